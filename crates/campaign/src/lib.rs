@@ -1,0 +1,1 @@
+//! The campaign folder on disk and the triage of findings.

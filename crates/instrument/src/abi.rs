@@ -1,0 +1,75 @@
+//! How the shim in an instrumented program talks to statewalk.
+//!
+//! Every linked module has its own copy of the shim. Each makes the reserved system call
+//! [`CALL`], which Linux answers with ENOSYS, so the same binary also runs by itself. Programs
+//! outlive releases of statewalk: requests and fields are only ever added.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// The reserved system call number. Its first argument is one of the requests below.
+pub const CALL: u64 = 0x5357;
+
+/// `CALL(HELLO, VERSION)` returns the address of the [`Control`] block.
+pub const HELLO: u64 = 0;
+/// `CALL(COUNTERS, start, end)` announces a module's 8-bit edge counters.
+pub const COUNTERS: u64 = 1;
+/// `CALL(OUT_OF_FUEL)` gives up the processor. [`Control::fuel`] is positive when it returns.
+pub const OUT_OF_FUEL: u64 = 2;
+
+/// The version of this interface that the shim announces.
+pub const VERSION: u64 = 1;
+
+/// How many comparisons one step can log.
+pub const COMPARISON_CAPACITY: usize = 4096;
+/// How many bytes of an operand are logged.
+pub const OPERAND_CAPACITY: usize = 32;
+/// The size of the table with which the shim keeps a loop from filling the log.
+pub const SITE_SLOTS: usize = 4096;
+
+/// Memory that statewalk shares with the shim. It is outside every snapshot.
+#[derive(FromBytes, IntoBytes, KnownLayout, Immutable)]
+#[repr(C)]
+pub struct Control {
+    /// Each comparison callback takes one, and calls [`OUT_OF_FUEL`] when none is left.
+    pub fuel: i64,
+    /// Whether to log comparisons. It has no effect on fuel.
+    pub log_comparisons: u32,
+    /// How many of `comparisons` are filled.
+    pub comparison_count: u32,
+    /// How often each site has logged, by hash. statewalk clears it with the log.
+    pub site_counts: [u8; SITE_SLOTS],
+    /// The log.
+    pub comparisons: [Comparison; COMPARISON_CAPACITY],
+}
+
+/// Two operands that the target compared and found different.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, KnownLayout, Immutable)]
+#[repr(C)]
+pub struct Comparison {
+    /// The low half of the address that compared.
+    pub site: u32,
+    /// One of this type's constants.
+    pub kind: u16,
+    /// The length of each operand.
+    pub lengths: [u8; 2],
+    /// Integers are little-endian. Strings lack their terminator.
+    pub operands: [[u8; OPERAND_CAPACITY]; 2],
+}
+
+impl Comparison {
+    /// Two integers of 1, 2, 4 or 8 bytes.
+    pub const INTEGER: u16 = 0;
+    /// Two integers of which the first is a constant, such as one case of a `switch`.
+    pub const CONSTANT: u16 = 1;
+    /// `memcmp` and the like: both operands have the length that was asked for.
+    pub const MEMORY: u16 = 2;
+    /// `strcmp` and the like: each operand has its own length.
+    pub const STRING: u16 = 3;
+    /// `strstr` and the like: the start of the haystack, and the needle that was not in it.
+    pub const SEARCH: u16 = 4;
+
+    /// Operand 0 or 1.
+    pub fn operand(&self, index: usize) -> &[u8] {
+        &self.operands[index][..usize::from(self.lengths[index]).min(OPERAND_CAPACITY)]
+    }
+}

@@ -1,0 +1,3 @@
+//! The compiler wrapper and the C shim that it links into targets.
+
+pub mod abi;

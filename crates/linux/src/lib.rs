@@ -1,0 +1,1 @@
+//! The emulated kernel, as plain data.

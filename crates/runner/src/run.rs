@@ -1,0 +1,124 @@
+//! What was observed while steps were played.
+
+use std::ops::Range;
+
+use statewalk_instrument::abi::Comparison;
+
+/// How much a step may cost before the runner stops it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effort {
+    /// A step that burns more than this fuel, or maps megabytes, ends as [`Outcome::Cut`].
+    /// Such a step can cost as much as a thousand others, so the search rations them.
+    Quick {
+        /// The fuel for each step.
+        fuel: u64,
+    },
+    /// The target's [`Limits`](crate::Limits).
+    #[default]
+    Full,
+    /// Ten times the fuel of `Full`, to tell a hang from a slow step.
+    Patient,
+}
+
+/// How to play a run. No option changes what the target does within its budget.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RunOptions {
+    /// The budget.
+    pub effort: Effort,
+    /// Whether to fill [`Run::comparisons`].
+    pub comparisons: bool,
+    /// Whether to fill [`Run::output`].
+    pub output: bool,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outcome {
+    /// Every step was played and the target is waiting for more.
+    #[default]
+    Completed,
+    /// The target ended by itself, with this status as a shell reports it. That is no finding.
+    Exited(i32),
+    /// The last step outran [`Effort::Quick`]. Its coverage is what it had reached by then.
+    Cut,
+    /// A suspected finding.
+    Failed(Failure),
+}
+
+/// What went wrong in the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Failure {
+    /// A sanitizer wrote [`Run::report`].
+    Sanitizer,
+    /// A fatal signal, `abort` included, whether or not the target had a handler for it.
+    Signal {
+        /// The signal's number.
+        number: i32,
+        /// The address that faulted, or 0.
+        address: u64,
+    },
+    /// A step used up its fuel.
+    Hang,
+    /// The target passed its memory limit.
+    OutOfMemory {
+        /// What it had in use, or asked for.
+        bytes: u64,
+    },
+}
+
+/// An edge that one step took.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Hit {
+    /// Below [`Runner::edge_count`](crate::Runner::edge_count), which grows on `dlopen`.
+    pub edge: u32,
+    /// How often, modulo 256. Never 0.
+    pub count: u8,
+}
+
+/// One step's share of a [`Run`]. The ranges index the run's lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StepRecord {
+    /// Its edges.
+    pub hits: Range<usize>,
+    /// What the target sent, on any connection.
+    pub reply: Range<usize>,
+    /// What the target printed.
+    pub output: Range<usize>,
+    /// What the target compared.
+    pub comparisons: Range<usize>,
+    /// The step did nothing, as its connection was closed.
+    pub skipped: bool,
+    /// The target has closed or refused the step's connection.
+    pub closed: bool,
+    /// Bytes sent on the step's connection that the target has not read.
+    pub unread: usize,
+    /// The fuel that it burnt, system calls included.
+    pub fuel: u64,
+}
+
+/// The steps that were played from a snapshot. The snapshot's own steps are not in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Run {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// One record for each step, up to the one that ended the run.
+    pub steps: Vec<StepRecord>,
+    /// Coverage, counted anew for each step.
+    pub hits: Vec<Hit>,
+    /// What the target sent.
+    pub replies: Vec<u8>,
+    /// The target's standard output and error, if asked for.
+    pub output: Vec<u8>,
+    /// Failed comparisons, if asked for.
+    pub comparisons: Vec<Comparison>,
+    /// What a sanitizer wrote, without symbols.
+    pub report: Vec<u8>,
+    /// The messages that were delivered.
+    pub messages: u64,
+    /// About the nanoseconds that the run took, from its fuel, calls and pages: never from a
+    /// clock, so that schedules which use it repeat.
+    pub cost: u64,
+    /// The CPU timer interrupted the target, so the run may not repeat. Keep nothing from it.
+    pub tainted: bool,
+}

@@ -1,0 +1,84 @@
+//! What is known about a target's start, and about its death.
+
+use std::path::PathBuf;
+
+use crate::{Endpoint, Failure};
+
+/// A target that is waiting for its first step.
+#[derive(Clone, Debug)]
+pub struct Startup {
+    /// The program's absolute path.
+    pub program: PathBuf,
+    /// The socket that conversations go to.
+    pub endpoint: Endpoint,
+    /// Every socket on which it takes input.
+    pub endpoints: Vec<Endpoint>,
+    /// What it printed.
+    pub output: Vec<u8>,
+    /// The code that it has loaded.
+    pub modules: Vec<Module>,
+    /// About the nanoseconds that a fresh start takes, as in [`Run::cost`](crate::Run::cost).
+    pub cost: u64,
+}
+
+/// Why a target could not be brought to its first step.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartFailure {
+    /// This machine lacks something that statewalk needs.
+    #[error("this host is not supported: {0}")]
+    UnsupportedHost(String),
+    /// The program is missing, or is no x86-64 Linux executable.
+    #[error("cannot load the target: {0}")]
+    Load(String),
+    /// It exited, with this status.
+    #[error("the target exited during start-up, with status {0}")]
+    Exited(i32),
+    /// It crashed or hung.
+    #[error("the target failed during start-up")]
+    Failed(Failure),
+    /// It bound nothing that matches [`Target::listen`](crate::Target::listen), only these.
+    #[error("the target never listened")]
+    NeverListened(Vec<Endpoint>),
+}
+
+/// A [`StartFailure`] with the evidence for it.
+#[derive(Debug, thiserror::Error)]
+#[error("{failure}")]
+pub struct StartError {
+    /// What happened.
+    pub failure: StartFailure,
+    /// What the target printed.
+    pub output: Vec<u8>,
+    /// What a sanitizer wrote.
+    pub report: Vec<u8>,
+    /// The system calls that it made and that are not emulated.
+    pub unsupported_calls: Vec<String>,
+    /// Where it was, if it crashed or hung.
+    pub post_mortem: Option<PostMortem>,
+}
+
+/// One mapping of an executable or a shared library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// The file on the host.
+    pub path: PathBuf,
+    /// The first address.
+    pub start: u64,
+    /// The address after the last.
+    pub end: u64,
+    /// The offset in the file of `start`.
+    pub offset: u64,
+}
+
+/// Enough of a failed thread to unwind its stack outside the guest.
+#[derive(Clone, Debug, Default)]
+pub struct PostMortem {
+    /// The registers by DWARF number: rbp is 6, rsp is 7 and the instruction pointer is 16.
+    /// For a fault they are those of the faulting instruction, not of a handler.
+    pub registers: [u64; 17],
+    /// The memory from the stack pointer upwards.
+    pub stack: Vec<u8>,
+    /// The executable mappings.
+    pub modules: Vec<Module>,
+}

@@ -1,0 +1,100 @@
+//! Everything that decides how a target behaves, besides the conversation and the host's files.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+/// A program to start, and the world to start it in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Target {
+    /// The program and its arguments. A program without a slash is looked up in `PATH`.
+    pub command: Vec<OsString>,
+    /// The environment. The runner adds the sanitizer options that it needs.
+    pub environment: Vec<(OsString, OsString)>,
+    /// The working directory, as an absolute path.
+    pub directory: PathBuf,
+    /// The user that the target believes it is.
+    pub user: u32,
+    /// That user's group.
+    pub group: u32,
+    /// Seeds the target's randomness.
+    pub seed: u64,
+    /// Which of the target's sockets to talk to.
+    pub listen: Listen,
+    /// What counts as a hang, and as too much memory.
+    pub limits: Limits,
+}
+
+impl Target {
+    /// `command`, with this process's environment, directory and user.
+    pub fn new(command: Vec<OsString>) -> std::io::Result<Self> {
+        Ok(Self {
+            command,
+            environment: std::env::vars_os().collect(),
+            directory: std::env::current_dir()?,
+            user: rustix::process::geteuid().as_raw(),
+            group: rustix::process::getegid().as_raw(),
+            seed: 0,
+            listen: Listen::default(),
+            limits: Limits::default(),
+        })
+    }
+}
+
+/// The bounds on a target and on the runner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The fuel that one step may use before it is a suspected hang. A comparison takes one.
+    pub fuel: u64,
+    /// The bytes that the target may write to, and may ask for at once.
+    pub memory: u64,
+    /// The bytes that snapshots may hold.
+    pub snapshot_memory: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { fuel: 20_000_000, memory: 2 << 30, snapshot_memory: 256 << 20 }
+    }
+}
+
+/// How messages reach a socket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Transport {
+    /// A stream.
+    Tcp,
+    /// Datagrams.
+    Udp,
+}
+
+/// Narrows the choice among a target's sockets. The default takes the first that it bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Listen {
+    /// Only this transport.
+    pub transport: Option<Transport>,
+    /// Only this port.
+    pub port: Option<u16>,
+}
+
+/// A socket on which the target takes input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// Its transport.
+    pub transport: Transport,
+    /// The address that the target bound.
+    pub address: SocketAddr,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = match self.transport {
+            Transport::Tcp => "tcp",
+            Transport::Udp => "udp",
+        };
+        write!(out, "{scheme}://{}", self.address)
+    }
+}

@@ -1,0 +1,1 @@
+//! Feedback, scheduling and mutation: pure, seeded and without I/O.
