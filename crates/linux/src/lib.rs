@@ -1,1 +1,34 @@
 //! The emulated kernel, as plain data.
+//!
+//! A [`Kernel`] is a value: cloning it is a snapshot, and costs a few reference counts. Guest
+//! memory and the processor belong to the machine, and whatever must outlive a rewind to the
+//! [`Outside`].
+#![forbid(unsafe_code)]
+
+mod buffers;
+mod call;
+mod descriptors;
+mod dispatch;
+mod events;
+mod files;
+mod fs;
+mod io;
+mod kernel;
+mod memory;
+mod net;
+mod outside;
+mod process;
+mod random;
+mod schedule;
+mod shim;
+mod signal;
+mod system;
+mod table;
+mod time;
+mod wait;
+
+pub use kernel::{Ending, Kernel, Launch, LaunchError};
+pub use net::{Client, ClientStatus, Endpoint, Transport};
+pub use outside::{Outside, REPORT_PATH};
+pub use schedule::{Budget, Pause};
+pub use time::Instant;

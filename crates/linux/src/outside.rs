@@ -1,0 +1,50 @@
+//! What the kernel needs or produces that no rewind takes back.
+
+use std::collections::BTreeSet;
+
+use crate::fs::HostFiles;
+
+/// Sanitizers are told to log to this path, to which they add a dot and the process id. What
+/// they write there becomes [`Outside::report`], whatever the target did to its standard error.
+pub const REPORT_PATH: &str = "/dev/statewalk-report";
+
+/// The most that is kept of each stream between two clearings. The rest is dropped.
+pub(crate) const STREAM_CAPACITY: usize = 4 << 20;
+
+/// The world outside the kernel value.
+#[derive(Default)]
+pub struct Outside {
+    /// What the guest has sent to the fuzzer's connections.
+    pub replies: Vec<u8>,
+    /// What it has printed, if `keep_output` is set.
+    pub output: Vec<u8>,
+    /// Whether `output` is wanted.
+    pub keep_output: bool,
+    /// What sanitizers have reported.
+    pub report: Vec<u8>,
+    /// The calls, and variants of calls, that were asked for and are not emulated.
+    pub unsupported: BTreeSet<String>,
+    /// The fuel burnt so far. Handlers add to it for work that grows with their arguments.
+    pub fuel: u64,
+    /// The system calls made so far.
+    pub calls: u64,
+    /// Whether the CPU timer has taken the processor from a thread.
+    pub tainted: bool,
+    /// The host's files, each as it was when it was first looked at.
+    pub(crate) host: HostFiles,
+}
+
+impl Outside {
+    /// Notes something that is not emulated, such as `ioctl(0x5401)`, to be named to the user.
+    pub(crate) fn note_unsupported(&mut self, what: std::fmt::Arguments) {
+        // Arguments can come from the input, so there may be no end of variants.
+        if self.unsupported.len() < 64 {
+            self.unsupported.insert(what.to_string());
+        }
+    }
+
+    /// Charges for copying `bytes`, so that a flood of output runs out of fuel like any loop.
+    pub(crate) fn charge_copy(&mut self, bytes: usize) {
+        self.fuel += bytes as u64 / 32;
+    }
+}

@@ -1,0 +1,86 @@
+//! Processes and their threads.
+
+mod credentials;
+mod futex;
+mod life;
+mod limits;
+mod settings;
+
+use std::rc::Rc;
+
+pub(crate) use credentials::*;
+pub(crate) use futex::*;
+pub(crate) use life::*;
+pub(crate) use limits::*;
+pub(crate) use settings::*;
+use statewalk_machine::{Context, Space};
+
+use crate::call::{Address, Attempt};
+use crate::descriptors::Descriptors;
+use crate::fs::FsContext;
+use crate::memory::Layout;
+use crate::random::Random;
+use crate::signal::{ProcessSignals, ThreadSignals};
+use crate::time::Timers;
+use crate::wait::Wait;
+
+/// What a process was started from.
+#[derive(Debug)]
+pub(crate) struct Program {
+    /// The executable's absolute path, with links resolved.
+    pub path: Vec<u8>,
+    pub arguments: Vec<Vec<u8>>,
+    /// Each as `NAME=value`.
+    pub environment: Vec<Vec<u8>>,
+    /// The auxiliary vector, as `/proc/self/auxv` gives it.
+    pub auxiliary: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub group: i32,
+    pub session: i32,
+    pub program: Rc<Program>,
+    /// Its memory when it was last left. While it is active, the machine has the truth.
+    pub space: Space,
+    pub layout: Layout,
+    pub descriptors: Descriptors,
+    pub fs: FsContext,
+    pub credentials: Rc<Credentials>,
+    pub limits: Rc<ResourceLimits>,
+    pub settings: Settings,
+    pub signals: ProcessSignals,
+    pub timers: Timers,
+    pub random: Random,
+    /// The edge counters that its modules have announced.
+    pub counters: Rc<Vec<crate::shim::Counters>>,
+    /// Its wait status, once it has ended.
+    pub status: Option<i32>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Thread {
+    pub id: i32,
+    /// Its index in [`Kernel::processes`](crate::Kernel::processes).
+    pub process: usize,
+    /// What `PR_SET_NAME` sets, padded with zeros.
+    pub name: [u8; 16],
+    pub context: Context,
+    /// The call that it is in the middle of.
+    pub blocked: Option<Blocked>,
+    pub signals: ThreadSignals,
+    /// The word to clear and wake when it ends.
+    pub clear_id: Address,
+    pub robust_list: Address,
+}
+
+/// A call that could not finish yet.
+#[derive(Clone, Debug)]
+pub(crate) struct Blocked {
+    pub wait: Wait,
+    pub attempt: Attempt,
+    /// Another thread has ended the wait.
+    pub woken: bool,
+}

@@ -1,0 +1,67 @@
+//! What a blocked call waits for. It is checked without the process's memory.
+
+use smallvec::SmallVec;
+
+use crate::files::{Events, FileId};
+use crate::time::Instant;
+use crate::{Kernel, events};
+
+/// Conditions of which any one ends a wait. A signal, or an explicit wake, ends every wait.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Wait {
+    /// Files, each with all the events that end the wait, errors and hang-ups included. The
+    /// scheduler holds a reference to each. The handler must not block again while one of these
+    /// events is ready.
+    pub files: SmallVec<[(FileId, Events); 2]>,
+    pub deadline: Option<Instant>,
+    /// Whether `SA_RESTART` applies. If not, a signal handler makes the call fail with EINTR.
+    pub restartable: bool,
+    /// What another thread can wake this one by.
+    pub channel: Option<Channel>,
+}
+
+/// Something other than a file or the clock that threads wait on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    /// A futex word, the bits that may wake it, and the waiter's place in the queue.
+    Futex { address: u64, bits: u32, turn: Instant },
+    /// A child changing state.
+    Child,
+    /// Any of these signals becoming pending, blocked or not.
+    Signals(u64),
+    /// A file lock being given up.
+    Lock,
+}
+
+impl Wait {
+    /// A blocking read or write: until `file` has one of `events`, an error or a hang-up.
+    pub fn file(file: FileId, events: Events, deadline: Option<Instant>) -> Self {
+        Self {
+            files: smallvec::smallvec![(file, events | Events::ERR | Events::HUP)],
+            deadline,
+            restartable: deadline.is_none(),
+            channel: None,
+        }
+    }
+
+    pub fn until(deadline: Option<Instant>) -> Self {
+        Self { deadline, ..Self::default() }
+    }
+
+    pub fn on(channel: Channel, deadline: Option<Instant>) -> Self {
+        Self { deadline, restartable: deadline.is_none(), channel: Some(channel), ..Self::default() }
+    }
+
+    pub fn is_over(&self, kernel: &Kernel) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= kernel.now)
+            || self.files.iter().any(|&(file, events)| kernel.readiness(file).intersects(events))
+    }
+
+    /// Whether input on `file` would end the wait, directly or through an epoll instance.
+    pub fn wants_input(&self, kernel: &Kernel, file: FileId) -> bool {
+        self.files.iter().any(|&(waited, events)| {
+            events.intersects(Events::READABLE)
+                && (waited == file || events::watches_input(kernel, waited, file))
+        })
+    }
+}
