@@ -1,1 +1,28 @@
 //! Runs x86-64 Linux programs inside this process and rewinds their memory.
+//!
+//! The [`Machine`] is used as a hypervisor is: [`Machine::run`] executes a [`Context`] until it
+//! traps. An address space is a value, a [`Space`], and [`Machine::activate`] makes any of them
+//! the live one by applying the difference. Nothing here knows what a system call means.
+//!
+//! A guest shares this process's address space. The interface is safe against every argument,
+//! and against a guest's faults, but not against a guest that writes to the host's own memory.
+#![allow(unsafe_code)]
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("statewalk runs on x86-64 Linux only");
+
+mod cpu;
+mod host_file;
+mod loader;
+mod machine;
+mod memory;
+mod shared_buffer;
+
+pub use cpu::{Context, Fault, Registers};
+pub use host_file::HostFile;
+pub use loader::{Arguments, Executable, Image, LoadError};
+pub use machine::{HostError, Machine, Trap};
+pub use memory::{
+    Backing, BadAddress, MapError, Mapping, PAGE, Protection, Space, USER_END, WINDOW, saved_bytes,
+};
+pub use shared_buffer::SharedBuffer;

@@ -1,0 +1,132 @@
+//! The processor state of one guest thread.
+
+use std::arch::x86_64::{__cpuid_count, _xgetbv};
+use std::sync::LazyLock;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The XSAVE components that belong to a thread: x87, SSE, AVX, AVX-512 and APX. AMX needs a
+/// permission that no guest is given.
+const THREAD_COMPONENTS: u32 = 0b1110_0111 | 1 << 19;
+/// Their size in the standard layout, on the processors where it is largest.
+const FPU_CAPACITY: usize = 2688;
+/// Offsets in an XSAVE image.
+const MXCSR: usize = 24;
+const HEADER: usize = 512;
+const HEADER_END: usize = 576;
+/// Every exception masked, rounding to nearest.
+const INITIAL_MXCSR: u32 = 0x1f80;
+/// Interrupts enabled, and the bit that is always set.
+pub(super) const INITIAL_FLAGS: u64 = 0x202;
+
+/// The general registers, in the order of a Linux signal frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Registers {
+    pub r8: u64,
+    pub r9: u64,
+    pub r10: u64,
+    pub r11: u64,
+    pub r12: u64,
+    pub r13: u64,
+    pub r14: u64,
+    pub r15: u64,
+    pub rdi: u64,
+    pub rsi: u64,
+    pub rbp: u64,
+    pub rbx: u64,
+    pub rdx: u64,
+    pub rax: u64,
+    pub rcx: u64,
+    pub rsp: u64,
+    pub rip: u64,
+    pub flags: u64,
+}
+
+impl Registers {
+    /// The arguments of the system call that the thread is making. Its number is in `rax`.
+    pub fn call_arguments(&self) -> [u64; 6] {
+        [self.rdi, self.rsi, self.rdx, self.r10, self.r8, self.r9]
+    }
+
+    /// The registers by their DWARF numbers.
+    pub fn dwarf_order(&self) -> [u64; 17] {
+        let Self { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, rip, .. } = *self;
+        let Self { r8, r9, r10, r11, r12, r13, r14, r15, .. } = *self;
+        [rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip]
+    }
+}
+
+/// Which FPU components this processor has, and the bytes that they take.
+#[derive(Clone, Copy)]
+pub(super) struct FpuLayout {
+    pub components: u32,
+    pub size: usize,
+}
+
+static HOST_LAYOUT: LazyLock<Option<FpuLayout>> = LazyLock::new(|| {
+    if !std::arch::is_x86_feature_detected!("xsave") {
+        return None;
+    }
+    // SAFETY: the processor has XSAVE and the kernel has enabled it.
+    let components = unsafe { _xgetbv(0) } as u32 & THREAD_COMPONENTS;
+    let size = (2..32)
+        .filter(|bit| components >> bit & 1 != 0)
+        .map(|bit| __cpuid_count(0xd, bit))
+        .fold(HEADER_END, |size, leaf| size.max((leaf.ebx + leaf.eax) as usize));
+    (size <= FPU_CAPACITY).then_some(FpuLayout { components, size })
+});
+
+impl FpuLayout {
+    pub fn of_host() -> Option<Self> {
+        *HOST_LAYOUT
+    }
+}
+
+/// Everything that a thread has in the processor.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub struct Context {
+    /// An XSAVE image. It is private because a malformed one would fault in the host.
+    pub(super) fpu: [u8; FPU_CAPACITY],
+    /// The general registers.
+    pub registers: Registers,
+    /// The thread pointer.
+    pub fs_base: u64,
+}
+
+impl Context {
+    /// The size of [`Self::fpu`].
+    pub const FPU_BYTES: usize = FPU_CAPACITY;
+
+    /// A thread about to execute its first instruction.
+    pub fn new(entry: u64, stack: u64) -> Self {
+        let registers = Registers { rip: entry, rsp: stack, flags: INITIAL_FLAGS, ..Registers::default() };
+        let mut context = Self { fpu: [0; FPU_CAPACITY], registers, fs_base: 0 };
+        context.reset_fpu();
+        context
+    }
+
+    /// The floating-point and vector registers, as XSAVE lays them out.
+    pub fn fpu(&self) -> &[u8; FPU_CAPACITY] {
+        &self.fpu
+    }
+
+    /// Takes an image from a guest, clearing the bits that the processor would refuse.
+    pub fn set_fpu(&mut self, image: &[u8; FPU_CAPACITY]) {
+        self.fpu = *image;
+        self.fpu[MXCSR + 2..MXCSR + 4].fill(0);
+        self.fpu[HEADER + 4..HEADER_END].fill(0);
+        let components = FpuLayout::of_host().map_or(0, |layout| layout.components);
+        for (byte, allowed) in self.fpu[HEADER..].iter_mut().zip(components.to_le_bytes()) {
+            *byte &= allowed;
+        }
+    }
+
+    /// Puts the floating-point and vector registers in their initial state.
+    pub fn reset_fpu(&mut self) {
+        self.fpu.fill(0);
+        self.fpu[MXCSR..MXCSR + 4].copy_from_slice(&INITIAL_MXCSR.to_le_bytes());
+    }
+}

@@ -1,0 +1,228 @@
+//! The switch between host and guest.
+//!
+//! It is assembly because no Rust may run while the FS base is the guest's. Every trap leaves
+//! the same way: the signal handler copies the guest's state out of its frame and returns from
+//! [`enter`], abandoning the frame. No path needs `sigreturn`, which would be a system call.
+
+use std::arch::global_asm;
+use std::mem::offset_of;
+use std::ops::Range;
+
+use linux_raw_sys::prctl::{SYSCALL_DISPATCH_FILTER_ALLOW, SYSCALL_DISPATCH_FILTER_BLOCK};
+
+use super::context::{FpuLayout, INITIAL_FLAGS};
+use super::{Context, Registers, TICK};
+use crate::USER_END;
+
+/// The arithmetic flags and the direction flag. Single-stepping and alignment checks would trap
+/// in the switch itself.
+const GUEST_FLAGS: u64 = 0xcd5;
+
+/// The signal that ended a guest's turn.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Caught {
+    pub signal: u32,
+    pub code: i32,
+    pub address: u64,
+    /// The processor's error code.
+    pub error: u64,
+}
+
+#[repr(C)]
+struct State {
+    /// Linux reads this at every system call, to see whether to trap it.
+    selector: u8,
+    fpu_components: u32,
+    fpu_size: u64,
+    signal_stack: u64,
+    signal_stack_size: u64,
+    host_stack: u64,
+    host_fs_base: u64,
+    context: u64,
+    caught: Caught,
+}
+
+// SAFETY: every field is an integer.
+static mut STATE: State = unsafe { std::mem::zeroed() };
+
+const SAVED: usize = offset_of!(libc::ucontext_t, uc_mcontext.gregs);
+
+global_asm!(
+    ".p2align 6",
+    ".globl statewalk_enter, statewalk_handler, statewalk_restorer, statewalk_switch_end",
+    ".hidden statewalk_enter, statewalk_handler, statewalk_restorer, statewalk_switch_end",
+    "statewalk_enter:",
+    "push rbx; push rbp; push r12; push r13; push r14; push r15",
+    "sub rsp, 8",
+    "stmxcsr [rsp]",
+    "fnstcw [rsp + 4]",
+    "mov [rip + {state} + {host_stack}], rsp",
+    "mov [rip + {state} + {context}], rdi",
+    "mov eax, [rip + {state} + {fpu_components}]",
+    "xor edx, edx",
+    "xrstor64 [rdi]",
+    "mov rax, [rdi + {fs_base}]",
+    "wrfsbase rax",
+    "mov byte ptr [rip + {state}], {block}",
+    "add rdi, {registers}",
+    "mov r8, [rdi]; mov r9, [rdi + 8]; mov r10, [rdi + 16]; mov r11, [rdi + 24]",
+    "mov r12, [rdi + 32]; mov r13, [rdi + 40]; mov r14, [rdi + 48]; mov r15, [rdi + 56]",
+    "mov rsi, [rdi + 72]; mov rbp, [rdi + 80]; mov rbx, [rdi + 88]; mov rdx, [rdi + 96]",
+    "mov rcx, [rdi + 112]",
+    // After a system call rcx holds the return address, so a jump will do.
+    "cmp rcx, [rdi + 128]",
+    "jne 2f",
+    "push qword ptr [rdi + 136]",
+    "popfq",
+    "mov rax, [rdi + 104]; mov rsp, [rdi + 120]; mov rdi, [rdi + 64]",
+    "jmp rcx",
+    // Otherwise every register is live, and only iretq loads the last three at once.
+    "2:",
+    "mov eax, ss; push rax",
+    "push qword ptr [rdi + 120]",
+    "push qword ptr [rdi + 136]",
+    "mov eax, cs; push rax",
+    "push qword ptr [rdi + 128]",
+    "mov rax, [rdi + 104]; mov rdi, [rdi + 64]",
+    "iretq",
+    "",
+    // The signal is the host's if it is on another thread, outside a guest's turn, or in this code.
+    "statewalk_handler:",
+    "mov rax, rsp",
+    "sub rax, [rip + {state} + {signal_stack}]",
+    "cmp rax, [rip + {state} + {signal_stack_size}]",
+    "jae 3f",
+    "cmp byte ptr [rip + {state}], {allow}",
+    "je 3f",
+    "mov rax, [rdx + {saved} + 128]",
+    "lea rcx, [rip + statewalk_enter]",
+    "sub rax, rcx",
+    "cmp rax, offset .Lswitch_size",
+    "jb 3f",
+    "mov byte ptr [rip + {state}], {allow}",
+    "push {initial_flags}; popfq",
+    "mov [rip + {state} + {caught}], edi",
+    "mov eax, [rsi + 8]; mov [rip + {state} + {caught} + 4], eax",
+    "mov rax, [rsi + 16]; mov [rip + {state} + {caught} + 8], rax",
+    "mov rax, [rdx + {saved} + {error}]; mov [rip + {state} + {caught} + 16], rax",
+    "mov r8, [rip + {state} + {context}]",
+    "xor ecx, ecx",
+    "4:",
+    "movups xmm0, [rdx + rcx + {saved}]",
+    "movups [r8 + rcx + {registers}], xmm0",
+    "add ecx, 16",
+    "cmp ecx, {registers_size}",
+    "jb 4b",
+    "mov rsi, [rdx + {saved_fpu}]",
+    "mov rdi, r8",
+    "mov rcx, [rip + {state} + {fpu_size}]",
+    "rep movsb",
+    "mov rax, [rip + {state} + {host_fs_base}]",
+    "wrfsbase rax",
+    // From here on a tick may overwrite the frame.
+    "mov rsp, [rip + {state} + {host_stack}]",
+    "ldmxcsr [rsp]",
+    "fldcw [rsp + 4]",
+    "add rsp, 8",
+    "pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx",
+    "ret",
+    // The host ignores a tick. After a fault it runs the instruction again, and dies of it.
+    "3:",
+    "cmp edi, {tick}",
+    "je 5f",
+    "push 0; push 0; push 0; push 0",
+    "mov rsi, rsp; xor edx, edx; mov r10d, 8; mov eax, {rt_sigaction}",
+    "syscall",
+    "add rsp, 32",
+    "5:",
+    "ret",
+    "",
+    "statewalk_restorer:",
+    "mov eax, {rt_sigreturn}",
+    "syscall",
+    "ud2",
+    "statewalk_switch_end:",
+    ".set .Lswitch_size, statewalk_switch_end - statewalk_enter",
+    state = sym STATE,
+    fpu_components = const offset_of!(State, fpu_components),
+    fpu_size = const offset_of!(State, fpu_size),
+    signal_stack = const offset_of!(State, signal_stack),
+    signal_stack_size = const offset_of!(State, signal_stack_size),
+    host_stack = const offset_of!(State, host_stack),
+    host_fs_base = const offset_of!(State, host_fs_base),
+    context = const offset_of!(State, context),
+    caught = const offset_of!(State, caught),
+    registers = const offset_of!(Context, registers),
+    registers_size = const size_of::<Registers>(),
+    fs_base = const offset_of!(Context, fs_base),
+    saved = const SAVED,
+    saved_fpu = const offset_of!(libc::ucontext_t, uc_mcontext.fpregs),
+    error = const libc::REG_ERR * 8,
+    initial_flags = const INITIAL_FLAGS,
+    allow = const SYSCALL_DISPATCH_FILTER_ALLOW,
+    block = const SYSCALL_DISPATCH_FILTER_BLOCK,
+    tick = const TICK,
+    rt_sigaction = const libc::SYS_rt_sigaction,
+    rt_sigreturn = const libc::SYS_rt_sigreturn,
+);
+
+unsafe extern "C" {
+    fn statewalk_enter(context: *mut Context);
+    fn statewalk_handler();
+    fn statewalk_restorer();
+    fn statewalk_switch_end();
+}
+
+pub(super) fn handler() -> usize {
+    statewalk_handler as *const () as usize
+}
+
+pub(super) fn restorer() -> usize {
+    statewalk_restorer as *const () as usize
+}
+
+/// The code whose system calls are never trapped.
+pub(super) fn code() -> Range<usize> {
+    statewalk_enter as *const () as usize..statewalk_switch_end as *const () as usize
+}
+
+pub(super) fn selector() -> *const u8 {
+    (&raw const STATE).cast()
+}
+
+/// Makes the calling thread the one that runs guests.
+///
+/// # Safety
+/// No other thread may be using the switch.
+pub(super) unsafe fn prepare(fpu: FpuLayout, signal_stack: u64, signal_stack_size: u64) {
+    // SAFETY: the caller has the state to itself, and has checked for FSGSBASE.
+    unsafe {
+        let fs_base: u64;
+        std::arch::asm!("rdfsbase {}", out(reg) fs_base, options(nomem, nostack));
+        STATE.host_fs_base = fs_base;
+        STATE.fpu_components = fpu.components;
+        STATE.fpu_size = fpu.size as u64;
+        STATE.signal_stack = signal_stack;
+        STATE.signal_stack_size = signal_stack_size;
+    }
+}
+
+/// Runs `context` until a signal, and leaves its state there.
+///
+/// # Safety
+/// This thread must have called [`prepare`], and installed the handler and dispatch.
+pub(super) unsafe fn enter(context: &mut Context) -> Caught {
+    let registers = &mut context.registers;
+    // Loading an address that is not canonical would fault here, and not in the guest.
+    if registers.rip >= USER_END || context.fs_base >= USER_END {
+        return Caught { signal: libc::SIGSEGV as u32, code: libc::SI_KERNEL, address: 0, error: 0 };
+    }
+    registers.flags = registers.flags & GUEST_FLAGS | INITIAL_FLAGS;
+    // SAFETY: the switch keeps what the C calling convention asks it to, and the handler has
+    // finished with the state when it returns.
+    unsafe {
+        statewalk_enter(context);
+        STATE.caught
+    }
+}

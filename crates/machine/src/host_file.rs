@@ -1,0 +1,63 @@
+//! A regular file of the host, open for reading only.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::StatVfsMountFlags;
+
+/// A file that a guest can read and map.
+#[derive(Debug)]
+pub struct HostFile {
+    file: File,
+    path: PathBuf,
+    size: u64,
+}
+
+impl HostFile {
+    /// Opens `path`, which must be a regular file.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // Without these flags, a FIFO or a terminal put in the file's place would have an effect.
+        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::from_raw_os_error(libc::EACCES));
+        }
+        Ok(Self { file, path: path.to_owned(), size: metadata.len() })
+    }
+
+    /// The path that it was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its length when it was opened.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Reads as much as there is from `offset`, and says how much. An error ends the file.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        let wanted = buffer.len().min(self.size.saturating_sub(offset) as usize);
+        let mut done = 0;
+        while done < wanted {
+            match self.file.read_at(&mut buffer[done..wanted], offset + done as u64) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Ok(0) | Err(_) => break,
+                Ok(count) => done += count,
+            }
+        }
+        done
+    }
+
+    /// Whether its file system lets it be mapped as code.
+    pub(crate) fn may_execute(&self) -> bool {
+        rustix::fs::fstatvfs(&self.file).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
+    }
+
+    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}

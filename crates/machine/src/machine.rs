@@ -1,0 +1,206 @@
+//! The processor and the memory together.
+
+use std::io;
+use std::ops::Range;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::cpu::{Cpu, Exit};
+use crate::memory::Memory;
+use crate::{BadAddress, Context, Fault, MapError, Mapping, Protection, Space};
+
+/// Guests use fixed addresses and the process's signal handlers.
+static ONLY_MACHINE: Mutex<()> = Mutex::new(());
+
+/// Counts, in the environment, how often this program has been executed again.
+const ATTEMPTS_VARIABLE: &str = "STATEWALK_LAYOUT_ATTEMPTS";
+/// With the widest address randomization, one layout in four collides.
+const MOST_ATTEMPTS: u32 = 32;
+
+/// Why this host cannot run guests.
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    /// The processor, or Linux on it, lacks this.
+    #[error("the processor or its kernel lacks {0}; use another machine, with Linux 5.11 or later")]
+    Processor(&'static str),
+    /// System calls cannot be trapped.
+    #[error(
+        "system call user dispatch is not available ({0}); it needs Linux 5.11 or later, and is \
+         missing under gVisor, WSL 1 and qemu-user"
+    )]
+    Dispatch(io::Error),
+    /// The CPU timer could not be made.
+    #[error("cannot make a CPU timer ({0}); raise `ulimit -i`")]
+    Timer(io::Error),
+    /// The guest's ranges could not be reserved.
+    #[error(
+        "cannot reserve address space for the target ({0}); set `ulimit -v unlimited`, and \
+         vm.overcommit_memory to 0 or 1"
+    )]
+    AddressSpace(io::Error),
+    /// This process has its own memory where guests need theirs.
+    #[error("statewalk's own memory keeps landing where the target's must go; set `ulimit -s 8192`")]
+    Collision,
+}
+
+/// Why [`Machine::run`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trap {
+    /// A system call. The thread resumes after it, with the result that is put in `rax`.
+    Syscall,
+    /// A fault that the guest would also have had on Linux.
+    Fault(Fault),
+    /// The thread has used 25 to 50 ms of real processor time without any other trap.
+    Tick,
+    /// The live address space has grown past [`Machine::memory_limit`].
+    MemoryLimit,
+}
+
+/// Runs guests on the calling thread.
+///
+/// While one exists, that thread must have no signal handlers of its own: they would run with
+/// a guest's thread pointer.
+pub struct Machine {
+    cpu: Cpu,
+    memory: Memory,
+    /// The most bytes that a guest may have written.
+    pub memory_limit: u64,
+    _only: MutexGuard<'static, ()>,
+}
+
+impl Machine {
+    /// A machine with an empty address space. It waits until the process has no other.
+    ///
+    /// If address randomization has put this process where guests must go, the process is
+    /// executed again with the same arguments. So call this before anything with an effect.
+    pub fn new() -> Result<Self, HostError> {
+        let only = ONLY_MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+        let memory = Memory::new().inspect_err(|error| {
+            if matches!(error, HostError::Collision) {
+                execute_again();
+            }
+        })?;
+        Ok(Self { cpu: Cpu::new()?, memory, memory_limit: u64::MAX, _only: only })
+    }
+
+    /// Runs a thread in the live address space until it traps.
+    pub fn run(&mut self, context: &mut Context) -> Trap {
+        let mut ticked = false;
+        loop {
+            match self.cpu.enter(context) {
+                Exit::Syscall => return Trap::Syscall,
+                // The first tick can come at any moment, so only a second one means anything.
+                Exit::Tick if ticked => return Trap::Tick,
+                Exit::Tick => ticked = true,
+                Exit::Fault(fault) => match self.memory.resolve(fault) {
+                    Some(fault) => return Trap::Fault(fault),
+                    None if self.resident_bytes() > self.memory_limit => return Trap::MemoryLimit,
+                    None => ticked = false,
+                },
+            }
+        }
+    }
+
+    /// The live address space, as a value.
+    pub fn capture(&mut self) -> Space {
+        self.memory.capture()
+    }
+
+    /// Makes `space` the live one, dropping whatever was not captured. This is a rewind, a
+    /// switch of process or the start of a program, and costs as much as the two differ.
+    pub fn activate(&mut self, space: &Space) {
+        self.memory.activate(space);
+    }
+
+    /// The guest's bytes at `address`.
+    pub fn view(&self, address: u64, length: usize) -> Result<&[u8], BadAddress> {
+        self.memory.view(address, length)
+    }
+
+    /// Copies from guest memory.
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), BadAddress> {
+        bytes.copy_from_slice(self.view(address, bytes.len())?);
+        Ok(())
+    }
+
+    /// Copies to guest memory: all of `bytes`, or none.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), BadAddress> {
+        self.memory.write(address, bytes)
+    }
+
+    /// Passes on the index and value of each byte in `range` that is not zero, and clears it.
+    pub fn take_counts(&mut self, range: &Range<u64>, each: impl FnMut(usize, u8)) -> Result<(), BadAddress> {
+        self.memory.take_counts(range, each)
+    }
+
+    /// The memory at [`WINDOW`](crate::WINDOW).
+    pub fn window(&mut self) -> &mut [u8] {
+        self.memory.window()
+    }
+
+    /// The live mappings, in order.
+    pub fn mappings(&self) -> &[Mapping] {
+        self.memory.mappings()
+    }
+
+    /// The live mappings that have a page in `range`.
+    pub fn overlapping(&self, range: &Range<u64>) -> &[Mapping] {
+        self.memory.overlapping(range)
+    }
+
+    /// Where a mapping of `length` bytes fits. Like Linux, it takes the highest place.
+    pub fn find_free(&self, length: u64) -> Option<u64> {
+        self.memory.find_free(length)
+    }
+
+    /// Adds a mapping, in place of whatever the guest had there.
+    pub fn map(&mut self, mapping: Mapping) -> Result<(), MapError> {
+        self.memory.map(mapping)
+    }
+
+    /// Removes whatever is mapped in `range`.
+    pub fn unmap(&mut self, range: &Range<u64>) -> Result<(), MapError> {
+        self.memory.unmap(range)
+    }
+
+    /// Changes the protection of whatever is mapped in `range`.
+    pub fn protect(&mut self, range: &Range<u64>, protection: Protection) -> Result<(), MapError> {
+        self.memory.protect(range, protection)
+    }
+
+    /// Gives the pages in `range` their initial contents again.
+    pub fn discard(&mut self, range: &Range<u64>) -> Result<(), MapError> {
+        self.memory.discard(range)
+    }
+
+    /// Moves mappings and their contents to `to`, which must not overlap `from`.
+    pub fn relocate(&mut self, from: &Range<u64>, to: u64) -> Result<(), MapError> {
+        self.memory.relocate(from, to)
+    }
+
+    /// About the bytes that the guest has written.
+    pub fn resident_bytes(&self) -> u64 {
+        self.memory.resident_bytes()
+    }
+
+    /// The pages that the next activation must check.
+    pub fn hot_pages(&self) -> usize {
+        self.memory.hot_pages()
+    }
+
+    /// The pages whose protection had to be lifted since the last activation.
+    pub fn heated_pages(&self) -> usize {
+        self.memory.heated_pages()
+    }
+}
+
+/// Returns only if that has been tried too often, or fails.
+fn execute_again() {
+    let attempts: u32 = std::env::var(ATTEMPTS_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+    let mut arguments = std::env::args_os();
+    if let (true, Some(name)) = (attempts < MOST_ATTEMPTS, arguments.next()) {
+        let mut command = Command::new("/proc/self/exe");
+        let _ = command.arg0(name).args(arguments).env(ATTEMPTS_VARIABLE, (attempts + 1).to_string()).exec();
+    }
+}

@@ -1,0 +1,76 @@
+//! Guest memory: address spaces as values, and the one of them that is live.
+
+mod access;
+mod eviction;
+mod frame;
+mod host;
+mod live;
+mod mappings;
+mod page_map;
+mod scan;
+
+use std::ops::Range;
+
+pub use frame::saved_bytes;
+pub(crate) use live::Memory;
+use mappings::Mappings;
+pub use mappings::{Backing, Mapping, Protection};
+use page_map::PageMap;
+
+/// The size of a page.
+pub const PAGE: u64 = 4096;
+/// The end of the addresses that a program can map.
+pub const USER_END: u64 = (1 << 47) - PAGE;
+
+/// Where programs, their stacks and their mappings go. ASan and MSan both count this as the
+/// application's memory.
+pub(crate) const ARENA: Range<u64> = 0x7e80_0000_0000..0x7ec0_0000_0000;
+/// Everything below the worker's executable: fixed-address programs, a sanitizer's shadow, and
+/// mappings too large for the arena.
+pub(crate) const LOW: Range<u64> = 0x1_0000..0x5500_0000_0000;
+/// Memory that host and guest share and that no address space holds.
+pub const WINDOW: Range<u64> = ARENA.end + (1 << 20)..ARENA.end + (5 << 20);
+
+/// A whole address space at one moment. Cloning it copies nothing.
+#[derive(Clone, Default)]
+pub struct Space {
+    mappings: Mappings,
+    /// The pages that differ from their backing.
+    pages: PageMap,
+}
+
+/// The guest may not access an address that it passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bad address")]
+pub struct BadAddress;
+
+/// Why a range could not be mapped or changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MapError {
+    /// It is not whole pages, or is partly the host's.
+    #[error("the addresses are not available")]
+    Unavailable,
+    /// The address space has too many mappings.
+    #[error("there are too many mappings")]
+    TooMany,
+    /// The file's mount forbids code.
+    #[error("its file system is mounted noexec")]
+    NoExecute,
+}
+
+fn page_of(address: u64) -> u64 {
+    address & !(PAGE - 1)
+}
+
+/// Joins ascending pages into ranges.
+fn runs(pages: impl Iterator<Item = u64>) -> impl Iterator<Item = Range<u64>> {
+    let mut pages = pages.peekable();
+    std::iter::from_fn(move || {
+        let start = pages.next()?;
+        let mut end = start + PAGE;
+        while pages.next_if_eq(&end).is_some() {
+            end += PAGE;
+        }
+        Some(start..end)
+    })
+}
