@@ -51,6 +51,8 @@ pub(crate) struct Attempt {
     pub began: Instant,
     /// Whether it has blocked before.
     pub repeated: bool,
+    /// Whether another thread ended its last wait.
+    pub woken: bool,
     /// The bytes that it has already moved. A signal makes the call return these, if any.
     pub progress: u64,
 }

@@ -72,6 +72,7 @@ impl Kernel {
             return;
         }
         events::forget(self, file);
+        self.wake_waiters_of(file);
         match self.files[file].object {
             Object::Node(_) => fs::close(self, file),
             Object::Socket(_) => net::close(self, file),

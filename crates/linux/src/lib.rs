@@ -7,6 +7,7 @@
 
 mod buffers;
 mod call;
+mod crash;
 mod descriptors;
 mod dispatch;
 mod events;
@@ -27,8 +28,11 @@ mod table;
 mod time;
 mod wait;
 
-pub use kernel::{Ending, Kernel, Launch, LaunchError};
+pub use crash::Crash;
+pub use kernel::Kernel;
 pub use net::{Client, ClientStatus, Endpoint, Transport};
 pub use outside::{Outside, REPORT_PATH};
+pub use process::{Launch, LaunchError};
 pub use schedule::{Budget, Pause};
+pub use shim::{Coverage, Hit, control};
 pub use time::Instant;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::fs::HostFiles;
+use crate::shim::Coverage;
 
 /// Sanitizers are told to log to this path, to which they add a dot and the process id. What
 /// they write there becomes [`Outside::report`], whatever the target did to its standard error.
@@ -26,6 +27,12 @@ pub struct Outside {
     pub unsupported: BTreeSet<String>,
     /// The fuel burnt so far. Handlers add to it for work that grows with their arguments.
     pub fuel: u64,
+    /// The bytes of writable memory asked for so far.
+    pub mapped: u64,
+    /// How often the CPU timer has found a thread running with no trap in sight.
+    pub ticks: u64,
+    /// The edges taken.
+    pub coverage: Coverage,
     /// The system calls made so far.
     pub calls: u64,
     /// Whether the CPU timer has taken the processor from a thread.

@@ -10,8 +10,7 @@ use crate::{Kernel, events};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Wait {
     /// Files, each with all the events that end the wait, errors and hang-ups included. The
-    /// scheduler holds a reference to each. The handler must not block again while one of these
-    /// events is ready.
+    /// handler must not block again while one of these events is ready.
     pub files: SmallVec<[(FileId, Events); 2]>,
     pub deadline: Option<Instant>,
     /// Whether `SA_RESTART` applies. If not, a signal handler makes the call fail with EINTR.
@@ -27,6 +26,8 @@ pub(crate) enum Channel {
     Futex { address: u64, bits: u32, turn: Instant },
     /// A child changing state.
     Child,
+    /// A child giving back the memory that `vfork` lent it. No signal ends this wait.
+    Memory,
     /// Any of these signals becoming pending, blocked or not.
     Signals(u64),
     /// A file lock being given up.

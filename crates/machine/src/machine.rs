@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::cpu::{Cpu, Exit};
-use crate::memory::Memory;
+use crate::memory::{ARENA, LOW, Memory};
 use crate::{BadAddress, Context, Fault, MapError, Mapping, Protection, Space};
 
 /// Guests use fixed addresses and the process's signal handlers.
@@ -152,6 +152,12 @@ impl Machine {
     /// Where a mapping of `length` bytes fits. Like Linux, it takes the highest place.
     pub fn find_free(&self, length: u64) -> Option<u64> {
         self.memory.find_free(length)
+    }
+
+    /// Whether a mapping there is possible wherever the host's own memory happens to be. Only
+    /// then can a guest's preference be honoured the same way in every worker.
+    pub fn may_hint(&self, start: u64, length: u64) -> bool {
+        [ARENA, LOW].iter().any(|region| region.contains(&start) && length <= region.end - start)
     }
 
     /// Adds a mapping, in place of whatever the guest had there.

@@ -1,8 +1,10 @@
 //! Processes and their threads.
 
 mod credentials;
+mod exec;
+mod exit;
 mod futex;
-mod life;
+mod spawn;
 mod limits;
 mod settings;
 
@@ -10,7 +12,10 @@ use std::rc::Rc;
 
 pub(crate) use credentials::*;
 pub(crate) use futex::*;
-pub(crate) use life::*;
+pub(crate) use spawn::*;
+pub(crate) use exit::*;
+pub(crate) use exec::{execve, execveat};
+pub use exec::{Launch, LaunchError};
 pub(crate) use limits::*;
 pub(crate) use settings::*;
 use statewalk_machine::{Context, Space};
@@ -25,7 +30,7 @@ use crate::time::Timers;
 use crate::wait::Wait;
 
 /// What a process was started from.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Program {
     /// The executable's absolute path, with links resolved.
     pub path: Vec<u8>,
@@ -56,6 +61,10 @@ pub(crate) struct Process {
     pub random: Random,
     /// The edge counters that its modules have announced.
     pub counters: Rc<Vec<crate::shim::Counters>>,
+    /// The signal that tells its parent of its end.
+    pub exit_signal: u32,
+    /// The thread that lent it its memory with `vfork`, and waits to have it back.
+    pub lender: Option<i32>,
     /// Its wait status, once it has ended.
     pub status: Option<i32>,
 }

@@ -1,0 +1,144 @@
+//! The kernel value, and how it is saved and put back.
+
+use std::rc::Rc;
+
+use statewalk_machine::Machine;
+
+use crate::files::{File, FileId};
+use crate::process::{Process, Thread};
+use crate::table::Table;
+use crate::time::Instant;
+use crate::wait::Channel;
+use crate::{Crash, Outside, events, fs, net};
+
+/// The first process's id. Some programs treat low ids as the system's.
+pub(crate) const FIRST_ID: i32 = 1000;
+
+/// All that an operating system knows of its programs.
+#[derive(Clone, Default)]
+pub struct Kernel {
+    pub(crate) now: Instant,
+    pub(crate) files: Table<File>,
+    pub(crate) processes: Table<Process>,
+    pub(crate) threads: Table<Thread>,
+    pub(crate) fs: Rc<fs::FileSystem>,
+    pub(crate) net: Rc<net::Network>,
+    /// How many process and thread ids have been given out.
+    pub(crate) ids: i32,
+    /// The process whose memory is live in the machine.
+    pub(crate) active: Option<usize>,
+    /// The thread that ran last.
+    pub(crate) turn: usize,
+    /// The wait status of the process that ended last.
+    pub(crate) last_status: i32,
+    /// The first crash that no signal handler has returned from.
+    pub(crate) crash: Option<Rc<Crash>>,
+}
+
+impl Kernel {
+    /// A copy that holds the live memory too.
+    pub fn save(&mut self, machine: &mut Machine) -> Self {
+        if let Some(active) = self.active {
+            self.processes[active].space = machine.capture();
+        }
+        self.clone()
+    }
+
+    /// Becomes a kernel that [`Self::save`] gave, memory and all.
+    pub fn rewind(&mut self, saved: &Self, machine: &mut Machine) {
+        let Self { now, files, processes, threads, fs, net, ids, active, turn, last_status, crash } = saved;
+        self.files.clone_from(files);
+        self.processes.clone_from(processes);
+        self.threads.clone_from(threads);
+        self.fs.clone_from(fs);
+        self.net.clone_from(net);
+        self.crash.clone_from(crash);
+        (self.now, self.ids, self.active, self.turn, self.last_status) = (*now, *ids, *active, *turn, *last_status);
+        if let Some(active) = self.active {
+            machine.activate(&self.processes[active].space);
+        }
+    }
+
+    /// Makes a process's memory the live one.
+    pub(crate) fn switch_to(&mut self, process: usize, machine: &mut Machine, outside: &mut Outside) {
+        if self.active == Some(process) {
+            return;
+        }
+        if let Some(active) = self.active {
+            self.collect_coverage(machine, outside);
+            self.processes[active].space = machine.capture();
+        }
+        machine.activate(&self.processes[process].space);
+        self.active = Some(process);
+    }
+
+    /// The virtual time.
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    /// Moves the clock forward to `instant`.
+    pub fn advance_to(&mut self, instant: Instant) {
+        self.now = self.now.max(instant);
+    }
+
+    /// When a timeout or a timer is next due.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let waits = self.threads.iter().filter_map(|(_, thread)| thread.blocked.as_ref()?.wait.deadline);
+        let timers = self.processes.iter().filter_map(|(_, process)| process.timers.next_deadline());
+        waits.chain(timers).chain(events::next_deadline(self)).min()
+    }
+
+    /// Whether every thread waits for another, so that neither input nor time can wake one.
+    pub fn is_deadlocked(&self) -> bool {
+        let waits_for_thread = |thread: &Thread| {
+            thread.blocked.as_ref().is_some_and(|blocked| matches!(blocked.wait.channel, Some(Channel::Futex { .. })))
+        };
+        self.threads.iter().all(|(_, thread)| waits_for_thread(thread)) && self.next_deadline().is_none()
+    }
+
+    pub(crate) fn new_id(&mut self) -> i32 {
+        self.ids += 1;
+        FIRST_ID + self.ids - 1
+    }
+
+    pub(crate) fn process_index(&self, id: i32) -> Option<usize> {
+        self.processes.iter().find(|(_, process)| process.id == id).map(|(index, _)| index)
+    }
+
+    pub(crate) fn thread_index(&self, id: i32) -> Option<usize> {
+        self.threads.iter().find(|(_, thread)| thread.id == id).map(|(index, _)| index)
+    }
+
+    /// Whether a blocked thread would wake for input on `file`.
+    pub(crate) fn awaits_input(&self, file: FileId) -> bool {
+        let mut blocked = self.threads.iter().filter_map(|(_, thread)| thread.blocked.as_ref());
+        blocked.any(|blocked| blocked.wait.wants_input(self, file))
+    }
+
+    pub(crate) fn wake_all(&mut self, channel: Channel) {
+        self.wake_if(|wait| wait.channel == Some(channel));
+    }
+
+    /// The file is about to go, so the calls that wait on it must look again.
+    pub(crate) fn wake_waiters_of(&mut self, file: FileId) {
+        self.wake_if(|wait| wait.files.iter().any(|&(waited, _)| waited == file));
+    }
+
+    fn wake_if(&mut self, chosen: impl Fn(&crate::wait::Wait) -> bool) {
+        for index in 0..self.threads.end() {
+            if self.threads.get(index).and_then(|thread| thread.blocked.as_ref()).is_some_and(|blocked| chosen(&blocked.wait)) {
+                self.wake(index);
+            }
+        }
+    }
+
+    /// Ends a blocked thread's wait.
+    pub(crate) fn wake(&mut self, thread: usize) {
+        if let Some(blocked) = &mut self.threads[thread].blocked {
+            blocked.woken = true;
+            blocked.wait.files.clear();
+            blocked.wait.channel = None;
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Starting a program: the first in a kernel, or by `execve`.
+
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
+
+use linux_raw_sys::general as abi;
+use statewalk_machine::{Arguments, Context, Executable, HostFile, LoadError, Machine, Space};
+use syscalls::Errno;
+
+use super::{Credentials, Process, Program, Thread, exit, spawn};
+use crate::call::{Address, Attempt, Call, Reply, Stop};
+use crate::descriptors::{Descriptor, Descriptors, Fd};
+use crate::kernel::FIRST_ID;
+use crate::memory::Layout;
+use crate::random::Random;
+use crate::{Kernel, Outside, fs};
+
+/// The id of the shell that the first process believes it was started by.
+const SHELL: i32 = FIRST_ID - 1;
+/// Linux's limits on one argument, on all of them, and on scripts that name scripts.
+const LONGEST_ARGUMENT: usize = 128 << 10;
+const MOST_ARGUMENT_BYTES: usize = 2 << 20;
+const DEEPEST_SCRIPT: usize = 5;
+
+/// A program to start.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// Its path.
+    pub path: Vec<u8>,
+    /// `argv`.
+    pub arguments: Vec<Vec<u8>>,
+    /// `envp`, each as `NAME=value`.
+    pub environment: Vec<Vec<u8>>,
+    /// The working directory, as an absolute path.
+    pub directory: Vec<u8>,
+    /// The user that it believes it is.
+    pub user: u32,
+    /// That user's group.
+    pub group: u32,
+    /// Seeds its randomness.
+    pub seed: u64,
+}
+
+/// Why a program could not be started.
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchError {
+    /// It, or an interpreter that it names, could not be opened.
+    #[error("{path}: {}", errno.description().unwrap_or("cannot be opened"))]
+    Open {
+        /// Which file.
+        path: String,
+        /// Why not.
+        errno: Errno,
+    },
+    /// It could not be put into memory.
+    #[error("{path}: {error}")]
+    Load {
+        /// Which file.
+        path: String,
+        /// Why not.
+        error: LoadError,
+    },
+}
+
+impl Kernel {
+    /// Starts a process, which runs at the next [`Kernel::run`].
+    pub fn launch(&mut self, machine: &mut Machine, outside: &mut Outside, launch: Launch) -> Result<(), LaunchError> {
+        let id = self.new_id();
+        let mut descriptors = Descriptors::default();
+        for (fd, file) in (0..).zip(fs::open_standard_streams(self)) {
+            descriptors.replace(fd, Some(Descriptor { file, close_on_exec: false }));
+        }
+        let process = self.processes.insert(Process {
+            id,
+            parent: SHELL,
+            group: SHELL,
+            session: SHELL,
+            program: Rc::default(),
+            space: Space::default(),
+            layout: Layout::default(),
+            descriptors,
+            fs: fs::FsContext::new(&launch.directory),
+            credentials: Rc::new(Credentials::new(launch.user, launch.group)),
+            limits: Rc::default(),
+            settings: Default::default(),
+            signals: Default::default(),
+            timers: Default::default(),
+            random: Random(launch.seed),
+            counters: Rc::default(),
+            exit_signal: abi::SIGCHLD,
+            lender: None,
+            status: None,
+        });
+        let thread = self.threads.insert(Thread {
+            id,
+            process,
+            name: [0; 16],
+            context: Context::new(0, 0),
+            blocked: None,
+            signals: Default::default(),
+            clear_id: 0,
+            robust_list: 0,
+        });
+        self.switch_to(process, machine, outside);
+        let mut call = Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
+        execute(&mut call, abi::AT_FDCWD, &launch.path, launch.arguments, launch.environment)
+    }
+
+    /// The executable of the oldest process.
+    pub fn program(&self) -> Option<&[u8]> {
+        self.processes.iter().next().map(|(_, process)| &process.program.path[..])
+    }
+}
+
+pub(crate) fn execve(call: &mut Call, path: Address, arguments: Address, environment: Address) -> Reply {
+    execveat(call, abi::AT_FDCWD, path, arguments, environment, 0)
+}
+
+pub(crate) fn execveat(call: &mut Call, directory: Fd, path: Address, arguments: Address, environment: Address, flags: u32) -> Reply {
+    let path = call.read_string(path, abi::PATH_MAX as usize)?;
+    if path.is_empty() && flags & abi::AT_EMPTY_PATH == 0 {
+        return Err(Errno::ENOENT.into());
+    }
+    let mut room = MOST_ARGUMENT_BYTES / 2;
+    let (arguments, environment) = (read_list(call, arguments, &mut room)?, read_list(call, environment, &mut room)?);
+    match execute(call, directory, &path, arguments, environment) {
+        Ok(()) => Err(Stop::Diverted),
+        Err(LaunchError::Open { errno, .. }) => Err(errno.into()),
+        Err(LaunchError::Load { error: LoadError::Map(_) | LoadError::TooManyArguments, .. }) => {
+            // The old program is already gone.
+            exit::end_process(call, abi::SIGKILL as i32);
+            Err(Stop::Diverted)
+        }
+        Err(LaunchError::Load { .. }) => Err(Errno::ENOEXEC.into()),
+    }
+}
+
+fn read_list(call: &Call, mut array: Address, room: &mut usize) -> Reply<Vec<Vec<u8>>> {
+    let mut list = Vec::new();
+    while let Some(address @ 1..) = call.read_optional::<Address>(array)? {
+        let item = call.read_string(address, LONGEST_ARGUMENT).map_err(|stop| match stop {
+            Stop::Error(Errno::ENAMETOOLONG) => Errno::E2BIG.into(),
+            other => other,
+        })?;
+        *room = room.checked_sub(item.len() + 9).ok_or(Errno::E2BIG)?;
+        list.push(item);
+        array = array.wrapping_add(8);
+    }
+    Ok(list)
+}
+
+fn name_of(path: &[u8]) -> String {
+    String::from_utf8_lossy(path).into_owned()
+}
+
+fn open(call: &mut Call, directory: Fd, path: &[u8]) -> Result<Rc<HostFile>, LaunchError> {
+    fs::open_executable(call, directory, path).map_err(|stop| LaunchError::Open {
+        path: name_of(path),
+        errno: if let Stop::Error(errno) = stop { errno } else { Errno::EACCES },
+    })
+}
+
+/// The interpreter that a script's first line names, and its argument if it has one.
+fn script_command(file: &HostFile) -> Option<Vec<Vec<u8>>> {
+    let mut start = [0; 256];
+    let length = file.read_at(0, &mut start);
+    let line = start[..length].strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?.trim_ascii();
+    let words = line.splitn(2, |&byte| byte == b' ' || byte == b'\t').filter(|word| !word.is_empty());
+    Some(words.map(|word| word.trim_ascii().to_vec()).collect::<Vec<_>>()).filter(|words| !words.is_empty())
+}
+
+/// Replaces the caller's program.
+fn execute(call: &mut Call, directory: Fd, path: &[u8], mut arguments: Vec<Vec<u8>>, environment: Vec<Vec<u8>>) -> Result<(), LaunchError> {
+    let mut file = open(call, directory, path)?;
+    let mut script = path.to_vec();
+    for _ in 0..DEEPEST_SCRIPT {
+        let Some(command) = script_command(&file) else { break };
+        file = open(call, abi::AT_FDCWD, &command[0])?;
+        let last = std::mem::replace(&mut script, command[0].clone());
+        arguments.splice(..arguments.len().min(1), command.into_iter().chain([last]));
+    }
+    let resolved = file.path().as_os_str().as_bytes().to_vec();
+    let failed = |error| LaunchError::Load { path: name_of(&resolved), error };
+    let executable = Executable::parse(file).map_err(failed)?;
+    let interpreter = executable.interpreter().map(|path| open(call, abi::AT_FDCWD, path)).transpose()?;
+    let interpreter = interpreter.map(Executable::parse).transpose().map_err(failed)?;
+
+    spawn::return_memory(call);
+    exit::end_other_threads(call);
+    let Credentials { user, group, .. } = *call.process().credentials;
+    let mut random = [0; 16];
+    call.process_mut().random.fill(&mut random);
+    let ids = [user.real, user.effective, group.real, group.effective];
+    let given = Arguments { path, arguments: &arguments, environment: &environment, ids, random };
+    call.process_mut().counters = Rc::default();
+    let image = call.machine.load(&executable, interpreter.as_ref(), given).map_err(failed)?;
+
+    let process = call.process_mut();
+    process.program = Rc::new(Program { path: resolved, arguments, environment, auxiliary: image.auxiliary });
+    process.layout = Layout { stack: image.stack, heap: image.heap..image.heap };
+    process.signals.drop_handlers();
+    process.timers.drop_posix();
+    let (id, descriptors) = (process.id, process.descriptors.clone());
+    for (fd, descriptor) in descriptors.iter().filter(|(_, descriptor)| descriptor.close_on_exec) {
+        call.process_mut().descriptors.replace(fd, None);
+        call.kernel.release(descriptor.file);
+    }
+    let thread = call.thread_mut();
+    let mut name = [0; 16];
+    for (to, from) in name[..15].iter_mut().zip(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)) {
+        *to = *from;
+    }
+    let signals = thread.signals.for_child(false);
+    *thread = Thread { id, process: thread.process, name, context: image.context, blocked: None, signals, clear_id: 0, robust_list: 0 };
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! The end of threads and processes, and waiting for it.
+
+use linux_raw_sys::general as abi;
+use statewalk_machine::Space;
+use syscalls::Errno;
+
+use super::{Process, futex, spawn};
+use crate::call::{Address, Call, Reply, Stop};
+use crate::signal::{self, Info, Recipient};
+use crate::time::Timers;
+use crate::wait::{Channel, Wait};
+use crate::{Kernel, fs};
+
+/// The id of the process that adopts orphans. It is not in the table, and reaps them at once.
+const INIT: i32 = 1;
+
+pub(crate) fn exit(call: &mut Call, code: i32) -> Reply {
+    if !call.kernel.threads.iter().any(|(index, thread)| thread.process == call.process && index != call.thread) {
+        return exit_group(call, code);
+    }
+    // Linux gives up silently on a bad pointer in either.
+    let _ = futex::abandon_locks(call);
+    let address = call.thread().clear_id;
+    if call.write(address, &0i32).is_ok() {
+        futex::wake(call, address, 1, u32::MAX);
+    }
+    call.kernel.threads.remove(call.thread);
+    Err(Stop::Diverted)
+}
+
+pub(crate) fn exit_group(call: &mut Call, code: i32) -> Reply {
+    end_process(call, (code & 0xff) << 8);
+    Err(Stop::Diverted)
+}
+
+/// Removes every thread of the caller's process but the caller.
+pub(super) fn end_other_threads(call: &mut Call) {
+    for index in (0..call.kernel.threads.end()).filter(|&index| index != call.thread) {
+        if call.kernel.threads.get(index).is_some_and(|thread| thread.process == call.process) {
+            call.kernel.threads.remove(index);
+        }
+    }
+}
+
+/// Ends the caller's process with a wait status.
+pub(crate) fn end_process(call: &mut Call, status: i32) {
+    spawn::return_memory(call);
+    end_other_threads(call);
+    let (kernel, index) = (&mut *call.kernel, call.process);
+    kernel.threads.remove(call.thread);
+    (kernel.active, kernel.last_status) = (None, status);
+    let process = &mut kernel.processes[index];
+    (process.status, process.space, process.timers) = (Some(status), Space::default(), Timers::default());
+    let (id, parent, descriptors) = (process.id, process.parent, std::mem::take(&mut process.descriptors));
+    descriptors.iter().for_each(|(_, descriptor)| kernel.release(descriptor.file));
+    fs::release_locks(kernel, id);
+    orphan_children(kernel, id);
+
+    let info = child_info(&kernel.processes[index]);
+    let parent = kernel.process_index(parent);
+    if let Some(parent) = parent {
+        signal::send(kernel, Recipient::Process(parent), info);
+        kernel.wake_all(Channel::Child);
+    }
+    if parent.is_none_or(|parent| kernel.processes[parent].signals.reaps_children()) {
+        kernel.processes.remove(index);
+    }
+}
+
+fn orphan_children(kernel: &mut Kernel, parent: i32) {
+    for index in 0..kernel.processes.end() {
+        match kernel.processes.get(index).filter(|process| process.parent == parent) {
+            Some(child) if child.status.is_some() => drop(kernel.processes.remove(index)),
+            Some(child) => {
+                signal::send(kernel, Recipient::Process(index), Info::from_kernel(child.settings.parent_death_signal));
+                kernel.processes[index].parent = INIT;
+            }
+            None => {}
+        }
+    }
+}
+
+fn child_info(child: &Process) -> Info {
+    let status = child.status.unwrap_or(0);
+    let (code, value) = if status & 0x7f == 0 { (abi::CLD_EXITED, status >> 8) } else { (abi::CLD_KILLED, status & 0x7f) };
+    Info::from_process(child.exit_signal, code as i32, child, value as u64)
+}
+
+/// A child that has ended, among those that `id` selects as `wait4`'s does. None is for `WNOHANG`.
+fn ended_child(call: &mut Call, id: i32, options: u32, usage: Address) -> Reply<Option<Process>> {
+    let caller = call.process();
+    let children = || {
+        call.kernel.processes.iter().filter(|(_, child)| {
+            child.parent == caller.id
+                && match id {
+                    1.. => child.id == id,
+                    0 => child.group == caller.group,
+                    -1 => true,
+                    _ => child.group == id.wrapping_neg(),
+                }
+        })
+    };
+    let Some((index, child)) = children().find(|(_, child)| child.status.is_some()) else {
+        return match children().next() {
+            None => Err(Errno::ECHILD.into()),
+            Some(_) if options & abi::WNOHANG != 0 => Ok(None),
+            Some(_) => Err(Wait::on(Channel::Child, None).into()),
+        };
+    };
+    let child = child.clone();
+    if options & abi::WNOWAIT == 0 {
+        call.kernel.processes.remove(index);
+    }
+    call.write_optional(usage, &[0u8; size_of::<abi::rusage>()])?;
+    Ok(Some(child))
+}
+
+const COMMON_OPTIONS: u32 = abi::WNOHANG | abi::WUNTRACED | abi::WCONTINUED | abi::__WALL | abi::__WCLONE | abi::__WNOTHREAD;
+
+pub(crate) fn wait4(call: &mut Call, id: i32, status: Address, options: u32, usage: Address) -> Reply {
+    if options & !COMMON_OPTIONS != 0 {
+        return Err(Errno::EINVAL.into());
+    }
+    let Some(child) = ended_child(call, id, options, usage)? else { return Ok(0) };
+    call.write_optional(status, &child.status.unwrap_or(0)).map(|()| child.id as u64)
+}
+
+pub(crate) fn waitid(call: &mut Call, kind: u32, id: i32, info: Address, options: u32, usage: Address) -> Reply {
+    let id = match kind {
+        _ if options & !(COMMON_OPTIONS | abi::WEXITED | abi::WNOWAIT) != 0 => return Err(Errno::EINVAL.into()),
+        _ if options & (abi::WEXITED | abi::WSTOPPED | abi::WCONTINUED) == 0 => return Err(Errno::EINVAL.into()),
+        abi::P_ALL => -1,
+        abi::P_PID if id > 0 => id,
+        abi::P_PGID if id >= 0 => -id,
+        _ => return Err(Errno::EINVAL.into()),
+    };
+    let found = ended_child(call, id, options, usage)?.map_or(Info::new(0, 0, [0, 0]), |child| child_info(&child));
+    call.write_optional(info, &found.padded()).map(|()| 0)
+}

@@ -1,0 +1,252 @@
+//! Threads take turns. Only fuel and calls decide whose turn it is, never real time.
+
+use statewalk_instrument::abi;
+use statewalk_machine::{Machine, Trap};
+use syscalls::{Errno, Sysno};
+
+use crate::call::{Attempt, Call, Handler, Reply, Stop};
+use crate::dispatch::dispatch;
+use crate::process::{Blocked, Thread};
+use crate::wait::Channel;
+use crate::{Kernel, Outside, shim, signal};
+
+/// A turn's fuel: about a quarter of a millisecond of instrumented code.
+const TURN_FUEL: u64 = 50_000;
+/// A system call takes about as long as this many comparisons.
+const CALL_FUEL: u64 = 250;
+/// Code without the shim burns no fuel, so each tick of the CPU timer stands for this much.
+const TICK_FUEL: u64 = 4_000_000;
+/// A turn that has lasted this many ticks is ended by force.
+const TURN_TICKS: u32 = 4;
+/// A sanitizer takes as long to prepare this many mapped bytes as one comparison takes.
+const MAPPED_BYTES_PER_FUEL: u64 = 32;
+/// The virtual nanoseconds that a call takes.
+const CALL_TIME: u64 = 1_000;
+/// The first turn that uses all its fuel takes this long, the second twice that, and so on. A
+/// thread that spins until a timeout or a sleeping thread is then soon done.
+const FULL_TURN_TIME: u64 = 100_000;
+/// After this many calls in a row that found nothing to do, the threads are only polling.
+const FRUITLESS_CALLS: u32 = 48;
+
+/// When [`Kernel::run`] must stop. Each limit is on a total in [`Outside`].
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// On [`Outside::fuel_with_ticks`].
+    pub fuel: u64,
+    /// On [`Outside::effort`].
+    pub effort: u64,
+    /// On the bytes of writable memory that one call asks for.
+    pub largest_mapping: u64,
+}
+
+/// Why [`Kernel::run`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// Every thread is blocked.
+    Idle,
+    /// The threads that are not blocked keep asking for input that is not there.
+    Polling,
+    /// No process is left. The last ended with this status, as a shell gives it.
+    Exited(i32),
+    /// A process has died of [`Kernel::crash`].
+    Crashed,
+    /// [`Budget::fuel`] is spent.
+    OutOfFuel,
+    /// [`Budget::effort`] is spent.
+    OutOfEffort,
+    /// A process has written, or asked for, this many bytes, which is too many.
+    OutOfMemory(u64),
+}
+
+impl Outside {
+    /// The fuel, with an allowance for code that burns none.
+    pub fn fuel_with_ticks(&self) -> u64 {
+        self.fuel + self.ticks * TICK_FUEL
+    }
+
+    /// The fuel, with an allowance for the memory mapped.
+    pub fn effort(&self) -> u64 {
+        self.fuel + self.mapped / MAPPED_BYTES_PER_FUEL
+    }
+}
+
+/// What is tracked across the turns of one [`Kernel::run`].
+struct Round {
+    budget: Budget,
+    full_turns: u64,
+    fruitless_calls: u32,
+}
+
+/// What follows a trap.
+enum Next {
+    Resume,
+    Yield,
+    Pause(Pause),
+}
+
+impl Kernel {
+    /// Runs threads until all are blocked, or something else happens that the caller must see to.
+    pub fn run(&mut self, machine: &mut Machine, outside: &mut Outside, budget: Budget) -> Pause {
+        let mut round = Round { budget, full_turns: 0, fruitless_calls: 0 };
+        loop {
+            if self.crash.as_ref().is_some_and(|crash| crash.fatal) {
+                return Pause::Crashed;
+            }
+            self.fire_timers();
+            let Some(thread) = self.next_runnable() else {
+                let (signal, code) = (self.last_status & 0x7f, self.last_status >> 8);
+                return match self.threads.iter().next() {
+                    Some(_) => Pause::Idle,
+                    None => Pause::Exited(if signal == 0 { code } else { 128 + signal }),
+                };
+            };
+            if round.fruitless_calls > FRUITLESS_CALLS + self.threads.end() as u32 {
+                return Pause::Polling;
+            }
+            self.turn = thread;
+            let process = self.threads[thread].process;
+            self.switch_to(process, machine, outside);
+            let mut call = Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
+            if let Some(pause) = round.take_turn(&mut call) {
+                return pause;
+            }
+        }
+    }
+
+    fn next_runnable(&self) -> Option<usize> {
+        let end = self.threads.end();
+        let after = (self.turn + 1).min(end);
+        (after..end).chain(0..after).find(|&index| self.threads.get(index).is_some_and(|thread| self.is_runnable(thread)))
+    }
+
+    fn is_runnable(&self, thread: &Thread) -> bool {
+        let Some(blocked) = &thread.blocked else { return true };
+        let pending = signal::pending(self, thread);
+        let signalled = match blocked.wait.channel {
+            Some(Channel::Memory) => false,
+            Some(Channel::Signals(wanted)) => pending & (wanted | !thread.signals.mask) != 0,
+            _ => pending & !thread.signals.mask != 0,
+        };
+        blocked.woken || signalled || blocked.wait.is_over(self)
+    }
+}
+
+impl Round {
+    fn take_turn(&mut self, call: &mut Call) -> Option<Pause> {
+        let end = call.outside.fuel + TURN_FUEL;
+        let mut ticks = 0;
+        let mut next = match call.thread_mut().blocked.take() {
+            Some(blocked) => self.system_call(call, Attempt { repeated: true, woken: blocked.woken, ..blocked.attempt }),
+            None => Next::Resume,
+        };
+        loop {
+            let outside = &*call.outside;
+            match next {
+                Next::Pause(pause) => return Some(pause),
+                _ if outside.effort().saturating_add(outside.ticks * TICK_FUEL) > self.budget.effort => return Some(Pause::OutOfEffort),
+                _ if outside.fuel_with_ticks() > self.budget.fuel => return Some(Pause::OutOfFuel),
+                Next::Yield => return None,
+                Next::Resume if outside.fuel >= end => {
+                    self.end_full_turn(call);
+                    return None;
+                }
+                Next::Resume => {}
+            }
+            if !signal::deliver(call) {
+                return None;
+            }
+            let fuel = (end - call.outside.fuel) as i64;
+            shim::control(call.machine).fuel = fuel;
+            let trap = call.machine.run(&mut call.kernel.threads[call.thread].context);
+            let left = shim::control(call.machine).fuel.clamp(0, fuel);
+            call.outside.fuel += (fuel - left) as u64;
+            next = match trap {
+                Trap::Syscall => self.system_call(call, Attempt { began: call.kernel.now, ..Attempt::default() }),
+                Trap::Fault(fault) => {
+                    call.outside.fuel += CALL_FUEL;
+                    if signal::fault(call, fault) { Next::Resume } else { Next::Yield }
+                }
+                Trap::MemoryLimit => Next::Pause(Pause::OutOfMemory(call.machine.resident_bytes())),
+                Trap::Tick => {
+                    call.outside.ticks += 1;
+                    ticks += 1;
+                    if ticks < TURN_TICKS { Next::Resume } else { self.end_turn_by_force(call) }
+                }
+            };
+        }
+    }
+
+    fn end_full_turn(&mut self, call: &mut Call) {
+        self.full_turns += 1;
+        self.fruitless_calls = 0;
+        call.kernel.now = call.kernel.now.after(self.full_turns * FULL_TURN_TIME);
+    }
+
+    /// The thread may be spinning until another runs, so real time has to decide after all.
+    fn end_turn_by_force(&mut self, call: &mut Call) -> Next {
+        if call.kernel.next_runnable() == Some(call.thread) {
+            let Some(deadline) = call.kernel.next_deadline() else { return Next::Yield };
+            call.kernel.advance_to(deadline);
+        }
+        call.outside.tainted = true;
+        Next::Yield
+    }
+
+    fn system_call(&mut self, call: &mut Call, attempt: Attempt) -> Next {
+        let registers = &call.thread().context.registers;
+        let (number, arguments) = (registers.rax, registers.call_arguments());
+        let name = Sysno::new(number as usize);
+        let mapped_before = call.outside.mapped;
+        call.attempt = attempt;
+        call.outside.fuel += CALL_FUEL;
+        call.outside.calls += u64::from(!attempt.repeated);
+        call.kernel.now = call.kernel.now.after(CALL_TIME);
+        let reply = match name {
+            Some(name) => dispatch(call, name, arguments),
+            None if number == abi::CALL && arguments[0] == abi::OUT_OF_FUEL => Ok(0),
+            None if number == abi::CALL => shim::request.handle(call, arguments),
+            None => {
+                call.outside.note_unsupported(format_args!("system call {number}"));
+                Err(Errno::ENOSYS.into())
+            }
+        };
+        let fruitless = self.count_fruitless(name, &reply);
+        let value = match reply {
+            Ok(value) => value,
+            Err(Stop::Error(errno)) => -i64::from(errno.into_raw()) as u64,
+            Err(Stop::Diverted) if call.kernel.threads.get(call.thread).is_some() => return Next::Resume,
+            Err(Stop::Diverted) => return Next::Yield,
+            Err(Stop::Blocked(wait)) if signal::interrupt(call, &wait) => return Next::Resume,
+            Err(Stop::Blocked(wait)) => {
+                let attempt = call.attempt;
+                call.thread_mut().blocked = Some(Blocked { wait, attempt, woken: false });
+                return Next::Yield;
+            }
+        };
+        call.thread_mut().context.registers.rax = value;
+        call.thread_mut().signals.restore_mask();
+        match call.outside.mapped - mapped_before {
+            bytes if bytes > self.budget.largest_mapping => Next::Pause(Pause::OutOfMemory(bytes)),
+            // One failed read is how an ordinary server learns that it has everything.
+            _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => Next::Yield,
+            _ => Next::Resume,
+        }
+    }
+
+    /// Says whether the call looked for work and found none.
+    fn count_fruitless(&mut self, name: Option<Sysno>, reply: &Reply) -> bool {
+        use Sysno::*;
+        match (name, reply) {
+            (Some(clock_gettime | gettimeofday | time | rt_sigprocmask | sched_yield), _) => false,
+            (Some(poll | ppoll | select | pselect6 | epoll_wait | epoll_pwait | epoll_pwait2), Ok(0))
+            | (Some(read | readv | recvfrom | recvmsg | recvmmsg | accept | accept4), Err(Stop::Error(Errno::EAGAIN))) => {
+                self.fruitless_calls += 1;
+                true
+            }
+            _ => {
+                self.fruitless_calls = 0;
+                false
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The kernel's side of the shim in instrumented programs: fuel and edge counters.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use statewalk_instrument::abi::{self, Control};
+use statewalk_machine::{Backing, Machine, WINDOW};
+use syscalls::Errno;
+use zerocopy::FromBytes;
+
+use crate::call::{Call, Reply};
+use crate::{Kernel, Outside};
+
+/// The most edges that all modules may have together: a hundred times a large server's.
+const MOST_EDGES: u64 = 1 << 26;
+
+/// An edge that was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Hit {
+    /// Below the number of edges in all code loaded so far, which grows on `dlopen`.
+    pub edge: u32,
+    /// How often, modulo 256. Never 0.
+    pub count: u8,
+}
+
+/// Numbers the edges of every module seen, and collects the ones taken.
+#[derive(Debug, Default)]
+pub struct Coverage {
+    /// The edges taken. One that several processes took is here for each.
+    pub hits: Vec<Hit>,
+    /// Each module's file and number of edges. It keeps its numbers wherever it is loaded.
+    modules: Vec<(Option<PathBuf>, u32)>,
+}
+
+impl Coverage {
+    /// The edges in all code loaded so far.
+    pub fn edge_count(&self) -> usize {
+        self.modules.iter().map(|&(_, edges)| edges as usize).sum()
+    }
+
+    fn first_edge(&mut self, module: (Option<PathBuf>, u32)) -> u32 {
+        let first = self.modules.iter().take_while(|known| **known != module).map(|&(_, edges)| edges).sum();
+        if !self.modules.contains(&module) {
+            self.modules.push(module);
+        }
+        first
+    }
+}
+
+/// Where one loaded module counts its edges.
+#[derive(Clone, Debug)]
+pub(crate) struct Counters {
+    range: Range<u64>,
+    first_edge: u32,
+}
+
+/// The block that the shim shares with statewalk.
+pub fn control(machine: &mut Machine) -> &mut Control {
+    Control::mut_from_prefix(machine.window()).expect("the window is aligned and larger than the block").0
+}
+
+/// Handles every request but the one for fuel, which is the scheduler's.
+pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64) -> Reply {
+    match request {
+        abi::HELLO => Ok(WINDOW.start),
+        abi::COUNTERS if start < end && end - start + (call.outside.coverage.edge_count() as u64) < MOST_EDGES => {
+            if call.process().counters.iter().all(|known| known.range.start != start) {
+                let file = call.machine.overlapping(&(start..end)).first().and_then(|mapping| match &mapping.backing {
+                    Backing::File { file, .. } => Some(file.path().to_owned()),
+                    Backing::Zero => None,
+                });
+                let first_edge = call.outside.coverage.first_edge((file, (end - start) as u32));
+                Rc::make_mut(&mut call.process_mut().counters).push(Counters { range: start..end, first_edge });
+            }
+            Ok(0)
+        }
+        _ => Err(Errno::EINVAL.into()),
+    }
+}
+
+/// Called before `range` is unmapped, as it is by `dlclose`.
+pub(crate) fn forget_counters(call: &mut Call, range: &Range<u64>) {
+    let inside = |counters: &Counters| counters.range.start < range.end && range.start < counters.range.end;
+    if call.process().counters.iter().any(inside) {
+        call.kernel.collect_coverage(call.machine, call.outside);
+        Rc::make_mut(&mut call.process_mut().counters).retain(|counters| !inside(counters));
+    }
+}
+
+impl Kernel {
+    /// Moves the active process's counts to [`Coverage::hits`]. Others' were moved when they
+    /// were left, so no saved address space has any.
+    pub fn collect_coverage(&self, machine: &mut Machine, outside: &mut Outside) {
+        let Some(active) = self.active else { return };
+        let hits = &mut outside.coverage.hits;
+        for Counters { range, first_edge } in self.processes[active].counters.iter() {
+            // A program that has protected its counters cannot be counting.
+            let _ = machine.take_counts(range, |index, count| hits.push(Hit { edge: first_edge + index as u32, count }));
+        }
+    }
+}
