@@ -1,0 +1,300 @@
+//! Opening and closing files, and handing them to the loader.
+
+use std::rc::Rc;
+
+use linux_raw_sys::general as abi;
+use statewalk_machine::HostFile;
+use syscalls::Errno;
+
+use super::devices::Device;
+use super::node::{Entry, Inode, Kind, NO_DISK, Node, State};
+use super::permissions::{self, EXECUTE, Identity, READ, WRITE};
+use super::resolve::{self, Follow};
+use super::{layer, locks, names, transfer, watches};
+use crate::call::{Address, Call, Reply};
+use crate::descriptors::Fd;
+use crate::files::{Events, FileId, Object};
+use crate::{Kernel, REPORT_PATH};
+
+/// The flags of `open` that `F_GETFL` gives back.
+const KEPT_FLAGS: u32 = abi::O_ACCMODE
+    | abi::O_APPEND
+    | abi::O_NONBLOCK
+    | abi::O_SYNC
+    | abi::O_DIRECT
+    | abi::O_NOFOLLOW
+    | abi::O_NOATIME
+    | abi::O_TMPFILE
+    | abi::O_CLOEXEC;
+
+/// The inode numbers of open sockets, pipes and the like start here.
+const FIRST_ANONYMOUS_NUMBER: u64 = 1000;
+
+/// The longest name that `memfd_create` takes, with its terminator.
+const MEMFD_NAME_LIMIT: usize = 250;
+
+/// An open file, folder or device.
+#[derive(Clone, Debug)]
+pub(crate) struct OpenNode {
+    pub(super) node: Node,
+    /// In bytes, or for a folder in entries.
+    pub(super) position: u64,
+    pub(super) captured: Captured,
+}
+
+/// What a folder or a generated file held when it was last read from its start.
+#[derive(Clone, Debug)]
+pub(super) enum Captured {
+    Nothing,
+    Listing(Rc<[Entry]>),
+    Text(Rc<[u8]>),
+}
+
+impl OpenNode {
+    pub(super) fn object(node: Node) -> Object {
+        Object::Node(Self { node, position: 0, captured: Captured::Nothing })
+    }
+
+    /// Whether epoll takes it. It refuses files that are always ready.
+    pub fn can_be_watched(&self) -> bool {
+        matches!(self.node.kind, Kind::Device(device) if device.is_stream() || device == Device::Random)
+    }
+}
+
+pub(super) fn opened(kernel: &Kernel, file: FileId) -> Option<&OpenNode> {
+    match &kernel.files[file].object {
+        Object::Node(open) => Some(open),
+        _ => None,
+    }
+}
+
+pub(super) fn update(kernel: &mut Kernel, file: FileId, change: impl FnOnce(&mut OpenNode)) {
+    if let Object::Node(open) = &mut kernel.files[file].object {
+        change(open);
+    }
+}
+
+/// The file behind a descriptor, unless it was opened with `O_PATH`.
+pub(crate) fn usable_file(call: &Call, fd: Fd) -> Reply<FileId> {
+    let file = call.file(fd)?;
+    if call.kernel.files[file].flags & abi::O_PATH == 0 {
+        Ok(file)
+    } else {
+        Err(Errno::EBADF.into())
+    }
+}
+
+/// Whether a file with these flags may be read.
+pub(crate) fn is_readable(flags: u32) -> bool {
+    matches!(flags & (abi::O_ACCMODE | abi::O_PATH), abi::O_RDONLY | abi::O_RDWR)
+}
+
+/// Whether a file with these flags may be written.
+pub(crate) fn is_writable(flags: u32) -> bool {
+    matches!(flags & (abi::O_ACCMODE | abi::O_PATH), abi::O_WRONLY | abi::O_RDWR)
+}
+
+/// The node of any open file. One is made up for those that have no path.
+pub(super) fn node_of(call: &Call, file: FileId) -> Node {
+    let (format, permissions) = match &call.kernel.files[file].object {
+        Object::Node(open) => return open.node.clone(),
+        Object::Socket(_) => (abi::S_IFSOCK, 0o777),
+        Object::Pipe(_) => (abi::S_IFIFO, 0o600),
+        _ => (0, 0o600),
+    };
+    let Identity { user, group } = Identity::of(call);
+    let state = State { user, group, ..State::since_boot(permissions) };
+    Inode::nameless(FIRST_ANONYMOUS_NUMBER + file as u64, Kind::Anonymous(file, format), state)
+}
+
+/// Standard input, output and error.
+pub(crate) fn open_standard_streams(kernel: &mut Kernel) -> [FileId; 3] {
+    let output = (Device::Output, abi::O_WRONLY);
+    [(Device::Input, abi::O_RDONLY), output, output].map(|(device, flags)| {
+        let object = device.object(kernel);
+        kernel.open(object, flags)
+    })
+}
+
+pub(crate) fn open(call: &mut Call, path: Address, flags: u32, mode: u32) -> Reply {
+    openat(call, abi::AT_FDCWD, path, flags, mode)
+}
+
+pub(crate) fn creat(call: &mut Call, path: Address, mode: u32) -> Reply {
+    open(call, path, abi::O_CREAT | abi::O_WRONLY | abi::O_TRUNC, mode)
+}
+
+pub(crate) fn openat(
+    call: &mut Call,
+    directory: Fd,
+    path: Address,
+    flags: u32,
+    mode: u32,
+) -> Reply {
+    let has = |flag: u32| flags & flag == flag;
+    let temporary = has(abi::__O_TMPFILE);
+    if !has(abi::O_PATH)
+        && (has(abi::O_CREAT | abi::O_DIRECTORY)
+            || temporary && (!has(abi::O_DIRECTORY) || !is_writable(flags)))
+    {
+        return Err(Errno::EINVAL.into());
+    }
+    let path = resolve::read_path(call, path)?;
+    call.free_descriptor(0)?;
+    let kept = flags & KEPT_FLAGS | abi::O_LARGEFILE;
+    if path.starts_with(REPORT_PATH.as_bytes()) {
+        let object = Device::Report.object(call.kernel);
+        return Ok(call.open(object, kept)? as u64);
+    }
+    let creates = has(abi::O_CREAT) && !has(abi::O_PATH);
+    let exclusive = creates && has(abi::O_EXCL);
+    let follow = match (exclusive, has(abi::O_NOFOLLOW)) {
+        (true, _) => Follow::Never,
+        (_, true) => Follow::OnSlash,
+        _ => Follow::Always,
+    };
+    let found = resolve::locate(call, directory, &path, follow)?;
+    if creates && found.wants_folder && found.has_plain_name() {
+        return Err(Errno::EISDIR.into());
+    }
+    if exclusive || creates && found.node.is_none() {
+        let node = names::create(call, &found, Kind::File, mode)?;
+        return Ok(call.open(OpenNode::object(node), kept)? as u64);
+    }
+    let mut node = found.existing()?;
+    if has(abi::O_DIRECTORY) && !node.is_folder() {
+        return Err(Errno::ENOTDIR.into());
+    }
+    if has(abi::O_PATH) {
+        let kept = flags & (abi::O_PATH | abi::O_DIRECTORY | abi::O_NOFOLLOW | abi::O_CLOEXEC);
+        return Ok(call.open(OpenNode::object(node), kept)? as u64);
+    }
+    if temporary {
+        node = names::make_in(call, &node, Kind::File, mode)?;
+    } else {
+        prepare(call, &node, flags)?;
+    }
+    if let Kind::Anonymous(file, _) = node.kind {
+        // A pipe reached through /proc/self/fd. The node may be older than the file's slot.
+        call.kernel.files.get(file).ok_or(Errno::ENXIO)?;
+        call.kernel.retain(file);
+        return Ok(call.install(file, 0, has(abi::O_CLOEXEC))? as u64);
+    }
+    Ok(call.open(OpenNode::object(node), kept)? as u64)
+}
+
+/// Checks that an existing node may be opened with `flags`, and truncates it if they say so.
+fn prepare(call: &mut Call, node: &Node, flags: u32) -> Reply<()> {
+    let truncates = flags & abi::O_TRUNC != 0;
+    let writes = flags & abi::O_ACCMODE != abi::O_RDONLY || truncates;
+    let reads = flags & abi::O_ACCMODE != abi::O_WRONLY;
+    match node.kind {
+        Kind::Link { .. } => return Err(Errno::ELOOP.into()),
+        Kind::Folder if writes || flags & abi::O_CREAT != 0 => return Err(Errno::EISDIR.into()),
+        Kind::Generated if writes && node.initial.permissions & abi::S_IWUSR == 0 => {
+            return Err(Errno::EACCES.into());
+        }
+        _ => {}
+    }
+    permissions::require(
+        call,
+        node,
+        if reads { READ } else { 0 } | if writes { WRITE } else { 0 },
+    )?;
+    match node.kind {
+        Kind::File if truncates => layer::resize(call, node, 0),
+        Kind::Anonymous(_, abi::S_IFIFO) => {}
+        Kind::Special(abi::S_IFSOCK) | Kind::Anonymous(..) | Kind::Device(Device::Terminal) => {
+            return Err(Errno::ENXIO.into());
+        }
+        Kind::Special(format) => {
+            let what = if format == abi::S_IFIFO { "a named pipe" } else { "a device" };
+            call.outside.note_unsupported(format_args!("open of {what}"));
+            return Err(Errno::ENXIO.into());
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub(crate) fn memfd_create(call: &mut Call, name: Address, flags: u32) -> Reply {
+    let known = abi::MFD_CLOEXEC | abi::MFD_ALLOW_SEALING | abi::MFD_NOEXEC_SEAL | abi::MFD_EXEC;
+    resolve::check_flags(flags, known)?;
+    let name = resolve::read_path(call, name)?;
+    if name.len() >= MEMFD_NAME_LIMIT {
+        return Err(Errno::EINVAL.into());
+    }
+    let node = layer::make(call, Kind::File, NO_DISK, 0o777)?;
+    let place = (call.outside.host.root(), [b"memfd:", &name[..]].concat().into());
+    layer::change(call, &node).place = Some(place);
+    let close_on_exec = if flags & abi::MFD_CLOEXEC == 0 { 0 } else { abi::O_CLOEXEC };
+    Ok(call.open(OpenNode::object(node), abi::O_RDWR | abi::O_LARGEFILE | close_on_exec)? as u64)
+}
+
+/// Lets go of what an open node held. The file is still in the table.
+pub(crate) fn close(kernel: &mut Kernel, file: FileId) {
+    locks::release_file_locks(kernel, file);
+    watches::forget(kernel, file);
+    if let Some(node) = opened(kernel, file).map(|open| open.node.clone()) {
+        layer::collect(kernel, &node, 1);
+    }
+}
+
+pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
+    match opened(kernel, file).map(|open| &open.node.kind) {
+        Some(Kind::Device(device)) => device.readiness(),
+        _ => Events::READABLE | Events::WRITABLE,
+    }
+}
+
+/// What a mapping of a file starts out as.
+pub(crate) enum Mappable {
+    Host(Rc<HostFile>),
+    /// A copy of a file that the target has written.
+    Memory(Vec<u8>),
+    Zero,
+}
+
+pub(crate) fn contents_to_map(
+    call: &mut Call,
+    fd: Fd,
+    shared_and_writable: bool,
+) -> Reply<Mappable> {
+    let file = usable_file(call, fd)?;
+    let flags = call.kernel.files[file].flags;
+    if !is_readable(flags) || shared_and_writable && !is_writable(flags) {
+        return Err(Errno::EACCES.into());
+    }
+    let node = node_of(call, file);
+    let contents = &call.kernel.fs.state(&node).contents;
+    match node.kind {
+        Kind::Device(Device::Zero) => Ok(Mappable::Zero),
+        Kind::File if contents.is_as_on_host(&node) => {
+            Ok(Mappable::Host(call.outside.host.open(&node)?))
+        }
+        Kind::File if contents.size() > layer::CAPACITY as u64 => Err(Errno::ENOMEM.into()),
+        Kind::File => {
+            let mut bytes = Vec::new();
+            transfer::copy_out(call, file, 0, layer::CAPACITY, &mut bytes)?;
+            Ok(Mappable::Memory(bytes))
+        }
+        _ => Err(Errno::ENODEV.into()),
+    }
+}
+
+/// Finds a program for `exec`. An empty path means `directory` itself.
+pub(crate) fn open_executable(call: &mut Call, directory: Fd, path: &[u8]) -> Reply<Rc<HostFile>> {
+    let node = resolve::find_as(call, Identity::of(call), directory, path, abi::AT_EMPTY_PATH)?;
+    if !node.is_file() {
+        return Err(Errno::EACCES.into());
+    }
+    permissions::require(call, &node, EXECUTE)?;
+    let contents = &call.kernel.fs.state(&node).contents;
+    if !contents.is_as_on_host(&node) {
+        if contents.size() > 0 {
+            call.outside.note_unsupported(format_args!("execve of a file that the target wrote"));
+        }
+        return Err(Errno::ENOEXEC.into());
+    }
+    Ok(call.outside.host.open(&node)?)
+}
