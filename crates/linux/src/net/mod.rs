@@ -1,0 +1,50 @@
+//! Sockets, all in memory: between guests, and between a guest and the fuzzer's clients.
+
+mod client;
+mod connect;
+mod control;
+mod inbox;
+mod interfaces;
+mod messages;
+mod name;
+mod netlink;
+mod open;
+mod options;
+mod ports;
+mod receive;
+mod send;
+mod socket;
+mod teardown;
+
+pub use client::{Client, ClientStatus, Endpoint, Transport};
+pub(crate) use connect::{accept, accept4, connect, listen};
+use linux_raw_sys::ioctl::{FIONREAD, SIOCATMARK, TIOCOUTQ};
+pub(crate) use messages::{read, recvfrom, recvmmsg, recvmsg, sendmmsg, sendmsg, sendto, write};
+pub(crate) use open::{bind, getpeername, getsockname, socket, socketpair};
+pub(crate) use options::{getsockopt, setsockopt};
+pub(crate) use ports::Network;
+pub(crate) use socket::{Socket, edges, readiness};
+use syscalls::Errno;
+pub(crate) use teardown::{close, shutdown};
+
+use self::socket::{Domain, Kind, Link};
+use crate::call::{Address, Call, Reply};
+use crate::files::FileId;
+
+pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Address) -> Reply {
+    let socket = call.kernel.socket(file);
+    let count = match (request, &socket.link) {
+        (FIONREAD, Link::Listening(_)) => return Err(Errno::EINVAL.into()),
+        (FIONREAD, _) if socket.kind == Kind::Datagram => socket.inbox.next_length(),
+        (FIONREAD, _) => socket.inbox.unread(),
+        (TIOCOUTQ, Link::Listening(_)) if socket.is_tcp() => return Err(Errno::EINVAL.into()),
+        // A Unix socket is charged for its bytes until they are read. Others are rid of them at once.
+        (TIOCOUTQ, &Link::Guest(other)) if socket.domain == Domain::Unix => {
+            call.kernel.socket(other).inbox.unread()
+        }
+        (TIOCOUTQ, _) => 0,
+        (SIOCATMARK, _) if socket.kind == Kind::Stream => 0,
+        _ => return interfaces::ioctl(call, request, argument),
+    };
+    call.write(argument, &(count as i32)).map(|()| 0)
+}

@@ -1,0 +1,167 @@
+//! Which socket has which name, and so who gets a connection or a datagram.
+
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use linux_raw_sys::net as abi;
+use syscalls::Errno;
+
+use super::interfaces::{interface_of, loopback_like};
+use super::name::{Name, RawName};
+use super::socket::{Kind, Socket};
+use crate::call::{Call, Reply};
+use crate::files::FileId;
+use crate::{Kernel, fs};
+
+/// Linux's default for `net.ipv4.ip_local_port_range`.
+pub(super) const EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Network {
+    /// The sockets that have taken a name, in that order. Accepted ones only borrow theirs.
+    pub(super) bound: Vec<FileId>,
+    /// How many ephemeral ports have been tried.
+    ports_tried: usize,
+    /// How many clients the fuzzer has had.
+    pub(super) clients_made: u64,
+    /// The addresses of its UDP clients.
+    pub(super) udp_clients: Vec<SocketAddr>,
+}
+
+/// Whether a socket bound to `bound` gets what is sent to `ip`.
+fn covers(socket: &Socket, bound: IpAddr, ip: IpAddr) -> bool {
+    let same_family = bound.is_ipv4() == ip.is_ipv4();
+    bound == ip
+        || (bound.is_unspecified() && (same_family || (bound.is_ipv6() && !socket.is_v6_only())))
+}
+
+/// Whether `holder` keeps `socket` from having `address`.
+fn excludes(holder: &Socket, socket: &Socket, address: SocketAddr) -> bool {
+    let held = holder.address();
+    let both =
+        |option| [holder, socket].iter().all(|one| one.options.is_on(abi::SOL_SOCKET, option));
+    held.port() == address.port()
+        && (covers(holder, held.ip(), address.ip()) || covers(socket, address.ip(), held.ip()))
+        && !both(abi::SO_REUSEPORT)
+        && (holder.is_listening() || !both(abi::SO_REUSEADDR))
+}
+
+impl Kernel {
+    pub(super) fn bound_sockets(&self) -> impl Iterator<Item = (FileId, &Socket)> {
+        self.net.bound.iter().map(|&file| (file, self.socket(file)))
+    }
+
+    fn inet_sockets(&self, kind: Kind) -> impl Iterator<Item = (FileId, &Socket)> {
+        self.bound_sockets().filter(move |(_, socket)| socket.is_inet() && socket.kind == kind)
+    }
+
+    pub(super) fn give_name(&mut self, file: FileId, name: Name) {
+        self.socket_mut(file).local = Some(name);
+        if !self.net.bound.contains(&file) {
+            Rc::make_mut(&mut self.net).bound.push(file);
+        }
+    }
+
+    pub(super) fn is_taken(&self, file: FileId, address: SocketAddr) -> bool {
+        let socket = self.socket(file);
+        self.inet_sockets(socket.kind)
+            .any(|(other, holder)| other != file && excludes(holder, socket, address))
+    }
+
+    /// Gives a socket `address`, with an ephemeral port in place of 0.
+    pub(super) fn bind_inet(
+        &mut self,
+        file: FileId,
+        mut address: SocketAddr,
+    ) -> Result<SocketAddr, Errno> {
+        if address.port() == 0 {
+            address.set_port(self.free_port(self.socket(file).kind).ok_or(Errno::EADDRINUSE)?);
+        } else if self.is_taken(file, address) {
+            return Err(Errno::EADDRINUSE);
+        }
+        self.give_name(file, Name::Inet(address));
+        Ok(address)
+    }
+
+    /// A socket's address, once it has a port.
+    pub(super) fn ensure_port(&mut self, file: FileId) -> Result<SocketAddr, Errno> {
+        let address = self.socket(file).address();
+        if address.port() == 0 { self.bind_inet(file, address) } else { Ok(address) }
+    }
+
+    fn free_port(&mut self, kind: Kind) -> Option<u16> {
+        (0..EPHEMERAL_PORTS.len()).find_map(|_| {
+            let port =
+                EPHEMERAL_PORTS.start() + (self.net.ports_tried % EPHEMERAL_PORTS.len()) as u16;
+            Rc::make_mut(&mut self.net).ports_tried += 1;
+            self.inet_sockets(kind)
+                .all(|(_, socket)| socket.address().port() != port)
+                .then_some(port)
+        })
+    }
+
+    /// The address that a socket's packets to `to` come from. Only this machine can be reached,
+    /// and any address that a socket has been bound to counts as its own.
+    pub(super) fn route(&mut self, file: FileId, to: SocketAddr) -> Result<SocketAddr, Errno> {
+        let ip = to.ip();
+        let is_local = interface_of(ip).is_some()
+            || self
+                .bound_sockets()
+                .any(|(_, socket)| socket.asked.is_some_and(|asked| asked.ip() == ip));
+        let own = self.socket(file).address().ip();
+        if !is_local || (!own.is_unspecified() && own.is_ipv4() != ip.is_ipv4()) {
+            return Err(Errno::ENETUNREACH);
+        }
+        let mut from = self.ensure_port(file)?;
+        if own.is_unspecified() {
+            from.set_ip(if ip.is_loopback() { loopback_like(ip) } else { ip });
+        }
+        Ok(from)
+    }
+
+    /// The TCP listener or UDP socket that best matches a packet. Of equals it is the one bound
+    /// first, where Linux would choose by a hash.
+    pub(super) fn receiver(&self, kind: Kind, from: SocketAddr, to: SocketAddr) -> Option<FileId> {
+        let matches = self.inet_sockets(kind).filter(|(_, socket)| {
+            let bound = socket.address();
+            bound.port() == to.port()
+                && covers(socket, bound.ip(), to.ip())
+                && (kind == Kind::Datagram || socket.is_listening())
+                && socket.remote_address().is_none_or(|remote| remote == from)
+        });
+        let best = matches.min_by_key(|(_, socket)| {
+            let bound = socket.address().ip();
+            (socket.remote.is_none(), bound.is_unspecified(), bound.is_ipv6())
+        });
+        best.map(|(file, _)| file)
+    }
+
+    /// The Unix socket of this `kind` with an abstract name.
+    pub(super) fn abstract_socket(&self, kind: Kind, path: &[u8]) -> Option<FileId> {
+        let found = self.bound_sockets().find(|(_, socket)| {
+            socket.kind == kind
+                && matches!(&socket.local, Some(Name::Unix(name)) if name.path == path)
+        });
+        found.map(|(file, _)| file)
+    }
+}
+
+/// The Unix socket that `name` leads to, which must be of this `kind`.
+pub(super) fn find_unix(call: &mut Call, kind: Kind, name: &RawName) -> Reply<FileId> {
+    let path = name.path()?;
+    if *path.first().ok_or(Errno::EINVAL)? == 0 {
+        return Ok(call.kernel.abstract_socket(kind, path).ok_or(Errno::ECONNREFUSED)?);
+    }
+    let node = Some(fs::find_socket_node(call, path)?);
+    // An inode's number may be used again, and then the newest socket has it.
+    let holders = call.kernel.bound_sockets();
+    match holders
+        .filter(|(_, socket)| matches!(&socket.local, Some(Name::Unix(name)) if name.node == node))
+        .last()
+    {
+        Some((file, socket)) if socket.kind == kind => Ok(file),
+        Some(_) => Err(Errno::EPROTOTYPE.into()),
+        None => Err(Errno::ECONNREFUSED.into()),
+    }
+}
