@@ -47,6 +47,10 @@ impl Inbox {
         self.unread + self.packets.len() * OVERHEAD
     }
 
+    pub fn first(&self) -> Option<&Packet> {
+        self.packets.front()
+    }
+
     pub fn next_length(&self) -> usize {
         self.iter().next().map_or(0, |(_, bytes)| bytes.len())
     }

@@ -84,11 +84,10 @@ fn receive_error(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply<Rece
 fn receive_packet(call: &mut Call, file: FileId, buffers: &Buffers, flags: u32) -> Reply<Received> {
     call.kernel.take_error(file)?;
     let socket = call.kernel.socket(file);
-    if flags & abi::MSG_PEEK != 0 {
-        if let Some(packet) = socket.inbox.iter().next().map(|(packet, _)| packet.clone()) {
-            return unpack(call, packet, buffers, flags);
+    if let Some(first) = socket.inbox.first() {
+        if flags & abi::MSG_PEEK != 0 {
+            return unpack(call, first.clone(), buffers, flags);
         }
-    } else if !socket.inbox.is_empty() {
         let socket = call.kernel.socket_mut(file);
         socket.edges.note_output();
         let packet = socket.inbox.pop().unwrap_or_default();
