@@ -1,5 +1,17 @@
 //! The input type, its file format and its importers.
 
+mod dictionary;
+mod files;
+mod format;
+mod quoting;
+mod seeds;
 mod step;
+mod text;
 
+pub use dictionary::{MAX_TOKEN_BYTES, parse_dictionary, read_dictionary};
+pub use files::{MAX_FILE_BYTES, MAX_FILES, ReadError};
+pub use format::{MAX_MESSAGE_BYTES, MAX_STEPS};
+pub use quoting::escape;
+pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_seeds};
 pub use step::{Connection, Conversation, Step};
+pub use text::ParseError;

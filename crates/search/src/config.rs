@@ -1,0 +1,73 @@
+//! What a user can choose about a search.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+/// The choices. With the same ones, seeds and target, a search repeats run for run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Config {
+    /// Seeds every random choice.
+    pub seed: u64,
+    /// The techniques to leave out.
+    pub without: BTreeSet<Technique>,
+}
+
+impl Config {
+    pub(crate) fn uses(&self, technique: Technique) -> bool {
+        !self.without.contains(&technique)
+    }
+}
+
+/// A part of the search that can be left out, to measure what it is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Technique {
+    /// Writing what the target compared into messages, and learning tokens from it.
+    Comparisons,
+    /// Writing tokens, given or learnt, into messages.
+    Dictionary,
+    /// Inserting, deleting, repeating, swapping and splicing steps.
+    Messages,
+    /// Shortening new entries.
+    Trimming,
+}
+
+impl Technique {
+    /// Every technique.
+    pub const ALL: &[Self] = &[Self::Comparisons, Self::Dictionary, Self::Messages, Self::Trimming];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Comparisons => "comparisons",
+            Self::Dictionary => "dictionary",
+            Self::Messages => "messages",
+            Self::Trimming => "trimming",
+        }
+    }
+}
+
+impl fmt::Display for Technique {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+/// A name that no [`Technique`] has.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is no technique; choose among {names}", names = names())]
+pub struct UnknownTechnique(String);
+
+fn names() -> String {
+    Technique::ALL.iter().map(|technique| technique.name()).collect::<Vec<_>>().join(", ")
+}
+
+impl FromStr for Technique {
+    type Err = UnknownTechnique;
+
+    fn from_str(name: &str) -> Result<Self, UnknownTechnique> {
+        let found = Self::ALL.iter().find(|known| known.name().eq_ignore_ascii_case(name.trim()));
+        found.copied().ok_or_else(|| UnknownTechnique(name.to_owned()))
+    }
+}
