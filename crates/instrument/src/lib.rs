@@ -1,3 +1,19 @@
 //! The compiler wrapper and the C shim that it links into targets.
 
 pub mod abi;
+mod build;
+mod cache;
+mod clang;
+mod compile;
+mod error;
+mod flags;
+mod invocation;
+mod response;
+mod sanitizer;
+mod shim;
+
+pub use build::build;
+pub use clang::Language;
+pub use compile::{compile, compile_with, wrapper_main};
+pub use error::Error;
+pub use sanitizer::Sanitizer;

@@ -1,0 +1,83 @@
+//! Runs a build command with the wrapper as its compiler.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, fs, iter};
+
+use crate::clang::{self, Clang, WRAPPER};
+use crate::sanitizer::{self, Sanitizer, Sanitizers};
+use crate::{Error, cache, shim};
+
+const CXX_WRAPPER: &str = "statewalk-c++";
+
+/// The names that a Makefile which ignores `CC` is likely to use.
+const ALIASES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
+
+/// Runs `command` with `CC` and `CXX` set to the wrapper, which also stands in for the usual
+/// compilers on PATH.
+///
+/// With no `sanitizers`, `STATEWALK_SANITIZER` decides, or else the choice that the project was
+/// configured with, or else ASan.
+pub fn build(command: &[OsString], sanitizers: &[Sanitizer]) -> Result<ExitStatus, Error> {
+    let (program, args) = command.split_first().ok_or(Error::NoCommand)?;
+    let chosen = match sanitizers {
+        [] => Sanitizers::from_environment()?,
+        list => Some(Sanitizers::combine(list)?),
+    };
+    // Fail here, where the message is seen, and not in a log of configure's.
+    let clang = Clang::find()?;
+    clang.check_runtime(chosen.unwrap_or_default())?;
+    shim::object(&clang)?;
+
+    let folder = link_folder(chosen.unwrap_or_default())?;
+    let inherited = env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
+    let path = env::join_paths(iter::once(folder.clone()).chain(env::split_paths(&inherited)))
+        .map_err(|_| Error::ColonInCache(folder.clone()))?;
+    // Builds paste `$CC` into shell commands unquoted.
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
+    let plain = folder.as_os_str().as_encoded_bytes().iter().all(is_plain);
+    let compiler = |name: &str| if plain { folder.join(name) } else { name.into() };
+
+    let mut build = Command::new(program);
+    build.args(args).env("PATH", path).env(clang::VARIABLE, clang.path());
+    build.env("CC", compiler(WRAPPER)).env("CXX", compiler(CXX_WRAPPER));
+    if let Some(chosen) = chosen {
+        build.env(sanitizer::VARIABLE, chosen.to_string());
+    }
+    build.status().map_err(Error::io("run", program))
+}
+
+/// A lasting folder of links to the wrapper. Its name holds the sanitizers, so a project that
+/// remembers its compiler's path remembers them too.
+fn link_folder(sanitizers: Sanitizers) -> Result<PathBuf, Error> {
+    let wrapper = find_wrapper().ok_or(Error::NoWrapper)?;
+    let installation = cache::folder()?.join(format!("bin-{}", cache::key(&wrapper)));
+    let folder = installation.join(sanitizers.to_string());
+    fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+    for name in [WRAPPER, CXX_WRAPPER].iter().chain(&ALIASES) {
+        let link = folder.join(name);
+        match symlink(&wrapper, &link) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                return Err(Error::io("create", link)(error));
+            }
+            _ => {}
+        }
+    }
+    Ok(folder)
+}
+
+/// The sanitizers that a path in a [`link_folder`] stands for.
+pub(crate) fn sanitizers_of_link(link: &Path) -> Option<Sanitizers> {
+    let folder = link.parent()?;
+    folder.parent()?.file_name()?.to_str()?.strip_prefix("bin-")?;
+    folder.file_name()?.to_str()?.parse().ok()
+}
+
+fn find_wrapper() -> Option<PathBuf> {
+    let beside = env::current_exe().ok().map(|program| program.with_file_name(WRAPPER));
+    let found = beside.filter(|path| clang::is_program(path));
+    found.or_else(|| clang::on_path(WRAPPER.as_ref()))?.canonicalize().ok()
+}

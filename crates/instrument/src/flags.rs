@@ -1,0 +1,140 @@
+//! Turns the build's arguments into clang's.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::invocation::{Argument, Invocation, Product};
+use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::shim;
+
+pub(crate) const STATIC: [&str; 3] = ["-static", "--static", "-static-pie"];
+
+/// These follow the build's own flags, and so overrule them.
+const ALWAYS: [&str; 8] = [
+    // Pruning also drops the callback of a loop's own comparison, and a loop without one would
+    // spin without using fuel.
+    "-fsanitize-coverage=inline-8bit-counters,trace-cmp,no-prune",
+    "-g",
+    "-fno-omit-frame-pointer",
+    // The linker's --wrap does not see calls that are still bitcode.
+    "-fno-lto",
+    // The checking variants of libc's functions get past the sanitizers.
+    "-U_FORTIFY_SOURCE",
+    "-Qunused-arguments",
+    // Flags that were meant for gcc must not fail a build that has -Werror.
+    "-Wno-unknown-warning-option",
+    "-Wno-ignored-optimization-argument",
+];
+
+/// The arguments that make the same product, instrumented. A final link needs the `shim`.
+pub(crate) fn instrumented(
+    invocation: &Invocation,
+    sanitizers: Sanitizers,
+    shim: Option<&Path>,
+) -> Vec<OsString> {
+    let product = invocation.product();
+    let mut added: Vec<OsString> = ALWAYS.map(OsString::from).into();
+    added.extend(shim::WRAPPED.map(|name| format!("-fno-builtin-{name}").into()));
+    if !invocation.has_prefix("-O") {
+        added.push("-O1".into());
+    }
+    added.extend(sanitizers.flags().into_iter().map(OsString::from));
+    // Coverage alone would bring in UBSan's runtime, with its signal handlers.
+    let sanitized = sanitizers.any() || invocation.has_prefix("-fsanitize=");
+    if !sanitized || product == Product::Relocatable {
+        added.push("-fno-sanitize-link-runtime".into());
+    }
+
+    let mut args = Vec::new();
+    if let Some(shim) = shim {
+        // First, so that the build's own libraries can still satisfy it, and out of reach of `-x`.
+        args.extend(["-Xlinker".into(), shim.into()]);
+        args.extend(shim::WRAPPED.map(|name| format!("-Wl,--wrap={name}").into()));
+        if product == Product::Executable && sanitizers.base == Sanitizer::Address {
+            // A weak definition would lose to the runtime's, and a strong one clash with a target's.
+            args.push("-Wl,--defsym=__lsan_default_options=__statewalk_leak_options".into());
+        }
+    }
+    // Only inputs may follow `--`.
+    let end = invocation.arguments.iter().position(|argument| argument.word == "--");
+    let (options, inputs) =
+        invocation.arguments.split_at(end.unwrap_or(invocation.arguments.len()));
+    keep(options, sanitized, &mut args);
+    args.extend(added);
+    keep(inputs, sanitized, &mut args);
+    args
+}
+
+/// Copies arguments, except those that would strip symbols or defeat a sanitizer.
+fn keep(arguments: &[Argument], sanitized: bool, args: &mut Vec<OsString>) {
+    // `-z` and its keyword may be in different arguments.
+    let mut after_z = false;
+    for argument in arguments {
+        let linker_words = argument.linker_words();
+        if linker_words.is_empty() {
+            let is_static = STATIC.iter().any(|option| argument.word == *option);
+            if !(argument.word == "-s" || fortifies(argument) || (sanitized && is_static)) {
+                args.push(argument.word.clone());
+                args.extend(argument.value.clone());
+            }
+        }
+        for word in linker_words {
+            let keyword = std::mem::replace(&mut after_z, word == b"-z");
+            let dropped = match word {
+                b"-z" | b"-s" | b"-S" | b"--strip-all" | b"--strip-debug" => true,
+                // A library finds the sanitizer's runtime only once it is loaded.
+                b"--no-undefined" | b"-no-undefined" | b"-zdefs" => sanitized,
+                b"--no-allow-shlib-undefined" => sanitized,
+                b"defs" => sanitized && keyword,
+                _ => word.is_empty(),
+            };
+            if !dropped {
+                if keyword {
+                    args.extend(["-Xlinker".into(), "-z".into()]);
+                }
+                args.extend(["-Xlinker".into(), OsStr::from_bytes(word).into()]);
+            }
+        }
+    }
+}
+
+/// Whether this is a spelling of `-D_FORTIFY_SOURCE` that a later `-U` does not undo.
+fn fortifies(argument: &Argument) -> bool {
+    let word = argument.word.to_string_lossy();
+    word.strip_prefix("-Wp,").is_some_and(|list| {
+        list.split(',')
+            .all(|part| part.get(2..).is_some_and(|it| it.starts_with("_FORTIFY_SOURCE")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::invocation::tests::parse;
+
+    fn kept(line: &str, sanitized: bool) -> String {
+        let mut args = Vec::new();
+        keep(&parse(line).arguments, sanitized, &mut args);
+        args.join(" ".as_ref()).to_string_lossy().replace("-Xlinker ", "")
+    }
+
+    #[test]
+    fn only_what_breaks_a_sanitizer_is_dropped() {
+        assert_eq!(kept("-Wl,-z,relro,-z,defs,--no-undefined,-E a.o", true), "-z relro -E a.o");
+        assert_eq!(kept("-Wl,-z -Wl,defs -Xlinker -z -Xlinker now -z defs", true), "-z now");
+        assert_eq!(
+            kept("-static -s -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -o -s", true),
+            "-o -s"
+        );
+        assert_eq!(kept("-static -Wl,-z,defs", false), "-static -z defs");
+    }
+
+    #[test]
+    fn the_builds_optimization_level_stands() {
+        let adds_level =
+            |line| instrumented(&parse(line), Sanitizers::default(), None).contains(&"-O1".into());
+        assert!(adds_level("-c a.c"));
+        assert!(!adds_level("-O0 -c a.c"));
+    }
+}

@@ -1,0 +1,267 @@
+/* The callbacks of SanitizerCoverage, and wrappers for libc's comparison functions.
+ *
+ * Each executable and shared library gets a private copy, so a callback is a direct call. The shim
+ * calls no library function of its own accord: that could change errno or re-enter a wrapper. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+#define SLOW __attribute__((noinline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define CALLER ((uint32_t)(uintptr_t)__builtin_return_address(0))
+
+/* These mirror abi.rs. */
+enum { CALL = 0x5357, VERSION = 1 };
+enum { HELLO, COUNTERS, OUT_OF_FUEL };
+enum { INTEGER, CONSTANT, MEMORY, STRING, SEARCH };
+enum { COMPARISON_CAPACITY = 4096, OPERAND_CAPACITY = 32, SITE_SLOTS = 4096 };
+
+struct comparison {
+    uint32_t site;
+    uint16_t kind;
+    uint8_t lengths[2];
+    uint8_t operands[2][OPERAND_CAPACITY];
+};
+
+struct head {
+    int64_t fuel;
+    uint32_t log_comparisons;
+    uint32_t comparison_count;
+};
+
+struct control {
+    struct head head;
+    uint8_t site_counts[SITE_SLOTS];
+    struct comparison comparisons[COMPARISON_CAPACITY];
+};
+
+/* How many different comparisons one site may log in a step. A site that sees many integers is
+ * most often a loop counter, and one that sees many strings is most often a table of keywords. */
+enum { INTEGERS_PER_SITE = 24, STRINGS_PER_SITE = 255 };
+/* A switch logs all its cases for each value, so it gets fewer values. */
+enum { VALUES_PER_SWITCH = 6, CASES_PER_SWITCH = 256 };
+
+enum { PAGE = 4096 };
+
+/* Outside statewalk nothing is logged, so only the head is ever touched. */
+static struct head alone = {.fuel = INT64_MAX};
+static struct head *head = &alone;
+
+static inline long call(long request, long first, long second) {
+    long result;
+    __asm__ volatile("syscall"
+                     : "=a"(result)
+                     : "a"((long)CALL), "D"(request), "S"(first), "d"(second)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
+HIDDEN void __sanitizer_cov_8bit_counters_init(char *start, char *end) {
+    /* Every object file's constructor passes the counters of the whole module. */
+    static int announced;
+    if (announced)
+        return;
+    announced = 1;
+    long control = call(HELLO, VERSION, 0);
+    if (control <= 0)
+        return;
+    head = (struct head *)control;
+    call(COUNTERS, (long)start, (long)end);
+}
+
+/* The wrapper makes this LeakSanitizer's defaults, or a leak would fail a tool that a build runs. */
+HIDDEN const char *__statewalk_leak_options(void) { return "detect_leaks=0"; }
+
+/* The log */
+
+static inline uint64_t mix(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+/* Whether a site may log operands with this hash. The first half of the table counts by site. The
+ * second holds fingerprints, so that repeats do not use up a site's share. */
+static int admit(uint32_t site, uint64_t operands, unsigned share) {
+    enum { HALF = SITE_SLOTS / 2 };
+    uint8_t *table = ((struct control *)head)->site_counts;
+    uint64_t hash = mix(0, site);
+    uint8_t *count = &table[hash % HALF];
+    if (*count >= share)
+        return 0;
+    hash = mix(hash, operands);
+    uint8_t *seen = &table[HALF + hash % HALF];
+    uint8_t fingerprint = (uint8_t)(1 + (hash >> 32) % 255);
+    if (*seen == fingerprint)
+        return 0;
+    *seen = fingerprint;
+    ++*count;
+    return 1;
+}
+
+static void append(uint32_t site, uint16_t kind, const void *a, size_t a_length, const void *b,
+                   size_t b_length) {
+    uint32_t index = head->comparison_count;
+    if (index >= COMPARISON_CAPACITY)
+        return;
+    struct comparison *entry = &((struct control *)head)->comparisons[index];
+    entry->site = site;
+    entry->kind = kind;
+    entry->lengths[0] = (uint8_t)a_length;
+    entry->lengths[1] = (uint8_t)b_length;
+    for (size_t i = 0; i < OPERAND_CAPACITY; i++) {
+        entry->operands[0][i] = i < a_length ? ((const uint8_t *)a)[i] : 0;
+        entry->operands[1][i] = i < b_length ? ((const uint8_t *)b)[i] : 0;
+    }
+    head->comparison_count = index + 1;
+}
+
+/* Integers */
+
+/* Takes one unit of fuel. Returns whether there is more to do. */
+static inline int burn(void) {
+    struct head *now = head;
+    return UNLIKELY(--now->fuel <= 0) || UNLIKELY(now->log_comparisons);
+}
+
+/* Gives up the processor if that is due. Returns whether to log. */
+static inline int refuel(void) {
+    if (head->fuel <= 0)
+        call(OUT_OF_FUEL, 0, 0);
+    return head->log_comparisons != 0;
+}
+
+SLOW static void __sanitizer_log_integers(uint64_t a, uint64_t b, uint32_t site, uint16_t kind,
+                                          size_t size) {
+    if (refuel() && a != b && admit(site, mix(mix(0, a), b), INTEGERS_PER_SITE))
+        append(site, kind, &a, size, &b, size);
+}
+
+#define TRACE(name, type, kind)                                                                    \
+    HIDDEN void __sanitizer_cov_trace_##name(type a, type b) {                                     \
+        if (burn())                                                                                \
+            __sanitizer_log_integers(a, b, CALLER, kind, sizeof a);                                \
+    }
+
+TRACE(cmp1, uint8_t, INTEGER)
+TRACE(cmp2, uint16_t, INTEGER)
+TRACE(cmp4, uint32_t, INTEGER)
+TRACE(cmp8, uint64_t, INTEGER)
+TRACE(const_cmp1, uint8_t, CONSTANT)
+TRACE(const_cmp2, uint16_t, CONSTANT)
+TRACE(const_cmp4, uint32_t, CONSTANT)
+TRACE(const_cmp8, uint64_t, CONSTANT)
+
+/* `table` is the number of cases, the value's width in bits, and then the cases. */
+SLOW static void __sanitizer_log_switch(uint64_t value, const uint64_t *table, uint32_t site) {
+    if (!refuel() || !admit(site, mix(0, value), VALUES_PER_SWITCH))
+        return;
+    size_t size = table[1] <= 8 ? 1 : table[1] <= 16 ? 2 : table[1] <= 32 ? 4 : 8;
+    for (uint64_t i = 0; i < table[0] && i < CASES_PER_SWITCH; i++)
+        if (table[2 + i] != value)
+            append(site, CONSTANT, &table[2 + i], size, &value, size);
+}
+
+HIDDEN void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *table) {
+    if (burn())
+        __sanitizer_log_switch(value, table, CALLER);
+}
+
+/* Strings and memory */
+
+/* The linker puts a module's constants between these two. */
+extern const uint8_t __ehdr_start[] HIDDEN __attribute__((weak));
+extern const uint8_t _DYNAMIC[] HIDDEN __attribute__((weak));
+
+/* How much to log from `start`, given that the real function has read up to `known`. It may have
+ * stopped there in a buffer with no terminator, so the next page is off limits, unless the operand
+ * is one of the module's constants. */
+static size_t extent(const uint8_t *start, const uint8_t *known, size_t limit, int terminated) {
+    uintptr_t address = (uintptr_t)start;
+    size_t readable = ((uintptr_t)known | (PAGE - 1)) + 1 - address;
+    int constant = __ehdr_start && address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_DYNAMIC;
+    if (!constant && limit > readable)
+        limit = readable;
+    size_t length = 0;
+    while (length < limit && length < OPERAND_CAPACITY && (!terminated || start[length]))
+        length++;
+    return length;
+}
+
+static void log_bytes(uint32_t site, uint16_t kind, const uint8_t *a, size_t a_length,
+                      const uint8_t *b, size_t b_length) {
+    uint64_t hash = a_length;
+    for (size_t i = 0; i < a_length; i++)
+        hash = mix(hash, a[i]);
+    for (size_t i = 0; i < b_length; i++)
+        hash = mix(hash, b[i]);
+    if (admit(site, hash, STRINGS_PER_SITE))
+        append(site, kind, a, a_length, b, b_length);
+}
+
+static inline uint8_t fold(uint8_t byte, int any_case) {
+    return any_case && byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
+}
+
+static void log_difference(uint32_t site, uint16_t kind, const void *first, const void *second,
+                           size_t limit, int any_case) {
+    const uint8_t *a = first, *b = second;
+    int terminated = kind == STRING;
+    size_t at = 0;
+    while (at + 1 < limit && fold(a[at], any_case) == fold(b[at], any_case) && (!terminated || a[at]))
+        at++;
+    /* Of long operands, log the part that differs. */
+    size_t skip = at < OPERAND_CAPACITY ? 0 : at - OPERAND_CAPACITY / 2;
+    size_t a_length = extent(a + skip, a + at, limit - skip, terminated);
+    size_t b_length = extent(b + skip, b + at, limit - skip, terminated);
+    if (!terminated)
+        a_length = b_length = a_length < b_length ? a_length : b_length;
+    log_bytes(site, kind, a + skip, a_length, b + skip, b_length);
+}
+
+static void log_search(uint32_t site, const void *haystack, size_t haystack_limit,
+                       const void *needle, size_t needle_limit, int terminated) {
+    /* memmem reads nothing when the needle cannot fit, so its lengths are taken on trust only as
+     * far as the first page of each. */
+    log_bytes(site, SEARCH, haystack, extent(haystack, haystack, haystack_limit, terminated), needle,
+              extent(needle, needle, needle_limit, terminated));
+}
+
+/* The linker's --wrap sends a module's calls here. The real function goes first, so a sanitizer
+ * checks the operands before the shim reads them. With the log off the call is a jump and leaves no
+ * frame; with it on, the frame is named like a sanitizer's own. The wrappers are weak because a
+ * project's tests may wrap the same functions. */
+#define LIST(...) __VA_ARGS__
+#define WRAP(type, name, parameters, arguments, log)                                               \
+    type __real_##name(LIST parameters);                                                           \
+    SLOW static type __sanitizer_log_##name(LIST parameters, uint32_t site) {                      \
+        type result = __real_##name(LIST arguments);                                               \
+        log;                                                                                       \
+        return result;                                                                             \
+    }                                                                                              \
+    HIDDEN __attribute__((weak)) type __wrap_##name(LIST parameters) {                             \
+        if (UNLIKELY(head->log_comparisons))                                                       \
+            return __sanitizer_log_##name(LIST arguments, CALLER);                                 \
+        return __real_##name(LIST arguments);                                                      \
+    }
+
+#define WRAP_BOUNDED(name, kind, any_case)                                                         \
+    WRAP(int, name, (const void *a, const void *b, size_t n), (a, b, n),                           \
+         if (result) log_difference(site, kind, a, b, n, any_case))
+#define WRAP_UNBOUNDED(name, any_case)                                                             \
+    WRAP(int, name, (const char *a, const char *b), (a, b),                                        \
+         if (result) log_difference(site, STRING, a, b, SIZE_MAX, any_case))
+#define WRAP_SEARCH(name)                                                                          \
+    WRAP(char *, name, (const char *a, const char *b), (a, b),                                     \
+         if (!result) log_search(site, a, SIZE_MAX, b, SIZE_MAX, 1))
+
+WRAP_BOUNDED(memcmp, MEMORY, 0)
+WRAP_BOUNDED(bcmp, MEMORY, 0)
+WRAP_BOUNDED(strncmp, STRING, 0)
+WRAP_BOUNDED(strncasecmp, STRING, 1)
+WRAP_UNBOUNDED(strcmp, 0)
+WRAP_UNBOUNDED(strcasecmp, 1)
+WRAP_SEARCH(strstr)
+WRAP_SEARCH(strcasestr)
+WRAP(void *, memmem, (const void *a, size_t a_length, const void *b, size_t b_length),
+     (a, a_length, b, b_length), if (!result) log_search(site, a, a_length, b, b_length, 0))
