@@ -1,0 +1,8 @@
+CFLAGS += -Wall -Wextra
+
+notes: notes.c
+
+clean:
+	rm -f notes
+
+.PHONY: clean

@@ -1,0 +1,68 @@
+// What the puzzles share: a loopback server that hands each message to a function.
+//
+// A puzzle starts with comments that tell the test harness what to expect:
+//
+//     expect: KIND in FUNCTION   the finding, or `none`
+//     runs: N                    the budget, starting from no seed
+//     sanitizer: NAME            optional, as for `statewalk build`
+//     library: FILE              optional: built with -shared -fPIC as the executable's name + ".so"
+
+#pragma once
+
+#include <arpa/inet.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { PORT = 7777, MESSAGE_CAPACITY = 512 };
+
+// Marks the function that a finding names, which must keep its own frame.
+#define PLANTED __attribute__((noinline, disable_tail_calls))
+
+// Writes past the end of a heap block. A macro, so that the report's top frame is the puzzle's.
+#define OVERFLOW_THE_HEAP()                                                                        \
+    do {                                                                                           \
+        volatile char *volatile block = malloc(8);                                                 \
+        block[8] = 1;                                                                              \
+        free((void *)block);                                                                       \
+    } while (0)
+
+static inline int bind_loopback(int type) {
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(PORT), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int on = 1, fd = socket(AF_INET, type, 0);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+        (type == SOCK_STREAM && listen(fd, 8) != 0)) {
+        perror("cannot listen");
+        exit(1);
+    }
+    return fd;
+}
+
+// Takes a message, which has a terminator after its last byte, and returns the reply.
+typedef const char *handler(const char *message, size_t length);
+
+static inline void converse(int connection, handler *handle) {
+    char message[MESSAGE_CAPACITY + 1];
+    ssize_t length;
+    while ((length = read(connection, message, MESSAGE_CAPACITY)) > 0) {
+        message[length] = 0;
+        const char *reply = handle(message, (size_t)length);
+        send(connection, reply, strlen(reply), MSG_NOSIGNAL);
+    }
+    close(connection);
+}
+
+static inline _Noreturn void serve(handler *handle) {
+    int listener = bind_loopback(SOCK_STREAM);
+    for (;;)
+        converse(accept(listener, NULL, NULL), handle);
+}
+
+static inline int starts_with(const char *message, const char *word) {
+    return strncmp(message, word, strlen(word)) == 0;
+}
