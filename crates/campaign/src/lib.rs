@@ -1,1 +1,17 @@
 //! The campaign folder on disk and the triage of findings.
+
+mod error;
+mod finding;
+mod folder;
+mod recorded_target;
+mod status;
+mod text;
+mod triage;
+
+pub use error::Error;
+pub use finding::{Finding, FindingSummary};
+pub use folder::Campaign;
+pub use recorded_target::RecordedTarget;
+pub use status::Status;
+pub use text::{printable, printable_line};
+pub use triage::{Cause, Evidence, Inventory, Triage};

@@ -1,0 +1,51 @@
+//! What can be wrong with a campaign folder.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A campaign folder could not be read or written. Each message says what to do next.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The folder holds something else.
+    #[error("{0} is not empty and is no campaign folder; name a new or empty folder with -o")]
+    Occupied(PathBuf),
+    /// There is no campaign to read.
+    #[error("{0} is no campaign folder; name the folder that `statewalk run` wrote to")]
+    Missing(PathBuf),
+    /// Another process holds the lock.
+    #[error("another statewalk is running in {0}; stop it, or name another folder with -o")]
+    Busy(PathBuf),
+    /// The folder is from a later release.
+    #[error("{path} has format {version}, which this statewalk cannot read; upgrade statewalk")]
+    Version {
+        /// The folder.
+        path: PathBuf,
+        /// Its format.
+        version: u32,
+    },
+    /// A file does not hold what statewalk wrote to it.
+    #[error("{path} is damaged ({reason}); repair it, or move it away")]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The operating system refused.
+    #[error("cannot {action} {path}: {cause}")]
+    Io {
+        /// A verb.
+        action: &'static str,
+        /// Its object.
+        path: PathBuf,
+        /// The refusal.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}

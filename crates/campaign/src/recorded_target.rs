@@ -1,0 +1,165 @@
+//! A target as it is written down beside a finding.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use serde::{Deserialize, Serialize};
+use statewalk_runner::{Target, Transport};
+
+/// Linux passes a program no longer environment string than this.
+const LONGEST_VALUE: usize = 128 << 10;
+
+/// A variable whose name holds one of these is taken for a secret.
+const SECRET_FRAGMENTS: &[&str] = &[
+    "SECRET",
+    "TOKEN",
+    "PASS",
+    "KEY",
+    "CREDENTIAL",
+    "AUTH",
+    "COOKIE",
+    "SESSION",
+    "PRIVATE",
+    "SIGNATURE",
+    "WEBHOOK",
+    "JWT",
+    "PSK",
+    "_PWD",
+];
+/// The same, for fragments that are too short to mean anything inside a word.
+const SECRET_WORDS: &[&str] = &["PAT", "PIN", "PW", "DSN", "SALT", "CREDS"];
+
+/// A [`Target`] that is fit to share: it lacks the values of variables that look like secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordedTarget {
+    command: Vec<OsText>,
+    directory: OsText,
+    user: u32,
+    group: u32,
+    seed: u64,
+    listen: Listen,
+    limits: Limits,
+    environment: Vec<(OsText, Value)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Listen {
+    transport: Option<TransportName>,
+    port: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum TransportName {
+    Tcp,
+    Udp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Limits {
+    fuel: u64,
+    memory: u64,
+    snapshot_memory: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Value {
+    Plain(OsText),
+    Withheld { withheld_bytes: usize },
+}
+
+/// JSON strings are Unicode, and arguments and paths need not be.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum OsText {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl OsText {
+    fn new(text: &OsStr) -> Self {
+        text.to_str().map_or_else(|| Self::Bytes(text.as_bytes().into()), |t| Self::Text(t.into()))
+    }
+
+    fn restore(&self) -> OsString {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => OsString::from_vec(bytes.clone()),
+        }
+    }
+}
+
+impl RecordedTarget {
+    /// Records `target`.
+    pub fn new(target: &Target) -> Self {
+        let variable = |(name, value): &(OsString, OsString)| {
+            let value = if looks_secret(&name.to_string_lossy(), &value.to_string_lossy()) {
+                Value::Withheld { withheld_bytes: value.len() }
+            } else {
+                Value::Plain(OsText::new(value))
+            };
+            (OsText::new(name), value)
+        };
+        let transport = target.listen.transport.map(|transport| match transport {
+            Transport::Udp => TransportName::Udp,
+            _ => TransportName::Tcp,
+        });
+        Self {
+            command: target.command.iter().map(|word| OsText::new(word)).collect(),
+            directory: OsText::new(target.directory.as_os_str()),
+            user: target.user,
+            group: target.group,
+            seed: target.seed,
+            listen: Listen { transport, port: target.listen.port },
+            limits: Limits {
+                fuel: target.limits.fuel,
+                memory: target.limits.memory,
+                snapshot_memory: target.limits.snapshot_memory,
+            },
+            environment: target.environment.iter().map(variable).collect(),
+        }
+    }
+
+    /// The target again. A withheld value comes from this process's environment, or else is
+    /// filler of the same length, which keeps every address on the target's stack as it was.
+    pub fn restore(&self) -> std::io::Result<Target> {
+        let variable = |(name, value): &(OsText, Value)| {
+            let name = name.restore();
+            let value = match value {
+                Value::Plain(text) => text.restore(),
+                Value::Withheld { withheld_bytes } => std::env::var_os(&name)
+                    .unwrap_or_else(|| "x".repeat(LONGEST_VALUE.min(*withheld_bytes)).into()),
+            };
+            (name, value)
+        };
+        let mut target = Target::new(self.command.iter().map(OsText::restore).collect())?;
+        target.environment = self.environment.iter().map(variable).collect();
+        target.directory = self.directory.restore().into();
+        target.user = self.user;
+        target.group = self.group;
+        target.seed = self.seed;
+        target.listen.port = self.listen.port;
+        target.listen.transport = self.listen.transport.map(|name| match name {
+            TransportName::Tcp => Transport::Tcp,
+            TransportName::Udp => Transport::Udp,
+        });
+        target.limits.fuel = self.limits.fuel;
+        target.limits.memory = self.limits.memory;
+        target.limits.snapshot_memory = self.limits.snapshot_memory;
+        Ok(target)
+    }
+}
+
+fn looks_secret(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let url_with_login = value
+        .split("://")
+        .skip(1)
+        .any(|rest| rest.split('/').next().is_some_and(|authority| authority.contains('@')));
+    let value = value.to_ascii_lowercase();
+    SECRET_FRAGMENTS.iter().any(|fragment| name.contains(fragment))
+        || name.split('_').any(|word| SECRET_WORDS.contains(&word))
+        || url_with_login
+        || ["private key-----", "password=", "token=", "bearer "].iter().any(|s| value.contains(s))
+}

@@ -1,0 +1,52 @@
+//! The numbers of a campaign.
+
+use serde::{Deserialize, Serialize};
+
+use crate::FindingSummary;
+
+/// What `statewalk status` shows. Counters cover the latest `statewalk run` in the folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Status {
+    /// The seed of the search.
+    pub seed: u64,
+    /// The runs that the search made.
+    pub runs: u64,
+    /// The messages that those runs delivered.
+    pub messages: u64,
+    /// The time since the start.
+    pub elapsed_seconds: f64,
+    /// The processor time of the workers.
+    pub cpu_seconds: f64,
+    /// The most memory that a worker had resident.
+    pub peak_memory_bytes: u64,
+    /// The edges that were reached.
+    pub edges: u64,
+    /// The edges that the seeds alone reached.
+    pub seed_edges: u64,
+    /// The edges in the target.
+    pub total_edges: u64,
+    /// The conversations in `corpus/`.
+    pub corpus: u64,
+    /// The nodes of the state tree.
+    pub state_nodes: u64,
+    /// The distinct sequences of states.
+    pub state_sequences: u64,
+    /// The share of sampled corpus entries that ran the same from a snapshot and a fresh start.
+    pub stability: f64,
+    /// How many entries were sampled. With none, `stability` is 1.
+    pub stability_samples: u64,
+    /// The stages that were reached.
+    pub stages: Vec<String>,
+    /// The runs that failed, whatever the cause.
+    pub failures: u64,
+    /// The suspected findings that did not fail again from a fresh start.
+    pub unreproduced: u64,
+    /// The workers that died and were replaced.
+    pub worker_deaths: u64,
+    /// The system calls that the target made and that are not emulated.
+    pub unsupported_calls: Vec<String>,
+    /// Every finding in the folder.
+    pub findings: Vec<FindingSummary>,
+}

@@ -1,0 +1,162 @@
+//! What triage needs from one executable or shared library.
+
+use std::path::Path;
+
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+/// Libraries of the C and C++ runtimes and of the sanitizers, by the stem of their file names.
+const RUNTIME_LIBRARIES: &[&str] = &[
+    "ld",
+    "libc",
+    "libm",
+    "libdl",
+    "librt",
+    "libpthread",
+    "libresolv",
+    "libgcc_s",
+    "libstdc++",
+    "libc++",
+    "libc++abi",
+    "libunwind",
+    "libasan",
+    "libubsan",
+    "libclang_rt",
+];
+
+/// The beginnings of names in the runtimes that get linked into a target, less any underscores.
+const RUNTIME_NAMES: &[&str] = &[
+    "asan",
+    "lsan",
+    "msan",
+    "ubsan",
+    "sanitizer",
+    "sancov",
+    "interceptor",
+    "interception",
+    "statewalk",
+];
+
+/// Functions of libc that are on top of a failed stack when libc is linked statically.
+const LIBC_EXITS: &[&str] = &["abort", "raise", "gsignal", "pthread_kill", "malloc_printerr"];
+
+pub(super) struct Function {
+    pub address: u64,
+    pub size: u64,
+    /// As the linker has it.
+    pub name: String,
+    /// It belongs to a sanitizer, the shim or libc.
+    pub runtime: bool,
+}
+
+pub(super) struct Section {
+    pub address: u64,
+    pub bytes: Vec<u8>,
+}
+
+struct Segment {
+    offset: u64,
+    size: u64,
+    address: u64,
+}
+
+/// A file that cannot be read gives an empty image, whose frames have only addresses.
+#[derive(Default)]
+pub(super) struct Image {
+    /// By address.
+    pub functions: Vec<Function>,
+    pub eh_frame: Option<Section>,
+    pub eh_frame_header: Option<Section>,
+    /// It holds or calls a sanitizer's runtime.
+    pub sanitized: bool,
+    /// It has edge counters.
+    pub instrumented: bool,
+    /// All of it belongs to libc or another runtime.
+    pub runtime: bool,
+    segments: Vec<Segment>,
+}
+
+impl Image {
+    pub fn load(path: &Path) -> Self {
+        // A report names the path, and reading a pipe or a device might never end.
+        let bytes = if path.is_file() { std::fs::read(path).ok() } else { None };
+        bytes.and_then(|bytes| Self::parse(&bytes, is_runtime_library(path))).unwrap_or_default()
+    }
+
+    fn parse(bytes: &[u8], runtime_library: bool) -> Option<Self> {
+        let file = object::File::parse(bytes).ok()?;
+        let section = |name| {
+            let section = file.section_by_name(name)?;
+            Some(Section { address: section.address(), bytes: section.data().ok()?.into() })
+        };
+        let mut image = Self {
+            eh_frame: section(".eh_frame"),
+            eh_frame_header: section(".eh_frame_hdr"),
+            instrumented: file.section_by_name("__sancov_cntrs").is_some(),
+            runtime: runtime_library,
+            ..Self::default()
+        };
+        for segment in file.segments() {
+            let (offset, size) = segment.file_range();
+            image.segments.push(Segment { offset, size, address: segment.address() });
+        }
+        let mut in_runtime_file = false;
+        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+            let Ok(name) = symbol.name() else { continue };
+            image.sanitized |= matches!(name, "__asan_init" | "__msan_init")
+                || name.starts_with("__ubsan_handle_");
+            match symbol.kind() {
+                // Local symbols follow the name of the file that they came from.
+                SymbolKind::File => in_runtime_file = is_runtime_name(name),
+                SymbolKind::Text if symbol.is_definition() && symbol.size() > 0 => {
+                    let runtime = runtime_library
+                        || is_runtime_name(name)
+                        || (symbol.is_local() && in_runtime_file);
+                    let (address, size) = (symbol.address(), symbol.size());
+                    image.functions.push(Function { address, size, name: name.into(), runtime });
+                }
+                _ => {}
+            }
+        }
+        // Of several names for one function, the shortest is the one that people call it by.
+        image.functions.sort_by_key(|function| (function.address, function.name.len()));
+        image.functions.dedup_by(|alias, kept| {
+            kept.runtime |= alias.address == kept.address && alias.runtime;
+            alias.address == kept.address
+        });
+        Some(image)
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<&Function> {
+        let after = self.functions.partition_point(|function| function.address <= address);
+        self.functions[..after].last().filter(|function| address - function.address < function.size)
+    }
+
+    /// The address that the linker gave to an offset in the file.
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        self.segments.iter().find_map(|segment| {
+            let within = offset.checked_sub(segment.offset).filter(|&at| at < segment.size)?;
+            segment.address.checked_add(within)
+        })
+    }
+}
+
+fn is_runtime_library(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split(['.', '-']).next().unwrap_or_default();
+    name.contains(".so") && RUNTIME_LIBRARIES.contains(&stem)
+}
+
+fn is_runtime_name(name: &str) -> bool {
+    let bare = name.trim_start_matches('_');
+    let prefixed = |prefix: &&str| bare.strip_prefix(prefix).is_some_and(|r| r.starts_with('_'));
+    let in_namespace = |space: &&str| name.split("__").skip(1).any(|r| r.starts_with(space));
+    RUNTIME_NAMES.iter().any(prefixed)
+        || (name.starts_with("_Z") && RUNTIME_NAMES.iter().any(in_namespace))
+        // The operators new and delete, which the sanitizers replace.
+        || ["_Znw", "_Zna", "_Zdl", "_Zda"].iter().any(|operator| name.starts_with(operator))
+        || name.contains("InterceptorCommon")
+        || ["__libc_", "__assert_", "__pthread_", "__GI_", "__stack_chk_", "__fortify_", "__chk_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+        || LIBC_EXITS.contains(&name)
+}

@@ -1,0 +1,75 @@
+//! The campaign folder.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use statewalk_campaign::{Campaign, Error, Evidence, Finding, RecordedTarget, Triage};
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::{Failure, Target, Transport};
+use tempfile::TempDir;
+
+fn conversation(message: &str) -> Conversation {
+    Conversation { steps: vec![Step::send(message)] }
+}
+
+fn hang() -> Finding {
+    let evidence = Evidence { failure: Failure::Hang, report: Vec::new(), post_mortem: None };
+    let cause = Triage::new(Path::new("/")).cause(&evidence, &[]).as_ref().clone();
+    Finding { cause, conversation: conversation("spin"), report: "the report\n".into() }
+}
+
+fn target() -> Target {
+    let mut target = Target::new(vec!["server".into(), OsString::from_vec(vec![0xff])]).unwrap();
+    target.environment = vec![("LANG".into(), "C".into()), ("PWD".into(), "/srv".into())];
+    target.listen.transport = Some(Transport::Udp);
+    target.limits.fuel = 7;
+    target
+}
+
+#[test]
+fn opening_again_loses_nothing_and_repeats_nothing() {
+    let folder = TempDir::new().unwrap();
+    let record = RecordedTarget::new(&target());
+    let mut campaign = Campaign::open(folder.path()).unwrap();
+    campaign.add_to_corpus(&conversation("a")).unwrap();
+    let saved = campaign.add_finding(&hang(), &record).unwrap().unwrap();
+    assert!(matches!(Campaign::open(folder.path()), Err(Error::Busy(_))));
+    drop(campaign);
+
+    let mut campaign = Campaign::open(folder.path()).unwrap();
+    campaign.add_to_corpus(&conversation("a")).unwrap();
+    campaign.add_to_corpus(&conversation("b")).unwrap();
+    let expected = ["corpus/000000", "corpus/000001"].map(|name| folder.path().join(name));
+    assert_eq!(campaign.corpus_files().unwrap(), expected);
+    assert_eq!(campaign.add_finding(&hang(), &record).unwrap(), None);
+
+    let file = Campaign::conversation_file(&campaign.finding_folder(&saved));
+    assert_eq!(Campaign::target_of(&file).unwrap().unwrap().restore().unwrap(), target());
+    assert_eq!(Campaign::read_status(folder.path()).unwrap().findings, [saved]);
+}
+
+#[test]
+fn other_folders_are_refused_and_left_alone() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("thesis"), "").unwrap();
+    assert!(matches!(Campaign::open(folder.path()), Err(Error::Occupied(_))));
+    assert!(matches!(Campaign::read_status(folder.path()), Err(Error::Missing(_))));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+
+    fs::write(folder.path().join("campaign.json"), "\u{feff}{\"format\": 2}\r\n").unwrap();
+    assert!(matches!(Campaign::open(folder.path()), Err(Error::Version { version: 2, .. })));
+}
+
+#[test]
+fn secrets_are_not_recorded() {
+    let mut target = target();
+    for (name, value) in [("SOME_api_key", "hunter2"), ("SOME_URL", "db://me:hunter2@host/")] {
+        target.environment.push((name.into(), value.into()));
+    }
+    let text = serde_json::to_string(&RecordedTarget::new(&target)).unwrap();
+    assert!(!text.contains("hunter2"), "{text}");
+    let restored = serde_json::from_str::<RecordedTarget>(&text).unwrap().restore().unwrap();
+    assert_eq!(restored.environment[2], ("SOME_api_key".into(), "xxxxxxx".into()));
+}
