@@ -1,11 +1,21 @@
 //! Feedback, scheduling and mutation: pure, seeded and without I/O.
 
+mod batch;
 mod config;
+mod corpus;
+mod draft;
 mod event;
+mod feedback;
+mod find;
+mod mutate;
 mod player;
+mod schedule;
 mod search;
+mod seeds;
+mod tuning;
 
 pub use config::{Config, Technique, UnknownTechnique};
+pub use corpus::Entry;
 pub use event::{Attempt, Event, Stats};
 pub use player::Player;
-pub use search::{Entry, Search};
+pub use search::Search;

@@ -1,61 +1,318 @@
-//! The search's interface.
-#![allow(unused_variables)]
+//! The loop: decides what each run is for, and acts on its result.
 
-use statewalk_conversation::Conversation;
-use statewalk_runner::Runner;
+use std::collections::VecDeque;
 
-use crate::{Attempt, Config, Event, Player, Stats};
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::{Effort, Outcome, Run, RunOptions, Runner};
 
-/// A conversation in the corpus.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Entry {
-    /// Its steps.
-    pub conversation: Conversation,
-    /// How many of its steps led to the snapshot from which it was found. 0 for a seed.
-    pub mutated_at: usize,
-    /// Whether it was given to the search rather than found by it.
-    pub is_seed: bool,
+use crate::batch::Batch;
+use crate::corpus::{Corpus, Played};
+use crate::draft::Draft;
+use crate::feedback::hits;
+use crate::find::Find;
+use crate::mutate::Mutator;
+use crate::schedule::{Place, Places, Ration};
+use crate::seeds::{self, Origin};
+use crate::tuning::KNOWN_FAILURE_CHARGE;
+use crate::{Attempt, Config, Entry, Event, Player, Stats, Technique};
+
+/// Why the draft is played.
+enum Purpose {
+    Seed(Origin),
+    Mutant,
+    /// A mutant that was cut, in full.
+    Rerun,
+    /// The steps of a mutant before the one that failed or was cut.
+    Salvage,
+    Trial(Box<Find>),
 }
 
 /// A search for conversations that reach new code or fail.
-pub struct Search<P: Player = Runner>(Option<P::Snapshot>);
+pub struct Search<P: Player = Runner> {
+    snapshot: Option<P::Snapshot>,
+    prefix: Vec<Step>,
+    prefix_id: u64,
+    state: State,
+}
+
+/// All that does not depend on the player's type.
+struct State {
+    config: Config,
+    corpus: Corpus,
+    mutator: Mutator,
+    places: Places,
+    ration: Ration,
+    seeds: VecDeque<(Origin, Vec<Step>)>,
+    batch: Option<Batch>,
+    draft: Draft,
+    /// Set when the last run has left the next one in `draft`, for the same snapshot.
+    sequel: Option<(Purpose, Effort)>,
+    stats: Stats,
+    last_cost: u64,
+    /// How many entries the caller has been told of.
+    announced: usize,
+}
 
 impl<P: Player> Search<P> {
     /// A search that first plays `seeds`. There need be no seeds and no tokens.
     pub fn new(config: Config, seeds: Vec<Conversation>, dictionary: Vec<Vec<u8>>) -> Self {
-        config.uses(crate::Technique::Messages);
-        Self(None)
+        let state = State {
+            mutator: Mutator::new(&config, dictionary),
+            config,
+            corpus: Corpus::default(),
+            places: Places::default(),
+            ration: Ration::default(),
+            seeds: seeds::queue(seeds),
+            batch: None,
+            draft: Draft::default(),
+            sequel: None,
+            stats: Stats::default(),
+            last_cost: 0,
+            announced: 0,
+        };
+        Self { snapshot: None, prefix: Vec::new(), prefix_id: 0, state }
     }
 
     /// Queues a conversation from elsewhere. It is kept if it reaches something new.
     pub fn add_seed(&mut self, seed: Conversation) {
-        unimplemented!()
+        if !seed.steps.is_empty() {
+            self.state.seeds.push_back((Origin::Imported, seed.steps));
+        }
     }
 
-    /// Plays exactly one run.
+    /// Plays exactly one run. If it both fails and completes an entry, a later call reports the
+    /// entry.
     pub fn step(&mut self, player: &mut P) -> Option<Event> {
         self.step_with(player, |_| {})
     }
 
-    /// Like [`step`](Self::step), and calls `before` ahead of anything that the target is sent.
-    pub fn step_with(&mut self, player: &mut P, before: impl FnMut(Attempt<'_>)) -> Option<Event> {
-        self.0 = None;
-        unimplemented!()
+    /// Like [`step`](Self::step), and calls `before` ahead of anything that the target is sent:
+    /// before the run, and with no steps before a snapshot is taken.
+    pub fn step_with(
+        &mut self,
+        player: &mut P,
+        mut before: impl FnMut(Attempt<'_>),
+    ) -> Option<Event> {
+        let (purpose, options) = match self.state.sequel.take() {
+            Some((purpose, effort)) => (purpose, RunOptions { effort, ..RunOptions::default() }),
+            None => self.prepare(player, &mut before),
+        };
+        let state = &mut self.state;
+        // A player that cannot even start still uses up a budget of runs.
+        state.stats.runs += 1;
+        let snapshot = self.snapshot.as_ref()?;
+        let (prefix, steps) = (&self.prefix[..], state.draft.steps());
+        before(Attempt { prefix_id: self.prefix_id, prefix, steps });
+        let run = player.run(snapshot, steps, options);
+        let failed = state.account(prefix, run);
+        state.observe(purpose, run);
+        failed.or_else(|| {
+            let index = state.announced;
+            (index < state.corpus.entries.len()).then(|| {
+                state.announced += 1;
+                Event::Added { index }
+            })
+        })
     }
 
-    /// Says that the cause of the last [`Event::Failed`] is known, so that it is not chased.
+    /// Says that the cause of the last [`Event::Failed`] is known, so that it is not chased: runs
+    /// that fail alike are seldom reported, and where they come from gets fewer runs.
     pub fn mark_known(&mut self) {
-        unimplemented!()
+        if self.state.ration.mark_known() {
+            self.state.penalize();
+        }
     }
 
     /// The totals so far.
     pub fn stats(&self) -> Stats {
-        unimplemented!()
+        let State { corpus, seeds, stats, .. } = &self.state;
+        Stats {
+            edges: corpus.seen.edges(),
+            pending_seeds: seeds.len(),
+            corpus: corpus.entries.len(),
+            favoured: corpus.favoured_entries,
+            ..*stats
+        }
     }
 
     /// The entries, oldest first.
     pub fn corpus(&self) -> &[Entry] {
-        unimplemented!()
+        &self.state.corpus.entries
+    }
+
+    /// Drafts the next seed or mutant, and moves to its snapshot.
+    fn prepare(
+        &mut self,
+        player: &mut P,
+        before: &mut impl FnMut(Attempt<'_>),
+    ) -> (Purpose, RunOptions) {
+        let state = &mut self.state;
+        if let Some(over) = state.batch.take_if(|batch| batch.is_over()) {
+            state.places.charge(over.place, over.spent, over.paid);
+        }
+        if state.batch.is_none()
+            && let Some((origin, steps)) = state.seeds.pop_front()
+        {
+            state.draft.clear();
+            state.draft.extend(&steps);
+            self.move_to(Place::default(), player, before);
+            return (Purpose::Seed(origin), RunOptions::default());
+        }
+        let next = state.batch.take().unwrap_or_else(|| self.start_batch(player, before));
+        let State { batch, draft, corpus, mutator, .. } = &mut self.state;
+        (Purpose::Mutant, batch.insert(next).prepare(draft, &self.prefix, corpus, mutator))
+    }
+
+    fn start_batch(&mut self, player: &mut P, before: &mut impl FnMut(Attempt<'_>)) -> Batch {
+        let State { corpus, places, mutator, stats, .. } = &mut self.state;
+        corpus.refresh();
+        mutator.age = stats.runs;
+        let mut place = places.choose(corpus, &mut mutator.random);
+        if !self.move_to(place, player, before) {
+            // The target ends within the prefix. Any entry can be mutated from the start.
+            place = Place { step: 0, follow: false, ..place };
+            self.move_to(place, player, before);
+        }
+        let State { corpus, mutator, config, .. } = &mut self.state;
+        Batch::new(place, corpus, mutator, config.uses(Technique::Comparisons))
+    }
+
+    /// Returns whether there is a snapshot at `place`.
+    fn move_to(
+        &mut self,
+        place: Place,
+        player: &mut P,
+        before: &mut impl FnMut(Attempt<'_>),
+    ) -> bool {
+        let prefix = place.entry.map_or(&[][..], |at| &self.state.corpus.steps(at)[..place.step]);
+        if self.snapshot.is_none() || self.prefix != prefix {
+            prefix.clone_into(&mut self.prefix);
+            self.prefix_id += 1;
+            before(Attempt { prefix_id: self.prefix_id, prefix, steps: &[] });
+            self.snapshot = player.snapshot(prefix);
+        }
+        self.snapshot.is_some()
+    }
+}
+
+impl State {
+    /// Counts a run. Returns its failure, if the caller should see it.
+    fn account(&mut self, prefix: &[Step], run: &Run) -> Option<Event> {
+        self.stats.messages += run.messages;
+        self.stats.cost = self.stats.cost.saturating_add(run.cost);
+        self.stats.cut += u64::from(run.outcome == Outcome::Cut);
+        self.last_cost = run.cost;
+        self.charge(run.cost);
+        let Outcome::Failed(failure) = run.outcome else { return None };
+        self.stats.failed += 1;
+        if !self.ration.reports(run, failure) {
+            self.penalize();
+            return None;
+        }
+        let played = self.draft.steps().iter().take(run.steps.len());
+        let conversation = Conversation { steps: prefix.iter().chain(played).cloned().collect() };
+        Some(Event::Failed { conversation, failure })
+    }
+
+    fn charge(&mut self, cost: u64) {
+        if let Some(batch) = &mut self.batch {
+            batch.spent = batch.spent.saturating_add(cost);
+        }
+    }
+
+    /// Steers away from the last run, which failed in a known way.
+    fn penalize(&mut self) {
+        self.charge(self.last_cost.saturating_mul(KNOWN_FAILURE_CHARGE - 1));
+        self.mutator.tokens.blame();
+    }
+
+    fn observe(&mut self, purpose: Purpose, run: &Run) {
+        match purpose {
+            Purpose::Seed(origin) => self.observe_seed(origin, run),
+            Purpose::Trial(mut find) => {
+                find.observe(self.draft.steps(), run);
+                self.refine(find);
+            }
+            Purpose::Mutant => {
+                if let Some(batch) = &mut self.batch {
+                    batch.observe(run, &self.corpus, &mut self.mutator);
+                }
+                self.observe_mutant(&purpose, run);
+            }
+            Purpose::Rerun => {
+                self.ration.charge_rerun(run.cost);
+                self.observe_mutant(&purpose, run);
+            }
+            Purpose::Salvage => self.observe_mutant(&purpose, run),
+        }
+    }
+
+    fn observe_seed(&mut self, origin: Origin, run: &Run) {
+        if matches!(run.outcome, Outcome::Failed(_) | Outcome::Cut) {
+            if self.drop_last_step(run) {
+                self.sequel = Some((Purpose::Seed(origin), Effort::Full));
+            }
+            return;
+        }
+        let wanted =
+            matches!(origin, Origin::Given | Origin::Split) || self.corpus.seen.any_new(&run.hits);
+        let played = Played::all(self.draft.steps(), run);
+        if wanted && !run.tainted && !played.is_empty() {
+            self.corpus.add(None, 0, played, matches!(origin, Origin::Given | Origin::Imported));
+        }
+        if origin == Origin::Given {
+            self.stats.seed_edges = self.corpus.seen.edges();
+        }
+    }
+
+    fn observe_mutant(&mut self, purpose: &Purpose, run: &Run) {
+        let Some(batch) = self.batch.as_mut().filter(|_| !run.tainted) else { return };
+        let seen = &self.corpus.seen;
+        match (run.outcome, purpose) {
+            (Outcome::Cut, Purpose::Mutant)
+                if self.ration.grants_rerun(run, seen, self.stats.cost) =>
+            {
+                self.sequel = Some((Purpose::Rerun, Effort::Full));
+            }
+            (Outcome::Cut | Outcome::Failed(_), _) => {
+                let effort = batch.effort;
+                let is_new =
+                    run.steps.iter().rev().skip(1).any(|step| seen.any_new(hits(run, step)));
+                if is_new && self.drop_last_step(run) {
+                    self.sequel = Some((Purpose::Salvage, effort));
+                }
+            }
+            // A costly run is worth neither trials nor a place for a mere count.
+            (_, Purpose::Rerun) if seen.any_new_edge(&run.hits) => {
+                let played = Played::all(self.draft.steps(), run);
+                self.corpus.add(batch.place.entry, batch.place.step, played, false);
+            }
+            (_, Purpose::Mutant | Purpose::Salvage) if seen.any_new(&run.hits) => {
+                let goes_on =
+                    run.outcome == Outcome::Completed && matches!(purpose, Purpose::Mutant);
+                let rest = if goes_on { batch.rest() } else { &[] };
+                let trim = self.config.uses(Technique::Trimming) && !batch.is_over();
+                let find = Find::new(self.draft.steps(), run, rest, seen, trim);
+                self.refine(Box::new(find));
+            }
+            _ => {}
+        }
+    }
+
+    /// Cuts the draft before the step that ended `run`. Returns whether any step is left.
+    fn drop_last_step(&mut self, run: &Run) -> bool {
+        self.draft.truncate(run.steps.len().min(self.draft.len()).saturating_sub(1));
+        self.draft.len() > 0
+    }
+
+    /// Drafts the next trial of `find`, or keeps it if there is none.
+    fn refine(&mut self, mut find: Box<Find>) {
+        let Some(batch) = &mut self.batch else { return };
+        if find.prepare(&mut self.draft, batch.room()) {
+            self.sequel = Some((Purpose::Trial(find), batch.effort));
+        } else if !find.played.is_empty() {
+            batch.paid |= find.has_new_edge;
+            self.corpus.add(batch.place.entry, batch.place.step, find.played, false);
+        }
     }
 }

@@ -1,0 +1,177 @@
+//! Some hundreds of runs from one snapshot: first edits from comparisons, then random mutants.
+
+use statewalk_conversation::Step;
+use statewalk_runner::{Effort, Outcome, Run, RunOptions};
+
+use crate::corpus::Corpus;
+use crate::draft::{Draft, connection_of};
+use crate::feedback::{hits, signature};
+use crate::mutate::{Material, Mutator};
+use crate::schedule::{Energy, Place};
+use crate::seeds::starter;
+use crate::tuning::{CLIMBS, FIRST_EDITS, LATER_EDITS, MAX_STEPS};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Plays the step as it is, to see that quick effort is enough and what it compares.
+    Baseline,
+    /// Logs what the subject compares.
+    Log,
+    /// Tries this edit of the subject.
+    Edit(usize),
+    Mutate,
+}
+
+pub struct Batch {
+    pub place: Place,
+    pub effort: Effort,
+    /// What it has cost, with penalties.
+    pub spent: u64,
+    /// Whether it has reached a new edge.
+    pub paid: bool,
+    /// The step to mutate and those after it. Never empty.
+    source: Vec<Step>,
+    /// How many of them the last mutant stands for.
+    used: usize,
+    energy: Energy,
+    runs: u64,
+    phase: Phase,
+    compares: bool,
+    /// The message whose comparisons are being solved, with its edges and fuel.
+    subject: Vec<u8>,
+    signature: u64,
+    fuel: u64,
+    /// The edit that went furthest on the same edges, and so further round some loop.
+    best: Option<usize>,
+    climbs: usize,
+}
+
+impl Batch {
+    pub fn new(mut place: Place, corpus: &Corpus, mutator: &mut Mutator, compares: bool) -> Self {
+        let own = place.entry.map_or(&[][..], |entry| &corpus.steps(entry)[place.step..]);
+        let stand_in = if place.follow { mutator.stand_in(corpus) } else { None };
+        place.follow = stand_in.is_some();
+        let mut source: Vec<_> = stand_in.into_iter().chain(own.iter().cloned()).collect();
+        if source.is_empty() {
+            source.push(starter());
+        }
+        let energy = Energy::of(place, corpus);
+        mutator.solver.reset();
+        Self {
+            place,
+            effort: Effort::Quick { fuel: energy.fuel },
+            spent: 0,
+            paid: false,
+            compares: compares && source[0].message().is_some(),
+            subject: source[0].message().unwrap_or_default().to_vec(),
+            source,
+            used: 0,
+            energy,
+            runs: 0,
+            phase: Phase::Baseline,
+            signature: 0,
+            fuel: 0,
+            best: None,
+            climbs: 0,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.runs >= self.energy.runs || self.spent >= self.energy.cost
+    }
+
+    /// The most steps that a run may have.
+    pub fn room(&self) -> usize {
+        let own = self.source.len() - usize::from(self.place.follow);
+        MAX_STEPS.saturating_sub(self.place.step).max(own).max(1)
+    }
+
+    /// The steps that the last mutant left unplayed.
+    pub fn rest(&self) -> &[Step] {
+        &self.source[self.used..]
+    }
+
+    /// Writes the next mutant into `draft`.
+    pub fn prepare(
+        &mut self,
+        draft: &mut Draft,
+        prefix: &[Step],
+        corpus: &Corpus,
+        mutator: &mut Mutator,
+    ) -> RunOptions {
+        draft.clear();
+        mutator.tokens.begin();
+        let connection = connection_of(&self.source[0]);
+        self.used = 1;
+        match self.phase {
+            Phase::Baseline => draft.push(&self.source[0]),
+            Phase::Log => draft.send(connection, &self.subject),
+            Phase::Edit(index) => {
+                draft.send(connection, &self.subject);
+                if let Some(message) = draft.last_message() {
+                    mutator.solver.edits()[index].apply_exactly(&self.subject, message);
+                }
+            }
+            Phase::Mutate => {
+                let (source, follow) = (&self.source[..], self.place.follow);
+                self.used = mutator.mutate(draft, Material { corpus, prefix, source, follow });
+                draft.truncate(self.room());
+            }
+        }
+        let comparisons = self.compares && matches!(self.phase, Phase::Baseline | Phase::Log);
+        RunOptions { effort: self.effort, comparisons, ..RunOptions::default() }
+    }
+
+    /// Takes the result of the mutant that was prepared last.
+    pub fn observe(&mut self, run: &Run, corpus: &Corpus, mutator: &mut Mutator) {
+        self.runs += 1;
+        if self.phase == Phase::Mutate {
+            return;
+        }
+        let first = run.steps.first().filter(|_| !run.tainted);
+        let (edges, fuel) = first.map_or((0, 0), |step| (signature(hits(run, step)), step.fuel));
+        let next = match self.phase {
+            Phase::Baseline if run.outcome == Outcome::Cut && self.effort != Effort::Full => {
+                // If the entry's own step needs more, so will its mutants.
+                if self.place.follow {
+                    self.phase = Phase::Mutate;
+                } else {
+                    self.effort = Effort::Full;
+                }
+                return;
+            }
+            Phase::Baseline if self.compares && !self.place.first && mutator.random.chance(50) => {
+                // A mutant shows other comparisons, and tells equal bytes apart.
+                mutator.mutate_bytes(&mut self.subject, corpus);
+                self.phase = Phase::Log;
+                return;
+            }
+            Phase::Edit(index) => {
+                // A longer message burns more fuel without getting anywhere.
+                let same_size = mutator.solver.edits()[index].keeps_size();
+                if same_size && edges == self.signature && fuel > self.fuel {
+                    (self.best, self.fuel) = (Some(index), fuel);
+                }
+                index + 1
+            }
+            _ => {
+                (self.signature, self.fuel) = (edges, fuel);
+                let log = if run.tainted { &[][..] } else { &run.comparisons };
+                let most =
+                    if self.place.first && self.climbs == 0 { FIRST_EDITS } else { LATER_EDITS };
+                let Mutator { solver, tokens, random, .. } = mutator;
+                solver.solve(&self.subject, log, most, tokens, random);
+                0
+            }
+        };
+        self.phase = if next < mutator.solver.edits().len() {
+            Phase::Edit(next)
+        } else if let Some(best) = self.best.take().filter(|_| self.climbs < CLIMBS) {
+            mutator.solver.edits()[best].apply(&mut self.subject);
+            self.climbs += 1;
+            Phase::Log
+        } else {
+            Phase::Mutate
+        };
+    }
+}

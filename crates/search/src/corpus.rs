@@ -1,0 +1,204 @@
+//! The conversations that are kept, and the cheapest way to each edge.
+
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::{Hit, Run};
+
+use crate::feedback::{Seen, hits};
+use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
+
+/// A conversation in the corpus.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its steps.
+    pub conversation: Conversation,
+    /// How many of its steps led to the snapshot from which it was found. 0 for a seed.
+    pub mutated_at: usize,
+    /// Whether it was given to the search rather than found by it.
+    pub is_seed: bool,
+    /// One for each step.
+    pub(crate) measures: Vec<Measure>,
+}
+
+/// What a step took.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measure {
+    pub cost: u64,
+    pub fuel: u64,
+    /// A message after it would not be delivered.
+    pub closed: bool,
+}
+
+/// A step that was played, with what it did.
+pub struct Played {
+    pub step: Step,
+    pub measure: Measure,
+    pub hits: Vec<Hit>,
+}
+
+impl Played {
+    /// The steps of `run` that did something. They share its cost by their fuel.
+    pub fn all(steps: &[Step], run: &Run) -> Vec<Self> {
+        let fuel: u128 = run.steps.iter().map(|record| u128::from(record.fuel) + 1).sum();
+        let played = steps.iter().zip(&run.steps).filter(|(_, record)| !record.skipped);
+        played
+            .map(|(step, record)| {
+                let cost = (u128::from(run.cost) * (u128::from(record.fuel) + 1) / fuel) as u64;
+                let measure = Measure { cost, fuel: record.fuel, closed: record.closed };
+                Self { step: step.clone(), measure, hits: hits(run, record).to_vec() }
+            })
+            .collect()
+    }
+}
+
+/// A step at which an entry found something, or is the cheapest way to an edge.
+pub struct Spot {
+    pub entry: usize,
+    pub step: usize,
+    /// Whether it was the first to reach an edge.
+    pub pioneer: bool,
+    pub favoured: bool,
+    /// What it costs to search here, for comparing spots.
+    weight: u64,
+    /// The edges for which it is the cheapest.
+    wins: usize,
+    /// Its edges, kept only while it wins some.
+    edges: Vec<u32>,
+}
+
+#[derive(Default)]
+pub struct Corpus {
+    pub entries: Vec<Entry>,
+    pub spots: Vec<Spot>,
+    pub seen: Seen,
+    /// Spots that reach every edge between them.
+    pub favoured: Vec<usize>,
+    pub favoured_entries: usize,
+    /// The median over the favoured spots.
+    pub typical: Measure,
+    /// The spot for each edge.
+    cheapest: Vec<Option<u32>>,
+    stale: bool,
+}
+
+impl Corpus {
+    /// Keeps the first `mutated_at` steps of `parent`, followed by `played`.
+    pub fn add(
+        &mut self,
+        parent: Option<usize>,
+        mutated_at: usize,
+        played: Vec<Played>,
+        is_seed: bool,
+    ) {
+        let (mut steps, mut measures) = parent.map_or_else(Default::default, |parent| {
+            let Entry { conversation, measures, .. } = &self.entries[parent];
+            (conversation.steps[..mutated_at].to_vec(), measures[..mutated_at].to_vec())
+        });
+        let mut before = measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
+        for Played { step, measure, hits } in played {
+            let size = step.message().map_or(0, <[u8]>::len) as u64;
+            let weight =
+                measure.cost.saturating_add(before / PREFIX_COST_DIVISOR + size * BYTE_COST);
+            self.offer(steps.len(), weight, &hits);
+            before = before.saturating_add(measure.cost);
+            steps.push(step);
+            measures.push(measure);
+        }
+        let conversation = Conversation { steps };
+        self.entries.push(Entry { conversation, mutated_at, is_seed, measures });
+    }
+
+    /// Makes a spot of a step of the entry that is being added, if it earns one.
+    fn offer(&mut self, step: usize, weight: u64, hits: &[Hit]) {
+        let index = self.spots.len() as u32;
+        let mut wins = 0;
+        for hit in hits {
+            let edge = hit.edge as usize;
+            if edge >= self.cheapest.len() {
+                self.cheapest.resize(edge + 1, None);
+            }
+            match self.cheapest[edge].map(|holder| self.spots.get_mut(holder as usize)) {
+                Some(Some(holder)) if weight < holder.weight => {
+                    holder.wins -= 1;
+                    if holder.wins == 0 {
+                        holder.edges = Vec::new();
+                    }
+                }
+                Some(_) => continue,
+                None => {}
+            }
+            self.cheapest[edge] = Some(index);
+            wins += 1;
+        }
+        if wins > 0 || self.seen.any_new(hits) {
+            let edges = hits.iter().filter(|_| wins > 0).map(|hit| hit.edge).collect();
+            let (entry, pioneer) = (self.entries.len(), self.seen.any_new_edge(hits));
+            self.spots.push(Spot { entry, step, pioneer, favoured: false, weight, wins, edges });
+            self.seen.add(hits);
+            self.stale |= wins > 0;
+        }
+    }
+
+    /// Chooses the favoured spots anew, if the cheapest way to some edge has changed.
+    pub fn refresh(&mut self) {
+        if !std::mem::take(&mut self.stale) {
+            return;
+        }
+        for spot in self.favoured.drain(..) {
+            self.spots[spot].favoured = false;
+        }
+        let mut covered = vec![false; self.cheapest.len()];
+        for (edge, holder) in self.cheapest.iter().enumerate() {
+            if let Some(holder) = holder.filter(|_| !covered[edge]) {
+                let spot = &mut self.spots[holder as usize];
+                spot.edges.iter().for_each(|&edge| covered[edge as usize] = true);
+                spot.favoured = true;
+                self.favoured.push(holder as usize);
+            }
+        }
+        // Spots are in the order of their entries.
+        self.favoured.sort_unstable();
+        let same_entry = |a: &usize, b: &usize| self.spots[*a].entry == self.spots[*b].entry;
+        self.favoured_entries = self.favoured.chunk_by(same_entry).count();
+        self.typical.cost = self.median(|measure| measure.cost);
+        self.typical.fuel = self.median(|measure| measure.fuel);
+    }
+
+    fn median(&self, value: fn(Measure) -> u64) -> u64 {
+        let mut values: Vec<_> = self.favoured.iter().map(|&at| value(self.measure(at))).collect();
+        values.sort_unstable();
+        values.get(values.len() / 2).copied().unwrap_or(0)
+    }
+
+    pub fn measure(&self, spot: usize) -> Measure {
+        let Spot { entry, step, .. } = self.spots[spot];
+        self.entries[entry].measures[step]
+    }
+
+    pub fn steps(&self, entry: usize) -> &[Step] {
+        &self.entries[entry].conversation.steps
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add(corpus: &mut Corpus, cost: u64, edges: &[u32]) {
+        let hits = edges.iter().map(|&edge| Hit { edge, count: 1 }).collect();
+        let measure = Measure { cost, ..Measure::default() };
+        corpus.add(None, 0, vec![Played { step: Step::send("x"), measure, hits }], false);
+        corpus.refresh();
+    }
+
+    #[test]
+    fn the_cheapest_cover_is_favoured() {
+        let mut corpus = Corpus::default();
+        add(&mut corpus, 900, &[0, 1]);
+        add(&mut corpus, 500, &[0, 2]);
+        assert_eq!(corpus.favoured, [0, 1]);
+        add(&mut corpus, 100, &[1, 3]);
+        assert_eq!(corpus.favoured, [1, 2]);
+        assert_eq!((corpus.favoured_entries, corpus.seen.edges()), (2, 4));
+    }
+}

@@ -1,0 +1,127 @@
+//! Prepares a mutant with something new for the corpus: trims it, then plays its whole tail.
+
+use statewalk_conversation::Step;
+use statewalk_runner::{Outcome, Run};
+
+use crate::corpus::Played;
+use crate::draft::Draft;
+use crate::feedback::{Feature, Seen, last_hits, signature};
+use crate::mutate::{repair_lengths, replace};
+use crate::tuning::{COUNT_TRIM_RUNS, TRIM_FLOOR, TRIM_RUNS};
+
+#[derive(Clone, Copy)]
+enum Trial {
+    /// Leaves out this step.
+    Step(usize),
+    /// Leaves out `size` bytes of the last message.
+    Bytes {
+        at: usize,
+        size: usize,
+    },
+    Tail,
+    Done,
+}
+
+pub struct Find {
+    /// The best form so far.
+    pub played: Vec<Played>,
+    pub has_new_edge: bool,
+    /// The steps after the last one with something new.
+    tail: Vec<Step>,
+    /// What is new, sorted. No trial may lose any of it.
+    features: Vec<Feature>,
+    /// The edges of the last step. Trimming keeps them too, or it would ruin a valid message.
+    signature: u64,
+    trial: Trial,
+    trims_left: usize,
+}
+
+impl Find {
+    /// Takes a run of `steps` that has something new. `rest` would have come next.
+    pub fn new(steps: &[Step], run: &Run, rest: &[Step], seen: &Seen, trim: bool) -> Self {
+        let mut played = Played::all(steps, run);
+        let end = played.iter().rposition(|step| seen.any_new(&step.hits)).map_or(0, |at| at + 1);
+        let after = played.drain(end..).map(|played| played.step);
+        let tail = after.chain(rest.iter().cloned()).collect();
+        let hits = played.iter().flat_map(|step| &step.hits);
+        let mut features: Vec<_> =
+            hits.filter(|&&hit| seen.is_new(hit)).map(|&hit| Feature::of(hit)).collect();
+        features.sort_unstable();
+        features.dedup();
+        let has_new_edge = seen.any_new_edge(&run.hits);
+        Self {
+            signature: played.last().map_or(0, |step| signature(&step.hits)),
+            trial: if played.is_empty() { Trial::Done } else { Trial::Step(0) },
+            trims_left: usize::from(trim) * if has_new_edge { TRIM_RUNS } else { COUNT_TRIM_RUNS },
+            played,
+            has_new_edge,
+            tail,
+            features,
+        }
+    }
+
+    /// Writes the next trial into `draft`, with at most `room` steps. Returns whether there is one.
+    pub fn prepare(&mut self, draft: &mut Draft, room: usize) -> bool {
+        let message = self.played.last().and_then(|last| last.step.message()).unwrap_or_default();
+        loop {
+            self.trial = match self.trial {
+                Trial::Step(_) | Trial::Bytes { .. } if self.trims_left == 0 => Trial::Tail,
+                Trial::Step(step) if step + 1 >= self.played.len() => {
+                    Trial::Bytes { at: 0, size: message.len().next_power_of_two() / 4 }
+                }
+                Trial::Bytes { size, .. } if size < 2 || message.len() <= TRIM_FLOOR => Trial::Tail,
+                Trial::Bytes { at, size } if at + size > message.len() => {
+                    Trial::Bytes { at: 0, size: size / 2 }
+                }
+                Trial::Tail if self.tail.is_empty() => Trial::Done,
+                Trial::Done => return false,
+                _ => break,
+            };
+        }
+        draft.clear();
+        for (index, played) in self.played.iter().enumerate() {
+            if !matches!(self.trial, Trial::Step(step) if step == index) {
+                draft.push(&played.step);
+            }
+        }
+        match (self.trial, draft.last_message()) {
+            (Trial::Bytes { at, size }, Some(shorter)) => {
+                replace(shorter, at..at + size, b"");
+                repair_lengths(message, shorter);
+            }
+            (Trial::Tail, _) => draft.extend(&self.tail),
+            _ => {}
+        }
+        draft.truncate(room);
+        true
+    }
+
+    /// Takes the result of the trial that was prepared last.
+    pub fn observe(&mut self, steps: &[Step], run: &Run) {
+        let is_tail = matches!(self.trial, Trial::Tail);
+        let passed = !run.tainted
+            && matches!(run.outcome, Outcome::Completed | Outcome::Exited(_))
+            && (is_tail || signature(last_hits(run)) == self.signature)
+            && self.is_kept_by(run);
+        if passed {
+            self.played = Played::all(steps, run);
+        }
+        self.trims_left = self.trims_left.saturating_sub(1);
+        self.trial = match self.trial {
+            Trial::Tail | Trial::Done => Trial::Done,
+            again if passed => again,
+            Trial::Step(step) => Trial::Step(step + 1),
+            Trial::Bytes { at, size } => Trial::Bytes { at: at + size, size },
+        };
+    }
+
+    fn is_kept_by(&self, run: &Run) -> bool {
+        let mut found = vec![false; self.features.len()];
+        for &hit in &run.hits {
+            if let Ok(index) = self.features.binary_search(&Feature::of(hit)) {
+                found[index] = true;
+            }
+        }
+        !found.contains(&false)
+    }
+}

@@ -1,0 +1,194 @@
+//! Mutates the bytes of one message.
+
+use super::framing::{line_ending, repair_lengths, word_at};
+use super::steps::donor;
+use super::{Mutator, Random, replace};
+use crate::corpus::Corpus;
+use crate::tuning::*;
+
+#[derive(Clone, Copy)]
+enum Change {
+    Havoc,
+    Token,
+    Edit,
+    Crossover,
+    Number,
+    Separator,
+    Word,
+    Append,
+}
+
+/// Blind changes suit binary fields. The others keep the shape of text.
+const CHANGES: [(usize, Change); 8] = [
+    (54, Change::Havoc),
+    (14, Change::Token),
+    (6, Change::Edit),
+    (10, Change::Crossover),
+    (5, Change::Number),
+    (4, Change::Separator),
+    (4, Change::Word),
+    (3, Change::Append),
+];
+
+const SEPARATORS: &[u8] = b"   \n\t\0,;:=/.\"%*-";
+
+/// Decimal numbers at the edges of the integer types.
+const NUMBERS: [&str; 16] = [
+    "0",
+    "1",
+    "2",
+    "-1",
+    "10",
+    "127",
+    "255",
+    "256",
+    "1024",
+    "65535",
+    "65536",
+    "2147483647",
+    "-2147483648",
+    "4294967295",
+    "9223372036854775807",
+    "18446744073709551615",
+];
+
+impl Mutator {
+    /// Changes `message`, and mostly keeps its framing intact.
+    pub fn mutate_bytes(&mut self, message: &mut Vec<u8>, corpus: &Corpus) {
+        self.original.clone_from(message);
+        let size = message.len();
+        let ceiling = MAX_MESSAGE.max(size);
+        if self.random.chance(STRETCH_CHANCE) {
+            self.stretch(message, ceiling);
+        } else {
+            let limit = ceiling.min(size + GROWTH.max(size / 4));
+            let power = self.random.below(MAX_STACK_POWER.min((size / 4 + 2).ilog2() as usize) + 1);
+            for _ in 0..1 << power {
+                self.change(message, limit, corpus);
+            }
+            if *message == self.original {
+                self.change(message, limit, corpus);
+            }
+        }
+        let ending = line_ending(&self.original);
+        if !message.ends_with(ending) && self.random.chance(LINE_REPAIR_CHANCE) {
+            message.extend_from_slice(ending);
+        }
+        message.truncate(ceiling);
+        if self.random.chance(LENGTH_REPAIR_CHANCE) {
+            repair_lengths(&self.original, message);
+        }
+    }
+
+    fn change(&mut self, message: &mut Vec<u8>, limit: usize, corpus: &Corpus) {
+        let random = &mut self.random;
+        let body = message.len() - line_ending(message).len();
+        let at = random.below(body + 1);
+        let room = limit.saturating_sub(message.len());
+        match random.weighted(&CHANGES) {
+            // A token is of no use in part, so one may pass the limit.
+            Change::Token if room > 0 => {
+                if let Some(token) = self.tokens.draw(random) {
+                    return place(message, at, token, random);
+                }
+            }
+            Change::Edit if room > 0 => {
+                if let Some(edit) = random.pick(self.solver.edits()) {
+                    return edit.apply(message);
+                }
+            }
+            Change::Crossover => {
+                let other = donor(corpus, random)[0].message().unwrap_or_default();
+                let from = random.below(other.len());
+                let from = if random.chance(50) { word_at(other, from).start } else { from };
+                let piece = &other[from..];
+                let most = piece.len().min(room);
+                return match random.below(3) {
+                    0 => replace(
+                        message,
+                        at..message.len(),
+                        &piece[..piece.len().min(limit.saturating_sub(at))],
+                    ),
+                    1 => place(message, at, &piece[..word_at(piece, 0).end.min(most)], random),
+                    _ => place(message, at, &piece[..random.size(most).min(most)], random),
+                };
+            }
+            Change::Number if room > 0 => {
+                if let Some(digit) = message[at..].iter().position(u8::is_ascii_digit) {
+                    let number = NUMBERS[random.below(NUMBERS.len())];
+                    return replace(message, word_at(message, at + digit), number.as_bytes());
+                }
+            }
+            Change::Separator if room > 0 => {
+                let at = if random.chance(50) { word_at(message, at).end } else { at };
+                return match random.below(4) {
+                    0 => replace(message, at..at, b"\r\n"),
+                    _ => message.insert(at, SEPARATORS[random.below(SEPARATORS.len())]),
+                };
+            }
+            Change::Word if body > 0 => {
+                // Drops or repeats a word with its separator, or a line.
+                let span =
+                    if random.chance(50) { line_at(message, at) } else { word_at(message, at) };
+                let span = span.start.saturating_sub(1)..span.end;
+                if random.chance(50) || span.len() > room {
+                    return replace(message, span, b"");
+                }
+                message.extend_from_within(span.clone());
+                return message[span.end..].rotate_right(span.len());
+            }
+            Change::Append if room > 0 => {
+                let count = random.size(room);
+                if body < message.len() {
+                    replace(message, body..body, b" ");
+                    let number = NUMBERS[random.below(NUMBERS.len())];
+                    return replace(message, body + 1..body + 1, number.as_bytes());
+                }
+                return message.extend((0..count).map(|_| random.below(256) as u8));
+            }
+            _ => {}
+        }
+        if message.is_empty() {
+            message.push(random.below(256) as u8);
+        }
+        self.havoc.mutate(random, message, limit);
+    }
+
+    /// Repeats one byte many times, or adds one long argument.
+    fn stretch(&mut self, message: &mut Vec<u8>, ceiling: usize) {
+        let random = &mut self.random;
+        let most = MIN_STRETCH.saturating_add((self.age / RUNS_PER_STRETCH_BYTE) as usize);
+        let most = most.min(ceiling - message.len());
+        let count = if random.chance(50) { random.size(most) } else { random.below(most) };
+        let body = message.len() - line_ending(message).len();
+        let is_argument = body < message.len() && random.chance(30);
+        let at = if is_argument { body } else { random.below(body + 1) };
+        let byte = message.get(at).copied().filter(|byte| !byte.is_ascii_whitespace());
+        message.resize(message.len() + count, byte.unwrap_or(b'A'));
+        message[at..].rotate_right(count);
+        if is_argument && count > 0 {
+            message[at] = b' ';
+        }
+    }
+}
+
+/// The line around `at`, without its newline.
+fn line_at(message: &[u8], at: usize) -> std::ops::Range<usize> {
+    let start = memchr::memrchr(b'\n', &message[..at]).map_or(0, |newline| newline + 1);
+    start..memchr::memchr(b'\n', &message[at..]).map_or(message.len(), |newline| at + newline)
+}
+
+/// Puts `piece` near `at`: over other bytes, between them, or as a word.
+fn place(message: &mut Vec<u8>, at: usize, piece: &[u8], random: &mut Random) {
+    match random.below(6) {
+        0 => replace(message, at..message.len().min(at + piece.len()), piece),
+        1 => replace(message, at..at, piece),
+        2 => replace(message, word_at(message, 0), piece),
+        3 => {
+            let end = word_at(message, at).end;
+            replace(message, end..end, piece);
+            message.insert(end, b' ');
+        }
+        _ => replace(message, word_at(message, at), piece),
+    }
+}

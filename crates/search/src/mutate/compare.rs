@@ -1,0 +1,317 @@
+//! Turns the comparisons that a message failed into edits that may pass them.
+
+use std::hash::BuildHasher;
+use std::io::Write;
+use std::ops::Range;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use statewalk_runner::Comparison;
+
+use super::framing::{line_ending, repair_lengths, word_at};
+use super::tokens::Tokens;
+use super::{Random, replace};
+use crate::tuning::{MAX_MESSAGE, PLACES, TRIED_SLOTS};
+
+/// Holds an operand with a separator, or an integer in decimal.
+const CAPACITY: usize = 40;
+
+/// Replaces a range of a message.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Edit {
+    at: usize,
+    removed: usize,
+    bytes: [u8; CAPACITY],
+    len: usize,
+    /// Filler to add after `bytes`.
+    padding: usize,
+    /// Whether length fields follow the change of size.
+    repair: bool,
+}
+
+impl Edit {
+    pub fn keeps_size(&self) -> bool {
+        self.removed == self.len + self.padding
+    }
+
+    /// Applies it where it fits, also to another message than the one it was made for.
+    pub fn apply(&self, message: &mut Vec<u8>) {
+        let at = self.at.min(message.len());
+        replace(message, at..message.len().min(at + self.removed), &self.bytes[..self.len]);
+    }
+
+    /// Applies it to `message`, which is a copy of the `original` that it was made for.
+    pub fn apply_exactly(&self, original: &[u8], message: &mut Vec<u8>) {
+        self.apply(message);
+        message.resize(message.len() + self.padding, b'A');
+        message[self.at + self.len..].rotate_right(self.padding);
+        if self.repair {
+            repair_lengths(original, message);
+            if self.at > 0 && usize::from(original[self.at - 1]) == self.removed {
+                message[self.at - 1] = (self.len + self.padding) as u8;
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Solver {
+    edits: Vec<Edit>,
+    /// Hashes of the comparisons and edits that this batch has had.
+    done: FxHashSet<u64>,
+    /// How often each comparison was worked on in the whole search, by hash.
+    tried: Vec<u8>,
+    order: Vec<(usize, usize)>,
+}
+
+impl Solver {
+    pub fn edits(&self) -> &[Edit] {
+        &self.edits
+    }
+
+    /// Starts a batch.
+    pub fn reset(&mut self) {
+        self.edits.clear();
+        self.done.clear();
+    }
+
+    /// Makes about `most` edits of `message`, for the least tried comparisons first.
+    pub fn solve(
+        &mut self,
+        message: &[u8],
+        log: &[Comparison],
+        most: usize,
+        tokens: &mut Tokens,
+        random: &mut Random,
+    ) {
+        let Self { edits, done, tried, order } = self;
+        tried.resize(TRIED_SLOTS, 0);
+        edits.clear();
+        order.clear();
+        let rank = |comparison| usize::from(tried[slot(comparison)]) << 16 | random.below(1 << 16);
+        order.extend(log.iter().map(rank).zip(0..));
+        order.sort_unstable();
+        let mut editor = Editor { message, edits, done, tokens, random };
+        // Most comparisons are not about the message, so looking at them needs a bound too.
+        for comparison in order.iter().take(4 * most).map(|&(_, index)| &log[index]) {
+            if editor.edits.len() >= most {
+                break;
+            }
+            let operands = [comparison.operand(0), comparison.operand(1)];
+            if editor.done.insert(FxBuildHasher.hash_one((comparison.kind, operands))) {
+                editor.comparison(comparison.kind, operands);
+            }
+            tried[slot(comparison)] = tried[slot(comparison)].saturating_add(1);
+        }
+    }
+}
+
+/// Tells apart the cases of a switch and the rows of a table, but not the values of variables.
+fn slot(comparison: &Comparison) -> usize {
+    let operands = match comparison.kind {
+        Comparison::INTEGER => [&[][..]; 2],
+        Comparison::CONSTANT => [comparison.operand(0), &[]],
+        _ => [comparison.operand(0), comparison.operand(1)],
+    };
+    FxBuildHasher.hash_one((comparison.site, operands)) as usize % TRIED_SLOTS
+}
+
+struct Editor<'a> {
+    message: &'a [u8],
+    edits: &'a mut Vec<Edit>,
+    done: &'a mut FxHashSet<u64>,
+    tokens: &'a mut Tokens,
+    random: &'a mut Random,
+}
+
+impl Editor<'_> {
+    fn comparison(&mut self, kind: u16, [first, second]: [&[u8]; 2]) {
+        match kind {
+            Comparison::CONSTANT => self.integer(second, first, true),
+            Comparison::INTEGER => {
+                self.integer(second, first, false);
+                self.integer(first, second, false);
+            }
+            Comparison::SEARCH => self.guess(second),
+            _ => {
+                // Nothing says which operand came from the message.
+                let overruns = kind == Comparison::MEMORY;
+                if !(self.text(first, second, overruns) | self.text(second, first, overruns)) {
+                    self.guess(first);
+                    self.guess(second);
+                }
+            }
+        }
+    }
+
+    fn integer(&mut self, seen: &[u8], wanted: &[u8], constant: bool) {
+        let width = seen.len();
+        if !(1..=8).contains(&width) || wanted.len() != width {
+            return;
+        }
+        let (seen, wanted) = (signed(seen), signed(wanted));
+        // The target may have widened a narrower field, with or without its sign.
+        let fits = |value: i64, bytes: usize| {
+            bytes == width || value >> (8 * bytes) == 0 || value >> (8 * bytes - 1) == -1
+        };
+        let narrowest = (1..=width).find(|&bytes| fits(seen, bytes) && fits(wanted, bytes));
+        let widths = [8, 4, 3, 2, 1].into_iter().filter(|&bytes| bytes <= width);
+        for bytes in widths.filter(|&bytes| Some(bytes) >= narrowest) {
+            for big_endian in [false, true].into_iter().take(bytes.min(2)) {
+                let encode = |value: i64| match big_endian {
+                    true => (value << (64 - 8 * bytes)).to_be_bytes(),
+                    false => value.to_le_bytes(),
+                };
+                let pattern = encode(seen);
+                let places = self
+                    .places(|rest| rest[0] == pattern[0] && rest.starts_with(&pattern[..bytes]));
+                for (nth, at) in places.enumerate() {
+                    self.add(at..at + bytes, &encode(wanted)[..bytes], 0);
+                    // The comparison may be for order. Single bytes get there by chance.
+                    if bytes > 1 && nth < 2 {
+                        self.add(at..at + bytes, &encode(wanted.wrapping_add(1))[..bytes], 0);
+                        self.add(at..at + bytes, &encode(wanted.wrapping_sub(1))[..bytes], 0);
+                    }
+                    if constant && !fits(wanted, 1) && Some(bytes) == narrowest {
+                        self.tokens.learn(&encode(wanted)[..bytes], self.random);
+                    }
+                }
+            }
+        }
+        let unsigned = |value: i64| i128::from(value as u64 & u64::MAX >> (64 - 8 * width));
+        self.decimal(unsigned(seen), unsigned(wanted));
+        if seen < 0 || wanted < 0 {
+            self.decimal(seen.into(), wanted.into());
+        }
+        self.resize(seen, wanted);
+    }
+
+    fn decimal(&mut self, seen: i128, wanted: i128) {
+        let (mut old, mut new) = ([0; CAPACITY], [0; CAPACITY]);
+        let (message, old) = (self.message, digits(seen, &mut old));
+        let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+        let whole = |rest: &[u8]| {
+            rest[0] == old[0]
+                && rest.starts_with(old)
+                && !is_digit(rest.get(old.len()))
+                && !is_digit(
+                    message[..message.len() - rest.len()].iter().rfind(|&&byte| byte != b'0'),
+                )
+        };
+        for at in self.places(whole) {
+            for value in [wanted, wanted + 1, wanted - 1] {
+                self.add(at..at + old.len(), digits(value, &mut new), 0);
+            }
+        }
+    }
+
+    /// If `seen` may be the size of the message or of its line, makes that size `wanted`.
+    fn resize(&mut self, seen: i64, wanted: i64) {
+        let end = self.message.len() - line_ending(self.message).len();
+        let is_size = seen == end as i64 || seen == self.message.len() as i64;
+        match wanted.saturating_sub(seen) {
+            more @ 1..=256 if is_size => {
+                self.add(end..end, b"", more as usize);
+                self.add(end..end, b"", more as usize + 1);
+            }
+            fewer @ ..=-1 if is_size && fewer.unsigned_abs() <= end as u64 => {
+                self.add(end - fewer.unsigned_abs() as usize..end, b"", 0);
+            }
+            _ => {}
+        }
+    }
+
+    /// Replaces `seen`, in any case of letters, with `wanted`. Returns whether it was found.
+    fn text(&mut self, seen: &[u8], wanted: &[u8], overruns: bool) -> bool {
+        let (message, mut found) = (self.message, false);
+        let shared = |rest: &[u8]| {
+            rest.iter().zip(seen).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count()
+        };
+        // A fixed number of bytes can reach past the message, or past the end of its line.
+        let matches = |rest: &[u8]| match shared(rest) {
+            0 => false,
+            count if count == seen.len() => true,
+            count => overruns && (count == rest.len() || seen[count] == 0),
+        };
+        for at in self.places(matches) {
+            let end = at + shared(&message[at..]);
+            let word = word_at(message, at).end;
+            let line = (message.len() - line_ending(message).len()).max(at);
+            self.add(at..end, wanted, 0);
+            self.add(at..word, wanted, 0);
+            self.add(at..end.min(line), wanted, 0);
+            if overruns {
+                self.add(at..at, wanted, 0);
+            }
+            found = true;
+        }
+        if found {
+            self.tokens.learn(wanted, self.random);
+        }
+        found
+    }
+
+    /// Puts `wanted` where a keyword or a missing argument is likeliest.
+    fn guess(&mut self, wanted: &[u8]) {
+        if wanted.is_empty() {
+            return;
+        }
+        let message = self.message;
+        let end = message.len() - line_ending(message).len();
+        let anywhere = word_at(message, self.random.below(end + 1));
+        for range in [word_at(message, 0), word_at(message, end), end..end, anywhere] {
+            self.add(range, wanted, 0);
+        }
+        let mut spaced = [b' '; CAPACITY];
+        spaced[1..=wanted.len()].copy_from_slice(wanted);
+        self.add(end..end, &spaced[..=wanted.len()], 0);
+        if wanted.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+            self.tokens.learn(wanted, self.random);
+        }
+    }
+
+    /// Some offsets from which the rest of the message passes `test`: the first, and a fair sample.
+    fn places<F: Fn(&[u8]) -> bool>(&mut self, test: F) -> impl Iterator<Item = usize> + use<F> {
+        let (mut places, mut count) = ([0; PLACES], 0);
+        for at in (0..self.message.len()).filter(|&at| test(&self.message[at..])) {
+            let slot = if count < PLACES { count } else { 1 + self.random.below(count) };
+            if let Some(place) = places.get_mut(slot) {
+                *place = at;
+            }
+            count += 1;
+        }
+        places.into_iter().take(count)
+    }
+
+    fn add(&mut self, range: Range<usize>, new: &[u8], padding: usize) {
+        let (size, added) = (self.message.len(), new.len() + padding);
+        let unchanged = padding == 0 && self.message[range.clone()] == *new;
+        if unchanged || size - range.len() + added > MAX_MESSAGE.max(size) {
+            return;
+        }
+        let mut bytes = [0; CAPACITY];
+        bytes[..new.len()].copy_from_slice(new);
+        let (at, removed, len) = (range.start, range.len(), new.len());
+        let edit = Edit { at, removed, bytes, len, padding, repair: false };
+        if self.done.insert(FxBuildHasher.hash_one(edit)) {
+            self.edits.push(edit);
+            if added != removed && line_ending(self.message).is_empty() {
+                self.edits.push(Edit { repair: true, ..edit });
+            }
+        }
+    }
+}
+
+/// Reads a little-endian integer of 1 to 8 bytes, with its sign.
+fn signed(bytes: &[u8]) -> i64 {
+    let mut wide = [0; 8];
+    wide[8 - bytes.len()..].copy_from_slice(bytes);
+    i64::from_le_bytes(wide) >> (64 - 8 * bytes.len())
+}
+
+fn digits(value: i128, buffer: &mut [u8; CAPACITY]) -> &[u8] {
+    let mut rest = &mut buffer[..];
+    // The longest value has 40 characters.
+    _ = write!(rest, "{value}");
+    let len = CAPACITY - rest.len();
+    &buffer[..len]
+}

@@ -1,0 +1,36 @@
+//! Decides how much a batch may spend.
+
+use super::Place;
+use crate::corpus::Corpus;
+use crate::tuning::{BATCH_RUNS, CHEAP_RUNS_FACTOR, FUEL_HEADROOM, MIN_FUEL};
+
+/// A batch ends at whichever of `runs` and `cost` it reaches first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Energy {
+    pub runs: u64,
+    pub cost: u64,
+    /// The fuel for each step.
+    pub fuel: u64,
+}
+
+impl Energy {
+    pub fn of(place: Place, corpus: &Corpus) -> Self {
+        let ahead = place.entry.map_or(&[][..], |at| &corpus.entries[at].measures[place.step..]);
+        let needed = ahead.iter().map(|step| step.fuel).fold(corpus.typical.fuel, u64::max);
+        // A first batch also has the spot's comparisons to work through.
+        let scale = if place.first { 2 } else { 1 };
+        Self {
+            runs: BATCH_RUNS * CHEAP_RUNS_FACTOR * scale,
+            cost: batch_cost(corpus).saturating_mul(scale),
+            fuel: needed.saturating_mul(FUEL_HEADROOM).max(MIN_FUEL),
+        }
+    }
+}
+
+/// What a batch should cost. Until a step has been measured, only its runs bound it.
+pub fn batch_cost(corpus: &Corpus) -> u64 {
+    match corpus.typical.cost {
+        0 => u64::MAX,
+        cost => cost.saturating_mul(BATCH_RUNS),
+    }
+}

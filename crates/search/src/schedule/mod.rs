@@ -1,0 +1,9 @@
+//! Where runs are spent, and how many.
+
+mod energy;
+mod place;
+mod ration;
+
+pub use energy::Energy;
+pub use place::{Place, Places};
+pub use ration::Ration;

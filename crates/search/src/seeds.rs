@@ -1,0 +1,53 @@
+//! The conversations that wait to be played from a fresh start.
+
+use std::collections::VecDeque;
+
+use statewalk_conversation::{Conversation, Step};
+
+use crate::mutate::split;
+use crate::tuning::MAX_STEPS;
+
+/// Where such a conversation came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The user gave it at the start. It is kept even if it is no different in coverage.
+    Given,
+    /// A given session in one message, cut into several. Snapshots between them make it cheap.
+    Split,
+    /// It came later, and is kept only for something new.
+    Imported,
+    /// It stands in for seeds where there are none, and is kept only for something new.
+    Starter,
+}
+
+/// First messages for a target of which nothing is known: lines, blocks of lines, and binary
+/// with and without lengths. Distinct bytes let a comparison show which of them it read.
+const STARTERS: [&[u8]; 7] = [
+    b"word\r\n",
+    b"one two 3 45\n",
+    b"first /second third\r\nname: value\r\n\r\n",
+    b"\x0babcdefghijk",
+    b"\x01\x0aabcdefghij",
+    b"\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0",
+    b"\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0b\x0c\x0e\x0f\x10\x11\x12abcdefghijklmnopqrstuvwxyz",
+];
+
+/// A first message for when the corpus has none.
+pub fn starter() -> Step {
+    Step::send(STARTERS[0])
+}
+
+/// The given seeds, followed by what is made from them or in their place.
+pub fn queue(mut seeds: Vec<Conversation>) -> VecDeque<(Origin, Vec<Step>)> {
+    seeds.retain(|seed| !seed.steps.is_empty());
+    let sessions = seeds.iter().filter_map(|seed| match seed.steps.as_slice() {
+        [Step::Send { connection: 0, bytes }] => split(bytes),
+        _ => None,
+    });
+    let steps = |parts: Vec<&[u8]>| parts.into_iter().take(MAX_STEPS).map(Step::send).collect();
+    let mut made: Vec<_> = sessions.map(|parts| (Origin::Split, steps(parts))).collect();
+    if seeds.is_empty() {
+        made.extend(STARTERS.map(|message| (Origin::Starter, vec![Step::send(message)])));
+    }
+    seeds.into_iter().map(|seed| (Origin::Given, seed.steps)).chain(made).collect()
+}

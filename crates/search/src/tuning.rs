@@ -1,0 +1,109 @@
+//! Every tunable, with its reason. A chance or a share is in percent.
+
+// Where to search.
+
+/// Chance of a spot that has had no batch. New code is likeliest next to new code, but a flood of
+/// finds must not starve the older spots.
+pub const FRESH_CHANCE: usize = 60;
+/// Otherwise, chance of a favoured spot. They reach every edge between them, at the least cost.
+pub const FAVOURED_CHANCE: usize = 80;
+/// Chance of moving to any step of the entry: the steps before a spot set up its state.
+pub const ANY_STEP_CHANCE: usize = 10;
+/// Chance of trying other messages after a spot, which may have opened a new state.
+pub const FOLLOW_CHANCE: usize = 20;
+/// The least served of this many spots wins. More would let each new spot take over for long.
+pub const TOURNAMENT: usize = 3;
+/// A prefix is played once for a batch at most, so a spot bears only this fraction of its cost.
+pub const PREFIX_COST_DIVISOR: u64 = 16;
+/// Added to a spot's cost for each byte: in a short message, a mutation hits what matters.
+pub const BYTE_COST: u64 = 50;
+
+// How much.
+
+/// The runs in a batch at the typical cost: enough that changing snapshots hardly counts.
+pub const BATCH_RUNS: u64 = 384;
+/// A cheap spot gets up to this many times the runs. Cheap often means turned away at once.
+pub const CHEAP_RUNS_FACTOR: u64 = 2;
+/// A find of a new edge halves what its spot is held to have had, so paying spots come back.
+pub const REWARD_DIVISOR: u64 = 2;
+/// A known failure is charged this many times its cost, which steers away from where it is easy.
+pub const KNOWN_FAILURE_CHARGE: u64 = 4;
+/// A failure that looks like a known one is still reported once in this many, since two causes
+/// can share their edges.
+pub const KNOWN_FAILURE_SAMPLE: u32 = 64;
+/// Bounds the memory for known failures.
+pub const KNOWN_FAILURES: usize = 1 << 16;
+
+// Costly runs.
+
+/// Quick fuel is this many times what the entry, or a typical step, needs.
+pub const FUEL_HEADROOM: u64 = 8;
+/// The least quick fuel. It leaves room for loops over a few kilobytes when the corpus is trivial.
+pub const MIN_FUEL: u64 = 50_000;
+/// The share of all cost for playing cut runs in full, which is how hangs are found.
+pub const RERUN_SHARE: u64 = 10;
+/// The same for cut runs with an edge that no earlier one had. There can be many ways into a hang.
+pub const NOVEL_RERUN_SHARE: u64 = 25;
+
+// Steps.
+
+/// Conversations grow to this length. Longer ones cost memory and seldom reach more.
+pub const MAX_STEPS: usize = 64;
+/// How many of the following steps a run plays, by weight. Each costs as much as the mutated one,
+/// and most of what a mutation does shows at once.
+pub const TAILS: [(usize, usize); 4] = [(64, 0), (24, 1), (8, 3), (4, usize::MAX)];
+/// Chance of changing the steps rather than the bytes of one. There are far fewer ways to do so.
+pub const STEP_MUTATION_CHANCE: usize = 22;
+/// The same in a batch that looks for what can follow a step.
+pub const FOLLOW_MUTATION_CHANCE: usize = 80;
+/// Chance that a borrowed message is mutated too.
+pub const DONOR_MUTATION_CHANCE: usize = 40;
+/// The most steps that are borrowed, moved or repeated at once.
+pub const STEP_SPAN: usize = 4;
+/// Waits in milliseconds, around common timeouts. Periodic timers make longer ones costly.
+pub const WAITS: [u32; 4] = [100, 1_500, 11_000, 125_000];
+
+// Bytes.
+
+/// Up to 2 to this power mutations are stacked. Messages are short, and more would leave noise.
+pub const MAX_STACK_POWER: usize = 3;
+/// A mutation may add this many bytes, or a quarter, so sizes grow only while that pays.
+pub const GROWTH: usize = 32;
+/// Messages grow to this size, which fits in a datagram and passes common buffer sizes.
+pub const MAX_MESSAGE: usize = 20_000;
+/// Chance of one long insertion. An overflow gives no coverage on the way to it.
+pub const STRETCH_CHANCE: usize = 2;
+/// The longest such insertion at first.
+pub const MIN_STRETCH: usize = 128;
+/// It gains a byte in this many runs, so that the early corpus is small and fast.
+pub const RUNS_PER_STRETCH_BYTE: u64 = 32;
+/// Chance that a lost line ending is put back. Without one, a server of lines only waits.
+pub const LINE_REPAIR_CHANCE: usize = 90;
+/// Chance that length fields follow a change of size. Wrong lengths find bugs too.
+pub const LENGTH_REPAIR_CHANCE: usize = 70;
+/// How far into a message a field with its length is looked for.
+pub const HEADER_BYTES: usize = 24;
+
+// Comparisons.
+
+/// The most edits from one log on a spot's first batch. It bounds a message full of equal bytes.
+pub const FIRST_EDITS: usize = 384;
+/// The same on later batches, which mostly see comparisons that were tried before.
+pub const LATER_EDITS: usize = 48;
+/// The most places at which one operand is replaced.
+pub const PLACES: usize = 6;
+/// How often a batch logs again after an edit took a loop further: a keyword checked bytewise.
+pub const CLIMBS: usize = 16;
+/// The counters of how often each comparison was tried. A collision only changes an order.
+pub const TRIED_SLOTS: usize = 1 << 16;
+/// The most learnt tokens. With more, each is drawn too seldom.
+pub const LEARNT_TOKENS: usize = 1024;
+
+// Trimming.
+
+/// The most runs for shortening an entry with a new edge.
+pub const TRIM_RUNS: usize = 32;
+/// The same for one with only a new count. Those are many, and seldom favoured.
+pub const COUNT_TRIM_RUNS: usize = 6;
+/// Messages this short are left alone: there is little to win, and room helps mutation.
+pub const TRIM_FLOOR: usize = 12;
