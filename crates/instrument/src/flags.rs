@@ -45,6 +45,10 @@ pub(crate) fn instrumented(
     if !sanitized || product == Product::Relocatable {
         added.push("-fno-sanitize-link-runtime".into());
     }
+    if product == Product::Relocatable && sanitizers.base == Sanitizer::Address {
+        // clang 14 would still link part of ASan's runtime, so only the compiler proper is told.
+        added.extend(["-fno-sanitize=address", "-Xclang", "-fsanitize=address"].map(Into::into));
+    }
 
     let mut args = Vec::new();
     if let Some(shim) = shim {
@@ -53,7 +57,8 @@ pub(crate) fn instrumented(
         args.extend(shim::WRAPPED.map(|name| format!("-Wl,--wrap={name}").into()));
         if product == Product::Executable && sanitizers.base == Sanitizer::Address {
             // A weak definition would lose to the runtime's, and a strong one clash with a target's.
-            args.push("-Wl,--defsym=__lsan_default_options=__statewalk_leak_options".into());
+            // So would this, if it came before the inputs.
+            added.push("-Wl,--defsym=__lsan_default_options=__statewalk_leak_options".into());
         }
     }
     // Only inputs may follow `--`.

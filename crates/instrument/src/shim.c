@@ -121,7 +121,7 @@ static void append(uint32_t site, uint16_t kind, const void *a, size_t a_length,
 /* Takes one unit of fuel. Returns whether there is more to do. */
 static inline int burn(void) {
     struct head *now = head;
-    return UNLIKELY(--now->fuel <= 0) || UNLIKELY(now->log_comparisons);
+    return (--now->fuel <= 0) | (now->log_comparisons != 0);
 }
 
 /* Gives up the processor if that is due. Returns whether to log. */
@@ -139,7 +139,7 @@ SLOW static void __sanitizer_log_integers(uint64_t a, uint64_t b, uint32_t site,
 
 #define TRACE(name, type, kind)                                                                    \
     HIDDEN void __sanitizer_cov_trace_##name(type a, type b) {                                     \
-        if (burn())                                                                                \
+        if (UNLIKELY(burn()))                                                                      \
             __sanitizer_log_integers(a, b, CALLER, kind, sizeof a);                                \
     }
 
@@ -163,7 +163,7 @@ SLOW static void __sanitizer_log_switch(uint64_t value, const uint64_t *table, u
 }
 
 HIDDEN void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *table) {
-    if (burn())
+    if (UNLIKELY(burn()))
         __sanitizer_log_switch(value, table, CALLER);
 }
 

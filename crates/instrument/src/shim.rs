@@ -47,3 +47,55 @@ pub(crate) fn object(clang: &Clang) -> Result<PathBuf, Error> {
     fs::rename(scratch.path().join("shim.o"), &object).map_err(Error::io("write", &object))?;
     Ok(object)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use super::*;
+    use crate::abi::{self, Comparison, Control};
+
+    #[test]
+    fn the_shim_is_clean_c_and_agrees_with_the_abi() {
+        let facts = [
+            ("CALL", abi::CALL as usize),
+            ("VERSION", abi::VERSION as usize),
+            ("HELLO", abi::HELLO as usize),
+            ("COUNTERS", abi::COUNTERS as usize),
+            ("OUT_OF_FUEL", abi::OUT_OF_FUEL as usize),
+            ("INTEGER", Comparison::INTEGER.into()),
+            ("CONSTANT", Comparison::CONSTANT.into()),
+            ("MEMORY", Comparison::MEMORY.into()),
+            ("STRING", Comparison::STRING.into()),
+            ("SEARCH", Comparison::SEARCH.into()),
+            ("COMPARISON_CAPACITY", abi::COMPARISON_CAPACITY),
+            ("OPERAND_CAPACITY", abi::OPERAND_CAPACITY),
+            ("SITE_SLOTS", abi::SITE_SLOTS),
+            ("sizeof(struct control)", size_of::<Control>()),
+            ("offsetof(struct control, head.fuel)", offset_of!(Control, fuel)),
+            (
+                "offsetof(struct control, head.log_comparisons)",
+                offset_of!(Control, log_comparisons),
+            ),
+            (
+                "offsetof(struct control, head.comparison_count)",
+                offset_of!(Control, comparison_count),
+            ),
+            ("offsetof(struct control, site_counts)", offset_of!(Control, site_counts)),
+            ("offsetof(struct control, comparisons)", offset_of!(Control, comparisons)),
+            ("sizeof(struct comparison)", size_of::<Comparison>()),
+            ("offsetof(struct comparison, site)", offset_of!(Comparison, site)),
+            ("offsetof(struct comparison, kind)", offset_of!(Comparison, kind)),
+            ("offsetof(struct comparison, lengths)", offset_of!(Comparison, lengths)),
+            ("offsetof(struct comparison, operands)", offset_of!(Comparison, operands)),
+        ];
+        let checks = facts.map(|(c, rust)| format!("_Static_assert({c} == {rust}, \"{c}\");\n"));
+        let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+        fs::write(&file, SOURCE.to_owned() + &checks.concat()).unwrap();
+        let mut clang =
+            Clang::find().unwrap_or_else(|error| panic!("{error}")).command(Language::C);
+        clang.args(["-Wall", "-Wextra", "-Werror", "-fsyntax-only"]).arg(file.path());
+        let output = clang.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

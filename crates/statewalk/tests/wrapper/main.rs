@@ -1,0 +1,6 @@
+//! The compiler wrapper and its shim, on real compilers and build systems.
+
+mod build_systems;
+mod command_lines;
+mod project;
+mod shim;
