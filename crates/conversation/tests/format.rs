@@ -1,0 +1,126 @@
+//! The conversation file.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use statewalk_conversation::{
+    Conversation, MAX_MESSAGE_BYTES, MAX_STEPS, Step, parse_dictionary, parse_seed,
+};
+
+const SAMPLE: &str = r#"statewalk conversation 1
+send "USER \"a\" \\ # \t\x00\xff\r\n"
+open 1
+send 1 ""
+wait 2000ms
+close
+"#;
+
+fn sample() -> Conversation {
+    let steps = vec![
+        Step::send(b"USER \"a\" \\ # \t\0\xff\r\n"),
+        Step::Open { connection: 1 },
+        Step::Send { connection: 1, bytes: Vec::new() },
+        Step::Wait { milliseconds: 2000 },
+        Step::Close { connection: 0 },
+    ];
+    Conversation { steps }
+}
+
+#[test]
+fn the_format_is_fixed() {
+    assert_eq!(sample().to_string(), SAMPLE);
+}
+
+#[test]
+fn it_reads_however_it_was_saved() {
+    let marked = format!("\u{feff}{SAMPLE}");
+    let variants: [Vec<u8>; 12] = [
+        SAMPLE.into(),
+        marked.clone().into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        SAMPLE.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        SAMPLE.replace('\n', "\r\n").into(),
+        SAMPLE.replace('\n', "\r").into(),
+        SAMPLE.replace('\n', " \t\n\n  ").into(),
+        SAMPLE.replace('\n', " # a \"note\"\n").into(),
+        SAMPLE.trim_end().into(),
+        format!("# above\n\n{SAMPLE}").into(),
+        SAMPLE.replace("wait 2000ms", "WAIT  2 s").replace("close", "close 0").into(),
+    ];
+    for (index, variant) in variants.iter().enumerate() {
+        assert_eq!(parse_seed(variant).map(|(_, read)| read), Ok(sample()), "variant {index}");
+    }
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    let long = format!("send \"{}\"", "a".repeat(MAX_MESSAGE_BYTES + 1));
+    for (step, cause) in [
+        ("sned \x1b", "`sned \\x1b` is no step"),
+        ("send hello", "straight double quotes"),
+        ("send \"a", "closing quote"),
+        ("send \"a\"b\"", "unexpected `b"),
+        (r#"send "\q""#, "before `q` is no escape"),
+        (r#"send "\x4""#, "two hexadecimal digits"),
+        ("open 256", "0 to 255"),
+        ("wait 100", "ms or s"),
+        ("wait 1.5s", "whole number"),
+        ("wait 4294968s", "at most"),
+        (&long, "over 1048576"),
+    ] {
+        let text = format!("statewalk conversation 1\r\n\r\n{step}\r\n");
+        let error = text.parse::<Conversation>().unwrap_err().to_string();
+        assert!(error.starts_with("line 3: ") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn the_header_is_checked() {
+    let error = |text: &str| parse_seed(text.as_bytes()).unwrap_err().to_string();
+    assert!(error("statewalk conversation 2\nteleport").contains("install a newer statewalk"));
+    assert!(error("statewalk conversation\n").contains("must start with"));
+    assert!(error("send \"a\"\nclose\n").contains("must start with"));
+}
+
+#[test]
+fn steps_are_limited() {
+    let parse = |steps| {
+        Conversation::parse(
+            ("statewalk conversation 1\n".to_owned() + &"open\n".repeat(steps)).as_bytes(),
+        )
+    };
+    assert_eq!(parse(MAX_STEPS).unwrap().steps.len(), MAX_STEPS);
+    assert_eq!(parse(MAX_STEPS + 1).unwrap_err().line, Some(MAX_STEPS + 2));
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        any::<(u8, Vec<u8>)>().prop_map(|(connection, bytes)| Step::Send { connection, bytes }),
+        any::<u8>().prop_map(|connection| Step::Open { connection }),
+        any::<u8>().prop_map(|connection| Step::Close { connection }),
+        any::<u32>().prop_map(|milliseconds| Step::Wait { milliseconds }),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn what_is_written_reads_back(steps in prop::collection::vec(step(), 0..12)) {
+        let conversation = Conversation { steps };
+        prop_assert_eq!(parse_seed(conversation.to_string().as_bytes())?.1, conversation);
+    }
+
+    #[test]
+    fn errors_about_damaged_files_are_printable(at in 0..SAMPLE.len(), junk: [u8; 2]) {
+        let damaged = [&SAMPLE.as_bytes()[..at], &junk, &SAMPLE.as_bytes()[at..]].concat();
+        let errors = [Conversation::parse(&damaged).err(), parse_dictionary(&damaged).err()];
+        for error in errors.into_iter().flatten() {
+            prop_assert!(!error.to_string().contains(char::is_control));
+        }
+    }
+}
