@@ -115,9 +115,14 @@ impl Batch {
             Phase::Mutate => {
                 let (source, follow) = (&self.source[..], self.place.follow);
                 self.used = mutator.mutate(draft, Material { corpus, prefix, source, follow });
-                draft.truncate(self.room());
             }
         }
+        let reach = self.source.len().min(1 + self.place.delay);
+        if self.used < reach {
+            draft.extend(&self.source[self.used..reach]);
+            self.used = reach;
+        }
+        draft.truncate(self.room());
         let comparisons = self.compares && matches!(self.phase, Phase::Baseline | Phase::Log);
         RunOptions { effort: self.effort, comparisons, ..RunOptions::default() }
     }
@@ -128,8 +133,8 @@ impl Batch {
         if self.phase == Phase::Mutate {
             return;
         }
-        let first = run.steps.first().filter(|_| !run.tainted);
-        let (edges, fuel) = first.map_or((0, 0), |step| (signature(hits(run, step)), step.fuel));
+        let last = run.steps.last().filter(|_| !run.tainted);
+        let (edges, fuel) = last.map_or((0, 0), |step| (signature(hits(run, step)), step.fuel));
         let next = match self.phase {
             Phase::Baseline if run.outcome == Outcome::Cut && self.effort != Effort::Full => {
                 // If the entry's own step needs more, so will its mutants.

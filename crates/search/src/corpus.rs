@@ -57,7 +57,8 @@ pub struct Spot {
     pub step: usize,
     /// Whether it was the first to reach an edge.
     pub pioneer: bool,
-    pub favoured: bool,
+    /// How many steps later that edge showed.
+    pub delay: usize,
     /// What it costs to search here, for comparing spots.
     weight: u64,
     /// The edges for which it is the cheapest.
@@ -95,6 +96,12 @@ impl Corpus {
             (conversation.steps[..mutated_at].to_vec(), measures[..mutated_at].to_vec())
         });
         let mut before = measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
+        let delay = played.iter().position(|step| self.seen.any_new_edge(&step.hits));
+        if let Some(delay @ 1..) = delay.filter(|_| parent.is_some()) {
+            // The cause lies in the mutated step, as when a server buffers or stores what it gets.
+            let (entry, step, edges) = (self.entries.len(), mutated_at, Vec::new());
+            self.spots.push(Spot { entry, step, pioneer: true, delay, weight: 0, wins: 0, edges });
+        }
         for Played { step, measure, hits } in played {
             let size = step.message().map_or(0, <[u8]>::len) as u64;
             let weight =
@@ -133,7 +140,7 @@ impl Corpus {
         if wins > 0 || self.seen.any_new(hits) {
             let edges = hits.iter().filter(|_| wins > 0).map(|hit| hit.edge).collect();
             let (entry, pioneer) = (self.entries.len(), self.seen.any_new_edge(hits));
-            self.spots.push(Spot { entry, step, pioneer, favoured: false, weight, wins, edges });
+            self.spots.push(Spot { entry, step, pioneer, delay: 0, weight, wins, edges });
             self.seen.add(hits);
             self.stale |= wins > 0;
         }
@@ -144,15 +151,12 @@ impl Corpus {
         if !std::mem::take(&mut self.stale) {
             return;
         }
-        for spot in self.favoured.drain(..) {
-            self.spots[spot].favoured = false;
-        }
+        self.favoured.clear();
         let mut covered = vec![false; self.cheapest.len()];
         for (edge, holder) in self.cheapest.iter().enumerate() {
             if let Some(holder) = holder.filter(|_| !covered[edge]) {
-                let spot = &mut self.spots[holder as usize];
+                let spot = &self.spots[holder as usize];
                 spot.edges.iter().for_each(|&edge| covered[edge as usize] = true);
-                spot.favoured = true;
                 self.favoured.push(holder as usize);
             }
         }

@@ -23,7 +23,7 @@ pub fn word_at(message: &[u8], at: usize) -> Range<usize> {
 /// Updates the fields that held the length of `original`, or of what follows them in it.
 pub fn repair_lengths(original: &[u8], mutant: &mut [u8]) {
     let (old, new) = (original.len(), mutant.len());
-    if old == new || is_text(original) {
+    if old == new || original.ends_with(b"\n") && starts_as_text(original) {
         return;
     }
     let header = HEADER_BYTES.min(old).min(new);
@@ -61,17 +61,19 @@ fn read(field: &[u8], big_endian: bool) -> usize {
     if big_endian { field.iter().fold(0, shift_in) } else { field.iter().rev().fold(0, shift_in) }
 }
 
-fn is_text(message: &[u8]) -> bool {
+fn starts_as_text(message: &[u8]) -> bool {
     let printable = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    message.ends_with(b"\n") && message.iter().take(HEADER_BYTES).all(printable)
+    message.iter().take(HEADER_BYTES).all(printable)
 }
 
 /// The messages that a whole session seems to consist of, if there are several.
 pub fn split(session: &[u8]) -> Option<Vec<&[u8]>> {
-    let parts = if is_text(session) {
+    let parts = if starts_as_text(session) {
         let blocks = session.ends_with(b"\r\n\r\n");
         let ending: &[u8] = if blocks { b"\r\n\r\n" } else { b"\n" };
-        tile(session, |rest| Some(memchr::memmem::find(rest, ending)? + ending.len()))
+        tile(session, |rest| {
+            Some(memchr::memmem::find(rest, ending).map_or(rest.len(), |at| at + ending.len()))
+        })
     } else {
         let fixed = [(4, true), (4, false), (2, true), (2, false)].into_iter().flat_map(|layout| {
             (0..HEADER_BYTES / 2).map(move |at| tile(session, |rest| fixed_frame(rest, at, layout)))
@@ -127,7 +129,8 @@ mod tests {
 
     #[test]
     fn sessions_are_split() {
-        let sessions: [&[&[u8]]; 4] = [
+        let sessions: [&[&[u8]]; 5] = [
+            &[b"PWD\n", b"QUIT"],
             &[b"USER a\r\n", b"QUIT\r\n"],
             &[b"GET /\r\nA: b\r\n\r\n", b"GET /x\r\n\r\n"],
             &[b"\x16\x03\x01\x00\x02hi", b"\x14\x03\x01\x00\x01!"],

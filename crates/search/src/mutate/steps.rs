@@ -80,7 +80,7 @@ impl Mutator {
     }
 
     /// Adds some of the steps of `source` after the first `used`. Returns how many are used then.
-    pub fn add_tail(&mut self, draft: &mut Draft, source: &[Step], used: usize) -> usize {
+    fn add_tail(&mut self, draft: &mut Draft, source: &[Step], used: usize) -> usize {
         let count = self.random.weighted(&TAILS).min(source.len() - used);
         draft.extend(&source[used..used + count]);
         used + count

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::energy::batch_cost;
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, Spot};
 use crate::mutate::Random;
 use crate::tuning::*;
 
@@ -15,6 +15,8 @@ pub struct Place {
     pub step: usize,
     /// The batch tries other messages here, ahead of the entry's own.
     pub follow: bool,
+    /// How many steps after this one its effect is known to show.
+    pub delay: usize,
     /// The spot that pays for the batch.
     pub spot: Option<usize>,
     /// No batch has been here before.
@@ -45,9 +47,10 @@ impl Places {
                 break spot;
             }
         };
-        let (entry, step) = (corpus.spots[spot].entry, corpus.spots[spot].step);
+        let Spot { entry, step, delay, .. } = corpus.spots[spot];
         let first = self.served[spot] == 0;
-        let mut place = Place { entry: Some(entry), step, follow: false, spot: Some(spot), first };
+        let mut place =
+            Place { entry: Some(entry), step, follow: false, delay, spot: Some(spot), first };
         if first {
             return place;
         }

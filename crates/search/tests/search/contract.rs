@@ -1,0 +1,187 @@
+//! What a caller can rely on, whatever the target.
+
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::{Comparison, Outcome};
+use statewalk_search::{Config, Event, Search, Technique};
+
+use crate::mock::{CRASH, Guest, Mock, Server, campaign, conversation, seeded};
+
+/// Has an edge for each kind of leading byte at each stage, and hangs up on some.
+fn maze(guest: &mut Guest<'_>, message: &[u8]) {
+    for &byte in message.iter().take(6) {
+        guest.edge(1 + guest.memory.stage * 32 + u32::from(byte / 8));
+    }
+    if guest.strcmp(message.trim_ascii_end(), "NEXT") {
+        guest.memory.stage = (guest.memory.stage + 1) % 4;
+    }
+    guest.memory.closed = guest.branch(message.starts_with(b"Q"));
+}
+
+fn conversations(search: &Search<Mock>) -> Vec<Conversation> {
+    search.corpus().iter().map(|entry| entry.conversation.clone()).collect()
+}
+
+#[test]
+fn the_same_seed_gives_the_same_corpus() {
+    let corpus = |seed| conversations(&campaign(seeded(seed), vec![], maze, 10_000).0);
+    assert_eq!(corpus(1), corpus(1));
+    assert_ne!(corpus(1), corpus(2));
+}
+
+#[test]
+fn each_call_plays_the_one_run_that_it_announced() {
+    let seeds = vec![conversation(&["NEXT", "abc", "NEXT", "def"])];
+    let (mut search, mut mock) = (Search::new(seeded(0), seeds, vec![]), Mock::new(maze));
+    let (mut id, mut prefix, mut added, mut messages) = (0, Vec::new(), 0, 0);
+    for run in 1..=10_000 {
+        let mut announced = Vec::new();
+        let event = search.step_with(&mut mock, |attempt| {
+            if attempt.prefix_id != id {
+                (id, prefix) = (attempt.prefix_id, attempt.prefix.to_vec());
+            }
+            announced = [&prefix, attempt.steps].concat();
+        });
+        messages += mock.last.messages;
+        assert_eq!((mock.runs, &mock.played), (run, &announced));
+        if let Some(event) = event {
+            assert_eq!(event, Event::Added { index: added });
+            added += 1;
+        }
+    }
+    let stats = search.stats();
+    assert_eq!((stats.runs, stats.messages, stats.corpus), (10_000, messages, added));
+    assert!(stats.seed_edges > 0 && stats.edges > 4 * stats.seed_edges, "{stats:?}");
+    assert!(stats.favoured > 0 && stats.favoured < stats.corpus, "{stats:?}");
+}
+
+#[test]
+fn the_corpus_replays_to_its_edges_and_skips_no_step() {
+    let seeds = vec![conversation(&["NEXT", "QUIT", "unheard"])];
+    let (search, mock) = campaign(seeded(0), seeds, maze, 20_000);
+    assert_eq!(search.corpus()[0].conversation, conversation(&["NEXT", "QUIT"]));
+    let mut edges = std::collections::BTreeSet::new();
+    for entry in search.corpus() {
+        let run = mock.replay(&entry.conversation.steps);
+        assert!(entry.mutated_at < run.steps.len() && run.steps.iter().all(|step| !step.skipped));
+        edges.extend(run.hits.iter().map(|hit| hit.edge));
+    }
+    assert_eq!(edges.len(), search.stats().edges);
+}
+
+#[test]
+fn tainted_runs_are_never_kept() {
+    let server: Server = |guest, message| {
+        maze(guest, message);
+        guest.run.tainted |= message.len() % 2 == 1;
+    };
+    let (search, mock) = campaign(seeded(0), vec![conversation(&["odd"])], server, 10_000);
+    assert!(search.corpus().len() > 20);
+    assert!(search.corpus().iter().all(|entry| !mock.replay(&entry.conversation.steps).tainted));
+}
+
+#[test]
+fn a_new_entry_is_trimmed_and_gets_its_tail() {
+    let server: Server = |guest, message| {
+        guest.compare(Comparison::MEMORY, &message[..message.len().min(4)], b"OPEN");
+    };
+    let found = |without: &[Technique]| {
+        let config = Config { seed: 0, without: without.iter().copied().collect() };
+        let seeds = vec![conversation(&[&"shut".repeat(64), &"tail".repeat(99)])];
+        let steps = conversations(&campaign(config, seeds, server, 200).0).remove(1).steps;
+        assert_eq!(steps[1], Step::send("tail".repeat(99)));
+        steps[0].message().map_or(0, <[u8]>::len)
+    };
+    assert!(found(&[]) <= 12);
+    assert_eq!(found(&[Technique::Trimming]), 256);
+}
+
+#[test]
+fn a_shallow_hang_gets_a_bounded_share() {
+    let server: Server = |guest, message| {
+        maze(guest, message);
+        if guest.branch(message.contains(&0xff)) {
+            guest.hang();
+        }
+    };
+    let (search, mock) = campaign(seeded(0), vec![], server, 100_000);
+    let stats = search.stats();
+    assert!(stats.failed > 0 && mock.failed_cost < stats.cost * 3 / 10, "{stats:?}");
+    assert!(stats.edges > 120, "{stats:?}");
+}
+
+#[test]
+fn a_known_crash_is_seldom_reported() {
+    let server: Server = |guest, message| {
+        let hit = guest.strcmp(message.trim_ascii_end(), "BOOM") || message.len() == 3;
+        guest.crash_if(hit);
+    };
+    let (mut search, mut mock) = (Search::new(seeded(0), vec![], vec![]), Mock::new(server));
+    let mut reported = 0;
+    for _ in 0..50_000 {
+        if let Some(Event::Failed { .. }) = search.step(&mut mock) {
+            reported += 1;
+            search.mark_known();
+        }
+    }
+    let failed = search.stats().failed;
+    assert!(reported >= 2 && reported <= 2 + failed / 64, "{reported} of {failed}");
+}
+
+#[test]
+fn a_failing_seed_is_reported_and_its_start_is_kept() {
+    let server: Server = |guest, message| guest.crash_if(message == b"bad");
+    let seeds = vec![conversation(&["good", "bad", "late"])];
+    let (mut search, mut mock) = (Search::new(seeded(0), seeds, vec![]), Mock::new(server));
+    let failed = Event::Failed { conversation: conversation(&["good", "bad"]), failure: CRASH };
+    assert_eq!(search.step(&mut mock), Some(failed));
+    assert_eq!(search.step(&mut mock), Some(Event::Added { index: 0 }));
+    assert_eq!(conversations(&search), [conversation(&["good"])]);
+}
+
+#[test]
+fn a_later_seed_is_kept_only_for_something_new() {
+    let server: Server = |guest, message| _ = guest.branch(message == b"unguessable");
+    let (mut search, mut mock) = campaign(seeded(0), vec![], server, 100);
+    search.add_seed(conversation(&["ordinary"]));
+    search.add_seed(conversation(&["unguessable"]));
+    (0..2_000).for_each(|_| _ = search.step(&mut mock));
+    assert_eq!(conversations(&search)[1..], [conversation(&["unguessable"])]);
+}
+
+#[test]
+fn a_target_that_always_ends_is_still_searched() {
+    let servers: [Server; 3] = [
+        |guest, _| guest.crash_if(true),
+        |guest, _| guest.hang(),
+        |guest, _| guest.run.outcome = Outcome::Exited(0),
+    ];
+    for server in servers {
+        let seeds = vec![Conversation::default(), conversation(&[""])];
+        assert_eq!(campaign(seeded(0), seeds, server, 5_000).1.runs, 5_000);
+    }
+}
+
+#[test]
+fn any_comparison_log_is_survived() {
+    let server: Server = |guest, message| {
+        maze(guest, message);
+        for (at, &byte) in message.iter().enumerate().take(8) {
+            let size = |shift: u8| [0, 1, 2, 3, 4, 8, 9, 40][usize::from(byte >> shift & 7)];
+            let seen = &message[at..message.len().min(at + size(0))];
+            let wanted = [[0x80, 0xff, 0x7f, 0][at % 4]; 40];
+            guest.compare(u16::from(byte) % 6, seen, &wanted[..size(at as u8 % 2)]);
+        }
+    };
+    assert_eq!(campaign(seeded(0), vec![], server, 100_000).1.runs, 100_000);
+}
+
+#[test]
+fn techniques_are_named() {
+    for &technique in Technique::ALL {
+        assert_eq!(technique.to_string().parse(), Ok(technique));
+    }
+    assert_eq!(
+        "magic".parse::<Technique>().unwrap_err().to_string(),
+        "\"magic\" is no technique; choose among comparisons, dictionary, messages, trimming"
+    );
+}

@@ -1,0 +1,5 @@
+//! The search against mock targets, with fixed seeds and budgets of runs.
+
+mod contract;
+mod mock;
+mod puzzles;
