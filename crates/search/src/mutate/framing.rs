@@ -69,7 +69,11 @@ fn starts_as_text(message: &[u8]) -> bool {
 /// The messages that a whole session seems to consist of, if there are several.
 pub fn split(session: &[u8]) -> Option<Vec<&[u8]>> {
     let parts = if starts_as_text(session) {
-        let blocks = session.ends_with(b"\r\n\r\n");
+        // A blank line ends a message where headers follow the first line, or nothing does.
+        let second = memchr::memchr(b'\n', session)? + 1;
+        let blocks = matches!(session.get(word_at(session, second).end), Some(b':'))
+            || session[second..].starts_with(b"\r\n");
+        let blocks = blocks && memchr::memmem::find(session, b"\r\n\r\n").is_some();
         let ending: &[u8] = if blocks { b"\r\n\r\n" } else { b"\n" };
         tile(session, |rest| {
             Some(memchr::memmem::find(rest, ending).map_or(rest.len(), |at| at + ending.len()))
@@ -129,7 +133,8 @@ mod tests {
 
     #[test]
     fn sessions_are_split() {
-        let sessions: [&[&[u8]]; 5] = [
+        let sessions: [&[&[u8]]; 6] = [
+            &[b"PWD\r\n", b"QUIT\r\n", b"\r\n"],
             &[b"PWD\n", b"QUIT"],
             &[b"USER a\r\n", b"QUIT\r\n"],
             &[b"GET /\r\nA: b\r\n\r\n", b"GET /x\r\n\r\n"],
