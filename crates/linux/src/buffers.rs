@@ -83,12 +83,19 @@ impl Source<'_> {
 
     /// Appends at most `limit` bytes to `out`, starting `skip` bytes in, and says how many. On
     /// EFAULT nothing is appended.
-    pub fn drain(&self, machine: &Machine, skip: usize, limit: usize, out: &mut Vec<u8>) -> Reply<usize> {
+    pub fn drain(
+        &self,
+        machine: &Machine,
+        skip: usize,
+        limit: usize,
+        out: &mut Vec<u8>,
+    ) -> Reply<usize> {
         let before = out.len();
         match self {
             Self::Guest(buffers) => {
                 for (address, length) in buffers.pieces(skip, limit) {
-                    let bytes = machine.view(address, length).inspect_err(|_| out.truncate(before))?;
+                    let bytes =
+                        machine.view(address, length).inspect_err(|_| out.truncate(before))?;
                     out.extend_from_slice(bytes);
                 }
             }

@@ -99,12 +99,20 @@ impl Call<'_> {
     }
 
     /// Writes a value, or a slice of them, to guest memory.
-    pub fn write<T: IntoBytes + Immutable + ?Sized>(&mut self, to: Address, value: &T) -> Reply<()> {
+    pub fn write<T: IntoBytes + Immutable + ?Sized>(
+        &mut self,
+        to: Address,
+        value: &T,
+    ) -> Reply<()> {
         Ok(self.machine.write(to, value.as_bytes())?)
     }
 
     /// Writes a value unless its address is null.
-    pub fn write_optional<T: IntoBytes + Immutable>(&mut self, to: Address, value: &T) -> Reply<()> {
+    pub fn write_optional<T: IntoBytes + Immutable>(
+        &mut self,
+        to: Address,
+        value: &T,
+    ) -> Reply<()> {
         if to == 0 { Ok(()) } else { self.write(to, value) }
     }
 

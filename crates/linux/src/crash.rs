@@ -46,17 +46,37 @@ impl Kernel {
     }
 
     /// `thread` must be of the active process.
-    pub(crate) fn evidence(&self, thread: usize, machine: &Machine, signal: u32, address: u64) -> Crash {
+    pub(crate) fn evidence(
+        &self,
+        thread: usize,
+        machine: &Machine,
+        signal: u32,
+        address: u64,
+    ) -> Crash {
         let registers = self.threads[thread].context.registers;
         let wanted = registers.rsp..registers.rsp.saturating_add(STACK_BYTES);
         let mut stack = Vec::new();
         // After an overflow the pointer is in the guard, below the first readable mapping.
-        if let Some(mapping) = machine.overlapping(&wanted).iter().find(|mapping| !mapping.protection.is_empty()) {
+        if let Some(mapping) =
+            machine.overlapping(&wanted).iter().find(|mapping| !mapping.protection.is_empty())
+        {
             let (start, end) = (mapping.start.max(wanted.start), mapping.end.min(wanted.end));
             stack.resize((start - wanted.start) as usize, 0);
-            stack.extend_from_slice(machine.view(start, (end - start) as usize).unwrap_or_default());
+            stack
+                .extend_from_slice(machine.view(start, (end - start) as usize).unwrap_or_default());
         }
-        let code = machine.mappings().iter().filter(|mapping| mapping.protection.contains(Protection::EXECUTE));
-        Crash { signal, address, registers, stack, code: code.cloned().collect(), fatal: false, thread: self.threads[thread].id }
+        let code = machine
+            .mappings()
+            .iter()
+            .filter(|mapping| mapping.protection.contains(Protection::EXECUTE));
+        Crash {
+            signal,
+            address,
+            registers,
+            stack,
+            code: code.cloned().collect(),
+            fatal: false,
+            thread: self.threads[thread].id,
+        }
     }
 }

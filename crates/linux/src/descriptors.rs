@@ -59,7 +59,9 @@ impl Call<'_> {
     /// The lowest free descriptor from `lowest` up, or EMFILE.
     pub fn free_descriptor(&self, lowest: Fd) -> Reply<Fd> {
         let table = &self.process().descriptors;
-        Ok((lowest..self.descriptor_limit()).find(|&fd| table.get(fd).is_none()).ok_or(Errno::EMFILE)?)
+        Ok((lowest..self.descriptor_limit())
+            .find(|&fd| table.get(fd).is_none())
+            .ok_or(Errno::EMFILE)?)
     }
 
     /// Gives the caller's reference to `file` to a new descriptor. On EMFILE it is released.

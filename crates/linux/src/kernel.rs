@@ -46,21 +46,28 @@ impl Kernel {
 
     /// Becomes a kernel that [`Self::save`] gave, memory and all.
     pub fn rewind(&mut self, saved: &Self, machine: &mut Machine) {
-        let Self { now, files, processes, threads, fs, net, ids, active, turn, last_status, crash } = saved;
+        let Self { now, files, processes, threads, fs, net, ids, active, turn, last_status, crash } =
+            saved;
         self.files.clone_from(files);
         self.processes.clone_from(processes);
         self.threads.clone_from(threads);
         self.fs.clone_from(fs);
         self.net.clone_from(net);
         self.crash.clone_from(crash);
-        (self.now, self.ids, self.active, self.turn, self.last_status) = (*now, *ids, *active, *turn, *last_status);
+        (self.now, self.ids, self.active, self.turn, self.last_status) =
+            (*now, *ids, *active, *turn, *last_status);
         if let Some(active) = self.active {
             machine.activate(&self.processes[active].space);
         }
     }
 
     /// Makes a process's memory the live one.
-    pub(crate) fn switch_to(&mut self, process: usize, machine: &mut Machine, outside: &mut Outside) {
+    pub(crate) fn switch_to(
+        &mut self,
+        process: usize,
+        machine: &mut Machine,
+        outside: &mut Outside,
+    ) {
         if self.active == Some(process) {
             return;
         }
@@ -84,17 +91,23 @@ impl Kernel {
 
     /// When a timeout or a timer is next due.
     pub fn next_deadline(&self) -> Option<Instant> {
-        let waits = self.threads.iter().filter_map(|(_, thread)| thread.blocked.as_ref()?.wait.deadline);
-        let timers = self.processes.iter().filter_map(|(_, process)| process.timers.next_deadline());
+        let waits =
+            self.threads.iter().filter_map(|(_, thread)| thread.blocked.as_ref()?.wait.deadline);
+        let timers =
+            self.processes.iter().filter_map(|(_, process)| process.timers.next_deadline());
         waits.chain(timers).chain(events::next_deadline(self)).min()
     }
 
     /// Whether every thread waits for another, so that neither input nor time can wake one.
     pub fn is_deadlocked(&self) -> bool {
         let waits_for_thread = |thread: &Thread| {
-            thread.blocked.as_ref().is_some_and(|blocked| matches!(blocked.wait.channel, Some(Channel::Futex { .. })))
+            thread
+                .blocked
+                .as_ref()
+                .is_some_and(|blocked| matches!(blocked.wait.channel, Some(Channel::Futex { .. })))
         };
-        self.threads.iter().all(|(_, thread)| waits_for_thread(thread)) && self.next_deadline().is_none()
+        self.threads.iter().all(|(_, thread)| waits_for_thread(thread))
+            && self.next_deadline().is_none()
     }
 
     pub(crate) fn new_id(&mut self) -> i32 {
@@ -127,7 +140,12 @@ impl Kernel {
 
     fn wake_if(&mut self, chosen: impl Fn(&crate::wait::Wait) -> bool) {
         for index in 0..self.threads.end() {
-            if self.threads.get(index).and_then(|thread| thread.blocked.as_ref()).is_some_and(|blocked| chosen(&blocked.wait)) {
+            if self
+                .threads
+                .get(index)
+                .and_then(|thread| thread.blocked.as_ref())
+                .is_some_and(|blocked| chosen(&blocked.wait))
+            {
                 self.wake(index);
             }
         }

@@ -54,7 +54,15 @@ fn is_free(call: &Call, range: &Range<u64>) -> bool {
     range.end <= USER_END && call.machine.overlapping(range).is_empty()
 }
 
-pub(crate) fn mmap(call: &mut Call, hint: Address, length: u64, protection: u32, flags: u32, fd: Fd, offset: u64) -> Reply {
+pub(crate) fn mmap(
+    call: &mut Call,
+    hint: Address,
+    length: u64,
+    protection: u32,
+    flags: u32,
+    fd: Fd,
+    offset: u64,
+) -> Reply {
     let protection = Protection::from_bits_truncate(protection);
     let has = |flag: u32| flags & flag != 0;
     let shared = matches!(flags & abi::MAP_TYPE, abi::MAP_SHARED | abi::MAP_SHARED_VALIDATE);
@@ -62,7 +70,11 @@ pub(crate) fn mmap(call: &mut Call, hint: Address, length: u64, protection: u32,
         return Err(Errno::EINVAL.into());
     }
     let writable = protection.contains(Protection::WRITE);
-    let contents = if has(abi::MAP_ANONYMOUS) { Mappable::Zero } else { fs::contents_to_map(call, fd, shared && writable)? };
+    let contents = if has(abi::MAP_ANONYMOUS) {
+        Mappable::Zero
+    } else {
+        fs::contents_to_map(call, fd, shared && writable)?
+    };
     if length == 0 || !shared && flags & abi::MAP_TYPE != abi::MAP_PRIVATE {
         return Err(Errno::EINVAL.into());
     }
@@ -81,7 +93,13 @@ pub(crate) fn mmap(call: &mut Call, hint: Address, length: u64, protection: u32,
         _ => &[],
     };
     let initial = if copied.is_empty() { protection } else { READ_WRITE };
-    let at = |start: u64| Mapping { start, end: start + length, protection: initial, shared, backing: backing.clone() };
+    let at = |start: u64| Mapping {
+        start,
+        end: start + length,
+        protection: initial,
+        shared,
+        backing: backing.clone(),
+    };
     let start = if has(abi::MAP_FIXED | abi::MAP_FIXED_NOREPLACE) {
         let range = pages(hint, length, Errno::ENOMEM)?;
         if has(abi::MAP_FIXED_NOREPLACE) && !is_free(call, &range) {
@@ -92,10 +110,18 @@ pub(crate) fn mmap(call: &mut Call, hint: Address, length: u64, protection: u32,
         hint
     } else {
         let hint = hint / PAGE * PAGE;
-        if hint != 0 && is_free(call, &(hint..hint.saturating_add(length))) && call.machine.may_hint(hint, length) && call.machine.map(at(hint)).is_ok() {
+        if hint != 0
+            && is_free(call, &(hint..hint.saturating_add(length)))
+            && call.machine.may_hint(hint, length)
+            && call.machine.map(at(hint)).is_ok()
+        {
             hint
         } else {
-            let start = if has(abi::MAP_32BIT) { low_gap(call, length) } else { call.machine.find_free(length) };
+            let start = if has(abi::MAP_32BIT) {
+                low_gap(call, length)
+            } else {
+                call.machine.find_free(length)
+            };
             let start = start.ok_or(Errno::ENOMEM)?;
             call.machine.map(at(start))?;
             start
@@ -112,7 +138,9 @@ pub(crate) fn mmap(call: &mut Call, hint: Address, length: u64, protection: u32,
 fn low_gap(call: &Call, length: u64) -> Option<u64> {
     let ends = call.machine.overlapping(&LOW_ADDRESSES).iter().map(|mapping| mapping.end);
     let mut starts = [LOW_ADDRESSES.start].into_iter().chain(ends);
-    starts.find(|&start| start + length <= LOW_ADDRESSES.end && is_free(call, &(start..start + length)))
+    starts.find(|&start| {
+        start + length <= LOW_ADDRESSES.end && is_free(call, &(start..start + length))
+    })
 }
 
 pub(crate) fn munmap(call: &mut Call, start: Address, length: u64) -> Reply {
@@ -127,7 +155,8 @@ pub(crate) fn munmap(call: &mut Call, start: Address, length: u64) -> Reply {
 
 pub(crate) fn mprotect(call: &mut Call, start: Address, length: u64, protection: u32) -> Reply {
     let range = pages(start, length, Errno::ENOMEM)?;
-    let protection = Protection::from_bits(protection & !(abi::PROT_GROWSDOWN | abi::PROT_SEM)).ok_or(Errno::EINVAL)?;
+    let protection = Protection::from_bits(protection & !(abi::PROT_GROWSDOWN | abi::PROT_SEM))
+        .ok_or(Errno::EINVAL)?;
     // Linux changes what lies before a hole, and then fails.
     let end = mapped_end(call, &range);
     if end > start {
@@ -136,15 +165,30 @@ pub(crate) fn mprotect(call: &mut Call, start: Address, length: u64, protection:
     if end == range.end { Ok(0) } else { Err(Errno::ENOMEM.into()) }
 }
 
-pub(crate) fn mremap(call: &mut Call, start: Address, old_length: u64, new_length: u64, flags: u32, target: Address) -> Reply {
-    let [may_move, fixed, keep_old] = [abi::MREMAP_MAYMOVE, abi::MREMAP_FIXED, abi::MREMAP_DONTUNMAP].map(|flag| flags & flag != 0);
+pub(crate) fn mremap(
+    call: &mut Call,
+    start: Address,
+    old_length: u64,
+    new_length: u64,
+    flags: u32,
+    target: Address,
+) -> Reply {
+    let [may_move, fixed, keep_old] =
+        [abi::MREMAP_MAYMOVE, abi::MREMAP_FIXED, abi::MREMAP_DONTUNMAP]
+            .map(|flag| flags & flag != 0);
     let old = pages(start, old_length, Errno::EINVAL)?;
     let (old_length, length) = (old.end - old.start, pages(0, new_length, Errno::EINVAL)?.end);
     let known = abi::MREMAP_MAYMOVE | abi::MREMAP_FIXED | abi::MREMAP_DONTUNMAP;
-    if flags & !known != 0 || (fixed || keep_old) && !may_move || length == 0 || old.is_empty() || keep_old && length != old_length {
+    if flags & !known != 0
+        || (fixed || keep_old) && !may_move
+        || length == 0
+        || old.is_empty()
+        || keep_old && length != old_length
+    {
         return Err(Errno::EINVAL.into());
     }
-    let mapping = call.machine.overlapping(&(start..start + 1)).first().cloned().ok_or(Errno::EFAULT)?;
+    let mapping =
+        call.machine.overlapping(&(start..start + 1)).first().cloned().ok_or(Errno::EFAULT)?;
     let kept = start..start + length.min(old_length);
     if length <= old_length && !fixed && !keep_old {
         if kept != old {
@@ -165,14 +209,21 @@ pub(crate) fn mremap(call: &mut Call, start: Address, old_length: u64, new_lengt
             return Err(Errno::EINVAL.into());
         }
         target
-    } else if !keep_old && is_free(call, &growth) && call.machine.may_hint(growth.start, growth.end - growth.start) {
+    } else if !keep_old
+        && is_free(call, &growth)
+        && call.machine.may_hint(growth.start, growth.end - growth.start)
+    {
         start
     } else {
         call.machine.find_free(length).filter(|_| may_move).ok_or(Errno::ENOMEM)?
     };
     if !growth.is_empty() {
         let moved = destination + (growth.start - start)..destination + length;
-        call.machine.map(Mapping { start: moved.start, end: moved.end, ..mapping.over(growth.clone()) })?;
+        call.machine.map(Mapping {
+            start: moved.start,
+            end: moved.end,
+            ..mapping.over(growth.clone())
+        })?;
         call.outside.mapped += growth.end - growth.start;
     }
     if destination != start {
@@ -196,7 +247,11 @@ pub(crate) fn madvise(call: &mut Call, start: Address, length: u64, advice: u32)
             if shared && overlapping.iter().any(|mapping| !mapping.shared) {
                 return Err(Errno::EINVAL.into());
             }
-            let chosen: Vec<Range<u64>> = overlapping.iter().filter(|mapping| mapping.shared == shared).map(Mapping::range).collect();
+            let chosen: Vec<Range<u64>> = overlapping
+                .iter()
+                .filter(|mapping| mapping.shared == shared)
+                .map(Mapping::range)
+                .collect();
             for part in chosen {
                 call.machine.discard(&(part.start.max(range.start)..part.end.min(range.end)))?;
             }
@@ -216,7 +271,9 @@ pub(crate) fn brk(call: &mut Call, wanted: Address) -> Reply {
     }
     let (old_end, new_end) = (heap.end.next_multiple_of(PAGE), wanted.next_multiple_of(PAGE));
     if new_end > old_end {
-        if !is_free(call, &(old_end..new_end + PAGE)) || call.machine.map(Mapping::anonymous(old_end..new_end, READ_WRITE)).is_err() {
+        if !is_free(call, &(old_end..new_end + PAGE))
+            || call.machine.map(Mapping::anonymous(old_end..new_end, READ_WRITE)).is_err()
+        {
             return Ok(heap.end);
         }
         call.outside.mapped += new_end - old_end;
@@ -241,7 +298,10 @@ pub(crate) fn mincore(call: &mut Call, start: Address, length: u64, vector: Addr
     require_mapped(call, &range)?;
     let count = (range.end - range.start) / PAGE;
     for done in (0..count).step_by(PAGE as usize) {
-        call.write(vector.wrapping_add(done), &[1u8; PAGE as usize][..(count - done).min(PAGE) as usize])?;
+        call.write(
+            vector.wrapping_add(done),
+            &[1u8; PAGE as usize][..(count - done).min(PAGE) as usize],
+        )?;
     }
     Ok(0)
 }

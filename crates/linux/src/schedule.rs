@@ -106,7 +106,14 @@ impl Kernel {
             self.turn = thread;
             let process = self.threads[thread].process;
             self.switch_to(process, machine, outside);
-            let mut call = Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
+            let mut call = Call {
+                kernel: self,
+                machine,
+                outside,
+                thread,
+                process,
+                attempt: Attempt::default(),
+            };
             if let Some(pause) = round.take_turn(&mut call) {
                 return pause;
             }
@@ -116,7 +123,9 @@ impl Kernel {
     fn next_runnable(&self) -> Option<usize> {
         let end = self.threads.end();
         let after = (self.turn + 1).min(end);
-        (after..end).chain(0..after).find(|&index| self.threads.get(index).is_some_and(|thread| self.is_runnable(thread)))
+        (after..end)
+            .chain(0..after)
+            .find(|&index| self.threads.get(index).is_some_and(|thread| self.is_runnable(thread)))
     }
 
     fn is_runnable(&self, thread: &Thread) -> bool {
@@ -136,14 +145,21 @@ impl Round {
         let end = call.outside.fuel + TURN_FUEL;
         let mut ticks = 0;
         let mut next = match call.thread_mut().blocked.take() {
-            Some(blocked) => self.system_call(call, Attempt { repeated: true, woken: blocked.woken, ..blocked.attempt }),
+            Some(blocked) => self.system_call(
+                call,
+                Attempt { repeated: true, woken: blocked.woken, ..blocked.attempt },
+            ),
             None => Next::Resume,
         };
         loop {
             let outside = &*call.outside;
             match next {
                 Next::Pause(pause) => return Some(pause),
-                _ if outside.effort().saturating_add(outside.ticks * TICK_FUEL) > self.budget.effort => return Some(Pause::OutOfEffort),
+                _ if outside.effort().saturating_add(outside.ticks * TICK_FUEL)
+                    > self.budget.effort =>
+                {
+                    return Some(Pause::OutOfEffort);
+                }
                 _ if outside.fuel_with_ticks() > self.budget.fuel => return Some(Pause::OutOfFuel),
                 Next::Yield => return None,
                 Next::Resume if outside.fuel >= end => {
@@ -161,7 +177,9 @@ impl Round {
             let left = shim::control(call.machine).fuel.clamp(0, fuel);
             call.outside.fuel += (fuel - left) as u64;
             next = match trap {
-                Trap::Syscall => self.system_call(call, Attempt { began: call.kernel.now, ..Attempt::default() }),
+                Trap::Syscall => {
+                    self.system_call(call, Attempt { began: call.kernel.now, ..Attempt::default() })
+                }
                 Trap::Fault(fault) => {
                     call.outside.fuel += CALL_FUEL;
                     if signal::fault(call, fault) { Next::Resume } else { Next::Yield }
@@ -214,7 +232,9 @@ impl Round {
         let value = match reply {
             Ok(value) => value,
             Err(Stop::Error(errno)) => -i64::from(errno.into_raw()) as u64,
-            Err(Stop::Diverted) if call.kernel.threads.get(call.thread).is_some() => return Next::Resume,
+            Err(Stop::Diverted) if call.kernel.threads.get(call.thread).is_some() => {
+                return Next::Resume;
+            }
             Err(Stop::Diverted) => return Next::Yield,
             Err(Stop::Blocked(wait)) if signal::interrupt(call, &wait) => return Next::Resume,
             Err(Stop::Blocked(wait)) => {
@@ -228,7 +248,9 @@ impl Round {
         match call.outside.mapped - mapped_before {
             bytes if bytes > self.budget.largest_mapping => Next::Pause(Pause::OutOfMemory(bytes)),
             // One failed read is how an ordinary server learns that it has everything.
-            _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => Next::Yield,
+            _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => {
+                Next::Yield
+            }
             _ => Next::Resume,
         }
     }
@@ -238,8 +260,14 @@ impl Round {
         use Sysno::*;
         match (name, reply) {
             (Some(clock_gettime | gettimeofday | time | rt_sigprocmask | sched_yield), _) => false,
-            (Some(poll | ppoll | select | pselect6 | epoll_wait | epoll_pwait | epoll_pwait2), Ok(0))
-            | (Some(read | readv | recvfrom | recvmsg | recvmmsg | accept | accept4), Err(Stop::Error(Errno::EAGAIN))) => {
+            (
+                Some(poll | ppoll | select | pselect6 | epoll_wait | epoll_pwait | epoll_pwait2),
+                Ok(0),
+            )
+            | (
+                Some(read | readv | recvfrom | recvmsg | recvmmsg | accept | accept4),
+                Err(Stop::Error(Errno::EAGAIN)),
+            ) => {
                 self.fruitless_calls += 1;
                 true
             }

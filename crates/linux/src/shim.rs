@@ -40,7 +40,12 @@ impl Coverage {
     }
 
     fn first_edge(&mut self, module: (Option<PathBuf>, u32)) -> u32 {
-        let first = self.modules.iter().take_while(|known| **known != module).map(|&(_, edges)| edges).sum();
+        let first = self
+            .modules
+            .iter()
+            .take_while(|known| **known != module)
+            .map(|&(_, edges)| edges)
+            .sum();
         if !self.modules.contains(&module) {
             self.modules.push(module);
         }
@@ -57,21 +62,29 @@ pub(crate) struct Counters {
 
 /// The block that the shim shares with statewalk.
 pub fn control(machine: &mut Machine) -> &mut Control {
-    Control::mut_from_prefix(machine.window()).expect("the window is aligned and larger than the block").0
+    Control::mut_from_prefix(machine.window())
+        .expect("the window is aligned and larger than the block")
+        .0
 }
 
 /// Handles every request but the one for fuel, which is the scheduler's.
 pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64) -> Reply {
     match request {
         abi::HELLO => Ok(WINDOW.start),
-        abi::COUNTERS if start < end && end - start + (call.outside.coverage.edge_count() as u64) < MOST_EDGES => {
+        abi::COUNTERS
+            if start < end
+                && end - start + (call.outside.coverage.edge_count() as u64) < MOST_EDGES =>
+        {
             if call.process().counters.iter().all(|known| known.range.start != start) {
-                let file = call.machine.overlapping(&(start..end)).first().and_then(|mapping| match &mapping.backing {
-                    Backing::File { file, .. } => Some(file.path().to_owned()),
-                    Backing::Zero => None,
+                let file = call.machine.overlapping(&(start..end)).first().and_then(|mapping| {
+                    match &mapping.backing {
+                        Backing::File { file, .. } => Some(file.path().to_owned()),
+                        Backing::Zero => None,
+                    }
                 });
                 let first_edge = call.outside.coverage.first_edge((file, (end - start) as u32));
-                Rc::make_mut(&mut call.process_mut().counters).push(Counters { range: start..end, first_edge });
+                Rc::make_mut(&mut call.process_mut().counters)
+                    .push(Counters { range: start..end, first_edge });
             }
             Ok(0)
         }
@@ -81,7 +94,8 @@ pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64) -> Re
 
 /// Called before `range` is unmapped, as it is by `dlclose`.
 pub(crate) fn forget_counters(call: &mut Call, range: &Range<u64>) {
-    let inside = |counters: &Counters| counters.range.start < range.end && range.start < counters.range.end;
+    let inside =
+        |counters: &Counters| counters.range.start < range.end && range.start < counters.range.end;
     if call.process().counters.iter().any(inside) {
         call.kernel.collect_coverage(call.machine, call.outside);
         Rc::make_mut(&mut call.process_mut().counters).retain(|counters| !inside(counters));
@@ -96,7 +110,9 @@ impl Kernel {
         let hits = &mut outside.coverage.hits;
         for Counters { range, first_edge } in self.processes[active].counters.iter() {
             // A program that has protected its counters cannot be counting.
-            let _ = machine.take_counts(range, |index, count| hits.push(Hit { edge: first_edge + index as u32, count }));
+            let _ = machine.take_counts(range, |index, count| {
+                hits.push(Hit { edge: first_edge + index as u32, count })
+            });
         }
     }
 }

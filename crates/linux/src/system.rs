@@ -11,7 +11,14 @@ const MEMORY_BYTES: u64 = 16 << 30;
 
 pub(crate) fn uname(call: &mut Call, buffer: Address) -> Reply {
     let mut fields = [[0u8; 65]; 6];
-    for (field, text) in fields.iter_mut().zip(["Linux", "localhost", "6.1.0", "#1 SMP statewalk", "x86_64", "(none)"]) {
+    for (field, text) in fields.iter_mut().zip([
+        "Linux",
+        "localhost",
+        "6.1.0",
+        "#1 SMP statewalk",
+        "x86_64",
+        "(none)",
+    ]) {
         field[..text.len()].copy_from_slice(text.as_bytes());
     }
     call.write(buffer, &fields)?;
@@ -33,7 +40,11 @@ pub(crate) fn getcpu(call: &mut Call, processor: Address, node: Address) -> Repl
 
 /// Fails unless `id` is 0 or names a thread.
 fn check_thread(call: &Call, id: i32) -> Reply<()> {
-    if id == 0 || call.kernel.thread_index(id).is_some() { Ok(()) } else { Err(Errno::ESRCH.into()) }
+    if id == 0 || call.kernel.thread_index(id).is_some() {
+        Ok(())
+    } else {
+        Err(Errno::ESRCH.into())
+    }
 }
 
 pub(crate) fn sched_getaffinity(call: &mut Call, id: i32, size: u32, mask: Address) -> Reply {

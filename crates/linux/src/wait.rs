@@ -50,7 +50,12 @@ impl Wait {
     }
 
     pub fn on(channel: Channel, deadline: Option<Instant>) -> Self {
-        Self { deadline, restartable: deadline.is_none(), channel: Some(channel), ..Self::default() }
+        Self {
+            deadline,
+            restartable: deadline.is_none(),
+            channel: Some(channel),
+            ..Self::default()
+        }
     }
 
     pub fn is_over(&self, kernel: &Kernel) -> bool {

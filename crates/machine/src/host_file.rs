@@ -20,7 +20,10 @@ impl HostFile {
     /// Opens `path`, which must be a regular file.
     pub fn open(path: &Path) -> io::Result<Self> {
         // Without these flags, a FIFO or a terminal put in the file's place would have an effect.
-        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+        let file = OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+            .open(path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(io::Error::from_raw_os_error(libc::EACCES));
@@ -54,7 +57,8 @@ impl HostFile {
 
     /// Whether its file system lets it be mapped as code.
     pub(crate) fn may_execute(&self) -> bool {
-        rustix::fs::fstatvfs(&self.file).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
+        rustix::fs::fstatvfs(&self.file)
+            .is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
     }
 
     pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {

@@ -9,7 +9,10 @@ use object::elf::{self, FileHeader64, ProgramHeader64};
 use zerocopy::IntoBytes;
 
 use crate::memory::ARENA;
-use crate::{Backing, BadAddress, Context, HostFile, Machine, MapError, Mapping, PAGE, Protection, Space, USER_END};
+use crate::{
+    Backing, BadAddress, Context, HostFile, Machine, MapError, Mapping, PAGE, Protection, Space,
+    USER_END,
+};
 
 /// The main thread's stack, as with the usual `ulimit -s`.
 const STACK_BYTES: u64 = 8 << 20;
@@ -80,12 +83,16 @@ fn read_exactly(file: &HostFile, offset: u64, length: usize) -> Result<Vec<u8>, 
 impl Executable {
     /// Reads the headers of `file`.
     pub fn parse(file: Rc<HostFile>) -> Result<Self, LoadError> {
-        let bytes = read_exactly(&file, 0, size_of::<FileHeader64<Le>>()).map_err(|_| LoadError::NotElf)?;
-        let (header, _) = object::from_bytes::<FileHeader64<Le>>(&bytes).map_err(|()| LoadError::NotElf)?;
+        let bytes =
+            read_exactly(&file, 0, size_of::<FileHeader64<Le>>()).map_err(|_| LoadError::NotElf)?;
+        let (header, _) =
+            object::from_bytes::<FileHeader64<Le>>(&bytes).map_err(|()| LoadError::NotElf)?;
         let kind = header.e_type.get(Le);
         if header.e_ident.magic != elf::ELFMAG {
             return Err(LoadError::NotElf);
-        } else if header.e_ident.class != elf::ELFCLASS64 || header.e_machine.get(Le) != elf::EM_X86_64 {
+        } else if header.e_ident.class != elf::ELFCLASS64
+            || header.e_machine.get(Le) != elf::EM_X86_64
+        {
             return Err(LoadError::WrongMachine);
         } else if kind != elf::ET_EXEC && kind != elf::ET_DYN {
             return Err(LoadError::NotElf);
@@ -93,11 +100,14 @@ impl Executable {
 
         let (table_offset, count) = (header.e_phoff.get(Le), usize::from(header.e_phnum.get(Le)));
         let table = read_exactly(&file, table_offset, count * size_of::<ProgramHeader64<Le>>())?;
-        let (table, _) = object::slice_from_bytes::<ProgramHeader64<Le>>(&table, count).map_err(|()| LoadError::Malformed)?;
+        let (table, _) = object::slice_from_bytes::<ProgramHeader64<Le>>(&table, count)
+            .map_err(|()| LoadError::Malformed)?;
         let (mut segments, mut interpreter) = (Vec::new(), None);
         for entry in table {
             match entry.p_type.get(Le) {
-                elf::PT_LOAD if entry.p_memsz.get(Le) > 0 => segments.push(Segment::new(entry, &file)?),
+                elf::PT_LOAD if entry.p_memsz.get(Le) > 0 => {
+                    segments.push(Segment::new(entry, &file)?)
+                }
                 elf::PT_INTERP => {
                     let length = entry.p_filesz.get(Le).min(PAGE) as usize;
                     let path = read_exactly(&file, entry.p_offset.get(Le), length)?;
@@ -106,11 +116,16 @@ impl Executable {
                 _ => {}
             }
         }
-        let start = segments.iter().map(|segment| segment.address).min().ok_or(LoadError::Malformed)?;
-        let end = segments.iter().fold(start, |end, segment| end.max(segment.address + segment.memory_size));
+        let start =
+            segments.iter().map(|segment| segment.address).min().ok_or(LoadError::Malformed)?;
+        let end = segments
+            .iter()
+            .fold(start, |end, segment| end.max(segment.address + segment.memory_size));
         let table_address = segments
             .iter()
-            .find(|segment| (segment.offset..segment.offset + segment.file_size).contains(&table_offset))
+            .find(|segment| {
+                (segment.offset..segment.offset + segment.file_size).contains(&table_offset)
+            })
             .map_or(0, |segment| segment.address + (table_offset - segment.offset));
         Ok(Self {
             relocatable: kind == elf::ET_DYN,
@@ -141,9 +156,17 @@ impl Executable {
                 continue;
             }
             let mapped = first..file_end.next_multiple_of(PAGE);
-            let backing = Backing::File { file: self.file.clone(), offset: segment.offset - (address - first) };
-            machine.map(Mapping { backing, ..Mapping::anonymous(mapped.clone(), segment.protection) })?;
-            if segment.memory_size > segment.file_size && segment.protection.contains(Protection::WRITE) {
+            let backing = Backing::File {
+                file: self.file.clone(),
+                offset: segment.offset - (address - first),
+            };
+            machine.map(Mapping {
+                backing,
+                ..Mapping::anonymous(mapped.clone(), segment.protection)
+            })?;
+            if segment.memory_size > segment.file_size
+                && segment.protection.contains(Protection::WRITE)
+            {
                 machine.write(file_end, &vec![0; (mapped.end - file_end) as usize])?;
             }
         }
@@ -154,7 +177,11 @@ impl Executable {
 impl Segment {
     fn new(entry: &ProgramHeader64<Le>, file: &HostFile) -> Result<Self, LoadError> {
         let mut protection = Protection::empty();
-        for (flag, allowed) in [(elf::PF_R, Protection::READ), (elf::PF_W, Protection::WRITE), (elf::PF_X, Protection::EXECUTE)] {
+        for (flag, allowed) in [
+            (elf::PF_R, Protection::READ),
+            (elf::PF_W, Protection::WRITE),
+            (elf::PF_X, Protection::EXECUTE),
+        ] {
             protection.set(allowed, entry.p_flags.get(Le).contains(flag));
         }
         let segment = Self {
@@ -167,7 +194,8 @@ impl Segment {
         let sound = segment.file_size <= segment.memory_size
             && segment.address.saturating_add(segment.memory_size) < USER_END
             && (segment.file_size == 0
-                || segment.offset.saturating_add(segment.file_size) <= file.size() && segment.address % PAGE == segment.offset % PAGE);
+                || segment.offset.saturating_add(segment.file_size) <= file.size()
+                    && segment.address % PAGE == segment.offset % PAGE);
         if sound { Ok(segment) } else { Err(LoadError::Malformed) }
     }
 }
@@ -201,7 +229,12 @@ pub struct Image {
 
 impl Machine {
     /// Replaces the live address space with a new one that holds `program`.
-    pub fn load(&mut self, program: &Executable, interpreter: Option<&Executable>, arguments: Arguments) -> Result<Image, LoadError> {
+    pub fn load(
+        &mut self,
+        program: &Executable,
+        interpreter: Option<&Executable>,
+        arguments: Arguments,
+    ) -> Result<Image, LoadError> {
         self.activate(&Space::default());
         let stack = ARENA.end - STACK_BYTES..ARENA.end;
         self.map(Mapping::anonymous(stack.clone(), Protection::READ | Protection::WRITE))?;
@@ -210,7 +243,9 @@ impl Machine {
         let bias = program.map(self, ARENA.start)?;
         let (mut entry, mut interpreter_base) = (program.entry.wrapping_add(bias), 0);
         if let Some(interpreter) = interpreter {
-            let start = self.find_free(interpreter.extent.end - interpreter.extent.start).ok_or(MapError::Unavailable)?;
+            let start = self
+                .find_free(interpreter.extent.end - interpreter.extent.start)
+                .ok_or(MapError::Unavailable)?;
             interpreter_base = interpreter.map(self, start)?;
             entry = interpreter.entry.wrapping_add(interpreter_base);
         }
@@ -235,12 +270,21 @@ impl Machine {
         ];
         let (pointer, auxiliary) = self.build_stack(stack.end, arguments, &auxiliary)?;
         // A fixed-address program may lie just under a sanitizer's shadow, so its heap goes elsewhere.
-        let heap = if program.relocatable { program.extent.end.wrapping_add(bias) + PAGE } else { ARENA.start };
+        let heap = if program.relocatable {
+            program.extent.end.wrapping_add(bias) + PAGE
+        } else {
+            ARENA.start
+        };
         Ok(Image { context: Context::new(entry, pointer), stack, heap, auxiliary })
     }
 
     /// Gives the stack pointer and the whole auxiliary vector.
-    fn build_stack(&mut self, top: u64, given: Arguments, auxiliary: &[(u32, u64)]) -> Result<(u64, Vec<u64>), LoadError> {
+    fn build_stack(
+        &mut self,
+        top: u64,
+        given: Arguments,
+        auxiliary: &[(u32, u64)],
+    ) -> Result<(u64, Vec<u64>), LoadError> {
         let listed = || given.arguments.iter().chain(given.environment);
         let text_bytes = listed().map(|text| text.len() + 1).sum::<usize>() + given.path.len() + 64;
         let words = listed().count() + 2 * auxiliary.len() + 16;
@@ -257,7 +301,11 @@ impl Machine {
             text.push(0);
             address
         };
-        let placed = [(aux::AT_RANDOM, place(&given.random)), (aux::AT_PLATFORM, place(b"x86_64")), (aux::AT_EXECFN, place(given.path))];
+        let placed = [
+            (aux::AT_RANDOM, place(&given.random)),
+            (aux::AT_PLATFORM, place(b"x86_64")),
+            (aux::AT_EXECFN, place(given.path)),
+        ];
         let mut table = vec![given.arguments.len() as u64];
         for list in [given.arguments, given.environment] {
             table.extend(list.iter().map(|item| place(item)));

@@ -40,7 +40,9 @@ pub enum HostError {
     )]
     AddressSpace(io::Error),
     /// This process has its own memory where guests need theirs.
-    #[error("statewalk's own memory keeps landing where the target's must go; set `ulimit -s 8192`")]
+    #[error(
+        "statewalk's own memory keeps landing where the target's must go; set `ulimit -s 8192`"
+    )]
     Collision,
 }
 
@@ -130,7 +132,11 @@ impl Machine {
     }
 
     /// Passes on the index and value of each byte in `range` that is not zero, and clears it.
-    pub fn take_counts(&mut self, range: &Range<u64>, each: impl FnMut(usize, u8)) -> Result<(), BadAddress> {
+    pub fn take_counts(
+        &mut self,
+        range: &Range<u64>,
+        each: impl FnMut(usize, u8),
+    ) -> Result<(), BadAddress> {
         self.memory.take_counts(range, each)
     }
 
@@ -203,10 +209,15 @@ impl Machine {
 
 /// Returns only if that has been tried too often, or fails.
 fn execute_again() {
-    let attempts: u32 = std::env::var(ATTEMPTS_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+    let attempts: u32 =
+        std::env::var(ATTEMPTS_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
     let mut arguments = std::env::args_os();
     if let (true, Some(name)) = (attempts < MOST_ATTEMPTS, arguments.next()) {
         let mut command = Command::new("/proc/self/exe");
-        let _ = command.arg0(name).args(arguments).env(ATTEMPTS_VARIABLE, (attempts + 1).to_string()).exec();
+        let _ = command
+            .arg0(name)
+            .args(arguments)
+            .env(ATTEMPTS_VARIABLE, (attempts + 1).to_string())
+            .exec();
     }
 }

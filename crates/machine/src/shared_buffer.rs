@@ -45,7 +45,14 @@ impl SharedBuffer {
         let length = file.metadata()?.len() as usize;
         // SAFETY: a new mapping replaces nothing, and the seal keeps the file from shrinking.
         let start = unsafe {
-            rustix::mm::mmap(ptr::null_mut(), length, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, &file, 0)?
+            rustix::mm::mmap(
+                ptr::null_mut(),
+                length,
+                ProtFlags::READ | ProtFlags::WRITE,
+                MapFlags::SHARED,
+                &file,
+                0,
+            )?
         };
         Ok(Self { descriptor: file.into(), start: start.cast(), length })
     }

@@ -1,12 +1,16 @@
 //! Plays conversations against a target and owns the snapshot tree.
 
+mod environment;
+mod play;
 mod run;
 mod runner;
 mod start;
 mod target;
+mod tree;
 
-pub use run::{Effort, Failure, Hit, Outcome, Run, RunOptions, StepRecord};
+pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
 pub use runner::{Runner, Snapshot};
 pub use start::{Module, PostMortem, StartError, StartFailure, Startup};
 pub use statewalk_instrument::abi::Comparison;
-pub use target::{Endpoint, Limits, Listen, Target, Transport};
+pub use statewalk_linux::{Endpoint, Hit, Transport};
+pub use target::{Limits, Listen, Target};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use statewalk_instrument::abi::Comparison;
+use statewalk_linux::Hit;
 
 /// How much a step may cost before the runner stops it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,15 +68,6 @@ pub enum Failure {
     },
 }
 
-/// An edge that one step took.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Hit {
-    /// Below [`Runner::edge_count`](crate::Runner::edge_count), which grows on `dlopen`.
-    pub edge: u32,
-    /// How often, modulo 256. Never 0.
-    pub count: u8,
-}
-
 /// One step's share of a [`Run`]. The ranges index the run's lists.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StepRecord {
@@ -93,7 +85,7 @@ pub struct StepRecord {
     pub closed: bool,
     /// Bytes sent on the step's connection that the target has not read.
     pub unread: usize,
-    /// The fuel that it burnt, system calls included.
+    /// The fuel that it burnt, system calls and mapped memory included.
     pub fuel: u64,
 }
 

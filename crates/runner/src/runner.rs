@@ -1,42 +1,101 @@
-//! Plays steps from snapshots.
-#![allow(unused_variables)]
+//! Starts a target, and plays steps from its snapshots.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
 
 use statewalk_conversation::Step;
+use statewalk_machine::{Machine, saved_bytes};
 
-use crate::{PostMortem, Run, RunOptions, StartError, Startup, Target};
+use crate::play::{Horizon, Played, Session, World};
+use crate::tree::Tree;
+use crate::{
+    Module, Outcome, PostMortem, Run, RunOptions, StartError, StartFailure, Startup, Target,
+    environment,
+};
+
+/// Start-up may take this many times the fuel of a step.
+const START_PATIENCE: u64 = 50;
+/// Nanoseconds that any fresh start takes beyond its run's cost: Linux maps and faults in the code.
+const LOAD_COST: u64 = 10_000_000;
 
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
-pub struct Snapshot;
+pub struct Snapshot(Rc<World>);
 
 /// A started target. A process has one at a time: a second waits for the first to be dropped.
-pub struct Runner;
+pub struct Runner {
+    target: Target,
+    startup: Startup,
+    tree: Tree<Snapshot>,
+    /// The bytes of guest pages that the first snapshot holds. The budget is for the others.
+    root_bytes: u64,
+    session: Session,
+}
 
 impl Runner {
     /// Starts the target and runs it until it waits for input.
+    ///
+    /// The process may be executed again first, as [`Machine::new`] describes.
     pub fn start(target: &Target) -> Result<Self, Box<StartError>> {
-        unimplemented!()
+        let mut session = new_session(target)?;
+        let startup = boot(&mut session, target, false)?;
+        let tree = Tree::new(Snapshot(Rc::new(session.save())));
+        Ok(Self { target: target.clone(), startup, tree, root_bytes: saved_bytes(), session })
     }
 
     /// What was seen during start-up.
     pub fn startup(&self) -> &Startup {
-        unimplemented!()
+        &self.startup
     }
 
     /// The edges in all code loaded so far. None means that the target is not instrumented.
     pub fn edge_count(&self) -> usize {
-        unimplemented!()
+        self.session.outside.coverage.edge_count()
+    }
+
+    /// How many snapshots the tree holds.
+    pub fn snapshot_count(&self) -> usize {
+        self.tree.len()
     }
 
     /// The snapshot after `steps`, from the tree or by playing what the tree lacks. There is none
     /// if the target does not survive them. Taking a snapshot costs about as much as a run.
     pub fn snapshot(&mut self, steps: &[Step]) -> Option<Snapshot> {
-        unimplemented!()
+        let (root_bytes, budget) = (self.root_bytes, self.target.limits.snapshot_memory);
+        let used = |tree: &Tree<Snapshot>| tree.bytes() + saved_bytes().saturating_sub(root_bytes);
+        let (mut node, depth) = self.tree.descend(steps);
+        let mut snapshot = Some(self.tree.value(node).clone());
+        if depth < steps.len() {
+            self.session.rewind(&self.tree.value(node).0);
+        }
+        for (index, step) in steps.iter().enumerate().skip(depth) {
+            self.session.play(std::slice::from_ref(step), RunOptions::default());
+            if self.session.run.outcome != Outcome::Completed || self.session.run.tainted {
+                snapshot = None;
+                break;
+            }
+            // One long conversation must not overrun the budget before anything can be evicted.
+            let fits = used(&self.tree) <= budget;
+            if fits || index + 1 == steps.len() {
+                let saved = snapshot.insert(Snapshot(Rc::new(self.session.save())));
+                if fits {
+                    node = self.tree.insert(node, step.clone(), saved.clone());
+                }
+            }
+        }
+        if used(&self.tree) > budget {
+            // Going well below spreads the cost of sorting over many insertions.
+            self.tree.shrink(|tree| used(tree) <= budget / 4 * 3);
+        }
+        snapshot
     }
 
     /// Rewinds to `from` and plays `steps`. Changing snapshots costs more than staying with one.
     pub fn run(&mut self, from: &Snapshot, steps: &[Step], options: RunOptions) -> &Run {
-        unimplemented!()
+        self.session.rewind(&from.0);
+        self.session.play(steps, options);
+        &self.session.run
     }
 
     /// Loads the target anew and plays `steps`, with no snapshot involved. With `detailed`, the
@@ -47,27 +106,116 @@ impl Runner {
         options: RunOptions,
         detailed: bool,
     ) -> Result<&Run, Box<StartError>> {
-        unimplemented!()
+        boot(&mut self.session, &self.target, detailed)?;
+        self.session.play(steps, options);
+        Ok(&self.session.run)
     }
 
     /// The run that was played last.
     pub fn last_run(&self) -> &Run {
-        unimplemented!()
+        &self.session.run
     }
 
     /// The thread that failed in the last run, if that run failed.
     pub fn post_mortem(&mut self) -> Option<PostMortem> {
-        unimplemented!()
+        self.session.post_mortem()
     }
 
     /// The system calls that the target has made in any run and that are not emulated.
     pub fn unsupported_calls(&self) -> Vec<String> {
-        unimplemented!()
+        unsupported_calls(&self.session)
     }
 
     /// Starts the target and runs it until it exits, letting virtual time pass freely. This is
     /// how a conformance program is run. The run has one step, with everything that it printed.
+    /// A fatal signal is only an exit status here, as it is to a shell.
     pub fn run_to_exit(target: &Target) -> Result<Run, Box<StartError>> {
-        unimplemented!()
+        let mut session = new_session(target)?;
+        launch(&mut session, target, true, |session| {
+            loop {
+                let played = session
+                    .run_until(Horizon { jumps: u32::MAX, nanoseconds: u64::MAX }, |_, _| false);
+                let died = session.world.kernel.crash().is_some_and(|crash| crash.fatal);
+                session.world.kernel.forgive_crash();
+                if !died {
+                    return played;
+                }
+            }
+        })?;
+        Ok(session.run)
     }
+}
+
+fn new_session(target: &Target) -> Result<Session, StartFailure> {
+    let machine =
+        Machine::new().map_err(|error| StartFailure::UnsupportedHost(error.to_string()))?;
+    Ok(Session::new(machine, target.limits))
+}
+
+fn unsupported_calls(session: &Session) -> Vec<String> {
+    session.outside.unsupported.iter().cloned().collect()
+}
+
+/// Loads the target into a new world, and does `action` as a run of one step.
+fn launch(
+    session: &mut Session,
+    target: &Target,
+    detailed: bool,
+    action: impl FnOnce(&mut Session) -> Played,
+) -> Result<(), StartFailure> {
+    let launch = environment::launch(target, detailed)?;
+    session.world = World::default();
+    let loaded = session.world.kernel.launch(&mut session.machine, &mut session.outside, launch);
+    loaded.map_err(|error| StartFailure::Load(error.to_string()))?;
+    session.begin(RunOptions { output: true, ..RunOptions::default() });
+    // A tight budget for steps is no reason to call a slow start a hang.
+    let fuel = target.limits.fuel.max(crate::Limits::default().fuel).saturating_mul(START_PATIENCE);
+    let played = session.record(fuel, |session, _| action(session));
+    session.finish(played);
+    Ok(())
+}
+
+/// Brings a fresh target to its first step.
+fn boot(
+    session: &mut Session,
+    target: &Target,
+    detailed: bool,
+) -> Result<Startup, Box<StartError>> {
+    launch(session, target, detailed, |session| {
+        let mut chosen = None;
+        session.run_until(Horizon::START, |kernel, _| {
+            chosen = kernel.endpoints().into_iter().find(|endpoint| target.listen.admits(endpoint));
+            chosen.is_some()
+        })?;
+        session.world.endpoint = chosen;
+        if chosen.is_some() {
+            // Libraries probe the processor by catching SIGILL.
+            session.world.kernel.forgive_crash();
+        }
+        session.open_early()
+    })?;
+    let (kernel, output) = (&session.world.kernel, session.run.output.clone());
+    let failure = match (session.run.outcome, session.world.endpoint) {
+        (Outcome::Exited(status), _) => StartFailure::Exited(status),
+        (Outcome::Failed(failure), _) => StartFailure::Failed(failure),
+        (_, None) => StartFailure::NeverListened(kernel.endpoints()),
+        (_, Some(endpoint)) => {
+            return Ok(Startup {
+                program: OsStr::from_bytes(kernel.program().unwrap_or_default()).into(),
+                endpoint,
+                endpoints: kernel.endpoints(),
+                output,
+                modules: Module::all_of(session.machine.mappings()),
+                cost: LOAD_COST + session.run.cost,
+            });
+        }
+    };
+    let (report, unsupported_calls) = (session.run.report.clone(), unsupported_calls(session));
+    Err(Box::new(StartError {
+        failure,
+        output,
+        report,
+        unsupported_calls,
+        post_mortem: session.post_mortem(),
+    }))
 }

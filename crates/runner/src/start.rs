@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use statewalk_linux::Crash;
+use statewalk_machine::{Backing, Mapping, Protection};
+
 use crate::{Endpoint, Failure};
 
 /// A target that is waiting for its first step.
@@ -81,4 +84,44 @@ pub struct PostMortem {
     pub stack: Vec<u8>,
     /// The executable mappings.
     pub modules: Vec<Module>,
+}
+
+impl Module {
+    /// The files that are mapped as code.
+    pub(crate) fn all_of(mappings: &[Mapping]) -> Vec<Self> {
+        let code =
+            mappings.iter().filter(|mapping| mapping.protection.contains(Protection::EXECUTE));
+        code.filter_map(|mapping| match &mapping.backing {
+            Backing::File { file, offset } => Some(Self {
+                path: file.path().to_owned(),
+                start: mapping.start,
+                end: mapping.end,
+                offset: *offset,
+            }),
+            Backing::Zero => None,
+        })
+        .collect()
+    }
+}
+
+impl From<Crash> for PostMortem {
+    fn from(crash: Crash) -> Self {
+        Self {
+            registers: crash.registers.dwarf_order(),
+            modules: Module::all_of(&crash.code),
+            stack: crash.stack,
+        }
+    }
+}
+
+impl From<StartFailure> for Box<StartError> {
+    fn from(failure: StartFailure) -> Self {
+        Box::new(StartError {
+            failure,
+            output: Vec::new(),
+            report: Vec::new(),
+            unsupported_calls: Vec::new(),
+            post_mortem: None,
+        })
+    }
 }

@@ -1,9 +1,9 @@
 //! Everything that decides how a target behaves, besides the conversation and the host's files.
 
 use std::ffi::OsString;
-use std::fmt;
-use std::net::SocketAddr;
 use std::path::PathBuf;
+
+use crate::{Endpoint, Transport};
 
 /// A program to start, and the world to start it in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,16 +61,6 @@ impl Default for Limits {
     }
 }
 
-/// How messages reach a socket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Transport {
-    /// A stream.
-    Tcp,
-    /// Datagrams.
-    Udp,
-}
-
 /// Narrows the choice among a target's sockets. The default takes the first that it bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Listen {
@@ -80,21 +70,9 @@ pub struct Listen {
     pub port: Option<u16>,
 }
 
-/// A socket on which the target takes input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Endpoint {
-    /// Its transport.
-    pub transport: Transport,
-    /// The address that the target bound.
-    pub address: SocketAddr,
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = match self.transport {
-            Transport::Tcp => "tcp",
-            Transport::Udp => "udp",
-        };
-        write!(out, "{scheme}://{}", self.address)
+impl Listen {
+    pub(crate) fn admits(&self, endpoint: &Endpoint) -> bool {
+        self.transport.is_none_or(|transport| transport == endpoint.transport)
+            && self.port.is_none_or(|port| port == endpoint.address.port())
     }
 }

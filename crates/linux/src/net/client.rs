@@ -16,7 +16,8 @@ use crate::files::FileId;
 const FIRST_PORT: u16 = *EPHEMERAL_PORTS.end() + 1;
 
 /// How an endpoint is spoken to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Transport {
     /// A stream of bytes for each client.
     Tcp,
@@ -31,6 +32,16 @@ pub struct Endpoint {
     pub transport: Transport,
     /// The address that it is bound to, which may be a wildcard.
     pub address: SocketAddr,
+}
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let scheme = match self.transport {
+            Transport::Tcp => "tcp",
+            Transport::Udp => "udp",
+        };
+        write!(out, "{scheme}://{}", self.address)
+    }
 }
 
 /// One of the fuzzer's connections. It is valid in the kernel that made it and in later clones.

@@ -50,7 +50,13 @@ impl Credentials {
     pub fn new(user: u32, group: u32) -> Self {
         let all = if user == 0 { ALL_CAPABILITIES } else { 0 };
         let capabilities = Capabilities { effective: all, permitted: all, inheritable: 0 };
-        Self { user: Ids::all(user), group: Ids::all(group), groups: vec![group], keeps_capabilities: false, capabilities }
+        Self {
+            user: Ids::all(user),
+            group: Ids::all(group),
+            groups: vec![group],
+            keeps_capabilities: false,
+            capabilities,
+        }
     }
 
     pub fn is_root(&self) -> bool {
@@ -67,7 +73,8 @@ impl Credentials {
             self.capabilities.permitted = 0;
         }
         if (old.effective == 0) != (new.effective == 0) || self.capabilities.permitted == 0 {
-            self.capabilities.effective = if new.effective == 0 { self.capabilities.permitted } else { 0 };
+            self.capabilities.effective =
+                if new.effective == 0 { self.capabilities.permitted } else { 0 };
         }
     }
 }
@@ -91,7 +98,11 @@ fn change<const KIND: bool>(call: &mut Call, allowed: bool, new: Ids) -> Reply {
         return Err(Errno::EPERM.into());
     }
     let credentials = Rc::make_mut(&mut call.process_mut().credentials);
-    if KIND == USER { credentials.set_user(new) } else { credentials.group = new }
+    if KIND == USER {
+        credentials.set_user(new)
+    } else {
+        credentials.group = new
+    }
     Ok(0)
 }
 
@@ -103,7 +114,12 @@ pub(crate) fn get_effective<const KIND: bool>(call: &mut Call) -> Reply {
     Ok(ids::<KIND>(call).effective.into())
 }
 
-pub(crate) fn get_all<const KIND: bool>(call: &mut Call, real: Address, effective: Address, saved: Address) -> Reply {
+pub(crate) fn get_all<const KIND: bool>(
+    call: &mut Call,
+    real: Address,
+    effective: Address,
+    saved: Address,
+) -> Reply {
     let ids = ids::<KIND>(call);
     call.write(real, &ids.real)?;
     call.write(effective, &ids.effective)?;
@@ -115,7 +131,11 @@ pub(crate) fn set_one<const KIND: bool>(call: &mut Call, id: u32) -> Reply {
         return Err(Errno::EINVAL.into());
     }
     let old = ids::<KIND>(call);
-    let new = if is_privileged::<KIND>(call) { Ids::all(id) } else { Ids { effective: id, filesystem: id, ..old } };
+    let new = if is_privileged::<KIND>(call) {
+        Ids::all(id)
+    } else {
+        Ids { effective: id, filesystem: id, ..old }
+    };
     change::<KIND>(call, id == old.real || id == old.saved, new)
 }
 
@@ -125,16 +145,27 @@ fn or(id: u32, old: u32) -> u32 {
 
 pub(crate) fn set_two<const KIND: bool>(call: &mut Call, real: u32, effective: u32) -> Reply {
     let old = ids::<KIND>(call);
-    let allowed = [UNCHANGED, old.real, old.effective].contains(&real) && old.holds(or(effective, old.effective));
+    let allowed = [UNCHANGED, old.real, old.effective].contains(&real)
+        && old.holds(or(effective, old.effective));
     let saves = real != UNCHANGED || or(effective, old.real) != old.real;
     let effective = or(effective, old.effective);
     let saved = if saves { effective } else { old.saved };
-    change::<KIND>(call, allowed, Ids { real: or(real, old.real), effective, saved, filesystem: effective })
+    change::<KIND>(
+        call,
+        allowed,
+        Ids { real: or(real, old.real), effective, saved, filesystem: effective },
+    )
 }
 
-pub(crate) fn set_all<const KIND: bool>(call: &mut Call, real: u32, effective: u32, saved: u32) -> Reply {
+pub(crate) fn set_all<const KIND: bool>(
+    call: &mut Call,
+    real: u32,
+    effective: u32,
+    saved: u32,
+) -> Reply {
     let old = ids::<KIND>(call);
-    let (real, effective, saved) = (or(real, old.real), or(effective, old.effective), or(saved, old.saved));
+    let (real, effective, saved) =
+        (or(real, old.real), or(effective, old.effective), or(saved, old.saved));
     let allowed = [real, effective, saved].into_iter().all(|id| old.holds(id));
     change::<KIND>(call, allowed, Ids { real, effective, saved, filesystem: effective })
 }
@@ -150,7 +181,9 @@ pub(crate) fn getgroups(call: &mut Call, room: i32, list: Address) -> Reply {
     let credentials = call.process().credentials.clone();
     match usize::try_from(room) {
         Ok(0) => {}
-        Ok(room) if room >= credentials.groups.len() => call.write(list, &credentials.groups[..])?,
+        Ok(room) if room >= credentials.groups.len() => {
+            call.write(list, &credentials.groups[..])?
+        }
         _ => return Err(Errno::EINVAL.into()),
     }
     Ok(credentials.groups.len() as u64)
@@ -163,7 +196,8 @@ pub(crate) fn setgroups(call: &mut Call, count: u32, list: Address) -> Reply {
         return Err(Errno::EINVAL.into());
     }
     let bytes = call.machine.view(list, count as usize * 4)?;
-    let mut groups: Vec<u32> = bytes.as_chunks().0.iter().map(|id| u32::from_ne_bytes(*id)).collect();
+    let mut groups: Vec<u32> =
+        bytes.as_chunks().0.iter().map(|id| u32::from_ne_bytes(*id)).collect();
     groups.sort_unstable();
     Rc::make_mut(&mut call.process_mut().credentials).groups = groups;
     Ok(0)
@@ -183,9 +217,13 @@ pub(crate) fn capget(call: &mut Call, header: Address, data: Address) -> Reply {
     if data == 0 {
         return call.read::<u32>(header).map(|_| 0);
     }
-    let Capabilities { effective, permitted, inheritable } = call.process().credentials.capabilities;
+    let Capabilities { effective, permitted, inheritable } =
+        call.process().credentials.capabilities;
     for half in 0..halves? {
-        call.write(data.wrapping_add(12 * half), &[effective, permitted, inheritable].map(|set| (set >> (32 * half)) as u32))?;
+        call.write(
+            data.wrapping_add(12 * half),
+            &[effective, permitted, inheritable].map(|set| (set >> (32 * half)) as u32),
+        )?;
     }
     Ok(0)
 }
@@ -193,14 +231,18 @@ pub(crate) fn capget(call: &mut Call, header: Address, data: Address) -> Reply {
 pub(crate) fn capset(call: &mut Call, header: Address, data: Address) -> Reply {
     let mut sets = [0u64; 3];
     for half in 0..capability_halves(call, header)? {
-        for (set, bits) in sets.iter_mut().zip(call.read::<[u32; 3]>(data.wrapping_add(12 * half))?) {
+        for (set, bits) in sets.iter_mut().zip(call.read::<[u32; 3]>(data.wrapping_add(12 * half))?)
+        {
             *set |= u64::from(bits) << (32 * half) & ALL_CAPABILITIES;
         }
     }
     let [effective, permitted, inheritable] = sets;
-    if permitted & !call.process().credentials.capabilities.permitted != 0 || effective & !permitted != 0 {
+    if permitted & !call.process().credentials.capabilities.permitted != 0
+        || effective & !permitted != 0
+    {
         return Err(Errno::EPERM.into());
     }
-    Rc::make_mut(&mut call.process_mut().credentials).capabilities = Capabilities { effective, permitted, inheritable };
+    Rc::make_mut(&mut call.process_mut().credentials).capabilities =
+        Capabilities { effective, permitted, inheritable };
     Ok(0)
 }

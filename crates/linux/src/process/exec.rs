@@ -64,7 +64,12 @@ pub enum LaunchError {
 
 impl Kernel {
     /// Starts a process, which runs at the next [`Kernel::run`].
-    pub fn launch(&mut self, machine: &mut Machine, outside: &mut Outside, launch: Launch) -> Result<(), LaunchError> {
+    pub fn launch(
+        &mut self,
+        machine: &mut Machine,
+        outside: &mut Outside,
+        launch: Launch,
+    ) -> Result<(), LaunchError> {
         let id = self.new_id();
         let mut descriptors = Descriptors::default();
         for (fd, file) in (0..).zip(fs::open_standard_streams(self)) {
@@ -102,7 +107,8 @@ impl Kernel {
             robust_list: 0,
         });
         self.switch_to(process, machine, outside);
-        let mut call = Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
+        let mut call =
+            Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
         execute(&mut call, abi::AT_FDCWD, &launch.path, launch.arguments, launch.environment)
     }
 
@@ -112,21 +118,36 @@ impl Kernel {
     }
 }
 
-pub(crate) fn execve(call: &mut Call, path: Address, arguments: Address, environment: Address) -> Reply {
+pub(crate) fn execve(
+    call: &mut Call,
+    path: Address,
+    arguments: Address,
+    environment: Address,
+) -> Reply {
     execveat(call, abi::AT_FDCWD, path, arguments, environment, 0)
 }
 
-pub(crate) fn execveat(call: &mut Call, directory: Fd, path: Address, arguments: Address, environment: Address, flags: u32) -> Reply {
+pub(crate) fn execveat(
+    call: &mut Call,
+    directory: Fd,
+    path: Address,
+    arguments: Address,
+    environment: Address,
+    flags: u32,
+) -> Reply {
     let path = call.read_string(path, abi::PATH_MAX as usize)?;
     if path.is_empty() && flags & abi::AT_EMPTY_PATH == 0 {
         return Err(Errno::ENOENT.into());
     }
     let mut room = MOST_ARGUMENT_BYTES / 2;
-    let (arguments, environment) = (read_list(call, arguments, &mut room)?, read_list(call, environment, &mut room)?);
+    let (arguments, environment) =
+        (read_list(call, arguments, &mut room)?, read_list(call, environment, &mut room)?);
     match execute(call, directory, &path, arguments, environment) {
         Ok(()) => Err(Stop::Diverted),
         Err(LaunchError::Open { errno, .. }) => Err(errno.into()),
-        Err(LaunchError::Load { error: LoadError::Map(_) | LoadError::TooManyArguments, .. }) => {
+        Err(LaunchError::Load {
+            error: LoadError::Map(_) | LoadError::TooManyArguments, ..
+        }) => {
             // The old program is already gone.
             exit::end_process(call, abi::SIGKILL as i32);
             Err(Stop::Diverted)
@@ -164,13 +185,22 @@ fn open(call: &mut Call, directory: Fd, path: &[u8]) -> Result<Rc<HostFile>, Lau
 fn script_command(file: &HostFile) -> Option<Vec<Vec<u8>>> {
     let mut start = [0; 256];
     let length = file.read_at(0, &mut start);
-    let line = start[..length].strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?.trim_ascii();
-    let words = line.splitn(2, |&byte| byte == b' ' || byte == b'\t').filter(|word| !word.is_empty());
-    Some(words.map(|word| word.trim_ascii().to_vec()).collect::<Vec<_>>()).filter(|words| !words.is_empty())
+    let line =
+        start[..length].strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?.trim_ascii();
+    let words =
+        line.splitn(2, |&byte| byte == b' ' || byte == b'\t').filter(|word| !word.is_empty());
+    Some(words.map(|word| word.trim_ascii().to_vec()).collect::<Vec<_>>())
+        .filter(|words| !words.is_empty())
 }
 
 /// Replaces the caller's program.
-fn execute(call: &mut Call, directory: Fd, path: &[u8], mut arguments: Vec<Vec<u8>>, environment: Vec<Vec<u8>>) -> Result<(), LaunchError> {
+fn execute(
+    call: &mut Call,
+    directory: Fd,
+    path: &[u8],
+    mut arguments: Vec<Vec<u8>>,
+    environment: Vec<Vec<u8>>,
+) -> Result<(), LaunchError> {
     let mut file = open(call, directory, path)?;
     let mut script = path.to_vec();
     for _ in 0..DEEPEST_SCRIPT {
@@ -182,7 +212,8 @@ fn execute(call: &mut Call, directory: Fd, path: &[u8], mut arguments: Vec<Vec<u
     let resolved = file.path().as_os_str().as_bytes().to_vec();
     let failed = |error| LaunchError::Load { path: name_of(&resolved), error };
     let executable = Executable::parse(file).map_err(failed)?;
-    let interpreter = executable.interpreter().map(|path| open(call, abi::AT_FDCWD, path)).transpose()?;
+    let interpreter =
+        executable.interpreter().map(|path| open(call, abi::AT_FDCWD, path)).transpose()?;
     let interpreter = interpreter.map(Executable::parse).transpose().map_err(failed)?;
 
     spawn::return_memory(call);
@@ -196,7 +227,8 @@ fn execute(call: &mut Call, directory: Fd, path: &[u8], mut arguments: Vec<Vec<u
     let image = call.machine.load(&executable, interpreter.as_ref(), given).map_err(failed)?;
 
     let process = call.process_mut();
-    process.program = Rc::new(Program { path: resolved, arguments, environment, auxiliary: image.auxiliary });
+    process.program =
+        Rc::new(Program { path: resolved, arguments, environment, auxiliary: image.auxiliary });
     process.layout = Layout { stack: image.stack, heap: image.heap..image.heap };
     process.signals.drop_handlers();
     process.timers.drop_posix();
@@ -207,10 +239,21 @@ fn execute(call: &mut Call, directory: Fd, path: &[u8], mut arguments: Vec<Vec<u
     }
     let thread = call.thread_mut();
     let mut name = [0; 16];
-    for (to, from) in name[..15].iter_mut().zip(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)) {
+    for (to, from) in
+        name[..15].iter_mut().zip(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path))
+    {
         *to = *from;
     }
     let signals = thread.signals.for_child(false);
-    *thread = Thread { id, process: thread.process, name, context: image.context, blocked: None, signals, clear_id: 0, robust_list: 0 };
+    *thread = Thread {
+        id,
+        process: thread.process,
+        name,
+        context: image.context,
+        blocked: None,
+        signals,
+        clear_id: 0,
+        robust_list: 0,
+    };
     Ok(())
 }

@@ -15,7 +15,12 @@ use crate::{Kernel, fs};
 const INIT: i32 = 1;
 
 pub(crate) fn exit(call: &mut Call, code: i32) -> Reply {
-    if !call.kernel.threads.iter().any(|(index, thread)| thread.process == call.process && index != call.thread) {
+    if !call
+        .kernel
+        .threads
+        .iter()
+        .any(|(index, thread)| thread.process == call.process && index != call.thread)
+    {
         return exit_group(call, code);
     }
     // Linux gives up silently on a bad pointer in either.
@@ -50,8 +55,10 @@ pub(crate) fn end_process(call: &mut Call, status: i32) {
     kernel.threads.remove(call.thread);
     (kernel.active, kernel.last_status) = (None, status);
     let process = &mut kernel.processes[index];
-    (process.status, process.space, process.timers) = (Some(status), Space::default(), Timers::default());
-    let (id, parent, descriptors) = (process.id, process.parent, std::mem::take(&mut process.descriptors));
+    (process.status, process.space, process.timers) =
+        (Some(status), Space::default(), Timers::default());
+    let (id, parent, descriptors) =
+        (process.id, process.parent, std::mem::take(&mut process.descriptors));
     descriptors.iter().for_each(|(_, descriptor)| kernel.release(descriptor.file));
     fs::release_locks(kernel, id);
     orphan_children(kernel, id);
@@ -72,7 +79,11 @@ fn orphan_children(kernel: &mut Kernel, parent: i32) {
         match kernel.processes.get(index).filter(|process| process.parent == parent) {
             Some(child) if child.status.is_some() => drop(kernel.processes.remove(index)),
             Some(child) => {
-                signal::send(kernel, Recipient::Process(index), Info::from_kernel(child.settings.parent_death_signal));
+                signal::send(
+                    kernel,
+                    Recipient::Process(index),
+                    Info::from_kernel(child.settings.parent_death_signal),
+                );
                 kernel.processes[index].parent = INIT;
             }
             None => {}
@@ -82,7 +93,11 @@ fn orphan_children(kernel: &mut Kernel, parent: i32) {
 
 fn child_info(child: &Process) -> Info {
     let status = child.status.unwrap_or(0);
-    let (code, value) = if status & 0x7f == 0 { (abi::CLD_EXITED, status >> 8) } else { (abi::CLD_KILLED, status & 0x7f) };
+    let (code, value) = if status & 0x7f == 0 {
+        (abi::CLD_EXITED, status >> 8)
+    } else {
+        (abi::CLD_KILLED, status & 0x7f)
+    };
     Info::from_process(child.exit_signal, code as i32, child, value as u64)
 }
 
@@ -115,9 +130,20 @@ fn ended_child(call: &mut Call, id: i32, options: u32, usage: Address) -> Reply<
     Ok(Some(child))
 }
 
-const COMMON_OPTIONS: u32 = abi::WNOHANG | abi::WUNTRACED | abi::WCONTINUED | abi::__WALL | abi::__WCLONE | abi::__WNOTHREAD;
+const COMMON_OPTIONS: u32 = abi::WNOHANG
+    | abi::WUNTRACED
+    | abi::WCONTINUED
+    | abi::__WALL
+    | abi::__WCLONE
+    | abi::__WNOTHREAD;
 
-pub(crate) fn wait4(call: &mut Call, id: i32, status: Address, options: u32, usage: Address) -> Reply {
+pub(crate) fn wait4(
+    call: &mut Call,
+    id: i32,
+    status: Address,
+    options: u32,
+    usage: Address,
+) -> Reply {
     if options & !COMMON_OPTIONS != 0 {
         return Err(Errno::EINVAL.into());
     }
@@ -125,15 +151,27 @@ pub(crate) fn wait4(call: &mut Call, id: i32, status: Address, options: u32, usa
     call.write_optional(status, &child.status.unwrap_or(0)).map(|()| child.id as u64)
 }
 
-pub(crate) fn waitid(call: &mut Call, kind: u32, id: i32, info: Address, options: u32, usage: Address) -> Reply {
+pub(crate) fn waitid(
+    call: &mut Call,
+    kind: u32,
+    id: i32,
+    info: Address,
+    options: u32,
+    usage: Address,
+) -> Reply {
     let id = match kind {
-        _ if options & !(COMMON_OPTIONS | abi::WEXITED | abi::WNOWAIT) != 0 => return Err(Errno::EINVAL.into()),
-        _ if options & (abi::WEXITED | abi::WSTOPPED | abi::WCONTINUED) == 0 => return Err(Errno::EINVAL.into()),
+        _ if options & !(COMMON_OPTIONS | abi::WEXITED | abi::WNOWAIT) != 0 => {
+            return Err(Errno::EINVAL.into());
+        }
+        _ if options & (abi::WEXITED | abi::WSTOPPED | abi::WCONTINUED) == 0 => {
+            return Err(Errno::EINVAL.into());
+        }
         abi::P_ALL => -1,
         abi::P_PID if id > 0 => id,
         abi::P_PGID if id >= 0 => -id,
         _ => return Err(Errno::EINVAL.into()),
     };
-    let found = ended_child(call, id, options, usage)?.map_or(Info::new(0, 0, [0, 0]), |child| child_info(&child));
+    let found = ended_child(call, id, options, usage)?
+        .map_or(Info::new(0, 0, [0, 0]), |child| child_info(&child));
     call.write_optional(info, &found.padded()).map(|()| 0)
 }

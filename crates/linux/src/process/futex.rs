@@ -12,13 +12,26 @@ use crate::wait::{Channel, Wait};
 const LONGEST_ROBUST_LIST: usize = abi::ROBUST_LIST_LIMIT as usize;
 const ROBUST_HEAD_SIZE: usize = size_of::<abi::robust_list_head>();
 
-pub(crate) fn futex(call: &mut Call, address: Address, operation: u32, value: u32, timeout: Address, second: Address, third: u32) -> Reply {
+pub(crate) fn futex(
+    call: &mut Call,
+    address: Address,
+    operation: u32,
+    value: u32,
+    timeout: Address,
+    second: Address,
+    third: u32,
+) -> Reply {
     if !address.is_multiple_of(4) {
         return Err(Errno::EINVAL.into());
     }
-    let clock = if operation & abi::FUTEX_CLOCK_REALTIME != 0 { Clock::Wall } else { Clock::Monotonic };
-    let read_timeout = |call: &Call| call.read_optional::<Timespec>(timeout)?.map(Timespec::nanoseconds).transpose();
-    let absolute = |call: &Call, clock: Clock| Reply::Ok(read_timeout(call)?.map(|reading| clock.instant(reading)));
+    let clock =
+        if operation & abi::FUTEX_CLOCK_REALTIME != 0 { Clock::Wall } else { Clock::Monotonic };
+    let read_timeout = |call: &Call| {
+        call.read_optional::<Timespec>(timeout)?.map(Timespec::nanoseconds).transpose()
+    };
+    let absolute = |call: &Call, clock: Clock| {
+        Reply::Ok(read_timeout(call)?.map(|reading| clock.instant(reading)))
+    };
     // Linux wakes one waiter even when asked for none.
     let count = (value as i32).max(1) as usize;
     match operation & abi::FUTEX_CMD_MASK as u32 {
@@ -28,15 +41,24 @@ pub(crate) fn futex(call: &mut Call, address: Address, operation: u32, value: u3
         abi::FUTEX_WAKE => Ok(wake(call, address, count, u32::MAX)),
         abi::FUTEX_WAKE_BITSET => Ok(wake(call, address, count, third)),
         abi::FUTEX_CMP_REQUEUE if call.read::<u32>(address)? != third => Err(Errno::EAGAIN.into()),
-        abi::FUTEX_REQUEUE | abi::FUTEX_CMP_REQUEUE => requeue(call, address, value as i32, second, timeout as i32),
+        abi::FUTEX_REQUEUE | abi::FUTEX_CMP_REQUEUE => {
+            requeue(call, address, value as i32, second, timeout as i32)
+        }
         abi::FUTEX_WAKE_OP => {
             let also = operate(call, second, third)?;
             let woken = wake(call, address, count, u32::MAX);
-            Ok(woken + if also { wake(call, second, (timeout as i32).max(1) as usize, u32::MAX) } else { 0 })
+            Ok(woken
+                + if also {
+                    wake(call, second, (timeout as i32).max(1) as usize, u32::MAX)
+                } else {
+                    0
+                })
         }
         abi::FUTEX_LOCK_PI => lock(call, address, absolute(call, Clock::Wall)?),
         abi::FUTEX_LOCK_PI2 => lock(call, address, absolute(call, clock)?),
-        abi::FUTEX_TRYLOCK_PI if call.read::<u32>(address)? & abi::FUTEX_TID_MASK != 0 => Err(Errno::EAGAIN.into()),
+        abi::FUTEX_TRYLOCK_PI if call.read::<u32>(address)? & abi::FUTEX_TID_MASK != 0 => {
+            Err(Errno::EAGAIN.into())
+        }
         abi::FUTEX_TRYLOCK_PI => lock(call, address, None),
         abi::FUTEX_UNLOCK_PI => unlock(call, address),
         _ => Err(Errno::ENOSYS.into()),
@@ -50,7 +72,13 @@ fn block(call: &Call, address: Address, bits: u32, deadline: Option<Instant>) ->
     Err(Wait::on(Channel::Futex { address, bits, turn: call.attempt.began }, deadline).into())
 }
 
-fn wait(call: &mut Call, address: Address, expected: u32, bits: u32, deadline: Option<Instant>) -> Reply {
+fn wait(
+    call: &mut Call,
+    address: Address,
+    expected: u32,
+    bits: u32,
+    deadline: Option<Instant>,
+) -> Reply {
     if call.attempt.woken {
         Ok(0)
     } else if !call.attempt.repeated && call.read::<u32>(address)? != expected {
@@ -62,9 +90,17 @@ fn wait(call: &mut Call, address: Address, expected: u32, bits: u32, deadline: O
 
 /// The threads that wait at `wanted` for any of `wanted_bits`, first come first.
 fn waiters(call: &Call, wanted: Address, wanted_bits: u32) -> SmallVec<[(Instant, usize); 8]> {
-    let waiting = call.kernel.threads.iter().filter_map(|(index, thread)| match thread.blocked.as_ref()?.wait.channel? {
-        Channel::Futex { address, bits, turn } if address == wanted && bits & wanted_bits != 0 && thread.process == call.process => Some((turn, index)),
-        _ => None,
+    let waiting = call.kernel.threads.iter().filter_map(|(index, thread)| {
+        match thread.blocked.as_ref()?.wait.channel? {
+            Channel::Futex { address, bits, turn }
+                if address == wanted
+                    && bits & wanted_bits != 0
+                    && thread.process == call.process =>
+            {
+                Some((turn, index))
+            }
+            _ => None,
+        }
     });
     let mut waiting: SmallVec<_> = waiting.collect();
     waiting.sort_unstable();
@@ -84,7 +120,10 @@ fn requeue(call: &mut Call, from: Address, to_wake: i32, to: Address, to_move: i
     };
     let mut count = wake(call, from, to_wake, u32::MAX);
     for (_, thread) in waiters(call, from, u32::MAX).into_iter().take(to_move) {
-        let channel = call.kernel.threads[thread].blocked.as_mut().and_then(|blocked| blocked.wait.channel.as_mut());
+        let channel = call.kernel.threads[thread]
+            .blocked
+            .as_mut()
+            .and_then(|blocked| blocked.wait.channel.as_mut());
         if let Some(Channel::Futex { address, .. }) = channel {
             *address = to;
             count += 1;
@@ -125,7 +164,8 @@ fn lock(call: &mut Call, address: Address, deadline: Option<Instant>) -> Reply {
     let (word, id) = (call.read::<u32>(address)?, call.thread().id as u32);
     match word & abi::FUTEX_TID_MASK {
         0 => {
-            let contended = if waiters(call, address, u32::MAX).is_empty() { 0 } else { abi::FUTEX_WAITERS };
+            let contended =
+                if waiters(call, address, u32::MAX).is_empty() { 0 } else { abi::FUTEX_WAITERS };
             call.write(address, &(id | contended | word & abi::FUTEX_OWNER_DIED)).map(|()| 0)
         }
         owner if owner == id => Err(Errno::EDEADLK.into()),
@@ -154,7 +194,8 @@ pub(crate) fn set_robust_list(call: &mut Call, head: Address, size: usize) -> Re
 }
 
 pub(crate) fn get_robust_list(call: &mut Call, id: i32, head: Address, size: Address) -> Reply {
-    let thread = if id == 0 { call.thread } else { call.kernel.thread_index(id).ok_or(Errno::ESRCH)? };
+    let thread =
+        if id == 0 { call.thread } else { call.kernel.thread_index(id).ok_or(Errno::ESRCH)? };
     call.write(head, &{ call.kernel.threads[thread].robust_list })?;
     call.write(size, &ROBUST_HEAD_SIZE).map(|()| 0)
 }

@@ -38,10 +38,17 @@ impl Process {
     }
 }
 
-pub(crate) fn prlimit64(call: &mut Call, id: i32, resource: u32, new: Address, old: Address) -> Reply {
+pub(crate) fn prlimit64(
+    call: &mut Call,
+    id: i32,
+    resource: u32,
+    new: Address,
+    old: Address,
+) -> Reply {
     let new = call.read_optional::<[u64; 2]>(new)?;
     let process = call.process_or_self(id)?;
-    let before = *call.kernel.processes[process].limits.0.get(resource as usize).ok_or(Errno::EINVAL)?;
+    let before =
+        *call.kernel.processes[process].limits.0.get(resource as usize).ok_or(Errno::EINVAL)?;
     if let Some([soft, hard]) = new {
         let raises = hard > before[1] && !call.process().credentials.may(abi::CAP_SYS_RESOURCE);
         if soft > hard {
@@ -49,7 +56,8 @@ pub(crate) fn prlimit64(call: &mut Call, id: i32, resource: u32, new: Address, o
         } else if raises || resource == abi::RLIMIT_NOFILE && hard > MOST_DESCRIPTORS {
             return Err(Errno::EPERM.into());
         }
-        Rc::make_mut(&mut call.kernel.processes[process].limits).0[resource as usize] = [soft, hard];
+        Rc::make_mut(&mut call.kernel.processes[process].limits).0[resource as usize] =
+            [soft, hard];
     }
     call.write_optional(old, &before).map(|()| 0)
 }

@@ -4,20 +4,20 @@ mod credentials;
 mod exec;
 mod exit;
 mod futex;
-mod spawn;
 mod limits;
 mod settings;
+mod spawn;
 
 use std::rc::Rc;
 
 pub(crate) use credentials::*;
-pub(crate) use futex::*;
-pub(crate) use spawn::*;
-pub(crate) use exit::*;
-pub(crate) use exec::{execve, execveat};
 pub use exec::{Launch, LaunchError};
+pub(crate) use exec::{execve, execveat};
+pub(crate) use exit::*;
+pub(crate) use futex::*;
 pub(crate) use limits::*;
 pub(crate) use settings::*;
+pub(crate) use spawn::*;
 use statewalk_machine::{Context, Space};
 
 use crate::call::{Address, Attempt};

@@ -23,7 +23,11 @@ pub(crate) struct Settings {
 impl Call<'_> {
     /// The process with this id, or the caller's for 0.
     pub fn process_or_self(&self, id: i32) -> Reply<usize> {
-        if id == 0 { Ok(self.process) } else { Ok(self.kernel.process_index(id).ok_or(Errno::ESRCH)?) }
+        if id == 0 {
+            Ok(self.process)
+        } else {
+            Ok(self.kernel.process_index(id).ok_or(Errno::ESRCH)?)
+        }
     }
 }
 
@@ -63,7 +67,11 @@ pub(crate) fn setpgid(call: &mut Call, id: i32, group: i32) -> Reply {
     let index = call.process_or_self(id)?;
     let process = &call.kernel.processes[index];
     let group = if group == 0 { process.id } else { group };
-    let exists = call.kernel.processes.iter().any(|(_, other)| other.group == group && other.session == process.session);
+    let exists = call
+        .kernel
+        .processes
+        .iter()
+        .any(|(_, other)| other.group == group && other.session == process.session);
     if process.session == process.id || group != process.id && !exists {
         return Err(Errno::EPERM.into());
     }
@@ -114,13 +122,21 @@ pub(crate) fn prctl(call: &mut Call, request: u32, value: u64) -> Reply {
             call.thread_mut().name = name;
         }
         option::PR_GET_NAME => call.write(value, &{ call.thread().name })?,
-        option::PR_SET_PDEATHSIG if value == 0 || signal::is_valid(value as u32) => call.process_mut().settings.parent_death_signal = value as u32,
+        option::PR_SET_PDEATHSIG if value == 0 || signal::is_valid(value as u32) => {
+            call.process_mut().settings.parent_death_signal = value as u32
+        }
         option::PR_GET_PDEATHSIG => call.write(value, &settings.parent_death_signal)?,
-        option::PR_SET_DUMPABLE if value <= 1 => call.process_mut().settings.undumpable = value == 0,
+        option::PR_SET_DUMPABLE if value <= 1 => {
+            call.process_mut().settings.undumpable = value == 0
+        }
         option::PR_GET_DUMPABLE => return Ok((!settings.undumpable).into()),
-        option::PR_SET_NO_NEW_PRIVS if value == 1 => call.process_mut().settings.no_new_privileges = true,
+        option::PR_SET_NO_NEW_PRIVS if value == 1 => {
+            call.process_mut().settings.no_new_privileges = true
+        }
         option::PR_GET_NO_NEW_PRIVS => return Ok(settings.no_new_privileges.into()),
-        option::PR_SET_KEEPCAPS if value <= 1 => Rc::make_mut(&mut call.process_mut().credentials).keeps_capabilities = value == 1,
+        option::PR_SET_KEEPCAPS if value <= 1 => {
+            Rc::make_mut(&mut call.process_mut().credentials).keeps_capabilities = value == 1
+        }
         option::PR_GET_KEEPCAPS => return Ok(call.process().credentials.keeps_capabilities.into()),
         option::PR_CAPBSET_READ if value <= abi::CAP_LAST_CAP.into() => return Ok(1),
         option::PR_SET_SECCOMP

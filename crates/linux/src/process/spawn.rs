@@ -11,9 +11,16 @@ use crate::wait::{Channel, Wait};
 /// The most threads in all processes together.
 const MOST_THREADS: usize = 1024;
 
-const THREAD: u32 = abi::CLONE_THREAD | abi::CLONE_VM | abi::CLONE_SIGHAND | abi::CLONE_FILES | abi::CLONE_FS;
+const THREAD: u32 =
+    abi::CLONE_THREAD | abi::CLONE_VM | abi::CLONE_SIGHAND | abi::CLONE_FILES | abi::CLONE_FS;
 const VFORK: u32 = abi::CLONE_VFORK | abi::CLONE_VM;
-const NAMESPACES: u32 = abi::CLONE_NEWNS | abi::CLONE_NEWUSER | abi::CLONE_NEWPID | abi::CLONE_NEWNET | abi::CLONE_NEWIPC | abi::CLONE_NEWUTS | abi::CLONE_NEWCGROUP;
+const NAMESPACES: u32 = abi::CLONE_NEWNS
+    | abi::CLONE_NEWUSER
+    | abi::CLONE_NEWPID
+    | abi::CLONE_NEWNET
+    | abi::CLONE_NEWIPC
+    | abi::CLONE_NEWUTS
+    | abi::CLONE_NEWCGROUP;
 
 pub(crate) fn fork(call: &mut Call) -> Reply {
     clone(call, abi::SIGCHLD, 0, 0, 0, 0)
@@ -23,7 +30,14 @@ pub(crate) fn vfork(call: &mut Call) -> Reply {
     clone(call, VFORK | abi::SIGCHLD, 0, 0, 0, 0)
 }
 
-pub(crate) fn clone(call: &mut Call, flags: u32, stack: Address, parent_id: Address, child_id: Address, tls: Address) -> Reply {
+pub(crate) fn clone(
+    call: &mut Call,
+    flags: u32,
+    stack: Address,
+    parent_id: Address,
+    child_id: Address,
+    tls: Address,
+) -> Reply {
     if call.attempt.repeated {
         // The child of `vfork` has given the memory back.
         return Ok(call.attempt.progress);
@@ -35,7 +49,9 @@ pub(crate) fn clone(call: &mut Call, flags: u32, stack: Address, parent_id: Addr
     } else if ![0, THREAD, VFORK].contains(&sharing) {
         call.outside.note_unsupported(format_args!("clone with flags {flags:#x}"));
         return Err(Errno::EINVAL.into());
-    } else if call.kernel.threads.iter().count().max(call.kernel.processes.iter().count()) >= MOST_THREADS {
+    } else if call.kernel.threads.iter().count().max(call.kernel.processes.iter().count())
+        >= MOST_THREADS
+    {
         return Err(Errno::EAGAIN.into());
     }
 
@@ -55,9 +71,17 @@ pub(crate) fn clone(call: &mut Call, flags: u32, stack: Address, parent_id: Addr
         child.context.fs_base = tls;
     }
     // Linux ignores a bad address for either id.
-    let overwritten = call.read::<i32>(child_id).ok().filter(|_| has(abi::CLONE_CHILD_SETTID) && call.write(child_id, &id).is_ok());
+    let overwritten = call
+        .read::<i32>(child_id)
+        .ok()
+        .filter(|_| has(abi::CLONE_CHILD_SETTID) && call.write(child_id, &id).is_ok());
     if sharing != THREAD {
-        child.process = copy_process(call, id, flags & abi::CSIGNAL, (sharing == VFORK).then(|| call.thread().id));
+        child.process = copy_process(
+            call,
+            id,
+            flags & abi::CSIGNAL,
+            (sharing == VFORK).then(|| call.thread().id),
+        );
         if let Some(word) = overwritten {
             call.write(child_id, &word)?;
         }
@@ -99,7 +123,9 @@ fn copy_process(call: &mut Call, id: i32, exit_signal: u32, lender: Option<i32>)
 /// Called when a process is done with its memory. After `vfork`, the parent gets it as the child left it.
 pub(super) fn return_memory(call: &mut Call) {
     call.kernel.collect_coverage(call.machine, call.outside);
-    if let Some(thread) = call.process_mut().lender.take().and_then(|id| call.kernel.thread_index(id)) {
+    if let Some(thread) =
+        call.process_mut().lender.take().and_then(|id| call.kernel.thread_index(id))
+    {
         let parent = call.kernel.threads[thread].process;
         // Other threads of the parent may have changed its memory meanwhile, and theirs must stand.
         if call.kernel.threads.iter().filter(|(_, other)| other.process == parent).count() == 1 {

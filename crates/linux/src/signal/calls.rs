@@ -31,7 +31,13 @@ impl Call<'_> {
     }
 }
 
-pub(crate) fn rt_sigaction(call: &mut Call, signal: u32, new: Address, old: Address, size: usize) -> Reply {
+pub(crate) fn rt_sigaction(
+    call: &mut Call,
+    signal: u32,
+    new: Address,
+    old: Address,
+    size: usize,
+) -> Reply {
     check_set_size(size)?;
     let new = call.read_optional::<Action>(new)?;
     if !is_valid(signal) || new.is_some() && bit(signal) & UNBLOCKABLE != 0 {
@@ -39,7 +45,9 @@ pub(crate) fn rt_sigaction(call: &mut Call, signal: u32, new: Address, old: Addr
     }
     let before = call.process().signals.action(signal);
     if let Some(action) = new {
-        call.process_mut().signals.set_action(signal, Action { mask: action.mask & !UNBLOCKABLE, ..action });
+        call.process_mut()
+            .signals
+            .set_action(signal, Action { mask: action.mask & !UNBLOCKABLE, ..action });
         if call.process().signals.ignores(signal) {
             call.process_mut().signals.queue.discard(bit(signal));
             call.thread_mut().signals.queue.discard(bit(signal));
@@ -48,7 +56,13 @@ pub(crate) fn rt_sigaction(call: &mut Call, signal: u32, new: Address, old: Addr
     call.write_optional(old, &before).map(|()| 0)
 }
 
-pub(crate) fn rt_sigprocmask(call: &mut Call, how: u32, new: Address, old: Address, size: usize) -> Reply {
+pub(crate) fn rt_sigprocmask(
+    call: &mut Call,
+    how: u32,
+    new: Address,
+    old: Address,
+    size: usize,
+) -> Reply {
     check_set_size(size)?;
     let before = call.thread().signals.mask;
     if let Some(set) = call.read_optional::<u64>(new)? {
@@ -78,14 +92,23 @@ pub(crate) fn rt_sigsuspend(call: &mut Call, set: Address, size: usize) -> Reply
     pause(call)
 }
 
-pub(crate) fn rt_sigtimedwait(call: &mut Call, set: Address, to: Address, timeout: Address, size: usize) -> Reply {
+pub(crate) fn rt_sigtimedwait(
+    call: &mut Call,
+    set: Address,
+    to: Address,
+    timeout: Address,
+    size: usize,
+) -> Reply {
     check_set_size(size)?;
     let wanted = call.read::<u64>(set)? & !UNBLOCKABLE;
-    let deadline = call.deadline(call.read_optional::<Timespec>(timeout)?.map(Timespec::nanoseconds).transpose()?);
+    let deadline = call
+        .deadline(call.read_optional::<Timespec>(timeout)?.map(Timespec::nanoseconds).transpose()?);
     match call.take_signal(wanted) {
         Some(info) => call.write_optional(to, &info.padded()).map(|()| info.signal.into()),
         None if call.is_due(deadline) => Err(Errno::EAGAIN.into()),
-        None => Err(Wait { restartable: false, ..Wait::on(Channel::Signals(wanted), deadline) }.into()),
+        None => {
+            Err(Wait { restartable: false, ..Wait::on(Channel::Signals(wanted), deadline) }.into())
+        }
     }
 }
 
@@ -95,8 +118,12 @@ pub(crate) fn sigaltstack(call: &mut Call, new: Address, old: Address) -> Reply 
         call.thread_mut().signals.stack = match stack.flags & !abi::SS_AUTODISARM {
             _ if before.flags & abi::SS_ONSTACK != 0 => return Err(Errno::EPERM.into()),
             abi::SS_DISABLE => Stack::default(),
-            0 | abi::SS_ONSTACK if stack.size < abi::MINSIGSTKSZ.into() => return Err(Errno::ENOMEM.into()),
-            0 | abi::SS_ONSTACK => Stack { flags: stack.flags & abi::SS_AUTODISARM, padding: 0, ..stack },
+            0 | abi::SS_ONSTACK if stack.size < abi::MINSIGSTKSZ.into() => {
+                return Err(Errno::ENOMEM.into());
+            }
+            0 | abi::SS_ONSTACK => {
+                Stack { flags: stack.flags & abi::SS_AUTODISARM, padding: 0, ..stack }
+            }
             _ => return Err(Errno::EINVAL.into()),
         };
     }
@@ -127,7 +154,9 @@ fn send_to_thread(call: &mut Call, process: Option<i32>, thread: i32, info: Info
         return Err(Errno::EINVAL.into());
     }
     let kernel = &mut *call.kernel;
-    let belongs = |&index: &usize| process.is_none_or(|id| kernel.processes[kernel.threads[index].process].id == id);
+    let belongs = |&index: &usize| {
+        process.is_none_or(|id| kernel.processes[kernel.threads[index].process].id == id)
+    };
     let thread = kernel.thread_index(thread).filter(belongs).ok_or(Errno::ESRCH)?;
     send(kernel, Recipient::Thread(thread), info);
     Ok(0)
@@ -138,10 +167,21 @@ pub(crate) fn tkill(call: &mut Call, thread: i32, signal: u32) -> Reply {
 }
 
 pub(crate) fn tgkill(call: &mut Call, process: i32, thread: i32, signal: u32) -> Reply {
-    send_to_thread(call, Some(process), thread, Info::from_process(signal, abi::SI_TKILL, call.process(), 0))
+    send_to_thread(
+        call,
+        Some(process),
+        thread,
+        Info::from_process(signal, abi::SI_TKILL, call.process(), 0),
+    )
 }
 
-pub(crate) fn rt_tgsigqueueinfo(call: &mut Call, process: i32, thread: i32, signal: u32, info: Address) -> Reply {
+pub(crate) fn rt_tgsigqueueinfo(
+    call: &mut Call,
+    process: i32,
+    thread: i32,
+    signal: u32,
+    info: Address,
+) -> Reply {
     send_to_thread(call, Some(process), thread, Info { signal, ..call.read(info)? })
 }
 

@@ -15,7 +15,13 @@ use crate::process;
 use crate::wait::{Channel, Wait};
 
 /// The signals that mean a program has gone wrong.
-const CRASHES: u64 = bit(abi::SIGSEGV) | bit(abi::SIGBUS) | bit(abi::SIGILL) | bit(abi::SIGFPE) | bit(abi::SIGABRT) | bit(abi::SIGTRAP) | bit(abi::SIGSYS);
+const CRASHES: u64 = bit(abi::SIGSEGV)
+    | bit(abi::SIGBUS)
+    | bit(abi::SIGILL)
+    | bit(abi::SIGFPE)
+    | bit(abi::SIGABRT)
+    | bit(abi::SIGTRAP)
+    | bit(abi::SIGSYS);
 /// A handler that has returned to the same fault this often is not going to mend it.
 const MOST_REPEATS: u32 = 8;
 /// The length of the `syscall` instruction.
@@ -27,7 +33,8 @@ fn next_signal(call: &mut Call) -> Option<u32> {
         let thread = call.thread();
         let ready = pending(call.kernel, thread) & !thread.signals.mask;
         let own = thread.signals.queue.set & ready;
-        let signal = (ready != 0).then(|| if own != 0 { own } else { ready }.trailing_zeros() + 1)?;
+        let signal =
+            (ready != 0).then(|| if own != 0 { own } else { ready }.trailing_zeros() + 1)?;
         if !call.process().signals.ignores(signal) {
             return Some(signal);
         }
@@ -42,7 +49,9 @@ pub(crate) fn is_interrupted(call: &mut Call) -> bool {
 
 /// Ends or restarts a call that was about to block, if there is a signal for it.
 pub(crate) fn interrupt(call: &mut Call, wait: &Wait) -> bool {
-    let Some(signal) = next_signal(call).filter(|_| wait.channel != Some(Channel::Memory)) else { return false };
+    let Some(signal) = next_signal(call).filter(|_| wait.channel != Some(Channel::Memory)) else {
+        return false;
+    };
     let restart = wait.restartable && call.process().signals.action(signal).has(abi::SA_RESTART);
     let progress = call.attempt.progress;
     let registers = &mut call.thread_mut().context.registers;
@@ -91,7 +100,8 @@ fn act(call: &mut Call, info: &Info, action: Action, error: u64) -> bool {
     let is_first = is_crash && call.kernel.crash.is_none();
     if is_first {
         let address = if error != 0 { info.fields[0] } else { 0 };
-        call.kernel.crash = Some(Rc::new(call.kernel.evidence(call.thread, call.machine, info.signal, address)));
+        call.kernel.crash =
+            Some(Rc::new(call.kernel.evidence(call.thread, call.machine, info.signal, address)));
     }
     if action.handler == DEFAULT {
         die(call, info.signal, is_crash);

@@ -43,10 +43,16 @@ pub(super) fn push(call: &mut Call, info: &Info, action: Action, error: u64) -> 
     let thread = call.thread();
     let (registers, stack) = (thread.context.registers, thread.signals.stack);
     let switches = action.has(abi::SA_ONSTACK) && stack.size != 0 && !stack.holds(registers.rsp);
-    let top = if switches { stack.base.wrapping_add(stack.size) } else { registers.rsp.wrapping_sub(RED_ZONE) };
+    let top = if switches {
+        stack.base.wrapping_add(stack.size)
+    } else {
+        registers.rsp.wrapping_sub(RED_ZONE)
+    };
     let fpu = top.wrapping_sub(Context::FPU_BYTES as u64) & !63;
     let address = (fpu.wrapping_sub(size_of::<Frame>() as u64) & !15).wrapping_sub(8);
-    if (switches || stack.holds(registers.rsp)) && address <= stack.base || !action.has(abi::SA_RESTORER) {
+    if (switches || stack.holds(registers.rsp)) && address <= stack.base
+        || !action.has(abi::SA_RESTORER)
+    {
         return Err(Errno::EFAULT.into());
     }
     let mask = thread.signals.saved_mask.unwrap_or(thread.signals.mask);

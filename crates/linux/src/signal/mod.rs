@@ -19,8 +19,14 @@ use crate::process::Thread;
 const HIGHEST: u32 = 64;
 const UNBLOCKABLE: u64 = bit(abi::SIGKILL) | bit(abi::SIGSTOP);
 /// Nothing here could continue a stopped process, so the signals that stop one are ignored too.
-const IGNORED_BY_DEFAULT: u64 = bit(abi::SIGCHLD) | bit(abi::SIGCONT) | bit(abi::SIGURG) | bit(abi::SIGWINCH)
-    | bit(abi::SIGSTOP) | bit(abi::SIGTSTP) | bit(abi::SIGTTIN) | bit(abi::SIGTTOU);
+const IGNORED_BY_DEFAULT: u64 = bit(abi::SIGCHLD)
+    | bit(abi::SIGCONT)
+    | bit(abi::SIGURG)
+    | bit(abi::SIGWINCH)
+    | bit(abi::SIGSTOP)
+    | bit(abi::SIGTSTP)
+    | bit(abi::SIGTTIN)
+    | bit(abi::SIGTTOU);
 /// The most real-time signals that one queue holds.
 const LONGEST_QUEUE: usize = 1024;
 const DEFAULT: Address = 0;
@@ -56,8 +62,17 @@ impl Info {
     }
 
     /// Names a process and its user, and carries a value or an exit status.
-    pub fn from_process(signal: u32, code: i32, process: &crate::process::Process, value: u64) -> Self {
-        Self::new(signal, code, [u64::from(process.id as u32) | u64::from(process.credentials.user.real) << 32, value])
+    pub fn from_process(
+        signal: u32,
+        code: i32,
+        process: &crate::process::Process,
+        value: u64,
+    ) -> Self {
+        Self::new(
+            signal,
+            code,
+            [u64::from(process.id as u32) | u64::from(process.credentials.user.real) << 32, value],
+        )
     }
 
     /// The whole structure.
@@ -96,12 +111,18 @@ struct Stack {
 
 impl Stack {
     fn holds(&self, pointer: Address) -> bool {
-        self.flags & abi::SS_AUTODISARM == 0 && pointer > self.base && pointer - self.base <= self.size
+        self.flags & abi::SS_AUTODISARM == 0
+            && pointer > self.base
+            && pointer - self.base <= self.size
     }
 
     /// As a thread whose stack pointer is `pointer` is told of it.
     fn seen_from(&self, pointer: Address) -> Self {
-        let state = if self.size == 0 { abi::SS_DISABLE } else { u32::from(self.holds(pointer)) * abi::SS_ONSTACK };
+        let state = if self.size == 0 {
+            abi::SS_DISABLE
+        } else {
+            u32::from(self.holds(pointer)) * abi::SS_ONSTACK
+        };
         Self { flags: self.flags | state, ..*self }
     }
 }
@@ -176,7 +197,10 @@ impl ProcessSignals {
 
     /// A new program has no handlers, but goes on ignoring what was ignored.
     pub fn drop_handlers(&mut self) {
-        let reset = |action: Action| Action { handler: if action.handler == IGNORE { IGNORE } else { DEFAULT }, ..Action::default() };
+        let reset = |action: Action| Action {
+            handler: if action.handler == IGNORE { IGNORE } else { DEFAULT },
+            ..Action::default()
+        };
         self.actions = Rc::new(self.actions.map(reset));
     }
 }
@@ -202,7 +226,11 @@ impl ThreadSignals {
     }
 
     pub fn for_child(&self, keeps_stack: bool) -> Self {
-        Self { mask: self.mask, stack: if keeps_stack { self.stack } else { Stack::default() }, ..Self::default() }
+        Self {
+            mask: self.mask,
+            stack: if keeps_stack { self.stack } else { Stack::default() },
+            ..Self::default()
+        }
     }
 }
 

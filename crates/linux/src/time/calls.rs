@@ -39,7 +39,9 @@ pub(crate) fn times(call: &mut Call, to: Address) -> Reply {
 pub(crate) fn getrusage(call: &mut Call, who: i32, to: Address) -> Reply {
     let used = match who {
         abi::RUSAGE_CHILDREN => 0,
-        _ if matches!(who as u32, abi::RUSAGE_SELF | abi::RUSAGE_THREAD) => Clock::Cpu.reading(call.kernel.now),
+        _ if matches!(who as u32, abi::RUSAGE_SELF | abi::RUSAGE_THREAD) => {
+            Clock::Cpu.reading(call.kernel.now)
+        }
         _ => return Err(Errno::EINVAL.into()),
     };
     call.write(to, &[0u8; size_of::<abi::rusage>()])?;
@@ -50,16 +52,26 @@ pub(crate) fn nanosleep(call: &mut Call, request: Address, remaining: Address) -
     clock_nanosleep(call, abi::CLOCK_MONOTONIC as i32, 0, request, remaining)
 }
 
-pub(crate) fn clock_nanosleep(call: &mut Call, clock: i32, flags: u32, request: Address, remaining: Address) -> Reply {
+pub(crate) fn clock_nanosleep(
+    call: &mut Call,
+    clock: i32,
+    flags: u32,
+    request: Address,
+    remaining: Address,
+) -> Reply {
     let clock = Clock::from_id(clock)?;
     let request = call.read::<Timespec>(request)?.nanoseconds()?;
     let absolute = flags & abi::TIMER_ABSTIME != 0;
-    let deadline = if absolute { clock.instant(request) } else { call.attempt.began.after(request) };
+    let deadline =
+        if absolute { clock.instant(request) } else { call.attempt.began.after(request) };
     if call.is_due(Some(deadline)) {
         return Ok(0);
     }
     if !absolute && signal::is_interrupted(call) {
-        call.write_optional(remaining, &Timespec::from_nanoseconds(deadline.since(call.kernel.now)))?;
+        call.write_optional(
+            remaining,
+            &Timespec::from_nanoseconds(deadline.since(call.kernel.now)),
+        )?;
     }
     Err(Wait::until(Some(deadline)).into())
 }

@@ -45,8 +45,15 @@ pub(crate) enum Clock {
 impl Clock {
     pub fn from_id(id: i32) -> Reply<Self> {
         match id as u32 {
-            abi::CLOCK_REALTIME | abi::CLOCK_REALTIME_COARSE | abi::CLOCK_REALTIME_ALARM | abi::CLOCK_TAI => Ok(Self::Wall),
-            abi::CLOCK_MONOTONIC | abi::CLOCK_MONOTONIC_RAW | abi::CLOCK_MONOTONIC_COARSE | abi::CLOCK_BOOTTIME | abi::CLOCK_BOOTTIME_ALARM => Ok(Self::Monotonic),
+            abi::CLOCK_REALTIME
+            | abi::CLOCK_REALTIME_COARSE
+            | abi::CLOCK_REALTIME_ALARM
+            | abi::CLOCK_TAI => Ok(Self::Wall),
+            abi::CLOCK_MONOTONIC
+            | abi::CLOCK_MONOTONIC_RAW
+            | abi::CLOCK_MONOTONIC_COARSE
+            | abi::CLOCK_BOOTTIME
+            | abi::CLOCK_BOOTTIME_ALARM => Ok(Self::Monotonic),
             abi::CLOCK_PROCESS_CPUTIME_ID | abi::CLOCK_THREAD_CPUTIME_ID => Ok(Self::Cpu),
             // The clock of one process or thread has a negative id.
             _ if id < 0 => Ok(Self::Cpu),

@@ -57,7 +57,8 @@ impl Timer {
 
     /// The period and the time left.
     fn setting<const UNIT: u64>(&self, now: Instant) -> [GuestTime<UNIT>; 2] {
-        [self.period, self.due.map_or(0, |due| due.since(now).max(UNIT))].map(GuestTime::from_nanoseconds)
+        [self.period, self.due.map_or(0, |due| due.since(now).max(UNIT))]
+            .map(GuestTime::from_nanoseconds)
     }
 }
 
@@ -66,11 +67,16 @@ impl Kernel {
         let now = self.now;
         let is_due = |timer: &Timer| timer.due.is_some_and(|due| due <= now);
         for process in 0..self.processes.end() {
-            while let Some(index) = self.processes.get(process).and_then(|process| process.timers.0.iter().position(is_due)) {
+            while let Some(index) = self
+                .processes
+                .get(process)
+                .and_then(|process| process.timers.0.iter().position(is_due))
+            {
                 let timer = &mut self.processes[process].timers.0[index];
                 let late = timer.due.map_or(0, |due| now.since(due));
                 timer.overruns = late.checked_div(timer.period).unwrap_or(0);
-                timer.due = late.checked_rem(timer.period).map(|into| now.after(timer.period - into));
+                timer.due =
+                    late.checked_rem(timer.period).map(|into| now.after(timer.period - into));
                 let (info, thread) = (timer.info, timer.thread);
                 match thread.map(|id| self.thread_index(id)) {
                     None => signal::send(self, Recipient::Process(process), info),
@@ -97,19 +103,35 @@ fn interval_timer(call: &mut Call, which: u32) -> Reply<usize> {
     })
 }
 
-fn arm<const UNIT: u64>(call: &mut Call, index: usize, setting: [GuestTime<UNIT>; 2], absolute: bool, old: Address) -> Reply {
-    let (period, value, now) = (setting[0].nanoseconds()?, setting[1].nanoseconds()?, call.kernel.now);
+fn arm<const UNIT: u64>(
+    call: &mut Call,
+    index: usize,
+    setting: [GuestTime<UNIT>; 2],
+    absolute: bool,
+    old: Address,
+) -> Reply {
+    let (period, value, now) =
+        (setting[0].nanoseconds()?, setting[1].nanoseconds()?, call.kernel.now);
     let timer = &mut call.process_mut().timers.0[index];
     let before = timer.setting::<UNIT>(now);
-    timer.due = (value > 0).then(|| if absolute { timer.clock.instant(value) } else { now.after(value) });
+    timer.due =
+        (value > 0).then(|| if absolute { timer.clock.instant(value) } else { now.after(value) });
     timer.period = if value > 0 { period } else { 0 };
     call.write_optional(old, &before).map(|()| 0)
 }
 
 pub(crate) fn alarm(call: &mut Call, seconds: u32) -> Reply {
     let (index, now) = (interval_timer(call, abi::ITIMER_REAL)?, call.kernel.now);
-    let left = call.process().timers.0[index].due.map_or(0, |due| ((due.since(now) + SECOND / 2) / SECOND).max(1));
-    arm::<1>(call, index, [0, u64::from(seconds) * SECOND].map(GuestTime::from_nanoseconds), false, 0)?;
+    let left = call.process().timers.0[index]
+        .due
+        .map_or(0, |due| ((due.since(now) + SECOND / 2) / SECOND).max(1));
+    arm::<1>(
+        call,
+        index,
+        [0, u64::from(seconds) * SECOND].map(GuestTime::from_nanoseconds),
+        false,
+        0,
+    )?;
     Ok(left)
 }
 
@@ -134,16 +156,33 @@ struct Notification {
     thread: i32,
 }
 
-pub(crate) fn timer_create(call: &mut Call, clock: i32, notification: Address, id_out: Address) -> Reply {
+pub(crate) fn timer_create(
+    call: &mut Call,
+    clock: i32,
+    notification: Address,
+    id_out: Address,
+) -> Reply {
     let clock = Clock::from_id(clock)?;
     let timers = &call.process().timers;
-    let id = (0..MOST_TIMERS as i32).find(|&id| timers.position(Name::Posix(id)).is_err()).ok_or(Errno::EAGAIN)?;
-    let default = Notification { value: id as u64, signal: abi::SIGALRM, method: abi::SIGEV_SIGNAL, thread: 0 };
-    let Notification { value, signal, method, thread } = call.read_optional(notification)?.unwrap_or(default);
+    let id = (0..MOST_TIMERS as i32)
+        .find(|&id| timers.position(Name::Posix(id)).is_err())
+        .ok_or(Errno::EAGAIN)?;
+    let default = Notification {
+        value: id as u64,
+        signal: abi::SIGALRM,
+        method: abi::SIGEV_SIGNAL,
+        thread: 0,
+    };
+    let Notification { value, signal, method, thread } =
+        call.read_optional(notification)?.unwrap_or(default);
     let (signal, thread) = match method {
         abi::SIGEV_NONE => (0, None),
         abi::SIGEV_SIGNAL if signal::is_valid(signal) => (signal, None),
-        abi::SIGEV_THREAD_ID if signal::is_valid(signal) && call.kernel.thread_index(thread).is_some() => (signal, Some(thread)),
+        abi::SIGEV_THREAD_ID
+            if signal::is_valid(signal) && call.kernel.thread_index(thread).is_some() =>
+        {
+            (signal, Some(thread))
+        }
         _ => return Err(Errno::EINVAL.into()),
     };
     call.write(id_out, &id)?;
@@ -152,7 +191,13 @@ pub(crate) fn timer_create(call: &mut Call, clock: i32, notification: Address, i
     Ok(0)
 }
 
-pub(crate) fn timer_settime(call: &mut Call, id: i32, flags: u32, new: Address, old: Address) -> Reply {
+pub(crate) fn timer_settime(
+    call: &mut Call,
+    id: i32,
+    flags: u32,
+    new: Address,
+    old: Address,
+) -> Reply {
     let setting = call.read_optional(new)?.ok_or(Errno::EINVAL)?;
     let index = call.process().timers.position(Name::Posix(id))?;
     arm::<1>(call, index, setting, flags & abi::TIMER_ABSTIME != 0, old)

@@ -102,7 +102,8 @@ impl Context {
 
     /// A thread about to execute its first instruction.
     pub fn new(entry: u64, stack: u64) -> Self {
-        let registers = Registers { rip: entry, rsp: stack, flags: INITIAL_FLAGS, ..Registers::default() };
+        let registers =
+            Registers { rip: entry, rsp: stack, flags: INITIAL_FLAGS, ..Registers::default() };
         let mut context = Self { fpu: [0; FPU_CAPACITY], registers, fs_base: 0 };
         context.reset_fpu();
         context

@@ -78,10 +78,15 @@ impl Cpu {
         if unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_FSGSBASE == 0 {
             return Err(HostError::Processor("the FSGSBASE instructions"));
         }
-        let fpu = context::FpuLayout::of_host().ok_or(HostError::Processor("a known XSAVE layout"))?;
+        let fpu =
+            context::FpuLayout::of_host().ok_or(HostError::Processor("a known XSAVE layout"))?;
 
         let mut signal_stack = vec![0u8; SIGNAL_STACK_BYTES];
-        let stack = libc::stack_t { ss_sp: signal_stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: SIGNAL_STACK_BYTES };
+        let stack = libc::stack_t {
+            ss_sp: signal_stack.as_mut_ptr().cast(),
+            ss_flags: 0,
+            ss_size: SIGNAL_STACK_BYTES,
+        };
         let mut old_stack = stack;
         // SAFETY: the stack lives in `Self`, which takes it out of use before freeing it. No
         // guest runs yet, so nothing else uses the switch's state.
@@ -92,7 +97,8 @@ impl Cpu {
         let action = Action {
             handler: switch::handler(),
             // The handler rarely returns, so nothing would unblock a deferred signal.
-            flags: (libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_RESTART) as u64
+            flags: (libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_RESTART)
+                as u64
                 | u64::from(linux_raw_sys::general::SA_RESTORER),
             restorer: switch::restorer(),
             mask: 0,
@@ -104,7 +110,13 @@ impl Cpu {
         let code = switch::code();
         // SAFETY: the selector is a static, and allows system calls except while a guest runs.
         let dispatch = unsafe {
-            libc::prctl(PR_SET_SYSCALL_USER_DISPATCH as c_int, u64::from(PR_SYS_DISPATCH_ON), code.start, code.len(), switch::selector())
+            libc::prctl(
+                PR_SET_SYSCALL_USER_DISPATCH as c_int,
+                u64::from(PR_SYS_DISPATCH_ON),
+                code.start,
+                code.len(),
+                switch::selector(),
+            )
         };
         if dispatch != 0 {
             return Err(HostError::Dispatch(io::Error::last_os_error()));
@@ -144,7 +156,8 @@ impl Cpu {
                 signal: caught.signal,
                 code: caught.code,
                 address: caught.address,
-                write: matches!(signal, libc::SIGSEGV | libc::SIGBUS) && caught.error & PAGE_FAULT_WRITE != 0,
+                write: matches!(signal, libc::SIGSEGV | libc::SIGBUS)
+                    && caught.error & PAGE_FAULT_WRITE != 0,
             }),
         }
     }
@@ -171,7 +184,13 @@ impl Drop for Cpu {
             if let Some(timer) = self.timer {
                 libc::timer_delete(timer);
             }
-            libc::prctl(PR_SET_SYSCALL_USER_DISPATCH as c_int, u64::from(PR_SYS_DISPATCH_OFF), 0u64, 0u64, 0u64);
+            libc::prctl(
+                PR_SET_SYSCALL_USER_DISPATCH as c_int,
+                u64::from(PR_SYS_DISPATCH_OFF),
+                0u64,
+                0u64,
+                0u64,
+            );
             libc::sigaltstack(&self.old_stack, ptr::null_mut());
         }
         for (signal, action) in SIGNALS.into_iter().zip(&self.old_actions) {

@@ -216,7 +216,12 @@ pub(super) unsafe fn enter(context: &mut Context) -> Caught {
     let registers = &mut context.registers;
     // Loading an address that is not canonical would fault here, and not in the guest.
     if registers.rip >= USER_END || context.fs_base >= USER_END {
-        return Caught { signal: libc::SIGSEGV as u32, code: libc::SI_KERNEL, address: 0, error: 0 };
+        return Caught {
+            signal: libc::SIGSEGV as u32,
+            code: libc::SI_KERNEL,
+            address: 0,
+            error: 0,
+        };
     }
     registers.flags = registers.flags & GUEST_FLAGS | INITIAL_FLAGS;
     // SAFETY: the switch keeps what the C calling convention asks it to, and the handler has

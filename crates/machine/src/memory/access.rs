@@ -17,7 +17,12 @@ const SEGV_ACCERR: i32 = linux_raw_sys::general::SEGV_ACCERR as i32;
 
 impl Memory {
     /// The range, if the guest may access all of it in one of the ways in `any_of`.
-    fn check(&self, address: u64, length: usize, any_of: Protection) -> Result<Range<u64>, BadAddress> {
+    fn check(
+        &self,
+        address: u64,
+        length: usize,
+        any_of: Protection,
+    ) -> Result<Range<u64>, BadAddress> {
         let end = address.checked_add(length as u64).ok_or(BadAddress)?;
         let mut at = address;
         while at < end {
@@ -61,14 +66,22 @@ impl Memory {
         &mut contents.0[(piece.start - page) as usize..(piece.end - page) as usize]
     }
 
-    pub fn take_counts(&mut self, range: &Range<u64>, mut each: impl FnMut(usize, u8)) -> Result<(), BadAddress> {
+    pub fn take_counts(
+        &mut self,
+        range: &Range<u64>,
+        mut each: impl FnMut(usize, u8),
+    ) -> Result<(), BadAddress> {
         self.check(range.start, range.end.saturating_sub(range.start) as usize, Protection::WRITE)?;
         for piece in pieces(range.clone()) {
             // SAFETY: the range was checked above.
-            let bytes = unsafe { slice::from_raw_parts(piece.start as *const u8, (piece.end - piece.start) as usize) };
+            let bytes = unsafe {
+                slice::from_raw_parts(piece.start as *const u8, (piece.end - piece.start) as usize)
+            };
             if *bytes != super::frame::ZEROS.0[..bytes.len()] {
                 let base = (piece.start - range.start) as usize;
-                scan::take_nonzero(self.open_piece(&piece), |index, count| each(base + index, count));
+                scan::take_nonzero(self.open_piece(&piece), |index, count| {
+                    each(base + index, count)
+                });
             }
         }
         Ok(())
@@ -76,7 +89,9 @@ impl Memory {
 
     pub fn window(&mut self) -> &mut [u8] {
         // SAFETY: the window is mapped as long as `self.host`, and no guest runs during the borrow.
-        unsafe { slice::from_raw_parts_mut(WINDOW.start as *mut u8, (WINDOW.end - WINDOW.start) as usize) }
+        unsafe {
+            slice::from_raw_parts_mut(WINDOW.start as *mut u8, (WINDOW.end - WINDOW.start) as usize)
+        }
     }
 
     /// Opens the page if `fault` is only a first write to it. Otherwise gives the fault as the
@@ -89,14 +104,21 @@ impl Memory {
         let Some(mapping) = self.space.mappings.find(page) else {
             return Some(Fault { code: SEGV_MAPERR, ..fault });
         };
-        if !fault.write || !mapping.protection.contains(Protection::WRITE) || self.hot.contains_key(&page) {
+        if !fault.write
+            || !mapping.protection.contains(Protection::WRITE)
+            || self.hot.contains_key(&page)
+        {
             return Some(fault);
         }
         if page >= mapping.backed_end() {
             return Some(Fault { signal: libc::SIGBUS as u32, code: libc::BUS_ADRERR, ..fault });
         }
         let last = &self.last_fault;
-        let stride = if last.end == page { (2 * (last.end - last.start)).clamp(PAGE, LARGEST_STRIDE) } else { PAGE };
+        let stride = if last.end == page {
+            (2 * (last.end - last.start)).clamp(PAGE, LARGEST_STRIDE)
+        } else {
+            PAGE
+        };
         let range = page..mapping.backed_end().min(page + stride);
         self.heat(&range, mapping.protection);
         if range.end - range.start >= POPULATED_STRIDE {
@@ -110,7 +132,8 @@ impl Memory {
 /// Cuts `range` at page boundaries.
 fn pieces(mut range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     std::iter::from_fn(move || {
-        let piece = (!range.is_empty()).then(|| range.start..range.end.min(page_of(range.start) + PAGE))?;
+        let piece =
+            (!range.is_empty()).then(|| range.start..range.end.min(page_of(range.start) + PAGE))?;
         range.start = piece.end;
         Some(piece)
     })

@@ -75,7 +75,8 @@ impl Host {
                 _ => HostError::AddressSpace(error),
             })
         };
-        let claimed = [LOW, OLD_ASAN_HEAP, ARENA].into_iter().map(|range| reserve(range, ProtFlags::empty()));
+        let claimed =
+            [LOW, OLD_ASAN_HEAP, ARENA].into_iter().map(|range| reserve(range, ProtFlags::empty()));
         Ok(Self {
             claimed: claimed.collect::<Result<_, _>>()?,
             _window: reserve(WINDOW, ProtFlags::READ | ProtFlags::WRITE)?,
@@ -107,7 +108,9 @@ impl Host {
         let result = unsafe {
             match backing {
                 Backing::Zero => mm::mmap_anonymous(start, length, ProtFlags::empty(), flags),
-                Backing::File { file, offset } => mm::mmap(start, length, ProtFlags::empty(), flags, file.descriptor(), *offset),
+                Backing::File { file, offset } => {
+                    mm::mmap(start, length, ProtFlags::empty(), flags, file.descriptor(), *offset)
+                }
             }
         };
         must(result, range);

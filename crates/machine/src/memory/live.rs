@@ -12,7 +12,9 @@ use std::ops::Range;
 use super::eviction::{BURST, Policy, Usage};
 use super::frame::{Frame, Page, ZEROS};
 use super::host::Host;
-use super::{ARENA, Backing, LOW, MapError, Mapping, PAGE, Protection, Space, USER_END, runs, scan};
+use super::{
+    ARENA, Backing, LOW, MapError, Mapping, PAGE, Protection, Space, USER_END, runs, scan,
+};
 use crate::HostError;
 
 /// Each mapping, and each run of hot pages, takes up to two of the host's 65,530 mappings.
@@ -129,7 +131,8 @@ impl Memory {
     pub fn unmap(&mut self, range: &Range<u64>) -> Result<(), MapError> {
         check_pages(range)?;
         // Only a hole in the middle of a mapping makes more of them.
-        if matches!(self.overlapping(range), [one] if one.start < range.start && one.end > range.end) {
+        if matches!(self.overlapping(range), [one] if one.start < range.start && one.end > range.end)
+        {
             self.admit(range)?;
         }
         self.replace_contents(range, |next| next.mappings.replace(range, []));
@@ -144,7 +147,12 @@ impl Memory {
 
     pub fn protect(&mut self, range: &Range<u64>, protection: Protection) -> Result<(), MapError> {
         self.admit(range)?;
-        let changed: Vec<Mapping> = self.space.mappings.within(range).map(|mapping| Mapping { protection, ..mapping }).collect();
+        let changed: Vec<Mapping> = self
+            .space
+            .mappings
+            .within(range)
+            .map(|mapping| Mapping { protection, ..mapping })
+            .collect();
         changed.iter().try_for_each(check_file)?;
         if !protection.contains(Protection::WRITE) {
             self.commit(range);
@@ -168,7 +176,11 @@ impl Memory {
             .space
             .mappings
             .within(from)
-            .map(|mapping| Mapping { start: moved(mapping.start), end: moved(mapping.end), ..mapping })
+            .map(|mapping| Mapping {
+                start: moved(mapping.start),
+                end: moved(mapping.end),
+                ..mapping
+            })
             .collect();
         self.replace_contents(&target, |next| {
             next.mappings.replace(from, []);
@@ -272,7 +284,8 @@ impl Memory {
         let mut at = run.start;
         while at < run.end {
             let Some(mapping) = self.overlapping(&(at..run.end)).first() else { return };
-            let (piece, protection) = (mapping.start.max(at)..mapping.end.min(run.end), mapping.protection);
+            let (piece, protection) =
+                (mapping.start.max(at)..mapping.end.min(run.end), mapping.protection);
             if !protection.is_empty() && self.hot.range(piece.clone()).any(|(_, hot)| !hot.open) {
                 self.apply_protection(&piece, protection);
             }
@@ -306,7 +319,8 @@ impl Memory {
             self.host.protect(range, protection);
             return;
         }
-        let hot_runs: Vec<Range<u64>> = runs(self.hot.range(range.clone()).map(|(&address, _)| address)).collect();
+        let hot_runs: Vec<Range<u64>> =
+            runs(self.hot.range(range.clone()).map(|(&address, _)| address)).collect();
         if hot_runs.first() != Some(range) {
             self.host.protect(range, without_write(protection));
         }
@@ -341,7 +355,8 @@ impl Memory {
                 self.added += usize::from(saved.is_none());
                 self.heated += 1;
                 let clean = saved.or_else(|| self.backing_frame(address));
-                self.hot.insert(address, Hot { clean, open: true, usage: self.policy.admit(address) });
+                self.hot
+                    .insert(address, Hot { clean, open: true, usage: self.policy.admit(address) });
             }
         }
         self.host.protect(range, protection);
@@ -360,7 +375,8 @@ impl Memory {
 
     /// Makes the chosen pages cold, which drops what was written to them since the last commit.
     fn evict_within(&mut self, range: &Range<u64>, chosen: impl Fn(&Policy, &Hot) -> bool) {
-        let evicted: Vec<(u64, Hot)> = self.hot.extract_if(range.clone(), |_, hot| chosen(&self.policy, hot)).collect();
+        let evicted: Vec<(u64, Hot)> =
+            self.hot.extract_if(range.clone(), |_, hot| chosen(&self.policy, hot)).collect();
         let mappings = &self.space.mappings;
         let alike = |(a, one): &(u64, Hot), (b, other): &(u64, Hot)| {
             a + PAGE == *b
@@ -394,18 +410,32 @@ impl Memory {
 }
 
 fn without_write(protection: Protection) -> Protection {
-    if protection.is_empty() { protection } else { (protection - Protection::WRITE) | Protection::READ }
+    if protection.is_empty() {
+        protection
+    } else {
+        (protection - Protection::WRITE) | Protection::READ
+    }
 }
 
 fn check_pages(range: &Range<u64>) -> Result<(), MapError> {
-    let whole = (range.start | range.end).is_multiple_of(PAGE) && range.start < range.end && range.end <= USER_END;
+    let whole = (range.start | range.end).is_multiple_of(PAGE)
+        && range.start < range.end
+        && range.end <= USER_END;
     if whole { Ok(()) } else { Err(MapError::Unavailable) }
 }
 
 fn check_file(mapping: &Mapping) -> Result<(), MapError> {
     match &mapping.backing {
-        Backing::File { offset, .. } if !offset.is_multiple_of(PAGE) || *offset > i64::MAX as u64 - USER_END => Err(MapError::Unavailable),
-        Backing::File { file, .. } if mapping.protection.contains(Protection::EXECUTE) && !file.may_execute() => Err(MapError::NoExecute),
+        Backing::File { offset, .. }
+            if !offset.is_multiple_of(PAGE) || *offset > i64::MAX as u64 - USER_END =>
+        {
+            Err(MapError::Unavailable)
+        }
+        Backing::File { file, .. }
+            if mapping.protection.contains(Protection::EXECUTE) && !file.may_execute() =>
+        {
+            Err(MapError::NoExecute)
+        }
         _ => Ok(()),
     }
 }

@@ -63,7 +63,13 @@ pub struct Mapping {
 impl Mapping {
     /// Private zeros.
     pub fn anonymous(range: Range<u64>, protection: Protection) -> Self {
-        Self { start: range.start, end: range.end, protection, shared: false, backing: Backing::Zero }
+        Self {
+            start: range.start,
+            end: range.end,
+            protection,
+            shared: false,
+            backing: Backing::Zero,
+        }
     }
 
     /// Its addresses.
@@ -84,9 +90,9 @@ impl Mapping {
     pub(super) fn backed_end(&self) -> u64 {
         match &self.backing {
             Backing::Zero => self.end,
-            Backing::File { file, offset } => {
-                self.end.min(self.start + file.size().saturating_sub(*offset).next_multiple_of(PAGE))
-            }
+            Backing::File { file, offset } => self
+                .end
+                .min(self.start + file.size().saturating_sub(*offset).next_multiple_of(PAGE)),
         }
     }
 }
@@ -128,7 +134,9 @@ impl Mappings {
 
     /// The mappings in `range`, cut to fit it.
     pub fn within(&self, range: &Range<u64>) -> impl Iterator<Item = Mapping> {
-        let cut = |mapping: &Mapping| mapping.over(mapping.start.max(range.start)..mapping.end.min(range.end));
+        let cut = |mapping: &Mapping| {
+            mapping.over(mapping.start.max(range.start)..mapping.end.min(range.end))
+        };
         self.overlapping(range).iter().map(cut)
     }
 
@@ -138,8 +146,14 @@ impl Mappings {
         let around = range.start.saturating_sub(1)..range.end + 1;
         let indices = self.indices(&around);
         let old = &self.0[indices.clone()];
-        let before = old.first().filter(|first| first.start < range.start).map(|first| first.over(first.start..range.start));
-        let after = old.last().filter(|last| last.end > range.end).map(|last| last.over(range.end..last.end));
+        let before = old
+            .first()
+            .filter(|first| first.start < range.start)
+            .map(|first| first.over(first.start..range.start));
+        let after = old
+            .last()
+            .filter(|last| last.end > range.end)
+            .map(|last| last.over(range.end..last.end));
         let mut new: Vec<Mapping> = Vec::with_capacity(3);
         for mapping in before.into_iter().chain(inside).chain(after) {
             match new.last_mut() {
@@ -175,7 +189,9 @@ impl Mappings {
             while old.first().is_some_and(|first| new.first() == Some(first)) {
                 (at, old, new) = (old[0].end, &old[1..], &new[1..]);
             }
-            let boundary = |rest: &[Mapping]| rest.first().map(|next| if next.start > at { next.start } else { next.end });
+            let boundary = |rest: &[Mapping]| {
+                rest.first().map(|next| if next.start > at { next.start } else { next.end })
+            };
             let Some(end) = boundary(old).into_iter().chain(boundary(new)).min() else {
                 return changes;
             };

@@ -51,7 +51,11 @@ impl Branch {
         let absent = self.present >> slot & 1 == 0;
         if absent {
             self.present |= 1 << slot;
-            let child = if shift == LEAF_SHIFT { Node::Leaf(frame.clone()) } else { Node::Branch(Rc::default()) };
+            let child = if shift == LEAF_SHIFT {
+                Node::Leaf(frame.clone())
+            } else {
+                Node::Branch(Rc::default())
+            };
             self.children.insert(position, child);
         }
         match &mut self.children[position] {
@@ -94,7 +98,9 @@ impl Branch {
             let start = base + (u64::from(slot) << shift);
             let (old, new) = match (self.child(slot), to.child(slot)) {
                 (Some(Node::Leaf(old)), Some(Node::Leaf(new))) if old.is(new) => continue,
-                (Some(Node::Branch(old)), Some(Node::Branch(new))) if Rc::ptr_eq(old, new) => continue,
+                (Some(Node::Branch(old)), Some(Node::Branch(new))) if Rc::ptr_eq(old, new) => {
+                    continue;
+                }
                 (Some(Node::Branch(old)), Some(Node::Branch(new))) => (&**old, &**new),
                 (Some(Node::Branch(old)), _) => (&**old, &empty),
                 (_, Some(Node::Branch(new))) => (&empty, &**new),

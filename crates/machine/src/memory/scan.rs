@@ -11,9 +11,13 @@ const BLOCK: usize = 256;
 #[inline(always)]
 fn restore_blocks(live: &mut Page, saved: &Page) -> bool {
     let mut changed = false;
-    for (live, saved) in live.0.as_chunks_mut::<BLOCK>().0.iter_mut().zip(saved.0.as_chunks::<BLOCK>().0) {
+    for (live, saved) in
+        live.0.as_chunks_mut::<BLOCK>().0.iter_mut().zip(saved.0.as_chunks::<BLOCK>().0)
+    {
         let words = live.as_chunks::<8>().0.iter().zip(saved.as_chunks::<8>().0);
-        if words.fold(0, |bits, (a, b)| bits | (u64::from_ne_bytes(*a) ^ u64::from_ne_bytes(*b))) != 0 {
+        if words.fold(0, |bits, (a, b)| bits | (u64::from_ne_bytes(*a) ^ u64::from_ne_bytes(*b)))
+            != 0
+        {
             *live = *saved;
             changed = true;
         }
@@ -42,7 +46,8 @@ fn nonzero_bytes(line: &[u8; 64]) -> u64 {
     // SAFETY: every x86-64 processor has SSE2, and the loads stay inside the line.
     unsafe {
         let parts = [0, 16, 32, 48].map(|at| _mm_loadu_si128(line.as_ptr().add(at).cast()));
-        let zeros = |part| u64::from(_mm_movemask_epi8(_mm_cmpeq_epi8(part, _mm_setzero_si128())) as u16);
+        let zeros =
+            |part| u64::from(_mm_movemask_epi8(_mm_cmpeq_epi8(part, _mm_setzero_si128())) as u16);
         let any = _mm_or_si128(_mm_or_si128(parts[0], parts[1]), _mm_or_si128(parts[2], parts[3]));
         if zeros(any) == 0xffff {
             return 0;

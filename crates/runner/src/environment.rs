@@ -1,0 +1,82 @@
+//! Turns a [`Target`] into what the kernel launches: a path, and an environment with the options
+//! that sanitizers need here.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use statewalk_linux::{Launch, REPORT_PATH};
+
+use crate::{StartFailure, Target};
+
+/// Defaults, which the user's own options override. Each that is off costs pages in every run:
+/// fake stack frames cycle through memory, and releasing memory reads the clock.
+const DEFAULTS: [(&str, &str); 3] = [
+    (
+        "ASAN_OPTIONS",
+        "detect_stack_use_after_return=0:detect_odr_violation=0:allocator_release_to_os_interval_ms=-1:print_legend=0",
+    ),
+    ("UBSAN_OPTIONS", "print_stacktrace=1:halt_on_error=1"),
+    ("MSAN_OPTIONS", "halt_on_error=1"),
+];
+
+/// The leak check needs ptrace, and symbols are looked up outside the guest.
+const REQUIRED: &str = "detect_leaks=0:symbolize=0:color=never:log_exe_name=0:log_to_syslog=0";
+
+/// With `detailed`, ASan records a stack for each allocation, which a run cannot afford.
+pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, StartFailure> {
+    let given = |name: &str| {
+        target.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
+    };
+    let mut added: Vec<(OsString, OsString)> = Vec::new();
+    for (name, defaults) in DEFAULTS {
+        // Both values have two digits, so that the target's memory is laid out the same.
+        let mut options = OsString::from(format!(
+            "{defaults}:malloc_context_size={}:",
+            if detailed { "30" } else { "00" }
+        ));
+        options.push(given(name).unwrap_or_default());
+        options.push(format!(":{REQUIRED}:log_path={REPORT_PATH}"));
+        added.push((name.into(), options));
+    }
+    // Otherwise every run would look up anew each function that it is the first to call.
+    if given("LD_BIND_LAZY").is_none() {
+        added.push(("LD_BIND_NOW".into(), "1".into()));
+    }
+    let kept =
+        target.environment.iter().filter(|(key, _)| added.iter().all(|(name, _)| name != key));
+    let program =
+        target.command.first().ok_or_else(|| StartFailure::Load("no command was given".into()))?;
+    Ok(Launch {
+        path: locate(target, program, given("PATH"))?.into_os_string().into_vec(),
+        arguments: target.command.iter().map(|argument| argument.as_bytes().to_vec()).collect(),
+        environment: kept
+            .chain(&added)
+            .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat())
+            .collect(),
+        directory: target.directory.as_os_str().as_bytes().to_vec(),
+        user: target.user,
+        group: target.group,
+        seed: target.seed,
+    })
+}
+
+fn locate(
+    target: &Target,
+    program: &OsStr,
+    search: Option<&OsStr>,
+) -> Result<PathBuf, StartFailure> {
+    if program.as_bytes().contains(&b'/') {
+        return Ok(program.into());
+    }
+    let folders = std::env::split_paths(search.unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref()));
+    folders
+        .map(|folder| target.directory.join(folder).join(program))
+        .find(|path| path.is_file())
+        .ok_or_else(|| {
+            let name = program.display();
+            StartFailure::Load(format!(
+                "{name}: not found in PATH; for a program in this folder, write ./{name}"
+            ))
+        })
+}
