@@ -1,3 +1,35 @@
-//! The command line.
+//! The command line, the supervisor and the terminal view.
 
-fn main() {}
+mod board;
+mod cli;
+mod commands;
+mod output;
+mod protocol;
+mod supervisor;
+mod units;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+const FOUND: u8 = 1;
+const COULD_NOT_RUN: u8 = 2;
+
+fn main() -> ExitCode {
+    let verdict = |found| if found { FOUND } else { 0 };
+    let status = match Cli::parse().command {
+        Command::Build(args) => commands::build(&args),
+        Command::Check(args) => commands::check(&args).map(verdict),
+        Command::Run(args) => commands::run(&args).map(verdict),
+        Command::Status(args) => commands::status(&args).map(|()| 0),
+        Command::Replay(args) => commands::replay(&args).map(verdict),
+        Command::Worker(args) => worker::main(&args).map(|()| 0),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        output::error(&format!("{error:#}"));
+        COULD_NOT_RUN
+    }))
+}

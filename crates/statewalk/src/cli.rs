@@ -1,0 +1,151 @@
+//! The arguments of each command.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use statewalk_instrument::Sanitizer;
+use statewalk_runner::{Listen, Target};
+use statewalk_search::Technique;
+
+use crate::units;
+
+const DEFAULT_OUT: &str = "statewalk-out";
+
+/// A stateful greybox fuzzer for network protocol implementations
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 no finding, 1 a finding, 2 could not run.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a build command with compilers that instrument the target
+    Build(BuildArgs),
+    /// Play each seed once, with a transcript and a diagnosis
+    Check(CheckArgs),
+    /// Fuzz a target
+    Run(RunArgs),
+    /// Show the numbers and findings of a campaign
+    Status(StatusArgs),
+    /// Play a finding or a conversation from a fresh start
+    Replay(ReplayArgs),
+    #[command(hide = true)]
+    Worker(WorkerArgs),
+}
+
+#[derive(Args)]
+pub struct BuildArgs {
+    /// address (the default), undefined, memory or none
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub sanitizer: Vec<Sanitizer>,
+    /// The build command, such as make
+    #[arg(last = true, required = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// A seed file, or a folder of them [default: one short message]
+    #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
+    pub seeds: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    /// The program and its arguments
+    #[arg(last = true, required = true)]
+    pub target: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// A seed file, or a folder of them
+    #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
+    pub seeds: Vec<PathBuf>,
+    /// The campaign folder; an earlier campaign there is continued
+    #[arg(short, long, default_value = DEFAULT_OUT)]
+    pub out: PathBuf,
+    /// A dictionary file, or a folder with one token in each file
+    #[arg(short = 'x', long = "dictionary", value_name = "DICT")]
+    pub dictionaries: Vec<PathBuf>,
+    /// Stop after this long, such as 90s, 10m or 1h30m
+    #[arg(long, value_parser = units::duration)]
+    pub time: Option<Duration>,
+    /// Stop after exactly this many runs
+    #[arg(long, value_name = "N", value_parser = units::count)]
+    pub runs: Option<u64>,
+    /// Seed the search, to repeat a campaign [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Stop at the first new finding
+    #[arg(long)]
+    pub stop_on_finding: bool,
+    /// Leave out parts of the search, such as comparisons,dictionary
+    #[arg(long, value_name = "TECHNIQUES", value_delimiter = ',')]
+    pub without: Vec<Technique>,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    /// The program and its arguments
+    #[arg(last = true, required = true)]
+    pub target: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// The campaign folder
+    #[arg(default_value = DEFAULT_OUT)]
+    pub out: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A finding's folder, or a conversation in any seed format
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    /// The program and its arguments [default: those recorded in the campaign]
+    #[arg(last = true)]
+    pub target: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// The descriptor of the board.
+    pub board: i32,
+    /// The supervisor's process id.
+    pub supervisor: i32,
+}
+
+#[derive(Args)]
+pub struct TargetOptions {
+    /// The socket to talk to: PORT, tcp:PORT or udp:PORT [default: the first that is bound]
+    #[arg(long, value_name = "SOCKET", value_parser = units::listen)]
+    listen: Option<Listen>,
+    /// The memory past which the target has a finding, such as 512M [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    memory_limit: Option<u64>,
+    /// The comparisons in one step past which a hang is suspected [default: 20M]
+    #[arg(long, value_name = "N", value_parser = units::budget)]
+    hang_budget: Option<u64>,
+}
+
+impl TargetOptions {
+    /// `command` as it would run from this shell, with these options.
+    pub fn target(&self, command: &[OsString]) -> Result<Target> {
+        let target = Target::new(command.into()).context("cannot find the current folder")?;
+        Ok(self.apply(target))
+    }
+
+    pub fn apply(&self, mut target: Target) -> Target {
+        target.listen = self.listen.unwrap_or(target.listen);
+        target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
+        target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);
+        target
+    }
+}

@@ -1,0 +1,71 @@
+//! Reads what the command line names.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use statewalk_conversation::read_seeds;
+use statewalk_runner::Target;
+
+use crate::output::{self, quoted};
+use crate::protocol::{Seed, Steps};
+
+/// libtool names itself within this much of a wrapper.
+const SCRIPT_HEAD: u64 = 1024;
+
+pub fn seeds(paths: &[PathBuf]) -> Result<Vec<Seed>> {
+    let mut all = Vec::new();
+    for path in paths {
+        let found = read_seeds(path)?;
+        for skipped in &found.skipped {
+            output::warning(&format!("a seed is left out: {skipped}"));
+        }
+        match (found.seeds.is_empty(), found.skipped.is_empty()) {
+            (true, false) => {
+                bail!("no seed in {} can be read; mend them, or drop -i", quoted(path))
+            }
+            (true, true) => output::warning(&format!("{} holds no seeds", quoted(path))),
+            _ => {}
+        }
+        let named = |seed: statewalk_conversation::Seed| Seed {
+            name: quoted(&seed.path),
+            steps: Steps(seed.conversation),
+        };
+        all.extend(found.seeds.into_iter().map(named));
+    }
+    Ok(all)
+}
+
+/// A script would have statewalk test the shell.
+pub fn refuse_script(target: &Target) -> Result<()> {
+    let Some(program) = find_program(target) else { return Ok(()) };
+    let mut head = Vec::new();
+    // The runner explains a program that cannot be read.
+    let _ = File::open(&program).and_then(|file| file.take(SCRIPT_HEAD).read_to_end(&mut head));
+    if !head.starts_with(b"#!") {
+        return Ok(());
+    }
+    let name = quoted(&target.command[0]);
+    if String::from_utf8_lossy(&head).contains("libtool") {
+        bail!(
+            "the target is not instrumented: {name} is a libtool wrapper script\n\
+             Configure with --disable-shared and build again, or put `libtool --mode=execute` \
+             before this statewalk command."
+        );
+    }
+    bail!(
+        "the target is not instrumented: {name} is a script\n\
+         Name the program that it starts, with the arguments and environment that it gives it."
+    )
+}
+
+fn find_program(target: &Target) -> Option<PathBuf> {
+    let name = target.command.first()?;
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(target.directory.join(name)).filter(|path| path.is_file());
+    }
+    let (_, path) = target.environment.iter().find(|(variable, _)| variable == "PATH")?;
+    let candidate = |folder: PathBuf| target.directory.join(folder).join(Path::new(name));
+    std::env::split_paths(path).map(candidate).find(|path| path.is_file())
+}

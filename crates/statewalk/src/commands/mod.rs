@@ -1,0 +1,34 @@
+//! The commands. Those that return a `bool` say whether there was a finding.
+
+mod inputs;
+mod one_pass;
+mod run;
+
+use std::os::unix::process::ExitStatusExt;
+
+use anyhow::Result;
+use statewalk_campaign::Campaign;
+
+pub use one_pass::{check, replay};
+pub use run::run;
+
+use crate::cli::{BuildArgs, StatusArgs};
+use crate::output;
+use crate::supervisor::view;
+
+/// Returns the status of the build command, as a shell would.
+pub fn build(args: &BuildArgs) -> Result<u8> {
+    let status = statewalk_instrument::build(&args.command, &args.sanitizer)?;
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(crate::COULD_NOT_RUN))
+}
+
+pub fn status(args: &StatusArgs) -> Result<()> {
+    let status = Campaign::read_status(&args.out)?;
+    if args.json {
+        output::print_json(&serde_json::to_string_pretty(&status)?);
+    } else {
+        output::print(&view::summary(&status, &args.out));
+    }
+    Ok(())
+}

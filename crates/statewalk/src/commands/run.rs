@@ -1,0 +1,46 @@
+//! `run`: gathers the inputs, and hands them to the supervisor.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use anyhow::Result;
+use statewalk_campaign::{Campaign, RecordedTarget};
+use statewalk_conversation::{read_conversation, read_dictionary};
+
+use super::inputs;
+use crate::cli::RunArgs;
+use crate::output;
+use crate::protocol::{Fuzz, Steps};
+use crate::supervisor::Supervisor;
+
+pub fn run(args: &RunArgs) -> Result<bool> {
+    let start = Instant::now();
+    let target = args.options.target(&args.target)?;
+    inputs::refuse_script(&target)?;
+    let mut seeds: Vec<_> = inputs::seeds(&args.seeds)?.into_iter().map(|s| s.steps).collect();
+    let mut dictionary = Vec::new();
+    for path in &args.dictionaries {
+        dictionary.extend(read_dictionary(path)?);
+    }
+
+    let campaign = Campaign::open(&args.out)?;
+    // Earlier findings are played too, so that the exit status tells whether they are fixed.
+    let findings = campaign.findings().iter().map(|finding| campaign.finding_folder(finding));
+    for path in campaign.corpus_files()?.into_iter().chain(findings) {
+        match read_conversation(&Campaign::conversation_file(&path)) {
+            Ok(conversation) => seeds.push(Steps(conversation)),
+            Err(error) => output::warning(&format!("an earlier entry is left out: {error}")),
+        }
+    }
+    let known = || campaign.findings().iter().map(|finding| finding.cause.key.clone()).collect();
+    let task = Fuzz {
+        // Short enough to type, and to survive JSON readers that use floating point.
+        seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
+        without: args.without.iter().map(ToString::to_string).collect(),
+        seeds,
+        dictionary,
+        runs: args.runs,
+        stop_unless: args.stop_on_finding.then(known),
+    };
+    Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, start)?.run(args.time)
+}

@@ -1,0 +1,46 @@
+//! Everything that reaches the terminal passes through here, and is escaped.
+//!
+//! Errors are dropped: a reader that went away, as `head` does, must not end a campaign.
+
+use std::io::{Write, stderr, stdout};
+use std::path::Path;
+
+use statewalk_campaign::printable;
+
+/// A line of the command's result.
+pub fn print(text: &str) {
+    let _ = writeln!(stdout(), "{}", printable(text.as_bytes()));
+}
+
+/// A line about its progress.
+pub fn note(text: &str) {
+    let _ = writeln!(stderr(), "{}", printable(text.as_bytes()));
+}
+
+pub fn warning(text: &str) {
+    note(&format!("warning: {text}"));
+}
+
+pub fn error(text: &str) {
+    note(&format!("error: {text}"));
+}
+
+/// A path or an argument, fit to be pasted into a shell.
+pub fn quoted(word: impl AsRef<Path>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    let plain = |c: char| c.is_ascii_alphanumeric() || "/._-+:,=@".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// JSON has its own escapes, and leaves some control characters unescaped.
+pub fn print_json(json: &str) {
+    let escaped = |c: char| match c {
+        ' '..='~' | '\n' => c.to_string(),
+        _ => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
+    print(&json.chars().map(escaped).collect::<String>());
+}

@@ -1,0 +1,80 @@
+//! What a supervisor and its worker tell each other. Both are the same executable.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use statewalk_campaign::{Cause, RecordedTarget};
+use statewalk_conversation::Conversation;
+
+/// A conversation that travels in its file format.
+#[derive(Clone)]
+pub struct Steps(pub Conversation);
+
+impl Serialize for Steps {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Steps {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+/// A conversation, and what to call it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seed {
+    pub name: String,
+    pub steps: Steps,
+}
+
+/// All that a worker is told. It inherits the variables that `target` withholds.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub target: RecordedTarget,
+    pub task: Task,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    Check { seeds: Vec<Seed> },
+    Fuzz(Fuzz),
+    Replay { steps: Steps, expected: Option<Cause> },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fuzz {
+    pub seed: u64,
+    pub without: Vec<String>,
+    pub seeds: Vec<Steps>,
+    pub dictionary: Vec<Vec<u8>>,
+    pub runs: Option<u64>,
+    /// Stop at a finding, unless its key is among these.
+    pub stop_unless: Option<Vec<String>>,
+}
+
+/// One line of JSON on the worker's standard output.
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    /// The target is fit to be fuzzed, on this socket.
+    Started(String),
+    /// Text for standard output.
+    Print(String),
+    Warning(String),
+    UnsupportedCall(String),
+    /// A new entry of the corpus.
+    Entry(Steps),
+    Finding {
+        cause: Cause,
+        steps: Steps,
+        report: String,
+    },
+    /// The last message of a worker that did its task.
+    Finished {
+        found: bool,
+        peak_memory: u64,
+    },
+    /// The last message of a worker that could not.
+    Error(String),
+    /// The last message of a worker that is about to die.
+    Panic(String),
+}

@@ -1,0 +1,106 @@
+//! What a campaign looks like in a terminal or a log.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::path::Path;
+
+use statewalk_campaign::{Status, printable_line};
+
+use crate::output::{self, quoted};
+use crate::units::{clock, counted, grouped};
+
+/// The seconds between status lines on a terminal, and in a log.
+const LIVE_PERIOD: f64 = 0.5;
+const LOG_PERIOD: f64 = 10.0;
+
+/// The status line.
+pub struct View {
+    live: bool,
+    drawn: bool,
+    /// The elapsed time and the runs at the last line, for the current rate.
+    last: (f64, u64),
+}
+
+impl View {
+    pub fn new() -> Self {
+        let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self { live: stderr().is_terminal() && !dumb, drawn: false, last: (0.0, 0) }
+    }
+
+    pub fn update(&mut self, status: &Status) {
+        let seconds = status.elapsed_seconds - self.last.0;
+        if seconds < if self.live { LIVE_PERIOD } else { LOG_PERIOD } {
+            return;
+        }
+        let rate = status.runs.saturating_sub(self.last.1) as f64 / seconds;
+        self.last = (status.elapsed_seconds, status.runs);
+        let line = format!(
+            "{}  {}  {}/s  {}  corpus {}  {}  stability {}",
+            clock(status.elapsed_seconds),
+            counted(status.runs, "run"),
+            grouped(rate as u64),
+            counted(status.edges, "edge"),
+            grouped(status.corpus),
+            counted(status.findings.len() as u64, "finding"),
+            stability(status),
+        );
+        if self.live {
+            // Wrapping is off while it is drawn, or a narrow terminal would scroll.
+            let _ = write!(stderr(), "\r\x1b[?7l{line}\x1b[K\x1b[?7h");
+            self.drawn = true;
+        } else {
+            output::note(&line);
+        }
+    }
+
+    /// Makes way for other output.
+    pub fn clear(&mut self) {
+        if std::mem::take(&mut self.drawn) {
+            let _ = write!(stderr(), "\r\x1b[K");
+        }
+    }
+}
+
+fn stability(status: &Status) -> String {
+    match status.stability_samples {
+        0 => "unknown".into(),
+        // Rounded down, so that 100% means every sample.
+        _ => format!("{}%", (status.stability * 1000.0).floor() / 10.0),
+    }
+}
+
+/// The numbers, and each finding with the command that replays it.
+pub fn summary(status: &Status, folder: &Path) -> String {
+    let rated = |count: u64| {
+        let rate =
+            if status.elapsed_seconds > 0.0 { count as f64 / status.elapsed_seconds } else { 0.0 };
+        format!("{} ({} a second)", grouped(count), grouped(rate as u64))
+    };
+    let [edges, total, seeded] = [status.edges, status.total_edges, status.seed_edges].map(grouped);
+    let samples = counted(status.stability_samples, "sample");
+    let mut rows = vec![
+        ("time", format!("{} ({:.1} s of CPU)", clock(status.elapsed_seconds), status.cpu_seconds)),
+        ("seed", status.seed.to_string()),
+        ("runs", rated(status.runs)),
+        ("messages", rated(status.messages)),
+        ("edges", format!("{edges} of {total} ({seeded} from the seeds)")),
+        ("corpus", grouped(status.corpus)),
+        ("stability", format!("{} ({samples})", stability(status))),
+        ("peak memory", format!("{} MiB", grouped(status.peak_memory_bytes >> 20))),
+    ];
+    let troubles = [
+        ("failed runs", status.failures),
+        ("unreproduced", status.unreproduced),
+        ("worker deaths", status.worker_deaths),
+    ];
+    rows.extend(troubles.iter().filter(|row| row.1 > 0).map(|&(name, n)| (name, grouped(n))));
+    if !status.unsupported_calls.is_empty() {
+        rows.push(("unsupported", printable_line(status.unsupported_calls.join(", ").as_bytes())));
+    }
+    rows.push(("findings", grouped(status.findings.len() as u64)));
+    let mut lines: Vec<_> = rows.iter().map(|(name, value)| format!("{name:<14}{value}")).collect();
+    for finding in &status.findings {
+        let folder = quoted(folder.join("findings").join(&finding.id));
+        lines.push(format!("\n{}\n    statewalk replay {folder}", finding.cause));
+    }
+    lines.join("\n")
+}

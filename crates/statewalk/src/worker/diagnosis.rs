@@ -1,0 +1,152 @@
+//! Why a target cannot be fuzzed, and what to try next.
+
+use anyhow::{Result, bail};
+use statewalk_campaign::{Evidence, Triage};
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::{Failure, Outcome, RunOptions, StartError, StartFailure, Target};
+
+use super::{Session, transcript, warn};
+use crate::output::quoted;
+
+/// How many of the last lines that a target printed are shown with an error.
+const SHOWN_LINES: usize = 40;
+/// How many seeds get the chance to be read before the probe does.
+const READING_TRIALS: usize = 8;
+
+/// What is sent where there is no seed. It ends a line and a header, so that most servers answer.
+pub fn probe() -> Conversation {
+    Conversation { steps: vec![Step::send("statewalk\r\n\r\n")] }
+}
+
+pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) -> String {
+    let mut headline = error.failure.to_string();
+    let mut report = None;
+    let advice = match &error.failure {
+        StartFailure::UnsupportedHost(_) => "statewalk needs Linux 5.11 or later on x86-64, and \
+            no emulator or sandbox between it and the kernel."
+            .into(),
+        StartFailure::Load(_) => {
+            "After `--`, name an x86-64 Linux executable, as in ./server.".into()
+        }
+        StartFailure::Exited(_) => "Run the same command by itself to check its arguments and \
+            configuration. If it puts itself in the background, add its option for staying in \
+            the foreground."
+            .into(),
+        &StartFailure::Failed(failure) => {
+            let (log, post_mortem) = (error.report.clone(), error.post_mortem.clone());
+            let evidence = Evidence { failure, report: log, post_mortem };
+            let cause = triage.cause(&evidence, &[]);
+            report = Some(triage.report(&evidence, &cause).trim_end().to_owned());
+            let (verb, advice) = match failure {
+                Failure::Hang => ("hung", "If it is only slow, raise --hang-budget."),
+                Failure::OutOfMemory { .. } => ("ran out of memory", "Raise --memory-limit."),
+                _ => ("crashed", "No input was involved: mend this first, or configure around it."),
+            };
+            headline = format!("the target {verb} during start-up");
+            advice.into()
+        }
+        StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP or UDP socket \
+            for input. Give it the option or configuration that makes it listen on one."
+            .into(),
+        StartFailure::NeverListened(bound) => {
+            if let Some(port) = target.listen.port {
+                headline += &format!(" on the socket that --listen names, port {port}");
+            }
+            let bound: Vec<_> = bound.iter().map(ToString::to_string).collect();
+            format!("It bound {}. Choose among these with --listen.", bound.join(", "))
+        }
+        _ => "Run the same command by itself, to see whether it starts.".into(),
+    };
+    let mut lines = vec![headline];
+    lines.extend(last_lines(&error.output));
+    lines.extend(report);
+    lines.push(advice);
+    if !error.unsupported_calls.is_empty() {
+        lines.push(format!("Note that {}", unsupported(&error.unsupported_calls)));
+    }
+    lines.join("\n")
+}
+
+fn last_lines(output: &[u8]) -> Vec<String> {
+    let mut lines = transcript::quote(output);
+    if lines.len() > SHOWN_LINES {
+        lines.splice(..lines.len() - SHOWN_LINES, ["...".into()]);
+    }
+    lines
+}
+
+pub fn require_instrumentation(session: &Session) -> Result<()> {
+    if session.runner.edge_count() == 0 {
+        bail!(
+            "the target is not instrumented: {} reports no coverage\n\
+             Clean its build folder, then run both the configure step and the build under \
+             `statewalk build -- COMMAND`.",
+            quoted(&session.runner.startup().program)
+        );
+    }
+    Ok(())
+}
+
+/// Fails if the target takes no byte of any seed, nor of the probe.
+pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<()> {
+    let Some(start) = session.runner.snapshot(&[]) else { return Ok(()) };
+    let options = RunOptions { output: true, ..RunOptions::default() };
+    for trial in seeds.iter().take(READING_TRIALS).chain([&probe()]) {
+        session.board.set_running(&trial.steps);
+        let run = session.runner.run(&start, &trial.steps, options);
+        let mut played = trial.steps.iter().zip(&run.steps).filter(|(_, record)| !record.skipped);
+        let mut waiting = [0; 1 << u8::BITS];
+        let read = played.any(|(step, record)| {
+            let Step::Send { connection, bytes } = step else { return false };
+            let before = std::mem::replace(&mut waiting[usize::from(*connection)], record.unread);
+            record.unread < before + bytes.len()
+        });
+        if read || matches!(run.outcome, Outcome::Failed(_)) {
+            return Ok(());
+        }
+    }
+    let (startup, run) = (session.runner.startup(), session.runner.last_run());
+    let mut lines = vec![format!("the target never read its input on {}", startup.endpoint)];
+    lines.extend(last_lines(&run.output));
+    lines.push(match run.outcome {
+        Outcome::Exited(status) => format!("It exited with status {status} when a client came."),
+        _ if run.steps.iter().any(|step| step.closed) => "It hung up first.".into(),
+        _ => "It left the message waiting.".into(),
+    });
+    lines.push(
+        "Check that its configuration admits a client from the loopback address, and that it \
+         serves clients in its own process."
+            .into(),
+    );
+    let others = startup.endpoints.iter().filter(|&&other| other != startup.endpoint);
+    lines.extend(others.map(|other| format!("Or try --listen {other}")));
+    let calls = session.runner.unsupported_calls();
+    if !calls.is_empty() {
+        lines.push(format!("Note that {}", unsupported(&calls)));
+    }
+    bail!(lines.join("\n"))
+}
+
+pub fn warn_of_unsupported_calls(session: &Session) {
+    let calls = session.runner.unsupported_calls();
+    if !calls.is_empty() {
+        warn(unsupported(&calls));
+    }
+}
+
+pub fn unsupported(calls: &[String]) -> String {
+    format!(
+        "the target made an unsupported system call, which failed: {}\n\
+         If it cannot do without, turn off the feature that needs it.",
+        calls.join(", ")
+    )
+}
+
+/// `what` is the part of a run that differed.
+pub fn unstable(what: &str) -> String {
+    format!(
+        "unstable coverage: one conversation, played twice, differed in its {what}\n\
+         Findings are still confirmed, but the search will waste effort. Look for what statewalk \
+         does not control: the rdrand and rdseed instructions, or files that change on the host."
+    )
+}

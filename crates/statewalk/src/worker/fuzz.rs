@@ -1,0 +1,121 @@
+//! The loop of a campaign.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use anyhow::Result;
+use statewalk_campaign::{Cause, Evidence};
+use statewalk_conversation::Conversation;
+use statewalk_search::{Config, Event, Search};
+
+use super::stability::Sampler;
+use super::{Session, diagnosis, send, warn};
+use crate::board::Counters;
+use crate::protocol::{Fuzz, Message, Steps};
+
+/// How many runs pass between looks at the unsupported calls, as a look allocates.
+const CALLS_PERIOD: u64 = 4096;
+
+pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
+    let seeds: Vec<Conversation> = task.seeds.into_iter().map(|seed| seed.0).collect();
+    diagnosis::require_instrumentation(session)?;
+    diagnosis::require_reading(session, &seeds)?;
+    send(&Message::Started(session.runner.startup().endpoint.to_string()));
+
+    let without = task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+    let mut search: Search =
+        Search::new(Config { seed: task.seed, without }, seeds, task.dictionary);
+    let mut suspects = Suspects::default();
+    let mut sampler = Sampler::default();
+    let mut calls = HashSet::new();
+    let mut counters = Counters::default();
+    let mut enough = false;
+    while !enough && task.runs != Some(counters.runs) && !session.board.stop_requested() {
+        let event = search.step_with(&mut session.runner, |next| session.board.set_attempt(next));
+        let stats = search.stats();
+        match event {
+            Some(Event::Added { index }) => {
+                send(&Message::Entry(Steps(search.corpus()[index].conversation.clone())));
+                sampler.add(index);
+            }
+            Some(Event::Failed { conversation, .. }) => {
+                match suspects.judge(session, conversation)? {
+                    Some(new) => {
+                        enough =
+                            task.stop_unless.as_ref().is_some_and(|old| !old.contains(&new.key));
+                    }
+                    None => search.mark_known(),
+                }
+            }
+            None => {}
+        }
+        sampler.sample_if_due(session, search.corpus(), stats.cost)?;
+        counters = Counters {
+            runs: stats.runs,
+            messages: stats.messages,
+            edges: stats.edges as u64,
+            seed_edges: stats.seed_edges as u64,
+            total_edges: session.runner.edge_count() as u64,
+            failures: stats.failed,
+            unreproduced: suspects.unreproduced,
+            samples: sampler.samples,
+            stable_samples: sampler.stable,
+        };
+        session.board.set_counters(&counters);
+        if counters.runs % CALLS_PERIOD == 1 {
+            name_new_calls(session, &mut calls);
+        }
+    }
+    name_new_calls(session, &mut calls);
+    Ok(!suspects.reported.is_empty())
+}
+
+fn name_new_calls(session: &Session, named: &mut HashSet<String>) {
+    for call in session.runner.unsupported_calls() {
+        if named.insert(call.clone()) {
+            warn(diagnosis::unsupported(std::slice::from_ref(&call)));
+            send(&Message::UnsupportedCall(call));
+        }
+    }
+}
+
+/// The causes that have come up, by key.
+#[derive(Default)]
+struct Suspects {
+    reported: HashSet<String>,
+    /// How often each of the others has been seen.
+    sightings: HashMap<String, u64>,
+    unreproduced: u64,
+}
+
+impl Suspects {
+    /// Deals with the run that has just failed. Returns its cause if that is a new finding.
+    fn judge(
+        &mut self,
+        session: &mut Session,
+        mut conversation: Conversation,
+    ) -> Result<Option<Rc<Cause>>> {
+        let Some(evidence) = Evidence::gather(&mut session.runner) else { return Ok(None) };
+        let suspected = session.cause(&evidence, &conversation.steps);
+        if self.reported.contains(&suspected.key) {
+            return Ok(None);
+        }
+        // A fresh start costs thousands of runs, so a cause that never reproduces gets ever fewer.
+        let sightings = self.sightings.entry(suspected.key.clone()).or_default();
+        *sightings += 1;
+        if !sightings.is_power_of_two() {
+            return Ok(None);
+        }
+        let verdict = session.examine(&conversation.steps, Some(&suspected))?;
+        let Some((cause, report)) = verdict.failure else {
+            self.unreproduced += 1;
+            return Ok(None);
+        };
+        if !self.reported.insert(cause.key.clone()) {
+            return Ok(None);
+        }
+        conversation.steps.truncate(verdict.run.steps.len());
+        send(&Message::Finding { cause: Cause::clone(&cause), steps: Steps(conversation), report });
+        Ok(Some(cause))
+    }
+}

@@ -1,0 +1,100 @@
+//! The process that holds the target. It has one thread, reads no clock and writes no file.
+
+mod check;
+mod diagnosis;
+mod examine;
+mod fuzz;
+mod replay;
+mod stability;
+mod transcript;
+
+use std::io::Write;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetError};
+use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
+use statewalk_campaign::Triage;
+use statewalk_conversation::Step;
+use statewalk_runner::{Run, RunOptions, Runner, Target};
+
+use crate::board::Board;
+use crate::cli::WorkerArgs;
+use crate::protocol::{Job, Message, Task};
+use crate::supervisor::usage;
+
+/// A target that has started, and what every task needs beside it.
+struct Session {
+    target: Target,
+    runner: Runner,
+    triage: Triage,
+    board: Board,
+}
+
+impl Session {
+    fn run_fresh(&mut self, steps: &[Step], options: RunOptions, detailed: bool) -> Result<&Run> {
+        self.board.set_running(steps);
+        self.runner.run_fresh(steps, options, detailed).map_err(|error| {
+            let why = diagnosis::failed_start(&error, &self.target, &mut self.triage);
+            anyhow!("the target no longer starts; have its files changed?\n{why}")
+        })
+    }
+}
+
+pub fn main(args: &WorkerArgs) -> Result<()> {
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    ensure!(Pid::as_raw(getppid()) == args.supervisor, "a worker is started by its supervisor");
+    std::panic::set_hook(Box::new(|panic| {
+        send(&Message::Panic(panic.to_string().replace('\n', " ")));
+        std::process::exit(crate::COULD_NOT_RUN.into());
+    }));
+    send(&match work(args) {
+        Ok(found) => Message::Finished { found, peak_memory: usage::peak_memory("self") },
+        Err(error) => Message::Error(format!("{error:#}")),
+    });
+    Ok(())
+}
+
+fn work(args: &WorkerArgs) -> Result<bool> {
+    let board = Board::inherit(args.board).context("cannot share memory with the supervisor")?;
+    let Job { target, task } = board.job()?;
+    let target = target.restore()?;
+    // This is a second line of defence, so a host that lacks or refuses it is no error.
+    let _ = confine();
+    let mut triage = Triage::new(&target.directory);
+    // This may execute the worker again, so nothing is sent before it.
+    let runner = Runner::start(&target)
+        .map_err(|error| anyhow!(diagnosis::failed_start(&error, &target, &mut triage)))?;
+    let mut session = Session { target, runner, triage, board };
+    match task {
+        Task::Check { seeds } => check::check(&mut session, seeds),
+        Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
+        Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),
+    }
+}
+
+/// Gives up writing to the file system and using TCP, in case a call ever slips past the emulation.
+fn confine() -> Result<(), RulesetError> {
+    Ruleset::default()
+        .handle_access(AccessFs::from_write(ABI::V4))?
+        .handle_access(AccessNet::from_all(ABI::V4))?
+        .create()?
+        .restrict_self()
+        .map(drop)
+}
+
+fn send(message: &Message) {
+    let mut line = serde_json::to_vec(message).unwrap_or_default();
+    line.push(b'\n');
+    if std::io::stdout().write_all(&line).is_err() {
+        // Nobody is left to work for.
+        std::process::exit(crate::COULD_NOT_RUN.into());
+    }
+}
+
+fn print(text: impl Into<String>) {
+    send(&Message::Print(text.into()));
+}
+
+fn warn(text: impl Into<String>) {
+    send(&Message::Warning(text.into()));
+}

@@ -1,0 +1,29 @@
+//! Plays one conversation from a fresh start.
+
+use anyhow::Result;
+use statewalk_campaign::Cause;
+use statewalk_conversation::Conversation;
+
+use super::{Session, diagnosis, print, transcript, warn};
+
+pub fn replay(
+    session: &mut Session,
+    played: &Conversation,
+    expected: Option<Cause>,
+) -> Result<bool> {
+    transcript::startup(session.runner.startup());
+    let verdict = session.examine(&played.steps, expected.as_ref())?;
+    transcript::conversation(&played.steps, &verdict.run);
+    diagnosis::warn_of_unsupported_calls(session);
+    match (&verdict.failure, expected) {
+        (Some((cause, report)), expected) => {
+            print(format!("\n{}", report.trim_end()));
+            if let Some(expected) = expected.filter(|expected| expected.key != cause.key) {
+                warn(format!("the finding was saved as {expected}"));
+            }
+        }
+        (None, Some(expected)) => print(format!("\ndid not reproduce: {expected}")),
+        (None, None) => print("\nno finding"),
+    }
+    Ok(verdict.failure.is_some())
+}
