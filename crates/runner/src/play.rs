@@ -374,7 +374,7 @@ impl Session {
     }
 
     pub fn post_mortem(&mut self) -> Option<PostMortem> {
-        let Outcome::Failed(_) = self.run.outcome else { return None };
+        let (Outcome::Failed(_) | Outcome::Cut) = self.run.outcome else { return None };
         let kernel = &mut self.world.kernel;
         let crash = kernel.crash().map(|crash| (**crash).clone());
         crash.or_else(|| kernel.inspect(&mut self.machine, &mut self.outside)).map(PostMortem::from)

@@ -116,7 +116,7 @@ impl Runner {
         &self.session.run
     }
 
-    /// The thread that failed in the last run, if that run failed.
+    /// The thread that ended the last run, if that run failed or was cut.
     pub fn post_mortem(&mut self) -> Option<PostMortem> {
         self.session.post_mortem()
     }
