@@ -163,7 +163,7 @@ pub(crate) fn epoll_ctl(
         if operation == abi::EPOLL_CTL_DEL { GuestEvent::default() } else { call.read(event)? };
     let (epoll, file) = (call.file(epoll)?, call.file(fd)?);
     let kernel = &mut *call.kernel;
-    if let Object::Node(_) = kernel.files[file].object {
+    if matches!(&kernel.files[file].object, Object::Node(open) if !open.can_be_watched()) {
         return Err(Errno::EPERM.into());
     }
     let nested = instance(kernel, file).is_some();

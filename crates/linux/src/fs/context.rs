@@ -44,7 +44,13 @@ impl FsContext {
 }
 
 pub(super) fn working_folder(call: &mut Call) -> Reply<Node> {
-    Ok(call.kernel.processes[call.process].fs.working(&mut call.outside.host)?)
+    let folder = call.kernel.processes[call.process].fs.working(&mut call.outside.host);
+    if folder.is_err() {
+        call.outside.note_unsupported(format_args!(
+            "a working directory that is missing, or is below /dev, /proc or /sys"
+        ));
+    }
+    Ok(folder?)
 }
 
 pub(super) fn root_folder(call: &Call) -> Node {
