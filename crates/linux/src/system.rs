@@ -6,7 +6,7 @@ use syscalls::Errno;
 use crate::call::{Address, Call, Reply};
 use crate::time::{Clock, SECOND};
 
-const PROCESSORS: u32 = 4;
+pub(crate) const PROCESSORS: u32 = 4;
 const MEMORY_BYTES: u64 = 16 << 30;
 
 pub(crate) fn uname(call: &mut Call, buffer: Address) -> Reply {

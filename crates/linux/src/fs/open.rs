@@ -266,6 +266,9 @@ pub(crate) fn contents_to_map(
         return Err(Errno::EACCES.into());
     }
     let node = node_of(call, file);
+    if shared_and_writable && node.is_file() {
+        call.outside.note_unsupported(format_args!("writing to a file through a shared mapping"));
+    }
     let contents = &call.kernel.fs.state(&node).contents;
     match node.kind {
         Kind::Device(Device::Zero) => Ok(Mappable::Zero),

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use linux_raw_sys::general as abi;
-use statewalk_machine::{Backing, Protection};
+use statewalk_machine::{Backing, PAGE, Protection};
 use syscalls::Errno;
 use zerocopy::IntoBytes;
 
@@ -16,10 +16,8 @@ use crate::call::{Call, Reply};
 use crate::descriptors::Fd;
 use crate::files::Object;
 use crate::process::{Ids, Process};
+use crate::system::PROCESSORS;
 use crate::time::{BOOT_TIME, Clock, Instant, SECOND};
-
-const PROCESSORS: u32 = 4;
-const PAGE: u64 = 4096;
 
 /// The clock ticks in a second, as `AT_CLKTCK` gives them.
 const TICKS: u64 = 100;

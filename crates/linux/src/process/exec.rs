@@ -235,6 +235,7 @@ fn execute(
     let (id, descriptors) = (process.id, process.descriptors.clone());
     for (fd, descriptor) in descriptors.iter().filter(|(_, descriptor)| descriptor.close_on_exec) {
         call.process_mut().descriptors.replace(fd, None);
+        fs::release_record_locks(call.kernel, id, descriptor.file);
         call.kernel.release(descriptor.file);
     }
     let thread = call.thread_mut();
