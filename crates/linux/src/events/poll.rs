@@ -8,6 +8,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
 use crate::files::Events;
+use crate::signal;
 use crate::time::{GuestTime, Instant, SECOND, Timespec, Timeval};
 use crate::wait::Wait;
 
@@ -43,7 +44,9 @@ fn with_time_left<const UNIT: u64>(
     deadline: Option<Instant>,
     reply: Reply,
 ) -> Reply {
-    if let Some(deadline) = deadline.filter(|_| !matches!(reply, Err(Stop::Blocked(_)))) {
+    if let Some(deadline) = deadline
+        && (!matches!(reply, Err(Stop::Blocked(_))) || signal::is_interrupted(call))
+    {
         let left = GuestTime::<UNIT>::from_nanoseconds(deadline.since(call.kernel.now));
         // Linux lets a timeout be in read-only memory.
         call.write(timeout, &left).ok();

@@ -16,6 +16,8 @@ pub(crate) struct Timer {
     clock: Clock,
     /// The first expiry that has not been read.
     expiry: Option<Instant>,
+    /// How much earlier than `expiry` that really is, since no instant lies before the boot.
+    head_start: u64,
     interval: u64,
     /// Counts settings and reads, since one edge follows each.
     pub(super) edges: Edges,
@@ -27,8 +29,11 @@ impl Timer {
         let Some(first) = self.expiry.filter(|&first| first <= now) else {
             return (0, self.expiry);
         };
-        match now.since(first).checked_div(self.interval) {
-            Some(more) => (more + 1, Some(first.after((more + 1).saturating_mul(self.interval)))),
+        let late = now.since(first).saturating_add(self.head_start);
+        match late.checked_div(self.interval) {
+            Some(more) => {
+                (more.saturating_add(1), Some(now.after(self.interval - late % self.interval)))
+            }
             None => (1, None),
         }
     }
@@ -51,7 +56,7 @@ impl Timer {
         if count == 0 {
             return Err(would_block(call.kernel, file, Events::IN));
         }
-        self.expiry = next;
+        (self.expiry, self.head_start) = (next, 0);
         self.edges.note_input();
         call.kernel.files[file].object = Object::Timer(self);
         Ok(buffers.fill(call.machine, 0, &count.to_ne_bytes())? as u64)
@@ -84,7 +89,7 @@ pub(crate) fn timerfd_create(call: &mut Call, clock: u32, flags: u32) -> Reply {
     if flags & !abi::TFD_CREATE_FLAGS != 0 {
         return Err(Errno::EINVAL.into());
     }
-    let timer = Timer { clock, expiry: None, interval: 0, edges: Edges::default() };
+    let timer = Timer { clock, expiry: None, head_start: 0, interval: 0, edges: Edges::default() };
     Ok(call.open(Object::Timer(timer), abi::O_RDWR | flags)? as u64)
 }
 
@@ -104,10 +109,13 @@ pub(crate) fn timerfd_settime(
     let now = call.kernel.now;
     let before = timer.setting(now);
     timer.interval = interval;
-    timer.expiry = match value {
-        0 => None,
-        _ if flags & abi::TFD_TIMER_ABSTIME != 0 => Some(timer.clock.instant(value)),
-        _ => Some(now.after(value)),
+    (timer.expiry, timer.head_start) = match value {
+        0 => (None, 0),
+        _ if flags & abi::TFD_TIMER_ABSTIME != 0 => {
+            let expiry = timer.clock.instant(value);
+            (Some(expiry), timer.clock.reading(expiry) - value)
+        }
+        _ => (Some(now.after(value)), 0),
     };
     timer.edges.note_input();
     call.kernel.files[file].object = Object::Timer(timer);
