@@ -15,6 +15,8 @@ mod receive;
 mod send;
 mod socket;
 mod teardown;
+#[cfg(test)]
+mod tests;
 
 pub use client::{Client, ClientStatus, Endpoint, Transport};
 pub(crate) use connect::{accept, accept4, connect, listen};

@@ -40,7 +40,7 @@ impl Options {
         self.0.iter().find(|(key, _)| *key == (level, name)).map(|(_, value)| value)
     }
 
-    fn set(&mut self, level: u32, name: u32, value: Value) {
+    pub fn set(&mut self, level: u32, name: u32, value: Value) {
         let entries = Rc::make_mut(&mut self.0);
         entries.retain(|(key, _)| *key != (level, name));
         entries.push(((level, name), value));
