@@ -23,7 +23,16 @@ fn step() -> impl Strategy<Value = Step> {
 /// Each step's reply, coverage and fuel.
 fn steps_of(run: &Run) -> Vec<(String, Vec<Hit>, u64)> {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    run.steps.iter().map(|step| (text(&run.replies[step.reply.clone()]), run.hits[step.hits.clone()].to_vec(), step.fuel)).collect()
+    run.steps
+        .iter()
+        .map(|step| {
+            (
+                text(&run.replies[step.reply.clone()]),
+                run.hits[step.hits.clone()].to_vec(),
+                step.fuel,
+            )
+        })
+        .collect()
 }
 
 fn check(clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
@@ -31,13 +40,22 @@ fn check(clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
     let mut target = crate::build(&bench, "busy");
     target.limits.snapshot_memory = snapshot_memory;
     let runner = RefCell::new(Runner::start(&target).unwrap());
-    let config = Config { cases, rng_seed: RngSeed::Fixed(2), failure_persistence: None, max_shrink_iters: 100, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..Config::default()
+    };
     let lists = (prop::collection::vec(step(), 1..12), prop::collection::vec(step(), 0..4));
     let options = RunOptions::default();
     let result = TestRunner::new(config).run(&lists, |(steps, detour)| {
         let runner = &mut *runner.borrow_mut();
         let fresh = runner.run_fresh(&steps, options, false).unwrap().clone();
-        prop_assert!(!fresh.tainted && !fresh.hits.is_empty() || steps.iter().all(|step| step.message().is_none()));
+        prop_assert!(
+            !fresh.tainted && !fresh.hits.is_empty()
+                || steps.iter().all(|step| step.message().is_none())
+        );
         // Out of order, so that snapshots are both built and found, and other runs lie between.
         for depth in (0..fresh.steps.len()).rev().step_by(2).chain(0..fresh.steps.len()) {
             let snapshot = runner.snapshot(&steps[..depth]).unwrap();

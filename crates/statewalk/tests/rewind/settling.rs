@@ -14,7 +14,11 @@ fn each_habit_has_its_outcome() {
         target.command.push(mood.into());
         let mut runner = Runner::start(&target).unwrap();
         let root = runner.snapshot(&[]).unwrap();
-        let run = runner.run(&root, &[Step::send("a"), Step::send("b")], RunOptions { effort, ..RunOptions::default() });
+        let run = runner.run(
+            &root,
+            &[Step::send("a"), Step::send("b")],
+            RunOptions { effort, ..RunOptions::default() },
+        );
         assert!(!run.tainted);
         (run.outcome, run.steps.iter().map(|step| step.reply.len()).collect::<Vec<_>>())
     };
@@ -27,6 +31,9 @@ fn each_habit_has_its_outcome() {
     for mood in ["large", "spin"] {
         assert_eq!(play(mood, Effort::Quick { fuel: 50_000 }).0, Outcome::Cut, "{mood}");
     }
-    assert_eq!(play("recover", Effort::Full).0, Outcome::Failed(Failure::Signal { number: 11, address: 0 }));
+    assert_eq!(
+        play("recover", Effort::Full).0,
+        Outcome::Failed(Failure::Signal { number: 11, address: 0 })
+    );
     assert!(matches!(play("greedy", Effort::Full).0, Outcome::Failed(Failure::OutOfMemory { .. })));
 }

@@ -14,8 +14,13 @@ fn launch(bench: &Bench, ports: &[u16]) -> Launch {
     crate::build(bench, "tally");
     let path = bench.path("tally").into_os_string().into_vec();
     Launch {
-        arguments: [path.clone()].into_iter().chain(ports.iter().map(|port| port.to_string().into())).collect(),
-        environment: vec![format!("ASAN_OPTIONS=symbolize=0:detect_leaks=0:log_path={REPORT_PATH}").into()],
+        arguments: [path.clone()]
+            .into_iter()
+            .chain(ports.iter().map(|port| port.to_string().into()))
+            .collect(),
+        environment: vec![
+            format!("ASAN_OPTIONS=symbolize=0:detect_leaks=0:log_path={REPORT_PATH}").into(),
+        ],
         path,
         directory: b"/".to_vec(),
         user: 1000,
@@ -35,7 +40,8 @@ fn a_forked_copy_and_another_sanitized_program_alternate_with_rewinds() {
     }
     assert_eq!(kernel.run(machine, outside, UNLIMITED), Pause::Idle);
     let clients: [Client; 3] = PORTS.map(|port| {
-        let endpoint = kernel.endpoints().into_iter().find(|endpoint| endpoint.address.port() == port);
+        let endpoint =
+            kernel.endpoints().into_iter().find(|endpoint| endpoint.address.port() == port);
         kernel.connect(endpoint.unwrap()).unwrap()
     });
 
@@ -48,7 +54,11 @@ fn a_forked_copy_and_another_sanitized_program_alternate_with_rewinds() {
             outside.replies.clear();
             kernel.send(client, &[byte]);
             assert_eq!(kernel.run(machine, outside, UNLIMITED), Pause::Idle);
-            assert_eq!(outside.replies, totals[index].to_le_bytes(), "round {round}, program {index}");
+            assert_eq!(
+                outside.replies,
+                totals[index].to_le_bytes(),
+                "round {round}, program {index}"
+            );
         }
         if round % 7 == 0 {
             saved.push((kernel.save(machine), totals));
