@@ -52,8 +52,7 @@ int main(int argc, char **argv) {
 
   char *arguments[] = {argv[0], "again", NULL}, *environment[] = {"WORD=kept", NULL};
   SHOW(dup2(1, 20) + dup3(1, 21, O_CLOEXEC));
-  SHOW(posix_spawn(&child, argv[0], NULL, NULL, arguments, environment));
-  SHOW(status_of(child));
+  SHOW(posix_spawn(&child, argv[0], NULL, NULL, arguments, environment) ? -1 : status_of(child));
   SHOW(posix_spawn(&child, "missing", NULL, NULL, arguments, environment));
   SHOW(execve("missing", arguments, environment));
   SHOW(execve(".", arguments, environment));

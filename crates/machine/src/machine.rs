@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::cpu::{Cpu, Exit};
+use crate::cpu::{Cpu, Exit, direct_entry};
 use crate::memory::{ARENA, LOW, Memory};
 use crate::{BadAddress, Context, Fault, MapError, Mapping, Protection, Space};
 
@@ -91,7 +91,14 @@ impl Machine {
         let mut ticked = false;
         loop {
             match self.cpu.enter(context) {
-                Exit::Syscall => return Trap::Syscall,
+                Exit::DirectCall => return Trap::Syscall,
+                Exit::Syscall => {
+                    // Unwinders know a signal frame by the instructions that make this call.
+                    if context.registers.rax != libc::SYS_rt_sigreturn as u64 {
+                        self.memory.shorten_call(context.registers.rip, direct_entry());
+                    }
+                    return Trap::Syscall;
+                }
                 // The first tick can come at any moment, so only a second one means anything.
                 Exit::Tick if ticked => return Trap::Tick,
                 Exit::Tick => ticked = true,

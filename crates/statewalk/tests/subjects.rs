@@ -13,8 +13,12 @@ static FETCHING: Mutex<()> = Mutex::new(());
 
 fn fuzz(name: &str) {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("subjects");
-    let mut build = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/subjects/build"));
-    build.arg(name).env("STATEWALK", env!("CARGO_BIN_EXE_statewalk")).env("STATEWALK_CACHE", &cache);
+    let mut build =
+        Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/subjects/build"));
+    build
+        .arg(name)
+        .env("STATEWALK", env!("CARGO_BIN_EXE_statewalk"))
+        .env("STATEWALK_CACHE", &cache);
     let built = FETCHING.lock().map(|_lock| build.output()).unwrap();
     Ended::from(built.unwrap()).exits(0);
 

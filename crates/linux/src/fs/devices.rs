@@ -40,7 +40,7 @@ impl Device {
     /// The `S_IFMT` bits.
     pub fn format(self) -> u32 {
         match self {
-            Self::Input | Self::Output | Self::Report => abi::S_IFIFO,
+            Self::Input | Self::Report => abi::S_IFIFO,
             Self::Watcher => 0,
             _ => abi::S_IFCHR,
         }
@@ -55,13 +55,15 @@ impl Device {
             Self::Random => (1, 8),
             Self::Urandom => (1, 9),
             Self::Terminal => (5, 0),
-            Self::Input | Self::Output | Self::Report | Self::Watcher => (0, 0),
+            // With a pseudo-terminal's number, glibc flushes each line, as it does in a shell.
+            Self::Output => (136, 0),
+            Self::Input | Self::Report | Self::Watcher => (0, 0),
         }
     }
 
     /// Whether it has no position.
     pub fn is_stream(self) -> bool {
-        self.format() != abi::S_IFCHR
+        matches!(self, Self::Input | Self::Output | Self::Report | Self::Watcher)
     }
 
     pub fn readiness(self) -> Events {

@@ -8,6 +8,7 @@ use std::{io, mem, ptr};
 
 pub use context::{Context, Registers};
 use linux_raw_sys::prctl::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, PR_SYS_DISPATCH_ON};
+pub(crate) use switch::direct_entry;
 
 use crate::HostError;
 
@@ -40,6 +41,8 @@ pub struct Fault {
 /// Why guest code stopped.
 pub(crate) enum Exit {
     Syscall,
+    /// A system call that came by way of [`direct_entry`].
+    DirectCall,
     Tick,
     Fault(Fault),
 }
@@ -150,6 +153,7 @@ impl Cpu {
         // `Context`'s FPU image is always one that XRSTOR accepts.
         let caught = unsafe { switch::enter(context) };
         match caught.signal as c_int {
+            0 => Exit::DirectCall,
             libc::SIGSYS => Exit::Syscall,
             TICK => Exit::Tick,
             signal => Exit::Fault(Fault {

@@ -18,7 +18,7 @@ use crate::USER_END;
 /// in the switch itself.
 const GUEST_FLAGS: u64 = 0xcd5;
 
-/// The signal that ended a guest's turn.
+/// The signal that ended a guest's turn, or 0 for a direct call.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Caught {
@@ -50,8 +50,8 @@ const SAVED: usize = offset_of!(libc::ucontext_t, uc_mcontext.gregs);
 
 global_asm!(
     ".p2align 6",
-    ".globl statewalk_enter, statewalk_handler, statewalk_restorer, statewalk_switch_end",
-    ".hidden statewalk_enter, statewalk_handler, statewalk_restorer, statewalk_switch_end",
+    ".globl statewalk_enter, statewalk_direct, statewalk_handler, statewalk_restorer, statewalk_switch_end",
+    ".hidden statewalk_enter, statewalk_direct, statewalk_handler, statewalk_restorer, statewalk_switch_end",
     "statewalk_enter:",
     "push rbx; push rbp; push r12; push r13; push r14; push r15",
     "sub rsp, 8",
@@ -87,6 +87,26 @@ global_asm!(
     "mov rax, [rdi + 104]; mov rdi, [rdi + 64]",
     "iretq",
     "",
+    // A system call that jumps here, with its return address in rcx, leaves as it would by SIGSYS.
+    "statewalk_direct:",
+    "mov byte ptr [rip + {state}], {allow}",
+    "mov r11, [rip + {state} + {context}]",
+    "lea r11, [r11 + {registers}]",
+    "mov [r11], r8; mov [r11 + 8], r9; mov [r11 + 16], r10",
+    "mov [r11 + 32], r12; mov [r11 + 40], r13; mov [r11 + 48], r14; mov [r11 + 56], r15",
+    "mov [r11 + 64], rdi; mov [r11 + 72], rsi; mov [r11 + 80], rbp; mov [r11 + 88], rbx",
+    "mov [r11 + 96], rdx; mov [r11 + 104], rax; mov [r11 + 112], rcx; mov [r11 + 120], rsp",
+    "mov [r11 + 128], rcx",
+    "mov rsp, [rip + {state} + {host_stack}]",
+    "pushfq; pop rax",
+    "mov [r11 + 136], rax; mov [r11 + 24], rax",
+    "cld",
+    "mov eax, [rip + {state} + {fpu_components}]",
+    "xor edx, edx",
+    "mov [rip + {state} + {caught}], edx",
+    "xsave64 [r11 - {registers}]",
+    "jmp 6f",
+    "",
     // The signal is the host's if it is on another thread, outside a guest's turn, or in this code.
     "statewalk_handler:",
     "mov rax, rsp",
@@ -118,6 +138,7 @@ global_asm!(
     "mov rdi, r8",
     "mov rcx, [rip + {state} + {fpu_size}]",
     "rep movsb",
+    "6:",
     "mov rax, [rip + {state} + {host_fs_base}]",
     "wrfsbase rax",
     // From here on a tick may overwrite the frame.
@@ -169,9 +190,15 @@ global_asm!(
 
 unsafe extern "C" {
     fn statewalk_enter(context: *mut Context);
+    fn statewalk_direct();
     fn statewalk_handler();
     fn statewalk_restorer();
     fn statewalk_switch_end();
+}
+
+/// Where a guest can jump instead of executing `syscall`, with its return address in rcx.
+pub(crate) fn direct_entry() -> u64 {
+    statewalk_direct as *const () as u64
 }
 
 pub(super) fn handler() -> usize {

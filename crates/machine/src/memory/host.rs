@@ -8,6 +8,7 @@ use std::ops::Range;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
 use super::frame::Page;
+use super::shortcuts::STUB_AREAS;
 use super::{ARENA, Backing, LOW, PAGE, Protection, WINDOW};
 use crate::HostError;
 
@@ -64,6 +65,7 @@ pub(super) struct Host {
     /// In order of address.
     claimed: Vec<Reservation>,
     _window: Reservation,
+    _stubs: [Reservation; 2],
 }
 
 impl Host {
@@ -77,8 +79,13 @@ impl Host {
         };
         let claimed =
             [LOW, OLD_ASAN_HEAP, ARENA].into_iter().map(|range| reserve(range, ProtFlags::empty()));
+        let [low_stubs, high_stubs] = STUB_AREAS;
         Ok(Self {
             claimed: claimed.collect::<Result<_, _>>()?,
+            _stubs: [
+                reserve(low_stubs, ProtFlags::empty())?,
+                reserve(high_stubs, ProtFlags::empty())?,
+            ],
             _window: reserve(WINDOW, ProtFlags::READ | ProtFlags::WRITE)?,
         })
     }

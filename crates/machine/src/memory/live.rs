@@ -12,6 +12,7 @@ use std::ops::Range;
 use super::eviction::{BURST, Policy, Usage};
 use super::frame::{Frame, Page, ZEROS};
 use super::host::Host;
+use super::shortcuts::Sites;
 use super::{
     ARENA, Backing, LOW, MapError, Mapping, PAGE, Protection, Space, USER_END, runs, scan,
 };
@@ -41,6 +42,7 @@ pub(crate) struct Memory {
     pub(super) space: Space,
     pub(super) hot: BTreeMap<u64, Hot>,
     pub(super) policy: Policy,
+    pub(super) sites: Sites,
     /// The pages heated since the last activation.
     pub(super) heated: usize,
     /// Of the pages heated since the last capture or activation, those that `space` lacks.
@@ -58,6 +60,7 @@ impl Memory {
             space: Space::default(),
             hot: BTreeMap::new(),
             policy: Policy::default(),
+            sites: Sites::default(),
             heated: 0,
             added: 0,
             hot_runs: 0,

@@ -8,6 +8,7 @@ mod live;
 mod mappings;
 mod page_map;
 mod scan;
+mod shortcuts;
 
 use std::ops::Range;
 
