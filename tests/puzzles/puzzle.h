@@ -25,14 +25,13 @@ enum { PORT = 7777, MESSAGE_CAPACITY = 512 };
 // Writes past the end of a heap block. A macro, so that the report's top frame is the puzzle's.
 #define OVERFLOW_THE_HEAP()                                                                        \
     do {                                                                                           \
-        volatile char *volatile block = malloc(8);                                                 \
+        volatile char *volatile block = (char *)malloc(8);                                         \
         block[8] = 1;                                                                              \
         free((void *)block);                                                                       \
     } while (0)
 
 static inline int bind_loopback(int type) {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(PORT), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in address = {AF_INET, htons(PORT), {htonl(INADDR_LOOPBACK)}, {0}};
     int on = 1, fd = socket(AF_INET, type, 0);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
@@ -57,7 +56,7 @@ static inline void converse(int connection, handler *handle) {
     close(connection);
 }
 
-static inline _Noreturn void serve(handler *handle) {
+__attribute__((noreturn)) static inline void serve(handler *handle) {
     int listener = bind_loopback(SOCK_STREAM);
     for (;;)
         converse(accept(listener, NULL, NULL), handle);

@@ -54,7 +54,8 @@ pub(crate) fn instrumented(
     if let Some(shim) = shim {
         // First, so that the build's own libraries can still satisfy it, and out of reach of `-x`.
         args.extend(["-Xlinker".into(), shim.into()]);
-        args.extend(shim::WRAPPED.map(|name| format!("-Wl,--wrap={name}").into()));
+        let wrapped = shim::WRAPPED.iter().chain(&shim::REPLACED);
+        args.extend(wrapped.map(|name| format!("-Wl,--wrap={name}").into()));
         if product == Product::Executable && sanitizers.base == Sanitizer::Address {
             // A weak definition would lose to the runtime's, and a strong one clash with a target's.
             // So would this, if it came before the inputs.

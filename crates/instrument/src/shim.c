@@ -173,14 +173,18 @@ HIDDEN void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *table) 
 extern const uint8_t __ehdr_start[] HIDDEN __attribute__((weak));
 extern const uint8_t _DYNAMIC[] HIDDEN __attribute__((weak));
 
+static inline int is_constant(const uint8_t *start) {
+    uintptr_t address = (uintptr_t)start;
+    return __ehdr_start && address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_DYNAMIC;
+}
+
 /* How much to log from `start`, given that the real function has read up to `known`. It may have
  * stopped there in a buffer with no terminator, so the next page is off limits, unless the operand
  * is one of the module's constants. */
 static size_t extent(const uint8_t *start, const uint8_t *known, size_t limit, int terminated) {
     uintptr_t address = (uintptr_t)start;
     size_t readable = ((uintptr_t)known | (PAGE - 1)) + 1 - address;
-    int constant = __ehdr_start && address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_DYNAMIC;
-    if (!constant && limit > readable)
+    if (!is_constant(start) && limit > readable)
         limit = readable;
     size_t length = 0;
     while (length < limit && length < OPERAND_CAPACITY && (!terminated || start[length]))
@@ -219,6 +223,14 @@ static void log_difference(uint32_t site, uint16_t kind, const void *first, cons
     log_bytes(site, kind, a + skip, a_length, b + skip, b_length);
 }
 
+/* C++ compares strings over the shorter length, so a keyword may be longer than `length`. */
+static void log_longer_constant(uint32_t site, const uint8_t *a, const uint8_t *b, size_t length) {
+    const uint8_t *constant = is_constant(a) ? a : b, *other = constant == a ? b : a;
+    size_t whole = is_constant(constant) ? extent(constant, constant, SIZE_MAX, 1) : 0;
+    if (length > 0 && whole > length && whole < OPERAND_CAPACITY)
+        log_bytes(site, STRING, other, extent(other, other, length, 0), constant, whole);
+}
+
 static void log_search(uint32_t site, const void *haystack, size_t haystack_limit,
                        const void *needle, size_t needle_limit, int terminated) {
     /* memmem reads nothing when the needle cannot fit, so its lengths are taken on trust only as
@@ -247,7 +259,8 @@ static void log_search(uint32_t site, const void *haystack, size_t haystack_limi
 
 #define WRAP_BOUNDED(name, kind, any_case)                                                         \
     WRAP(int, name, (const void *a, const void *b, size_t n), (a, b, n),                           \
-         if (result) log_difference(site, kind, a, b, n, any_case))
+         if (result) log_difference(site, kind, a, b, n, any_case);                                \
+         if (kind == MEMORY) log_longer_constant(site, a, b, n))
 #define WRAP_UNBOUNDED(name, any_case)                                                             \
     WRAP(int, name, (const char *a, const char *b), (a, b),                                        \
          if (result) log_difference(site, STRING, a, b, SIZE_MAX, any_case))
@@ -265,3 +278,36 @@ WRAP_SEARCH(strstr)
 WRAP_SEARCH(strcasestr)
 WRAP(void *, memmem, (const void *a, size_t a_length, const void *b, size_t b_length),
      (a, a_length, b, b_length), if (!result) log_search(site, a, a_length, b, b_length, 0))
+
+/* libstdc++ compiles std::string::compare into itself, out of reach of the wrappers above. These
+ * stand in for it, rather than call it, because a C program does not link that library. */
+struct string {
+    const uint8_t *bytes;
+    size_t length;
+};
+
+size_t strlen(const char *text);
+
+static inline int __sanitizer_compare_strings(uint32_t site, const struct string *a, struct string b) {
+    int result = __real_memcmp(a->bytes, b.bytes, a->length < b.length ? a->length : b.length);
+    if (result == 0) {
+        ptrdiff_t longer = (ptrdiff_t)(a->length - b.length);
+        result = longer > INT32_MAX ? INT32_MAX : longer < INT32_MIN ? INT32_MIN : (int)longer;
+    }
+    if (UNLIKELY(head->log_comparisons) && result)
+        log_bytes(site, STRING, a->bytes, extent(a->bytes, a->bytes, a->length, 0), b.bytes,
+                  extent(b.bytes, b.bytes, b.length, 0));
+    return result;
+}
+
+#define STRING_COMPARE(overload)                                                                   \
+    HIDDEN __attribute__((weak)) int                                                               \
+        __wrap__ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compare##overload
+
+STRING_COMPARE(EPKc)(const struct string *a, const char *b) {
+    return __sanitizer_compare_strings(CALLER, a, (struct string){(const uint8_t *)b, strlen(b)});
+}
+
+STRING_COMPARE(ERKS4_)(const struct string *a, const struct string *b) {
+    return __sanitizer_compare_strings(CALLER, a, *b);
+}

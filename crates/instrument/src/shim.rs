@@ -24,6 +24,12 @@ pub(crate) const WRAPPED: [&str; 9] = [
     "memmem",
 ];
 
+/// Two overloads of `std::string::compare`, which the shim replaces in order to log them.
+pub(crate) const REPLACED: [&str; 2] = [
+    "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc",
+    "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareERKS4_",
+];
+
 /// The path of the shim's object file.
 pub(crate) fn object(clang: &Clang) -> Result<PathBuf, Error> {
     let folder = cache::folder()?;

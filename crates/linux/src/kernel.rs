@@ -98,16 +98,22 @@ impl Kernel {
         waits.chain(timers).chain(events::next_deadline(self)).min()
     }
 
-    /// Whether every thread waits for another, so that neither input nor time can wake one.
-    pub fn is_deadlocked(&self) -> bool {
-        let waits_for_thread = |thread: &Thread| {
-            thread
-                .blocked
-                .as_ref()
-                .is_some_and(|blocked| matches!(blocked.wait.channel, Some(Channel::Futex { .. })))
+    /// Whether some threads wait for one another's mutexes. [`Self::inspect`] then gives one of them.
+    pub fn find_deadlock(&mut self) -> bool {
+        let is_caught = |thread: &Thread| {
+            thread.blocked.as_ref().is_some_and(|blocked| blocked.wait.closes_cycle)
         };
-        self.threads.iter().all(|(_, thread)| waits_for_thread(thread))
-            && self.next_deadline().is_none()
+        let caught =
+            self.threads.iter().find(|(_, thread)| is_caught(thread)).map(|(index, _)| index);
+        self.turn = caught.unwrap_or(self.turn);
+        caught.is_some()
+    }
+
+    /// Whether no thread waits on any file, so that no input could wake the target.
+    pub fn is_deaf(&self) -> bool {
+        self.threads.iter().all(|(_, thread)| {
+            thread.blocked.as_ref().is_some_and(|blocked| blocked.wait.files.is_empty())
+        })
     }
 
     pub(crate) fn new_id(&mut self) -> i32 {

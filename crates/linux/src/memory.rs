@@ -73,7 +73,7 @@ pub(crate) fn mmap(
     let contents = if has(abi::MAP_ANONYMOUS) {
         Mappable::Zero
     } else {
-        fs::contents_to_map(call, fd, shared && writable)?
+        fs::contents_to_map(call, fd, shared, writable)?
     };
     if length == 0 || !shared && flags & abi::MAP_TYPE != abi::MAP_PRIVATE {
         return Err(Errno::EINVAL.into());

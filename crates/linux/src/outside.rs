@@ -33,6 +33,8 @@ pub struct Outside {
     pub ticks: u64,
     /// The edges taken.
     pub coverage: Coverage,
+    /// The calls so far that looked for input and found none.
+    pub polls: u64,
     /// The system calls made so far.
     pub calls: u64,
     /// Whether the CPU timer has taken the processor from a thread.

@@ -229,6 +229,7 @@ impl Round {
             }
         };
         let fruitless = self.count_fruitless(name, &reply);
+        call.outside.polls += u64::from(fruitless);
         let value = match reply {
             Ok(value) => value,
             Err(Stop::Error(errno)) => -i64::from(errno.into_raw()) as u64,

@@ -17,6 +17,8 @@ pub(crate) struct Wait {
     pub restartable: bool,
     /// What another thread can wake this one by.
     pub channel: Option<Channel>,
+    /// It is for a mutex whose owner waits, directly or through others, for this thread.
+    pub closes_cycle: bool,
 }
 
 /// Something other than a file or the clock that threads wait on.
@@ -41,7 +43,7 @@ impl Wait {
             files: smallvec::smallvec![(file, events | Events::ERR | Events::HUP)],
             deadline,
             restartable: deadline.is_none(),
-            channel: None,
+            ..Self::default()
         }
     }
 

@@ -75,6 +75,11 @@ fn locate(
         .find(|path| path.is_file())
         .ok_or_else(|| {
             let name = program.display();
+            if target.directory.join(program).is_dir() {
+                return StartFailure::Load(format!(
+                    "{name}: this is a folder; name the server's program"
+                ));
+            }
             StartFailure::Load(format!(
                 "{name}: not found in PATH; for a program in this folder, write ./{name}"
             ))

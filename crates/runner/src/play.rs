@@ -30,6 +30,8 @@ impl Horizon {
 /// A wait stops at this many deadlines, and then covers the rest in as many strides again. Late
 /// timers are nothing that a loaded machine does not cause.
 const WAIT_STOPS: u64 = 8;
+/// A second, doubled so often, adds up to an hour.
+const DEAF_DOUBLINGS: u32 = 12;
 /// A hang is confirmed with this many times the fuel.
 const PATIENCE: u64 = 10;
 /// About how many nanoseconds these take.
@@ -277,7 +279,12 @@ impl Session {
         };
         *self.link(connection) = Link::Closed;
         self.world.kernel.disconnect(client);
-        self.run_until_idle().map(|_| true)
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
+        if self.world.kernel.find_deadlock() {
+            Err(Outcome::Failed(Failure::Hang))
+        } else {
+            Ok(true)
+        }
     }
 
     fn send(&mut self, connection: Connection, bytes: &[u8], record: &mut StepRecord) -> Played {
@@ -293,9 +300,33 @@ impl Session {
         };
         self.run.messages += 1;
         self.world.kernel.send(client, bytes);
-        let status = self.settle(client, Horizon::STEP)?;
+        let (polls, unread) = (self.outside.polls, self.world.kernel.client_status(client).unread);
+        let mut status = self.settle(client, Horizon::STEP)?;
+        // A target that takes no notice of the message at all is a case for `check`.
+        if !status.awaited && !status.closed && status.unread < unread {
+            self.rule_out_hang(polls)?;
+            status = self.world.kernel.client_status(client);
+        }
         (record.closed, record.unread) = (status.closed, status.unread);
         Ok(())
+    }
+
+    /// For a target that has not come back to its connection: fails if it is deadlocked, or
+    /// sleeps for an hour with no look at any input. It had made `polls` looks before the step.
+    fn rule_out_hang(&mut self, polls: u64) -> Played {
+        for stride in (0..DEAF_DOUBLINGS).map(|doubling| SECOND << doubling) {
+            let kernel = &mut self.world.kernel;
+            if kernel.find_deadlock() {
+                break;
+            }
+            // One look may have been the read that emptied the connection.
+            if !kernel.is_deaf() || self.outside.polls > polls + 1 {
+                return Ok(());
+            }
+            kernel.advance_to(kernel.now().after(stride));
+            self.run_until_idle()?;
+        }
+        Err(Outcome::Failed(Failure::Hang))
     }
 
     fn wait(&mut self, nanoseconds: u64) -> Played {
@@ -343,7 +374,6 @@ impl Session {
             let soon: Option<Instant> = polling.then(|| kernel.now().after(10 * MILLISECOND));
             match kernel.next_deadline().into_iter().chain(soon).min() {
                 Some(deadline) if deadline <= end => kernel.advance_to(deadline),
-                None if kernel.is_deadlocked() => return Err(Outcome::Failed(Failure::Hang)),
                 _ => break,
             }
         }

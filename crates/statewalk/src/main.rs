@@ -28,6 +28,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => commands::replay(&args).map(verdict),
         Command::Worker(args) => worker::main(&args).map(|()| 0),
     };
+    let status = status.and_then(|status| output::confirm().map(|()| status));
     ExitCode::from(status.unwrap_or_else(|error| {
         output::error(&format!("{error:#}"));
         COULD_NOT_RUN

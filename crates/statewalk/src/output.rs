@@ -1,15 +1,27 @@
 //! Everything that reaches the terminal passes through here, and is escaped.
 //!
-//! Errors are dropped: a reader that went away, as `head` does, must not end a campaign.
+//! No error here ends a command: a reader that went away, as `head` does, must not end a campaign.
 
-use std::io::{Write, stderr, stdout};
+use std::io::{self, ErrorKind, Write, stderr, stdout};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use statewalk_campaign::printable;
 
+static LOSS: OnceLock<io::Error> = OnceLock::new();
+
 /// A line of the command's result.
 pub fn print(text: &str) {
-    let _ = writeln!(stdout(), "{}", printable(text.as_bytes()));
+    if let Err(error) = writeln!(stdout(), "{}", printable(text.as_bytes()))
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        LOSS.get_or_init(|| error);
+    }
+}
+
+/// Fails if part of the result could not be written, as on a full disk.
+pub fn confirm() -> anyhow::Result<()> {
+    LOSS.get().map_or(Ok(()), |error| anyhow::bail!("cannot write to standard output: {error}"))
 }
 
 /// A line about its progress.

@@ -7,7 +7,8 @@ use std::fs;
 use support::{Bench, puzzles};
 
 fn solve(name: &str, clang: &'static str) {
-    let path = puzzles().join(format!("{name}.c"));
+    let path = ["c", "cc"].map(|ending| puzzles().join(name).with_extension(ending));
+    let path = path.into_iter().find(|path| path.exists()).unwrap();
     let source = fs::read_to_string(&path).unwrap();
     let header = |key: &str| source.lines().find_map(|l| l.strip_prefix(&format!("// {key}: ")));
     let (expected, runs) = (header("expect").unwrap(), header("runs").unwrap());
@@ -31,7 +32,7 @@ fn solve(name: &str, clang: &'static str) {
         .statewalk(&format!("replay {folder}"))
         .exits(1)
         .says(expected)
-        .says(".c:")
+        .says(&format!(".{}:", path.extension().unwrap().display()))
         .omits("warning");
 }
 
@@ -47,7 +48,7 @@ macro_rules! puzzles {
             for entry in fs::read_dir(puzzles()).unwrap() {
                 let file = entry.unwrap().file_name().into_string().unwrap();
                 let listed = |name| [$(stringify!($name)),*].contains(&name);
-                assert!(file.strip_suffix(".c").is_none_or(listed), "add {file} to this list");
+                assert!(file.strip_suffix(".c").or(file.strip_suffix(".cc")).is_none_or(listed), "add {file} to this list");
             }
         }
     };
@@ -55,7 +56,7 @@ macro_rules! puzzles {
 
 puzzles! {
     abort clean_exit dlopen hang keyword magic_number out_of_memory own_segv_handler second_thread
-    signed_overflow stdio three_messages udp
+    signed_overflow stdio string_keyword three_messages udp
 }
 
 #[test]

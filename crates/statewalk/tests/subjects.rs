@@ -11,7 +11,8 @@ use support::{Bench, Ended};
 /// apt locks its lists.
 static FETCHING: Mutex<()> = Mutex::new(());
 
-fn fuzz(name: &str) {
+/// The campaign must reach `growth` times the edges of the seeds.
+fn fuzz(name: &str, growth: f64) {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("subjects");
     let mut build =
         Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/subjects/build"));
@@ -38,22 +39,23 @@ fn fuzz(name: &str) {
 
     let status = bench.status("first");
     let number = |key: &str| status[key].as_f64().unwrap();
-    assert!(number("edges") > 1.2 * number("seed_edges"), "{status}");
+    assert!(number("edges") > growth * number("seed_edges"), "{status}");
     assert!(number("stability") >= 0.99 && number("stability_samples") >= 8.0, "{status}");
     assert!(bench.files("first/corpus") == bench.files("second/corpus"), "the corpora differ");
 }
 
 #[test]
 fn mosquitto_over_tcp() {
-    fuzz("mosquitto");
+    fuzz("mosquitto", 1.5);
 }
 
 #[test]
 fn dnsmasq_over_udp() {
-    fuzz("dnsmasq");
+    // Most of what its seeds miss needs answers from upstream, or DHCP.
+    fuzz("dnsmasq", 1.1);
 }
 
 #[test]
 fn memcached_with_threads() {
-    fuzz("memcached");
+    fuzz("memcached", 1.5);
 }

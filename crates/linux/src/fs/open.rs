@@ -258,16 +258,18 @@ pub(crate) enum Mappable {
 pub(crate) fn contents_to_map(
     call: &mut Call,
     fd: Fd,
-    shared_and_writable: bool,
+    shared: bool,
+    writable: bool,
 ) -> Reply<Mappable> {
     let file = usable_file(call, fd)?;
     let flags = call.kernel.files[file].flags;
-    if !is_readable(flags) || shared_and_writable && !is_writable(flags) {
+    if !is_readable(flags) || shared && writable && !is_writable(flags) {
         return Err(Errno::EACCES.into());
     }
     let node = node_of(call, file);
-    if shared_and_writable && node.is_file() {
-        call.outside.note_unsupported(format_args!("writing to a file through a shared mapping"));
+    if shared && is_writable(flags) && node.is_file() {
+        call.outside
+            .note_unsupported(format_args!("keeping a shared mapping in step with its file"));
     }
     let contents = &call.kernel.fs.state(&node).contents;
     match node.kind {

@@ -69,7 +69,29 @@ fn block(call: &Call, address: Address, bits: u32, deadline: Option<Instant>) ->
     if call.is_due(deadline) {
         return Err(Errno::ETIMEDOUT.into());
     }
-    Err(Wait::on(Channel::Futex { address, bits, turn: call.attempt.began }, deadline).into())
+    let wait = Wait::on(Channel::Futex { address, bits, turn: call.attempt.began }, deadline);
+    Err(Wait { closes_cycle: deadline.is_none() && closes_cycle(call, address), ..wait }.into())
+}
+
+/// Whether `address` is one of glibc's mutexes, and its owner waits in the end for the caller.
+fn closes_cycle(call: &Call, mut address: Address) -> bool {
+    const CONTENDED: i32 = 2;
+    for _ in 0..call.kernel.threads.end() {
+        let Ok([CONTENDED, _depth, owner]) = call.read::<[i32; 3]>(address) else { break };
+        if owner == call.thread().id {
+            return true;
+        }
+        let owner = call.kernel.thread_index(owner).map(|index| &call.kernel.threads[index]);
+        match owner.and_then(|owner| owner.blocked.as_ref()).map(|blocked| &blocked.wait) {
+            Some(&Wait {
+                channel: Some(Channel::Futex { address: next, .. }),
+                deadline: None,
+                ..
+            }) => address = next,
+            _ => break,
+        }
+    }
+    false
 }
 
 fn wait(

@@ -1,6 +1,7 @@
 //! New threads and new processes.
 
 use linux_raw_sys::general as abi;
+use statewalk_machine::{Mapping, Protection};
 use syscalls::Errno;
 
 use super::{Process, Thread};
@@ -99,6 +100,11 @@ pub(crate) fn clone(
 
 fn copy_process(call: &mut Call, id: i32, exit_signal: u32, lender: Option<i32>) -> usize {
     call.kernel.collect_coverage(call.machine, call.outside);
+    let is_shared =
+        |mapping: &Mapping| mapping.shared && mapping.protection.contains(Protection::WRITE);
+    if lender.is_none() && call.machine.mappings().iter().any(is_shared) {
+        call.outside.note_unsupported(format_args!("sharing a mapping between processes"));
+    }
     let random = call.process_mut().random.split();
     let space = call.machine.capture();
     let parent = call.process();

@@ -239,6 +239,9 @@ impl Editor<'_> {
             self.add(at..end, wanted, 0);
             self.add(at..word, wanted, 0);
             self.add(at..end.min(line), wanted, 0);
+            // The lengths may be compared where that is not logged.
+            self.add(at..line, wanted, 0);
+            self.add(at..message.len(), wanted, 0);
             if overruns {
                 self.add(at..at, wanted, 0);
             }

@@ -136,7 +136,7 @@ pub fn warn_of_unsupported_calls(session: &Session) {
 
 pub fn unsupported(calls: &[String]) -> String {
     format!(
-        "the target made an unsupported system call, which failed: {}\n\
+        "the target made an unsupported system call, so it may not behave as on Linux: {}\n\
          If it cannot do without, turn off the feature that needs it.",
         calls.join(", ")
     )

@@ -17,6 +17,10 @@ static void *raise_flag(void *unused) {
   return unused;
 }
 
+static void *keep_accepting(void *listener) {
+  for (;;) accept(*(int *)listener, NULL, NULL);
+}
+
 static void go_back(int signal) { siglongjmp(back, signal); }
 
 int main(int argc, char **argv) {
@@ -29,10 +33,17 @@ int main(int argc, char **argv) {
   pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   pthread_t thread;
   for (char byte;;) {
-    if (recv(fd, &byte, 1, strcmp(mood, "poller") ? 0 : MSG_DONTWAIT) != 1) continue;
+    if (!strcmp(mood, "dozing poller")) usleep(1000);
+    ssize_t length = recv(fd, &byte, 1, strstr(mood, "poller") ? MSG_DONTWAIT : 0);
+    if (length == 0) usleep(1000), abort();
+    if (length != 1) continue;
     if (!strcmp(mood, "delay")) sleep(3);
     if (!strcmp(mood, "spin") && !pthread_create(&thread, NULL, raise_flag, NULL))
       while (!flag) continue;
+    if (!strcmp(mood, "deadlock")) pthread_create(&thread, NULL, keep_accepting, &listener);
+    if (!strcmp(mood, "asleep"))
+      for (;;) usleep(1000);
+    if (!strcmp(mood, "long delay")) sleep(300);
     if (!strcmp(mood, "deadlock")) pthread_mutex_lock(&lock), pthread_mutex_lock(&lock);
     if (!strcmp(mood, "endless")) __asm__ volatile("1: jmp 1b");
     if (!strcmp(mood, "recover") && signal(SIGSEGV, go_back) != SIG_ERR && !sigsetjmp(back, 1))

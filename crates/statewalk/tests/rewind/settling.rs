@@ -22,10 +22,12 @@ fn each_habit_has_its_outcome() {
         assert!(!run.tainted);
         (run.outcome, run.steps.iter().map(|step| step.reply.len()).collect::<Vec<_>>())
     };
-    for mood in ["plain", "daemon", "poller", "delay", "spin", "large"] {
+    for mood in
+        ["plain", "daemon", "poller", "dozing poller", "delay", "long delay", "spin", "large"]
+    {
         assert_eq!(play(mood, Effort::Full), (Outcome::Completed, vec![1, 1]), "{mood}");
     }
-    for mood in ["deadlock", "endless"] {
+    for mood in ["deadlock", "asleep", "endless"] {
         assert_eq!(play(mood, Effort::Full).0, Outcome::Failed(Failure::Hang), "{mood}");
     }
     for mood in ["large", "spin"] {
@@ -36,4 +38,12 @@ fn each_habit_has_its_outcome() {
         Outcome::Failed(Failure::Signal { number: 11, address: 0 })
     );
     assert!(matches!(play("greedy", Effort::Full).0, Outcome::Failed(Failure::OutOfMemory { .. })));
+}
+
+#[test]
+fn a_close_waits_for_what_follows_a_delay() {
+    let bench = Bench::new();
+    let mut runner = Runner::start(&crate::build(&bench, "moods")).unwrap();
+    let run = runner.run_fresh(&[Step::Close { connection: 0 }], RunOptions::default(), false);
+    assert_eq!(run.unwrap().outcome, Outcome::Failed(Failure::Signal { number: 6, address: 0 }));
 }

@@ -91,7 +91,10 @@ impl Bench {
     }
 
     pub fn compile(&self, source: &Path, sanitizer: &str, flags: &str) {
-        let script = format!(r#"$CC -O1 -Wall -Wextra -Werror -pthread -I "$1" "$0" {flags}"#);
+        let compiler =
+            if source.extension().is_some_and(|ending| ending == "cc") { "$CXX" } else { "$CC" };
+        let script =
+            format!(r#"{compiler} -O1 -Wall -Wextra -Werror -pthread -I "$1" "$0" {flags}"#);
         let mut command = self.command(&format!("build --sanitizer {sanitizer} -- sh -c"));
         Ended::from(command.arg(script).arg(source).arg(puzzles()).output().unwrap()).exits(0);
     }
