@@ -6,6 +6,8 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::states::Kind;
+
 /// The reserved system call number. Its first argument is one of the requests below.
 pub const CALL: u64 = 0x5357;
 
@@ -25,6 +27,12 @@ pub const COMPARISON_CAPACITY: usize = 4096;
 pub const OPERAND_CAPACITY: usize = 32;
 /// The size of the table with which the shim keeps a loop from filling the log.
 pub const SITE_SLOTS: usize = 4096;
+/// How many changes of state can be logged in a step.
+pub const STATE_CAPACITY: usize = 16384;
+/// The size of the table that says which variables are watched.
+pub const ALLOWANCE_SLOTS: usize = 65536;
+/// How many of a step's assignments to one variable are logged.
+pub const CHANGES_PER_VARIABLE: u8 = 255;
 
 /// Memory that statewalk shares with the shim. It is outside every snapshot.
 #[derive(FromBytes, IntoBytes, KnownLayout, Immutable)]
@@ -40,6 +48,46 @@ pub struct Control {
     pub site_counts: [u8; SITE_SLOTS],
     /// The log.
     pub comparisons: [Comparison; COMPARISON_CAPACITY],
+    /// How many more assignments to log, by the variable's key. It is 0 unless that is watched.
+    pub allowances: [u8; ALLOWANCE_SLOTS],
+    /// How many of `states` are filled.
+    pub state_count: u64,
+    /// The changes of state.
+    pub states: [LoggedState; STATE_CAPACITY],
+}
+
+impl Control {
+    /// The allowance of the variable with this [`key`](crate::states::key).
+    pub fn allowance(&mut self, key: u64) -> &mut u8 {
+        &mut self.allowances[(key >> 32) as usize % ALLOWANCE_SLOTS]
+    }
+}
+
+/// An assignment, or an annotation's value.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, KnownLayout, Immutable)]
+#[repr(C)]
+pub struct LoggedState {
+    /// A variable's key, SGFuzz's number of a site, or the address of an annotation's name.
+    pub key: u64,
+    /// The value.
+    pub value: i64,
+    /// One of this type's constants, or an annotation's kind as `statewalk.h` numbers them.
+    pub source: u64,
+}
+
+impl LoggedState {
+    /// An assignment that the wrapper instrumented.
+    pub const ASSIGNED: u64 = 0;
+    /// A call of `__sfuzzer_instrument`.
+    pub const SGFUZZ: u64 = 8;
+
+    /// The kind of annotation that `source` is, if it is one.
+    pub fn annotation(source: u64) -> Option<Kind> {
+        use Kind::*;
+        [Reported, Set, Count, Maximum, Minimum, Toggle, Push]
+            .get((source as usize).checked_sub(1)?)
+            .copied()
+    }
 }
 
 /// Two operands that the target compared and found different.

@@ -11,6 +11,7 @@ mod invocation;
 mod response;
 mod sanitizer;
 mod shim;
+pub mod states;
 
 pub use build::build;
 pub use clang::Language;

@@ -16,12 +16,20 @@ enum { CALL = 0x5357, VERSION = 1 };
 enum { HELLO, COUNTERS, OUT_OF_FUEL };
 enum { INTEGER, CONSTANT, MEMORY, STRING, SEARCH };
 enum { COMPARISON_CAPACITY = 4096, OPERAND_CAPACITY = 32, SITE_SLOTS = 4096 };
+enum { STATE_CAPACITY = 16384, ALLOWANCE_SLOTS = 65536 };
+enum { ASSIGNED = 0, SGFUZZ = 8 };
 
 struct comparison {
     uint32_t site;
     uint16_t kind;
     uint8_t lengths[2];
     uint8_t operands[2][OPERAND_CAPACITY];
+};
+
+struct logged_state {
+    uint64_t key;
+    int64_t value;
+    uint64_t source;
 };
 
 struct head {
@@ -34,6 +42,9 @@ struct control {
     struct head head;
     uint8_t site_counts[SITE_SLOTS];
     struct comparison comparisons[COMPARISON_CAPACITY];
+    uint8_t allowances[ALLOWANCE_SLOTS];
+    uint64_t state_count;
+    struct logged_state states[STATE_CAPACITY];
 };
 
 /* How many different comparisons one site may log in a step. A site that sees many integers is
@@ -72,6 +83,47 @@ HIDDEN void __sanitizer_cov_8bit_counters_init(char *start, char *end) {
 
 /* The wrapper makes this LeakSanitizer's defaults, or a leak would fail a tool that a build runs. */
 HIDDEN const char *__statewalk_leak_options(void) { return "detect_leaks=0"; }
+
+/* States. None of these takes fuel, so watching a variable does not change what the target does. */
+
+static inline int log_state(uint64_t source, uint64_t key, long value) {
+    struct control *control = (struct control *)head;
+    if (head == &alone || control->state_count >= STATE_CAPACITY)
+        return 0;
+    control->states[control->state_count++] = (struct logged_state){key, value, source};
+    return 1;
+}
+
+/* Every instrumented assignment comes here, and for most the allowance is 0. */
+HIDDEN long __statewalk_state(uint64_t key, long value) {
+    if (head != &alone) {
+        uint8_t *allowance = &((struct control *)head)->allowances[(key >> 32) % ALLOWANCE_SLOTS];
+        if (UNLIKELY(*allowance))
+            *allowance -= log_state(ASSIGNED, key, value);
+    }
+    return value;
+}
+
+HIDDEN void __statewalk_note(int kind, const char *name, long value) {
+    log_state((uint64_t)kind, (uintptr_t)name, value);
+}
+
+HIDDEN __attribute__((weak)) void __sfuzzer_instrument(uint32_t site, uint32_t value) {
+    log_state(SGFUZZ, site, value);
+}
+
+/* These two are here rather than in the header so that they add no edges. */
+HIDDEN long __statewalk_distance(long a, long b) {
+    uint64_t distance = a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+    return distance > INT64_MAX ? INT64_MAX : (long)distance;
+}
+
+HIDDEN long __statewalk_common_prefix(const char *a, const char *b) {
+    long length = 0;
+    while (a[length] && a[length] == b[length])
+        length++;
+    return length;
+}
 
 /* The log */
 

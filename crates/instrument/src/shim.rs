@@ -59,7 +59,7 @@ mod tests {
     use std::mem::offset_of;
 
     use super::*;
-    use crate::abi::{self, Comparison, Control};
+    use crate::abi::{self, Comparison, Control, LoggedState};
 
     #[test]
     fn the_shim_is_clean_c_and_agrees_with_the_abi() {
@@ -89,6 +89,13 @@ mod tests {
             ),
             ("offsetof(struct control, site_counts)", offset_of!(Control, site_counts)),
             ("offsetof(struct control, comparisons)", offset_of!(Control, comparisons)),
+            ("ASSIGNED", LoggedState::ASSIGNED as usize),
+            ("SGFUZZ", LoggedState::SGFUZZ as usize),
+            ("offsetof(struct control, allowances)", offset_of!(Control, allowances)),
+            ("offsetof(struct control, state_count)", offset_of!(Control, state_count)),
+            ("offsetof(struct control, states)", offset_of!(Control, states)),
+            ("offsetof(struct logged_state, value)", offset_of!(LoggedState, value)),
+            ("offsetof(struct logged_state, source)", offset_of!(LoggedState, source)),
             ("sizeof(struct comparison)", size_of::<Comparison>()),
             ("offsetof(struct comparison, site)", offset_of!(Comparison, site)),
             ("offsetof(struct comparison, kind)", offset_of!(Comparison, kind)),

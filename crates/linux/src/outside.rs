@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::fs::HostFiles;
-use crate::shim::Coverage;
+use crate::shim::{Coverage, States};
 
 /// Sanitizers are told to log to this path, to which they add a dot and the process id. What
 /// they write there becomes [`Outside::report`], whatever the target did to its standard error.
@@ -33,6 +33,8 @@ pub struct Outside {
     pub ticks: u64,
     /// The edges taken.
     pub coverage: Coverage,
+    /// The state variables, and their changes.
+    pub states: States,
     /// The calls so far that looked for input and found none.
     pub polls: u64,
     /// The system calls made so far.

@@ -12,5 +12,8 @@ pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
 pub use runner::{Runner, Snapshot};
 pub use start::{Module, PostMortem, StartError, StartFailure, Startup};
 pub use statewalk_instrument::abi::Comparison;
+pub use statewalk_instrument::states::{
+    Change as StateChange, Kind as StateKind, Selection, Site, Variable,
+};
 pub use statewalk_linux::{Endpoint, Hit, Transport};
 pub use target::{Limits, Listen, Target};

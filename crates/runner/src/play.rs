@@ -108,6 +108,7 @@ impl Session {
         outside.output.clear();
         outside.report.clear();
         outside.coverage.hits.clear();
+        outside.states.changes.clear();
         (outside.keep_output, outside.tainted) = (options.output, false);
         self.run.steps.clear();
         self.run.comparisons.clear();
@@ -131,6 +132,7 @@ impl Session {
 
     fn swap_lists(&mut self) {
         std::mem::swap(&mut self.run.hits, &mut self.outside.coverage.hits);
+        std::mem::swap(&mut self.run.states, &mut self.outside.states.changes);
         std::mem::swap(&mut self.run.replies, &mut self.outside.replies);
         std::mem::swap(&mut self.run.output, &mut self.outside.output);
         std::mem::swap(&mut self.run.report, &mut self.outside.report);
@@ -162,6 +164,7 @@ impl Session {
             outside.output.len(),
             outside.effort(),
         );
+        let states = outside.states.changes.len();
         let ticked = outside.fuel_with_ticks() - outside.fuel;
         self.budget = Budget {
             fuel: outside.fuel_with_ticks().saturating_add(fuel),
@@ -185,6 +188,7 @@ impl Session {
         let outside = &mut self.outside;
         merge_hits(&mut outside.coverage.hits, hits);
         record.hits = hits..outside.coverage.hits.len();
+        record.states = states..outside.states.changes.len();
         record.reply = reply..outside.replies.len();
         record.output = output..outside.output.len();
         record.fuel = outside.effort() - effort;

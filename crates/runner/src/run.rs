@@ -5,6 +5,8 @@ use std::ops::Range;
 use statewalk_instrument::abi::Comparison;
 use statewalk_linux::Hit;
 
+use crate::StateChange;
+
 /// How much a step may cost before the runner stops it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Effort {
@@ -73,6 +75,8 @@ pub enum Failure {
 pub struct StepRecord {
     /// Its edges.
     pub hits: Range<usize>,
+    /// Its changes of state.
+    pub states: Range<usize>,
     /// What the target sent, on any connection.
     pub reply: Range<usize>,
     /// What the target printed.
@@ -98,6 +102,8 @@ pub struct Run {
     pub steps: Vec<StepRecord>,
     /// Coverage, counted anew for each step.
     pub hits: Vec<Hit>,
+    /// The changes of the watched variables, in order.
+    pub states: Vec<StateChange>,
     /// What the target sent.
     pub replies: Vec<u8>,
     /// The target's standard output and error, if asked for.

@@ -11,7 +11,7 @@ use crate::play::{Horizon, Played, Session, World};
 use crate::tree::Tree;
 use crate::{
     Module, Outcome, PostMortem, Run, RunOptions, StartError, StartFailure, Startup, Target,
-    environment,
+    Variable, environment,
 };
 
 /// Start-up may take this many times the fuel of a step.
@@ -52,6 +52,16 @@ impl Runner {
     /// The edges in all code loaded so far. None means that the target is not instrumented.
     pub fn edge_count(&self) -> usize {
         self.session.outside.coverage.edge_count()
+    }
+
+    /// Every variable known, watched or not. The list grows on `dlopen` and with annotations.
+    pub fn variables(&self) -> &[Variable] {
+        self.session.outside.states.variables()
+    }
+
+    /// Why the variables of some modules could not be read.
+    pub fn variable_errors(&self) -> &[String] {
+        &self.session.outside.states.errors
     }
 
     /// How many snapshots the tree holds.
@@ -149,7 +159,9 @@ impl Runner {
 fn new_session(target: &Target) -> Result<Session, StartFailure> {
     let machine =
         Machine::new().map_err(|error| StartFailure::UnsupportedHost(error.to_string()))?;
-    Ok(Session::new(machine, target.limits))
+    let mut session = Session::new(machine, target.limits);
+    session.outside.states.selection = target.variables.clone();
+    Ok(session)
 }
 
 fn unsupported_calls(session: &Session) -> Vec<String> {
@@ -194,6 +206,7 @@ fn boot(
         }
         session.open_early()
     })?;
+    session.outside.states.start(&mut session.machine);
     let (kernel, output) = (&session.world.kernel, session.run.output.clone());
     let failure = match (session.run.outcome, session.world.endpoint) {
         (Outcome::Exited(status), _) => StartFailure::Exited(status),

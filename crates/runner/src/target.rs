@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{Endpoint, Transport};
+use crate::{Endpoint, Selection, Transport};
 
 /// A program to start, and the world to start it in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct Target {
     pub listen: Listen,
     /// What counts as a hang, and as too much memory.
     pub limits: Limits,
+    /// Which state variables to watch, besides those that look like state.
+    pub variables: Selection,
 }
 
 impl Target {
@@ -39,6 +41,7 @@ impl Target {
             seed: 0,
             listen: Listen::default(),
             limits: Limits::default(),
+            variables: Selection::default(),
         })
     }
 }

@@ -9,7 +9,8 @@ use crate::feedback::{hits, signature};
 use crate::mutate::{Material, Mutator};
 use crate::schedule::{Energy, Place};
 use crate::seeds::starter;
-use crate::tuning::{CLIMBS, FIRST_EDITS, LATER_EDITS, MAX_STEPS};
+use crate::states::{KeyBytes, NodeId, Offspring};
+use crate::tuning::{CLIMBS, FIRST_EDITS, KEY_PATIENCE, LATER_EDITS, MAX_STEPS};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -29,6 +30,13 @@ pub struct Batch {
     pub spent: u64,
     /// Whether it has reached a new edge.
     pub paid: bool,
+    /// How many of its mutants kept to the entry's path through the state tree.
+    pub offspring: Offspring,
+    /// The entry's node after each of its steps from the snapshot on.
+    pub path: Vec<NodeId>,
+    /// The bytes to mutate first, and the mutants since they last paid or widened.
+    key: KeyBytes,
+    key_misses: usize,
     /// The step to mutate and those after it. Never empty.
     source: Vec<Step>,
     /// How many of them the last mutant stands for.
@@ -47,7 +55,18 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(mut place: Place, corpus: &Corpus, mutator: &mut Mutator, compares: bool) -> Self {
+    pub fn new(
+        mut place: Place,
+        corpus: &mut Corpus,
+        mutator: &mut Mutator,
+        compares: bool,
+    ) -> Self {
+        let changes =
+            place.entry.map_or(&[][..], |entry| &corpus.entries[entry].changes[place.step..]);
+        let path = corpus.states.path(changes);
+        let spot = place.spot.map(|spot| &corpus.spots[spot]);
+        let key =
+            spot.filter(|spot| place.first && spot.step == place.step).map(|spot| spot.key.clone());
         let own = place.entry.map_or(&[][..], |entry| &corpus.steps(entry)[place.step..]);
         let stand_in = if place.follow { mutator.stand_in(corpus) } else { None };
         place.follow = stand_in.is_some();
@@ -62,6 +81,10 @@ impl Batch {
             effort: Effort::Quick { fuel: energy.fuel },
             spent: 0,
             paid: false,
+            offspring: Offspring::default(),
+            path,
+            key: key.unwrap_or_default(),
+            key_misses: 0,
             compares: compares && source[0].message().is_some(),
             subject: source[0].message().unwrap_or_default().to_vec(),
             source,
@@ -112,6 +135,17 @@ impl Batch {
                     mutator.solver.edits()[index].apply_exactly(&self.subject, message);
                 }
             }
+            Phase::Mutate if !self.key.ranges().is_empty() => {
+                draft.push(&self.source[0]);
+                let range = mutator.random.pick(self.key.ranges()).cloned();
+                if let Some((message, range)) = draft.last_message().zip(range) {
+                    mutator.mutate_range(message, range, corpus);
+                }
+                self.key_misses += 1;
+                if self.key_misses.is_multiple_of(KEY_PATIENCE) {
+                    self.key.widen();
+                }
+            }
             Phase::Mutate => {
                 let (source, follow) = (&self.source[..], self.place.follow);
                 self.used = mutator.mutate(draft, Material { corpus, prefix, source, follow });
@@ -127,10 +161,20 @@ impl Batch {
         RunOptions { effort: self.effort, comparisons, ..RunOptions::default() }
     }
 
+    /// Notes that the last mutant joined the corpus, so the key bytes are still paying.
+    pub fn reward(&mut self) {
+        self.key_misses = 0;
+    }
+
     /// Takes the result of the mutant that was prepared last.
     pub fn observe(&mut self, run: &Run, corpus: &Corpus, mutator: &mut Mutator) {
         self.runs += 1;
         if self.phase == Phase::Mutate {
+            // A mutant plays only some of its entry's steps, so it is compared as far as those go.
+            if let Some(&node) = self.path.get(self.used - 1).filter(|_| !self.place.follow) {
+                self.offspring.mutants += 1;
+                self.offspring.on_path += u64::from(node == corpus.states.position());
+            }
             return;
         }
         let last = run.steps.last().filter(|_| !run.tainted);

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use crate::StateOptions;
+
 /// The choices. With the same ones, seeds and target, a search repeats run for run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
@@ -11,11 +13,18 @@ pub struct Config {
     pub seed: u64,
     /// The techniques to leave out.
     pub without: BTreeSet<Technique>,
+    /// The shape and the bounds of the state tree.
+    pub states: StateOptions,
 }
 
 impl Config {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
-        !self.without.contains(&technique)
+        let is_of_states = matches!(
+            technique,
+            Technique::StateEntries | Technique::StateEnergy | Technique::KeyBytes
+        );
+        !(self.without.contains(&technique)
+            || is_of_states && self.without.contains(&Technique::States))
     }
 }
 
@@ -31,11 +40,28 @@ pub enum Technique {
     Messages,
     /// Shortening new entries.
     Trimming,
+    /// All three uses of state that follow. States are counted even so.
+    States,
+    /// Keeping a conversation because it reaches a new state.
+    StateEntries,
+    /// Giving more runs to conversations with rare paths through the state tree.
+    StateEnergy,
+    /// Mutating first the bytes that led to a new state.
+    KeyBytes,
 }
 
 impl Technique {
     /// Every technique.
-    pub const ALL: &[Self] = &[Self::Comparisons, Self::Dictionary, Self::Messages, Self::Trimming];
+    pub const ALL: &[Self] = &[
+        Self::Comparisons,
+        Self::Dictionary,
+        Self::Messages,
+        Self::Trimming,
+        Self::States,
+        Self::StateEntries,
+        Self::StateEnergy,
+        Self::KeyBytes,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
@@ -44,6 +70,10 @@ impl Technique {
             Self::Dictionary => "dictionary",
             Self::Messages => "messages",
             Self::Trimming => "trimming",
+            Self::States => "states",
+            Self::StateEntries => "state-entries",
+            Self::StateEnergy => "state-energy",
+            Self::KeyBytes => "key-bytes",
         }
     }
 }

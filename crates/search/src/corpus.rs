@@ -1,10 +1,14 @@
 //! The conversations that are kept, and the cheapest way to each edge.
 
+use std::collections::BTreeMap;
+
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Hit, Run};
 
-use crate::feedback::{Seen, hits};
+use crate::feedback::{Seen, changes, hits};
+use crate::states::{Changes, KeyBytes, Novelty, Offspring, StateSpace};
 use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
+use crate::{Config, Technique};
 
 /// A conversation in the corpus.
 #[derive(Clone, Debug)]
@@ -18,6 +22,9 @@ pub struct Entry {
     pub is_seed: bool,
     /// One for each step.
     pub(crate) measures: Vec<Measure>,
+    /// One list for each step.
+    pub(crate) changes: Vec<Changes>,
+    pub(crate) offspring: Offspring,
 }
 
 /// What a step took.
@@ -34,6 +41,7 @@ pub struct Played {
     pub step: Step,
     pub measure: Measure,
     pub hits: Vec<Hit>,
+    pub changes: Changes,
 }
 
 impl Played {
@@ -45,18 +53,30 @@ impl Played {
             .map(|(step, record)| {
                 let cost = (u128::from(run.cost) * (u128::from(record.fuel) + 1) / fuel) as u64;
                 let measure = Measure { cost, fuel: record.fuel, closed: record.closed };
-                Self { step: step.clone(), measure, hits: hits(run, record).to_vec() }
+                Self {
+                    step: step.clone(),
+                    measure,
+                    hits: hits(run, record).to_vec(),
+                    changes: changes(run, record).into(),
+                }
             })
             .collect()
     }
 }
 
 /// A step at which an entry found something, or is the cheapest way to an edge.
+#[derive(Default)]
 pub struct Spot {
     pub entry: usize,
     pub step: usize,
-    /// Whether it was the first to reach an edge.
+    /// Whether it was the first to reach an edge or, if it is for state, a value or a transition.
     pub pioneer: bool,
+    /// It is here only for the state that it reaches.
+    pub for_state: bool,
+    /// Its batches try what can come after the step.
+    pub follow: bool,
+    /// The bytes of its message that led to a new state.
+    pub key: KeyBytes,
     /// How many steps later that edge showed.
     pub delay: usize,
     /// What it costs to search here, for comparing spots.
@@ -67,52 +87,142 @@ pub struct Spot {
     edges: Vec<u32>,
 }
 
-#[derive(Default)]
+/// Why a conversation is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Merit {
+    Seed,
+    Coverage,
+    State,
+}
+
 pub struct Corpus {
     pub entries: Vec<Entry>,
     pub spots: Vec<Spot>,
     pub seen: Seen,
+    pub states: StateSpace,
     /// Spots that reach every edge between them.
     pub favoured: Vec<usize>,
     pub favoured_entries: usize,
+    /// The spot with the best score of each annotation.
+    pub champions: BTreeMap<u32, usize>,
     /// The median over the favoured spots.
     pub typical: Measure,
     /// The spot for each edge.
     cheapest: Vec<Option<u32>>,
     stale: bool,
+    has_state_spots: bool,
+    has_keys: bool,
 }
 
 impl Corpus {
-    /// Keeps the first `mutated_at` steps of `parent`, followed by `played`.
+    pub fn new(config: &Config) -> Self {
+        Self {
+            entries: Vec::new(),
+            spots: Vec::new(),
+            seen: Seen::default(),
+            states: StateSpace::new(config.states),
+            favoured: Vec::new(),
+            favoured_entries: 0,
+            champions: BTreeMap::new(),
+            typical: Measure::default(),
+            cheapest: Vec::new(),
+            stale: false,
+            has_state_spots: config.uses(Technique::StateEntries),
+            has_keys: config.uses(Technique::KeyBytes),
+        }
+    }
+
+    /// Keeps the first `mutated_at` steps of `parent`, which led to the snapshot, and then `played`.
     pub fn add(
         &mut self,
         parent: Option<usize>,
         mutated_at: usize,
         played: Vec<Played>,
-        is_seed: bool,
+        merit: Merit,
     ) {
-        let (mut steps, mut measures) = parent.map_or_else(Default::default, |parent| {
-            let Entry { conversation, measures, .. } = &self.entries[parent];
-            (conversation.steps[..mutated_at].to_vec(), measures[..mutated_at].to_vec())
-        });
+        let (mut steps, mut measures, mut all_changes) =
+            parent.map_or_else(Default::default, |parent| {
+                let Entry { conversation, measures, changes, .. } = &self.entries[parent];
+                (
+                    conversation.steps[..mutated_at].to_vec(),
+                    measures[..mutated_at].to_vec(),
+                    changes[..mutated_at].to_vec(),
+                )
+            });
+        let entry = self.entries.len();
         let mut before = measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
+        let covers = played.iter().any(|step| self.seen.any_new(&step.hits));
         let delay = played.iter().position(|step| self.seen.any_new_edge(&step.hits));
         if let Some(delay @ 1..) = delay.filter(|_| parent.is_some()) {
             // The cause lies in the mutated step, as when a server buffers or stores what it gets.
-            let (entry, step, edges) = (self.entries.len(), mutated_at, Vec::new());
-            self.spots.push(Spot { entry, step, pioneer: true, delay, weight: 0, wins: 0, edges });
+            self.spots.push(Spot {
+                entry,
+                step: mutated_at,
+                pioneer: true,
+                delay,
+                ..Spot::default()
+            });
         }
-        for Played { step, measure, hits } in played {
-            let size = step.message().map_or(0, <[u8]>::len) as u64;
-            let weight =
-                measure.cost.saturating_add(before / PREFIX_COST_DIVISOR + size * BYTE_COST);
-            self.offer(steps.len(), weight, &hits);
+        let mut key = self.key(parent, mutated_at, &played);
+        let mut greatest = None;
+        let last = mutated_at + played.len().saturating_sub(1);
+        self.states.begin_entry();
+        for Played { step, measure, hits, changes } in played {
+            let (index, spots) = (steps.len(), self.spots.len());
+            if merit != Merit::State {
+                let size = step.message().map_or(0, <[u8]>::len) as u64;
+                let weight =
+                    measure.cost.saturating_add(before / PREFIX_COST_DIVISOR + size * BYTE_COST);
+                self.offer(index, weight, &hits);
+            }
+            let (novelty, improved) = self.states.keep(&changes, &hits);
+            let key = std::mem::take(&mut key);
+            if novelty.is_some() {
+                let pioneer = novelty == Some(Novelty::First);
+                let wanted = self.has_state_spots && (pioneer || !covers && index == last);
+                let spot =
+                    || Spot { entry, step: index, pioneer, for_state: true, ..Spot::default() };
+                if wanted && self.spots.len() == spots {
+                    self.spots.push(spot());
+                }
+                if let Some(spot) = self.spots.get_mut(spots) {
+                    spot.key = key;
+                }
+                if wanted && pioneer {
+                    self.champions.extend(improved.into_iter().map(|variable| (variable, spots)));
+                    self.spots.push(Spot { follow: true, ..spot() });
+                }
+            }
+            greatest = greatest.max(novelty);
             before = before.saturating_add(measure.cost);
             steps.push(step);
             measures.push(measure);
+            all_changes.push(changes);
         }
-        let conversation = Conversation { steps };
-        self.entries.push(Entry { conversation, mutated_at, is_seed, measures });
+        if let Some(novelty) = greatest.filter(|_| !covers) {
+            self.states
+                .charge(novelty, steps.iter().filter_map(Step::message).map(<[u8]>::len).sum());
+        }
+        steps.shrink_to_fit();
+        measures.shrink_to_fit();
+        all_changes.shrink_to_fit();
+        self.entries.push(Entry {
+            conversation: Conversation { steps },
+            mutated_at,
+            is_seed: merit == Merit::Seed,
+            measures,
+            changes: all_changes,
+            offspring: Offspring::default(),
+        });
+    }
+
+    /// The bytes in which the first of `played` differs from the step that it was made from.
+    fn key(&self, parent: Option<usize>, mutated_at: usize, played: &[Played]) -> KeyBytes {
+        let old = parent
+            .filter(|_| self.has_keys)
+            .and_then(|parent| self.steps(parent).get(mutated_at)?.message());
+        let new = played.first().and_then(|first| first.step.message());
+        old.zip(new).map(|(old, new)| KeyBytes::between(old, new)).unwrap_or_default()
     }
 
     /// Makes a spot of a step of the entry that is being added, if it earns one.
@@ -140,7 +250,7 @@ impl Corpus {
         if wins > 0 || self.seen.any_new(hits) {
             let edges = hits.iter().filter(|_| wins > 0).map(|hit| hit.edge).collect();
             let (entry, pioneer) = (self.entries.len(), self.seen.any_new_edge(hits));
-            self.spots.push(Spot { entry, step, pioneer, delay: 0, weight, wins, edges });
+            self.spots.push(Spot { entry, step, pioneer, weight, wins, edges, ..Spot::default() });
             self.seen.add(hits);
             self.stale |= wins > 0;
         }
@@ -191,13 +301,18 @@ mod tests {
     fn add(corpus: &mut Corpus, cost: u64, edges: &[u32]) {
         let hits = edges.iter().map(|&edge| Hit { edge, count: 1 }).collect();
         let measure = Measure { cost, ..Measure::default() };
-        corpus.add(None, 0, vec![Played { step: Step::send("x"), measure, hits }], false);
+        corpus.add(
+            None,
+            0,
+            vec![Played { step: Step::send("x"), measure, hits, changes: [].into() }],
+            Merit::Coverage,
+        );
         corpus.refresh();
     }
 
     #[test]
     fn the_cheapest_cover_is_favoured() {
-        let mut corpus = Corpus::default();
+        let mut corpus = Corpus::new(&Config::default());
         add(&mut corpus, 900, &[0, 1]);
         add(&mut corpus, 500, &[0, 2]);
         assert_eq!(corpus.favoured, [0, 1]);

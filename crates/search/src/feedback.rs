@@ -1,6 +1,6 @@
 //! Turns what a run did into features, and remembers which were seen.
 
-use statewalk_runner::{Hit, Run, StepRecord};
+use statewalk_runner::{Hit, Run, StateChange, StepRecord};
 
 /// Something that a step did. The top byte is the domain, and each domain lays out the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +83,10 @@ impl Seen {
 
 pub fn hits<'a>(run: &'a Run, step: &StepRecord) -> &'a [Hit] {
     run.hits.get(step.hits.clone()).unwrap_or_default()
+}
+
+pub fn changes<'a>(run: &'a Run, step: &StepRecord) -> &'a [StateChange] {
+    run.states.get(step.states.clone()).unwrap_or_default()
 }
 
 /// The hits of the step that ended the run.

@@ -3,10 +3,11 @@
 use statewalk_conversation::Step;
 use statewalk_runner::{Outcome, Run};
 
-use crate::corpus::Played;
+use crate::corpus::{Merit, Played};
 use crate::draft::Draft;
-use crate::feedback::{Feature, Seen, last_hits, signature};
+use crate::feedback::{Feature, Seen, changes, last_hits, signature};
 use crate::mutate::{repair_lengths, replace};
+use crate::states::Changes;
 use crate::tuning::{COUNT_TRIM_RUNS, TRIM_FLOOR, TRIM_RUNS};
 
 #[derive(Clone, Copy)]
@@ -32,6 +33,8 @@ pub struct Find {
     features: Vec<Feature>,
     /// The edges of the last step. Trimming keeps them too, or it would ruin a valid message.
     signature: u64,
+    /// The changes of the last step, if they are what is new.
+    changes: Option<Changes>,
     trial: Trial,
     trims_left: usize,
 }
@@ -57,7 +60,26 @@ impl Find {
             has_new_edge,
             tail,
             features,
+            changes: None,
         }
+    }
+
+    /// Takes steps whose last one has a new state and no new coverage. Nothing follows them.
+    pub fn of_state(played: Vec<Played>, trim: bool) -> Self {
+        Self {
+            signature: played.last().map_or(0, |step| signature(&step.hits)),
+            changes: played.last().map(|step| step.changes.clone()),
+            trial: Trial::Step(0),
+            trims_left: usize::from(trim) * COUNT_TRIM_RUNS,
+            played,
+            has_new_edge: false,
+            tail: Vec::new(),
+            features: Vec::new(),
+        }
+    }
+
+    pub fn merit(&self) -> Merit {
+        if self.changes.is_some() { Merit::State } else { Merit::Coverage }
     }
 
     /// Writes the next trial into `draft`, with at most `room` steps. Returns whether there is one.
@@ -96,12 +118,15 @@ impl Find {
         true
     }
 
-    /// Takes the result of the trial that was prepared last.
-    pub fn observe(&mut self, steps: &[Step], run: &Run) {
+    /// Takes the result of the trial that was prepared last, and whether it has a new state.
+    pub fn observe(&mut self, steps: &[Step], run: &Run, has_new_state: bool) {
         let is_tail = matches!(self.trial, Trial::Tail);
+        let same_changes =
+            |wanted: &Changes| run.steps.last().is_some_and(|last| *changes(run, last) == **wanted);
         let passed = !run.tainted
             && matches!(run.outcome, Outcome::Completed | Outcome::Exited(_))
             && (is_tail || signature(last_hits(run)) == self.signature)
+            && self.changes.as_ref().is_none_or(|wanted| has_new_state && same_changes(wanted))
             && self.is_kept_by(run);
         if passed {
             self.played = Played::all(steps, run);

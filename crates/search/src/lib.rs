@@ -12,6 +12,7 @@ mod player;
 mod schedule;
 mod search;
 mod seeds;
+mod states;
 mod tuning;
 
 pub use config::{Config, Technique, UnknownTechnique};
@@ -19,3 +20,4 @@ pub use corpus::Entry;
 pub use event::{Attempt, Event, Stats};
 pub use player::Player;
 pub use search::Search;
+pub use states::{Demotion, StateCounts, StateNode, StateOptions, StateSpace, Transition};

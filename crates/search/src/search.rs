@@ -6,13 +6,14 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Effort, Outcome, Run, RunOptions, Runner};
 
 use crate::batch::Batch;
-use crate::corpus::{Corpus, Played};
+use crate::corpus::{Corpus, Merit, Played};
 use crate::draft::Draft;
 use crate::feedback::hits;
 use crate::find::Find;
 use crate::mutate::Mutator;
 use crate::schedule::{Place, Places, Ration};
 use crate::seeds::{self, Origin};
+use crate::states::{self, Novelty, StateSpace};
 use crate::tuning::KNOWN_FAILURE_CHARGE;
 use crate::{Attempt, Config, Entry, Event, Player, Stats, Technique};
 
@@ -58,8 +59,8 @@ impl<P: Player> Search<P> {
     pub fn new(config: Config, seeds: Vec<Conversation>, dictionary: Vec<Vec<u8>>) -> Self {
         let state = State {
             mutator: Mutator::new(&config, dictionary),
+            corpus: Corpus::new(&config),
             config,
-            corpus: Corpus::default(),
             places: Places::default(),
             ration: Ration::default(),
             seeds: seeds::queue(seeds),
@@ -140,6 +141,11 @@ impl<P: Player> Search<P> {
         &self.state.corpus.entries
     }
 
+    /// The states that runs have reached.
+    pub fn states(&self) -> &StateSpace {
+        &self.state.corpus.states
+    }
+
     /// Drafts the next seed or mutant, and moves to its snapshot.
     fn prepare(
         &mut self,
@@ -148,7 +154,7 @@ impl<P: Player> Search<P> {
     ) -> (Purpose, RunOptions) {
         let state = &mut self.state;
         if let Some(over) = state.batch.take_if(|batch| batch.is_over()) {
-            state.places.charge(over.place, over.spent, over.paid);
+            state.close(&over);
         }
         if state.batch.is_none()
             && let Some((origin, steps)) = state.seeds.pop_front()
@@ -166,6 +172,7 @@ impl<P: Player> Search<P> {
     fn start_batch(&mut self, player: &mut P, before: &mut impl FnMut(Attempt<'_>)) -> Batch {
         let State { corpus, places, mutator, stats, .. } = &mut self.state;
         corpus.refresh();
+        corpus.states.refresh(stats.runs, corpus.entries.iter().map(|entry| &entry.changes[..]));
         mutator.age = stats.runs;
         let mut place = places.choose(corpus, &mut mutator.random);
         if !self.move_to(place, player, before) {
@@ -184,6 +191,8 @@ impl<P: Player> Search<P> {
         player: &mut P,
         before: &mut impl FnMut(Attempt<'_>),
     ) -> bool {
+        let Corpus { entries, states, .. } = &mut self.state.corpus;
+        states.move_to(place.entry.map_or(&[], |at| &entries[at].changes[..place.step]));
         let prefix = place.entry.map_or(&[][..], |at| &self.state.corpus.steps(at)[..place.step]);
         if self.snapshot.is_none() || self.prefix != prefix {
             prefix.clone_into(&mut self.prefix);
@@ -214,6 +223,20 @@ impl State {
         Some(Event::Failed { conversation, failure })
     }
 
+    /// Charges a batch that is over to its spot.
+    fn close(&mut self, batch: &Batch) {
+        let mut energy = 1.0;
+        if let Some(entry) = batch.place.entry.filter(|_| self.config.uses(Technique::StateEnergy))
+        {
+            let offspring = &mut self.corpus.entries[entry].offspring;
+            offspring.mutants += batch.offspring.mutants;
+            offspring.on_path += batch.offspring.on_path;
+            let end = batch.path.last().copied().unwrap_or_else(|| self.corpus.states.start());
+            energy = states::energy(self.corpus.states.rarity(end), *offspring);
+        }
+        self.places.charge(&self.corpus, batch.place, batch.spent, batch.paid, energy);
+    }
+
     fn charge(&mut self, cost: u64) {
         if let Some(batch) = &mut self.batch {
             batch.spent = batch.spent.saturating_add(cost);
@@ -227,45 +250,49 @@ impl State {
     }
 
     fn observe(&mut self, purpose: Purpose, run: &Run) {
+        let novelty = if run.tainted { None } else { self.corpus.states.observe(run) };
+        let novelty = novelty.filter(|_| self.config.uses(Technique::StateEntries));
         match purpose {
-            Purpose::Seed(origin) => self.observe_seed(origin, run),
+            Purpose::Seed(origin) => self.observe_seed(origin, run, novelty.is_some()),
             Purpose::Trial(mut find) => {
-                find.observe(self.draft.steps(), run);
+                find.observe(self.draft.steps(), run, matches!(novelty, Some((Novelty::First, _))));
                 self.refine(find);
             }
             Purpose::Mutant => {
                 if let Some(batch) = &mut self.batch {
                     batch.observe(run, &self.corpus, &mut self.mutator);
                 }
-                self.observe_mutant(&purpose, run);
+                self.observe_mutant(&purpose, run, novelty);
             }
             Purpose::Rerun => {
                 self.ration.charge_rerun(run.cost);
-                self.observe_mutant(&purpose, run);
+                self.observe_mutant(&purpose, run, novelty);
             }
-            Purpose::Salvage => self.observe_mutant(&purpose, run),
+            Purpose::Salvage => self.observe_mutant(&purpose, run, novelty),
         }
     }
 
-    fn observe_seed(&mut self, origin: Origin, run: &Run) {
+    fn observe_seed(&mut self, origin: Origin, run: &Run, has_new_state: bool) {
         if matches!(run.outcome, Outcome::Failed(_) | Outcome::Cut) {
             if self.drop_last_step(run) {
                 self.sequel = Some((Purpose::Seed(origin), Effort::Full));
             }
             return;
         }
-        let wanted =
-            matches!(origin, Origin::Given | Origin::Split) || self.corpus.seen.any_new(&run.hits);
+        let wanted = matches!(origin, Origin::Given | Origin::Split)
+            || has_new_state
+            || self.corpus.seen.any_new(&run.hits);
         let played = Played::all(self.draft.steps(), run);
         if wanted && !run.tainted && !played.is_empty() {
-            self.corpus.add(None, 0, played, matches!(origin, Origin::Given | Origin::Imported));
+            let is_seed = matches!(origin, Origin::Given | Origin::Imported);
+            self.corpus.add(None, 0, played, if is_seed { Merit::Seed } else { Merit::Coverage });
         }
         if origin == Origin::Given {
             self.stats.seed_edges = self.corpus.seen.edges();
         }
     }
 
-    fn observe_mutant(&mut self, purpose: &Purpose, run: &Run) {
+    fn observe_mutant(&mut self, purpose: &Purpose, run: &Run, novelty: Option<(Novelty, usize)>) {
         let Some(batch) = self.batch.as_mut().filter(|_| !run.tainted) else { return };
         let seen = &self.corpus.seen;
         match (run.outcome, purpose) {
@@ -285,7 +312,7 @@ impl State {
             // A costly run is worth neither trials nor a place for a mere count.
             (_, Purpose::Rerun) if seen.any_new_edge(&run.hits) => {
                 let played = Played::all(self.draft.steps(), run);
-                self.corpus.add(batch.place.entry, batch.place.step, played, false);
+                self.corpus.add(batch.place.entry, batch.place.step, played, Merit::Coverage);
             }
             (_, Purpose::Mutant | Purpose::Salvage) if seen.any_new(&run.hits) => {
                 let goes_on =
@@ -294,6 +321,13 @@ impl State {
                 let trim = self.config.uses(Technique::Trimming) && !batch.is_over();
                 let find = Find::new(self.draft.steps(), run, rest, seen, trim);
                 self.refine(Box::new(find));
+            }
+            (_, Purpose::Mutant | Purpose::Salvage) => {
+                let Some((novelty, last)) = novelty else { return };
+                let played = Played::all(&self.draft.steps()[..=last], run);
+                // New sequences are many, and not worth the runs that trimming takes.
+                let trim = novelty == Novelty::First && self.config.uses(Technique::Trimming);
+                self.refine(Box::new(Find::of_state(played, trim)));
             }
             _ => {}
         }
@@ -312,7 +346,9 @@ impl State {
             self.sequel = Some((Purpose::Trial(find), batch.effort));
         } else if !find.played.is_empty() {
             batch.paid |= find.has_new_edge;
-            self.corpus.add(batch.place.entry, batch.place.step, find.played, false);
+            batch.reward();
+            let merit = find.merit();
+            self.corpus.add(batch.place.entry, batch.place.step, find.played, merit);
         }
     }
 }

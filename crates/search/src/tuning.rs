@@ -107,3 +107,39 @@ pub const TRIM_RUNS: usize = 32;
 pub const COUNT_TRIM_RUNS: usize = 6;
 /// Messages this short are left alone: there is little to win, and room helps mutation.
 pub const TRIM_FLOOR: usize = 12;
+
+// States.
+
+/// The share of the cost for spots that are kept only for state. More loses edges.
+pub const STATE_SHARE: u64 = 8;
+/// The same once the last new edge lies back this part of the campaign: then there is none to lose.
+pub const STALLED_STATE_SHARE: u64 = 50;
+pub const STALL_DIVISOR: u64 = 3;
+/// Chance of a new value or transition that has had no batch. They come far less often than edges.
+pub const FRESH_STATE_CHANCE: usize = 85;
+/// Chance of going on after a state rather than changing the step that reached it.
+pub const STATE_FOLLOW_CHANCE: usize = 60;
+/// Chance of the spot with the best score of an annotation, when no state is waiting for a batch.
+pub const CHAMPION_CHANCE: usize = 70;
+/// An entry gets at most this many times its base energy, as in SGFuzz.
+pub const MOST_ENERGY: f64 = 10.0;
+/// Key bytes widen after this many mutants in a row that found nothing.
+pub const KEY_PATIENCE: usize = 16;
+/// Each source of new sequences may keep this many entries at once.
+pub const FIRST_QUOTA: usize = 32;
+/// New sequences may take this share of the entries. The rest is for new values and transitions.
+pub const PACED_SHARE: usize = 80;
+/// Half of that share is allowed after this many runs, which take about a minute.
+pub const HALF_BUDGET_RUNS: u64 = 1_000_000;
+/// An entry counts once more for each so many bytes, so the budget bounds memory too.
+pub const ENTRY_BYTES: usize = 4096;
+/// Runs that are not kept may fill this share of the tree.
+pub const COUNTED_NODES_SHARE: usize = 60;
+/// With more values than this that have no name, a variable is taken for a counter.
+pub const MOST_UNNAMED_VALUES: usize = 24;
+/// The same for a variable that the user chose, whose values seldom have names.
+pub const MOST_ANNOTATED_VALUES: usize = 2048;
+/// A protocol's state has a few successors. With more than this on average, it is no state.
+pub const MOST_SUCCESSORS: usize = 8;
+/// Bounds the memory for counts, and for edges in contexts.
+pub const MOST_ANNOTATED_FEATURES: usize = 1 << 20;

@@ -70,6 +70,33 @@ impl Mutator {
                 self.change(message, limit, corpus);
             }
         }
+        self.repair(message, ceiling);
+    }
+
+    /// Changes only the bytes of `message` in `range`, and the framing that depends on them.
+    pub fn mutate_range(
+        &mut self,
+        message: &mut Vec<u8>,
+        range: std::ops::Range<usize>,
+        corpus: &Corpus,
+    ) {
+        self.original.clone_from(message);
+        let mut part = std::mem::take(&mut self.part);
+        part.clear();
+        part.extend_from_slice(&message[range.clone()]);
+        // Half keep their size, since most fields have a fixed one.
+        let keeps_size = self.random.chance(50);
+        self.change(&mut part, range.len() + if keeps_size { 0 } else { GROWTH }, corpus);
+        if keeps_size {
+            part.truncate(range.len());
+            part.extend_from_slice(&message[range.start + part.len()..range.end]);
+        }
+        replace(message, range, &part);
+        self.part = part;
+        self.repair(message, MAX_MESSAGE.max(self.original.len()));
+    }
+
+    fn repair(&mut self, message: &mut Vec<u8>, ceiling: usize) {
         let ending = line_ending(&self.original);
         if !message.ends_with(ending) && self.random.chance(LINE_REPAIR_CHANCE) {
             message.extend_from_slice(ending);

@@ -24,6 +24,8 @@ pub struct Mutator {
     havoc: havoc::Havoc,
     /// The message before it was mutated.
     original: Vec<u8>,
+    /// The part of it that is being mutated.
+    part: Vec<u8>,
     mutates_steps: bool,
 }
 
@@ -36,6 +38,7 @@ impl Mutator {
             age: 0,
             havoc: havoc::Havoc::default(),
             original: Vec::new(),
+            part: Vec::new(),
             mutates_steps: config.uses(Technique::Messages),
         }
     }

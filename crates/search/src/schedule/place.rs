@@ -23,70 +23,118 @@ pub struct Place {
     pub first: bool,
 }
 
+/// The spots of one kind.
+#[derive(Default)]
+struct Pool {
+    all: Vec<usize>,
+    /// Pioneers that have had no batch, oldest first.
+    fresh: VecDeque<usize>,
+}
+
 #[derive(Default)]
 pub struct Places {
-    /// The cost that each spot has had.
+    /// The cost that each spot has had, divided by its energy.
     served: Vec<u64>,
-    /// Spots that reached a new edge and have had no batch, oldest first.
-    fresh: VecDeque<usize>,
+    coverage: Pool,
+    state: Pool,
+    /// The cost of all batches, and what that was at the last new edge.
+    spent: u64,
+    spent_at_last_edge: u64,
+    /// What the spots for state are owed of their share.
+    state_credit: i64,
 }
 
 impl Places {
     pub fn choose(&mut self, corpus: &Corpus, random: &mut Random) -> Place {
-        let added = self.served.len()..corpus.spots.len();
-        self.fresh.extend(added.filter(|&spot| corpus.spots[spot].pioneer));
+        for (index, spot) in corpus.spots.iter().enumerate().skip(self.served.len()) {
+            let pool = if spot.for_state { &mut self.state } else { &mut self.coverage };
+            pool.all.push(index);
+            pool.fresh.extend(spot.pioneer.then_some(index));
+        }
         self.served.resize(corpus.spots.len(), 0);
-        if corpus.spots.is_empty() {
+        if self.coverage.all.is_empty() {
             return Place::default();
         }
         let spot = loop {
-            let spot = self.draw(corpus, random);
-            // One run may cost more than a whole batch should. The median spot always passes.
+            // A rejected spot for state gives way to one for coverage, of which the median passes.
+            let for_state =
+                self.state_credit > 0 && !self.state.all.is_empty() && random.chance(90);
+            let spot = if for_state {
+                self.draw_for_state(corpus, random)
+            } else {
+                self.draw(corpus, random)
+            };
+            // One run may cost more than a whole batch should.
             let batches = corpus.measure(spot).cost / batch_cost(corpus);
             if random.below(batches.saturating_add(1) as usize) == 0 {
                 break spot;
             }
         };
-        let Spot { entry, step, delay, .. } = corpus.spots[spot];
-        let first = self.served[spot] == 0;
+        let Spot { entry, step, delay, for_state, pioneer, follow, .. } = corpus.spots[spot];
+        let first = self.served[spot] == 0 && (pioneer || !for_state);
         let mut place =
             Place { entry: Some(entry), step, follow: false, delay, spot: Some(spot), first };
-        if first {
-            return place;
-        }
-        if random.chance(FOLLOW_CHANCE) && !corpus.measure(spot).closed && step + 1 < MAX_STEPS {
+        let follows = follow
+            || !first && random.chance(if for_state { STATE_FOLLOW_CHANCE } else { FOLLOW_CHANCE });
+        if follows && !corpus.measure(spot).closed && step + 1 < MAX_STEPS {
             (place.step, place.follow) = (step + 1, true);
-        } else if random.chance(ANY_STEP_CHANCE) {
+        } else if !first && random.chance(ANY_STEP_CHANCE) {
             place.step = random.below(corpus.steps(entry).len());
         }
         place
     }
 
     fn draw(&mut self, corpus: &Corpus, random: &mut Random) -> usize {
-        if random.chance(FRESH_CHANCE) {
-            // The newest go deep and the oldest go wide.
-            let newest = random.chance(50);
-            while let Some(spot) =
-                if newest { self.fresh.pop_back() } else { self.fresh.pop_front() }
-            {
-                if self.served[spot] == 0 {
-                    return spot;
-                }
-            }
+        if let Some(spot) = self.coverage.take_fresh(&self.served, FRESH_CHANCE, random) {
+            return spot;
         }
-        let favoured = random.chance(FAVOURED_CHANCE);
-        let rivals = (0..TOURNAMENT).map(|_| match random.pick(&corpus.favoured) {
-            Some(&spot) if favoured => spot,
-            _ => random.below(corpus.spots.len()),
-        });
+        let favoured = random.chance(FAVOURED_CHANCE) && !corpus.favoured.is_empty();
+        self.least_served(if favoured { &corpus.favoured } else { &self.coverage.all }, random)
+    }
+
+    fn draw_for_state(&mut self, corpus: &Corpus, random: &mut Random) -> usize {
+        if let Some(spot) = self.state.take_fresh(&self.served, FRESH_STATE_CHANCE, random) {
+            return spot;
+        }
+        let champion = corpus.champions.values().nth(random.below(corpus.champions.len()));
+        let champion = champion.copied().filter(|_| random.chance(CHAMPION_CHANCE));
+        champion.unwrap_or_else(|| self.least_served(&self.state.all, random))
+    }
+
+    fn least_served(&self, spots: &[usize], random: &mut Random) -> usize {
+        let rivals = (0..TOURNAMENT).filter_map(|_| random.pick(spots).copied());
         rivals.min_by_key(|&spot| self.served[spot]).unwrap_or(0)
     }
 
-    /// Notes what a batch cost, and whether it reached a new edge.
-    pub fn charge(&mut self, place: Place, cost: u64, paid: bool) {
-        if let Some(spot) = place.spot {
-            let served = self.served[spot].saturating_add(cost);
-            self.served[spot] = (served / if paid { REWARD_DIVISOR } else { 1 }).max(1);
+    /// Notes what a batch cost, and whether it reached a new edge. The least served spots are
+    /// chosen, so one with twice the `energy` gets twice the runs in the end.
+    pub fn charge(&mut self, corpus: &Corpus, place: Place, cost: u64, paid: bool, energy: f64) {
+        let Some(spot) = place.spot else { return };
+        let served = self.served[spot].saturating_add((cost as f64 / energy) as u64);
+        self.served[spot] = (served / if paid { REWARD_DIVISOR } else { 1 }).max(1);
+
+        self.spent = self.spent.saturating_add(cost);
+        if paid {
+            self.spent_at_last_edge = self.spent;
         }
+        let stalled = self.spent - self.spent_at_last_edge > self.spent / STALL_DIVISOR;
+        let earned = cost / 100 * if stalled { STALLED_STATE_SHARE } else { STATE_SHARE };
+        let used = if corpus.spots[spot].for_state { cost } else { 0 };
+        if !self.state.all.is_empty() {
+            self.state_credit =
+                self.state_credit.saturating_add_unsigned(earned).saturating_sub_unsigned(used);
+        }
+    }
+}
+
+impl Pool {
+    fn take_fresh(&mut self, served: &[u64], chance: usize, random: &mut Random) -> Option<usize> {
+        if !random.chance(chance) {
+            return None;
+        }
+        // The newest go deep and the oldest go wide.
+        let newest = random.chance(50);
+        std::iter::from_fn(|| if newest { self.fresh.pop_back() } else { self.fresh.pop_front() })
+            .find(|&spot| served[spot] == 0)
     }
 }

@@ -23,8 +23,11 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     send(&Message::Started(session.runner.startup().endpoint.to_string()));
 
     let without = task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
-    let mut search: Search =
-        Search::new(Config { seed: task.seed, without }, seeds, task.dictionary);
+    let mut search: Search = Search::new(
+        Config { seed: task.seed, without, ..Config::default() },
+        seeds,
+        task.dictionary,
+    );
     let mut suspects = Suspects::default();
     let mut sampler = Sampler::default();
     let mut calls = HashSet::new();

@@ -1,9 +1,12 @@
-//! The kernel's side of the shim in instrumented programs: fuel and edge counters.
+//! The kernel's side of the shim in instrumented programs: fuel, edge counters and states.
+
+mod states;
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use states::States;
 use statewalk_instrument::abi::{self, Control};
 use statewalk_machine::{Backing, Machine, WINDOW};
 use syscalls::Errno;
@@ -82,7 +85,13 @@ pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64) -> Re
                         Backing::Zero => None,
                     }
                 });
-                let first_edge = call.outside.coverage.first_edge((file, (end - start) as u32));
+                let module = (file, (end - start) as u32);
+                if let (Some(path), false) =
+                    (&module.0, call.outside.coverage.modules.contains(&module))
+                {
+                    call.outside.states.add_module(path, call.machine);
+                }
+                let first_edge = call.outside.coverage.first_edge(module);
                 Rc::make_mut(&mut call.process_mut().counters)
                     .push(Counters { range: start..end, first_edge });
             }
@@ -103,10 +112,12 @@ pub(crate) fn forget_counters(call: &mut Call, range: &Range<u64>) {
 }
 
 impl Kernel {
-    /// Moves the active process's counts to [`Coverage::hits`]. Others' were moved when they
+    /// Moves the active process's counts to [`Coverage::hits`], and its changes of state to
+    /// [`States::changes`]. Others' were moved when they
     /// were left, so no saved address space has any.
     pub fn collect_coverage(&self, machine: &mut Machine, outside: &mut Outside) {
         let Some(active) = self.active else { return };
+        outside.states.collect(machine);
         let hits = &mut outside.coverage.hits;
         for Counters { range, first_edge } in self.processes[active].counters.iter() {
             // A program that has protected its counters cannot be counting.

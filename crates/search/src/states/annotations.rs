@@ -1,0 +1,89 @@
+//! The features that IJON's annotations add beside the tree.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use statewalk_runner::{Hit, StateChange, StateKind};
+
+use crate::tuning::MOST_ANNOTATED_FEATURES;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Feature {
+    /// A value, with the magnitude of how often one step had it.
+    Count {
+        variable: u32,
+        value: i64,
+        magnitude: u32,
+    },
+    Edge {
+        context: u32,
+        edge: u32,
+    },
+}
+
+#[derive(Default)]
+pub struct Annotations {
+    seen: FxHashSet<Feature>,
+    /// The best score of each variable that is to be made large or small.
+    best: FxHashMap<u32, i128>,
+    counts: Vec<(u32, i64)>,
+    /// The variables whose best score has been raised, for the caller to take.
+    pub improved: Vec<u32>,
+}
+
+/// The context after `change`.
+pub fn context_after(context: u32, change: &StateChange) -> u32 {
+    match change.kind {
+        StateKind::Toggle => context ^ change.value as u32,
+        StateKind::Push => context << 8 | u32::from(change.value as u8),
+        _ => context,
+    }
+}
+
+impl Annotations {
+    /// Whether a step has a new feature or a better score. With `keep`, it is new no longer.
+    /// Its edges count in the contexts in which it began and ended.
+    pub fn judge(
+        &mut self,
+        changes: &[StateChange],
+        hits: &[Hit],
+        contexts: [u32; 2],
+        keep: bool,
+    ) -> bool {
+        let mut is_new = false;
+        self.counts.clear();
+        for &StateChange { variable, kind, value, .. } in changes {
+            let score = match kind {
+                StateKind::Maximum => i128::from(value),
+                StateKind::Minimum => -i128::from(value),
+                StateKind::Count => {
+                    self.counts.push((variable, value));
+                    continue;
+                }
+                _ => continue,
+            };
+            if self.best.get(&variable).is_none_or(|&best| score > best) {
+                is_new = true;
+                if keep {
+                    self.best.insert(variable, score);
+                    self.improved.push(variable);
+                }
+            }
+        }
+        self.counts.sort_unstable();
+        let counts = self.counts.chunk_by(|a, b| a == b).map(|same| Feature::Count {
+            variable: same[0].0,
+            value: same[0].1,
+            magnitude: same.len().ilog2(),
+        });
+        let contexts = contexts.into_iter().filter(|&context| context != 0);
+        let edges = contexts.flat_map(|context| {
+            hits.iter().map(move |hit| Feature::Edge { context, edge: hit.edge })
+        });
+        for feature in counts.chain(edges) {
+            if self.seen.len() < MOST_ANNOTATED_FEATURES {
+                is_new |=
+                    if keep { self.seen.insert(feature) } else { !self.seen.contains(&feature) };
+            }
+        }
+        is_new
+    }
+}
