@@ -76,7 +76,8 @@ fn run(language: Language, args: &[OsString], sanitizers: Sanitizers) -> Result<
         let _ = writeln!(io::stderr(), "statewalk-cc: note: {note}");
     }
     let shim = links.then(|| shim::object(&clang)).transpose()?;
-    let args = flags::instrumented(&invocation, sanitizers, shim.as_deref());
+    let include = shim::include_folder()?;
+    let args = flags::instrumented(&invocation, sanitizers, &include, shim.as_deref());
     let status = driver.run(&args, Command::status)?;
     if links && !status.success() {
         clang.check_runtime(sanitizers)?;

@@ -31,10 +31,12 @@ const ALWAYS: [&str; 8] = [
 pub(crate) fn instrumented(
     invocation: &Invocation,
     sanitizers: Sanitizers,
+    include: &Path,
     shim: Option<&Path>,
 ) -> Vec<OsString> {
     let product = invocation.product();
     let mut added: Vec<OsString> = ALWAYS.map(OsString::from).into();
+    added.extend(["-D__STATEWALK__".into(), "-idirafter".into(), include.into()]);
     added.extend(shim::WRAPPED.map(|name| format!("-fno-builtin-{name}").into()));
     if !invocation.has_prefix("-O") {
         added.push("-O1".into());
@@ -138,8 +140,10 @@ mod tests {
 
     #[test]
     fn the_builds_optimization_level_stands() {
-        let adds_level =
-            |line| instrumented(&parse(line), Sanitizers::default(), None).contains(&"-O1".into());
+        let adds_level = |line| {
+            instrumented(&parse(line), Sanitizers::default(), "".as_ref(), None)
+                .contains(&"-O1".into())
+        };
         assert!(adds_level("-c a.c"));
         assert!(!adds_level("-O0 -c a.c"));
     }

@@ -7,6 +7,7 @@ use crate::clang::{Clang, Language};
 use crate::{Error, cache};
 
 const SOURCE: &str = include_str!("shim.c");
+const HEADER: &str = include_str!("../include/statewalk.h");
 
 /// Without `-fno-builtin`, clang would turn the shim's loops into calls that sanitizers intercept.
 const FLAGS: [&str; 5] = ["-O2", "-fPIC", "-fno-builtin", "-fno-stack-protector", "-c"];
@@ -29,6 +30,20 @@ pub(crate) const REPLACED: [&str; 2] = [
     "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc",
     "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareERKS4_",
 ];
+
+/// The folder that holds `statewalk.h`.
+pub(crate) fn include_folder() -> Result<PathBuf, Error> {
+    let folder = cache::folder()?.join(format!("include-{}", cache::key(HEADER)));
+    let header = folder.join("statewalk.h");
+    if !header.exists() {
+        fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+        let scratch = tempfile::tempdir_in(&folder).map_err(Error::io("write to", &folder))?;
+        let draft = scratch.path().join("statewalk.h");
+        fs::write(&draft, HEADER).map_err(Error::io("write", &draft))?;
+        fs::rename(draft, &header).map_err(Error::io("write", &header))?;
+    }
+    Ok(folder)
+}
 
 /// The path of the shim's object file.
 pub(crate) fn object(clang: &Clang) -> Result<PathBuf, Error> {

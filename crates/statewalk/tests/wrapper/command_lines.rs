@@ -113,3 +113,10 @@ fn what_is_missing_is_named() {
         assert!(output.contains("apt install libclang-rt-"), "{output}");
     }
 }
+
+#[test]
+fn the_header_of_annotations_is_on_the_include_path() {
+    let source = "#include <statewalk.h>\n#ifndef __STATEWALK__\n#error\n#endif\n\
+                  int main(int n, char **v) { IJON_SET(n); statewalk_state(\"a\", n); return !v; }";
+    Project::new(&[("a.c", source)]).run("statewalk-cc -Wall -Wextra -Werror a.c; ./a.out");
+}
