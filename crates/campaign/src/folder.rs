@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
 
-use crate::{Cause, Error, Finding, FindingSummary, RecordedTarget, Status};
+use crate::{Cause, Error, Finding, FindingSummary, RecordedTarget, StateRecord, Status, dot};
 
 /// The layout that this release writes.
 const FORMAT: u32 = 1;
@@ -18,6 +18,8 @@ const FORMAT: u32 = 1;
 const MARKER: &str = "campaign.json";
 const STATUS: &str = "status.json";
 const TARGET: &str = "target.json";
+const STATE_MACHINE: &str = "states.dot";
+const STATE_TREE: &str = "state-tree.json";
 const CORPUS: &str = "corpus";
 const FINDINGS: &str = "findings";
 const FATAL: &str = "fatal";
@@ -109,6 +111,16 @@ impl Campaign {
         record.filter(|record| record.exists()).map(|record| read_json(&record)).transpose()
     }
 
+    /// The corpus folder and the recorded target of the campaign in `path`, if it holds one.
+    pub fn corpus_of(path: &Path) -> Result<Option<(PathBuf, Option<RecordedTarget>)>, Error> {
+        if !path.join(MARKER).exists() {
+            return Ok(None);
+        }
+        check_format(path)?;
+        let record = path.join(TARGET);
+        Ok(Some((path.join(CORPUS), record.exists().then(|| read_json(&record)).transpose()?)))
+    }
+
     /// The cause that was recorded for the conversation file of a finding.
     pub fn cause_of(file: &Path) -> Result<Option<Cause>, Error> {
         let record = file.with_file_name(CAUSE);
@@ -145,6 +157,14 @@ impl Campaign {
     /// Replaces the status.
     pub fn set_status(&mut self, status: &Status) -> Result<(), Error> {
         self.replace(&self.path.join(STATUS), &json(status))
+    }
+
+    /// Replaces the state machine and the state tree.
+    pub fn set_states(&mut self, states: &StateRecord) -> Result<(), Error> {
+        self.replace(&self.path.join(STATE_MACHINE), &dot::draw(&states.variables))?;
+        // On one line, as indenting would make a large tree several times the size.
+        let tree = serde_json::to_string(states).expect("its keys are strings and numbers") + "\n";
+        self.replace(&self.path.join(STATE_TREE), &tree)
     }
 
     /// Adds a conversation to the corpus under the next number, unless it is there already.

@@ -1,9 +1,11 @@
 //! The campaign folder on disk and the triage of findings.
 
+mod dot;
 mod error;
 mod finding;
 mod folder;
 mod recorded_target;
+mod states;
 mod status;
 mod text;
 mod triage;
@@ -12,6 +14,7 @@ pub use error::Error;
 pub use finding::{Finding, FindingSummary};
 pub use folder::Campaign;
 pub use recorded_target::RecordedTarget;
+pub use states::{Demoted, StateMachine, StateRecord, TreeNode};
 pub use status::Status;
 pub use text::{printable, printable_line};
 pub use triage::{Cause, Evidence, Inventory, Triage};

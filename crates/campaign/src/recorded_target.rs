@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
-use statewalk_runner::{Target, Transport};
+use statewalk_runner::{Selection, Target, Transport};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;
@@ -39,6 +39,8 @@ pub struct RecordedTarget {
     seed: u64,
     listen: Listen,
     limits: Limits,
+    #[serde(default)]
+    variables: Variables,
     environment: Vec<(OsText, Value)>,
 }
 
@@ -60,6 +62,14 @@ struct Limits {
     fuel: u64,
     memory: u64,
     snapshot_memory: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Variables {
+    block: Vec<String>,
+    add: Vec<String>,
+    only: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,6 +115,7 @@ impl RecordedTarget {
             Transport::Udp => TransportName::Udp,
             _ => TransportName::Tcp,
         });
+        let Selection { block, add, only } = target.variables.clone();
         Self {
             command: target.command.iter().map(|word| OsText::new(word)).collect(),
             directory: OsText::new(target.directory.as_os_str()),
@@ -117,6 +128,7 @@ impl RecordedTarget {
                 memory: target.limits.memory,
                 snapshot_memory: target.limits.snapshot_memory,
             },
+            variables: Variables { block, add, only },
             environment: target.environment.iter().map(variable).collect(),
         }
     }
@@ -147,6 +159,8 @@ impl RecordedTarget {
         target.limits.fuel = self.limits.fuel;
         target.limits.memory = self.limits.memory;
         target.limits.snapshot_memory = self.limits.snapshot_memory;
+        let Variables { block, add, only } = self.variables.clone();
+        target.variables = Selection { block, add, only };
         Ok(target)
     }
 }

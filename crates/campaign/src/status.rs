@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::FindingSummary;
+use crate::{Demoted, FindingSummary};
 
 /// What `statewalk status` shows. Counters cover the latest `statewalk run` in the folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,14 @@ pub struct Status {
     pub state_nodes: u64,
     /// The distinct sequences of states.
     pub state_sequences: u64,
+    /// The distinct values, of all state variables together.
+    pub state_values: u64,
+    /// The distinct changes of a variable from one value, or from none, to another.
+    pub state_transitions: u64,
+    /// The entries of the corpus that were kept only for state.
+    pub state_entries: u64,
+    /// The variables that were taken out of the tree.
+    pub demoted_variables: Vec<Demoted>,
     /// The share of sampled corpus entries that ran the same from a snapshot and a fresh start.
     pub stability: f64,
     /// How many entries were sampled. With none, `stability` is 1.

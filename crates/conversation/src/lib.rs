@@ -3,6 +3,7 @@
 mod dictionary;
 mod files;
 mod format;
+mod names;
 mod quoting;
 mod seeds;
 mod step;
@@ -11,6 +12,7 @@ mod text;
 pub use dictionary::{MAX_TOKEN_BYTES, parse_dictionary, read_dictionary};
 pub use files::{MAX_FILE_BYTES, MAX_FILES, ReadError};
 pub use format::{MAX_MESSAGE_BYTES, MAX_STEPS};
+pub use names::{MAX_NAMES, parse_names, read_names};
 pub use quoting::escape;
 pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_seeds};
 pub use step::{Connection, Conversation, Step};

@@ -7,7 +7,7 @@ use std::io;
 
 use statewalk_conversation::{Conversation, Step};
 use statewalk_machine::SharedBuffer;
-use statewalk_search::Attempt;
+use statewalk_search::{Attempt, StateCounts};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::protocol::Job;
@@ -40,6 +40,29 @@ pub struct Counters {
     pub unreproduced: u64,
     pub samples: u64,
     pub stable_samples: u64,
+    pub states: StateCounters,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct StateCounters {
+    pub nodes: u64,
+    pub sequences: u64,
+    pub values: u64,
+    pub transitions: u64,
+    pub entries: u64,
+}
+
+impl From<StateCounts> for StateCounters {
+    fn from(counts: StateCounts) -> Self {
+        Self {
+            nodes: counts.nodes as u64,
+            sequences: counts.sequences as u64,
+            values: counts.values as u64,
+            transitions: counts.transitions as u64,
+            entries: counts.entries as u64,
+        }
+    }
 }
 
 pub struct Board {

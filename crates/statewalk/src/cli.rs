@@ -10,6 +10,7 @@ use statewalk_instrument::Sanitizer;
 use statewalk_runner::{Listen, Target};
 use statewalk_search::Technique;
 
+use crate::state_options::{RepeatCaps, TreeOptions, VariableOptions};
 use crate::units;
 
 const DEFAULT_OUT: &str = "statewalk-out";
@@ -34,6 +35,10 @@ pub enum Command {
     Status(StatusArgs),
     /// Play a finding or a conversation from a fresh start
     Replay(ReplayArgs),
+    /// List a target's state variables, or measure the states that a corpus reaches
+    States(StatesArgs),
+    /// Print statewalk.h, the header for reporting states by hand
+    Header,
     #[command(hide = true)]
     Worker(WorkerArgs),
 }
@@ -56,7 +61,7 @@ pub struct CheckArgs {
     #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments
-    #[arg(last = true, required = true)]
+    #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,
 }
 
@@ -88,8 +93,10 @@ pub struct RunArgs {
     pub without: Vec<Technique>,
     #[command(flatten)]
     pub options: TargetOptions,
+    #[command(flatten)]
+    pub tree: TreeOptions,
     /// The program and its arguments
-    #[arg(last = true, required = true)]
+    #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,
 }
 
@@ -110,7 +117,27 @@ pub struct ReplayArgs {
     #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments [default: those recorded in the campaign]
-    #[arg(last = true)]
+    #[arg(help_heading = None, last = true)]
+    pub target: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct StatesArgs {
+    /// Measure these conversations: a file, a folder of them, or a campaign folder
+    #[arg(short = 'i', long = "seeds", value_name = "CORPUS")]
+    pub corpus: Vec<PathBuf>,
+    /// Also list the variables that are not watched, and every value and assignment
+    #[arg(long, conflicts_with = "corpus")]
+    pub all: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    #[command(flatten)]
+    pub caps: RepeatCaps,
+    /// The program and its arguments [default: those recorded in the campaign]
+    #[arg(help_heading = None, last = true, required_unless_present = "corpus")]
     pub target: Vec<OsString>,
 }
 
@@ -133,19 +160,21 @@ pub struct TargetOptions {
     /// The comparisons in one step past which a hang is suspected [default: 20M]
     #[arg(long, value_name = "N", value_parser = units::budget)]
     hang_budget: Option<u64>,
+    #[command(flatten)]
+    variables: VariableOptions,
 }
 
 impl TargetOptions {
     /// `command` as it would run from this shell, with these options.
     pub fn target(&self, command: &[OsString]) -> Result<Target> {
-        let target = Target::new(command.into()).context("cannot find the current folder")?;
-        Ok(self.apply(target))
+        self.apply(Target::new(command.into()).context("cannot find the current folder")?)
     }
 
-    pub fn apply(&self, mut target: Target) -> Target {
+    pub fn apply(&self, mut target: Target) -> Result<Target> {
         target.listen = self.listen.unwrap_or(target.listen);
         target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
         target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);
-        target
+        self.variables.apply(&mut target)?;
+        Ok(target)
     }
 }

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod output;
 mod protocol;
+mod state_options;
 mod supervisor;
 mod units;
 mod worker;
@@ -26,6 +27,8 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run(&args).map(verdict),
         Command::Status(args) => commands::status(&args).map(|()| 0),
         Command::Replay(args) => commands::replay(&args).map(verdict),
+        Command::States(args) => commands::states(&args).map(|()| 0),
+        Command::Header => Ok(commands::header()),
         Command::Worker(args) => worker::main(&args).map(|()| 0),
     };
     let status = status.and_then(|status| output::confirm().map(|()| status));

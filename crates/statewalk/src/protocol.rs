@@ -1,8 +1,10 @@
 //! What a supervisor and its worker tell each other. Both are the same executable.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use statewalk_campaign::{Cause, RecordedTarget};
+use statewalk_campaign::{Cause, Demoted, RecordedTarget, StateRecord};
 use statewalk_conversation::Conversation;
+
+use crate::state_options::{RepeatCaps, TreeOptions};
 
 /// A conversation that travels in its file format.
 #[derive(Clone)]
@@ -39,12 +41,15 @@ pub enum Task {
     Check { seeds: Vec<Seed> },
     Fuzz(Fuzz),
     Replay { steps: Steps, expected: Option<Cause> },
+    ListVariables { all: bool, json: bool },
+    MeasureStates { corpus: Vec<Steps>, caps: RepeatCaps, json: bool },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fuzz {
     pub seed: u64,
     pub without: Vec<String>,
+    pub tree: TreeOptions,
     pub seeds: Vec<Steps>,
     pub dictionary: Vec<Vec<u8>>,
     pub runs: Option<u64>,
@@ -59,7 +64,15 @@ pub enum Message {
     Started(String),
     /// Text for standard output.
     Print(String),
+    /// JSON for standard output.
+    Json(String),
     Warning(String),
+    Demotion {
+        demoted: Demoted,
+        remedy: String,
+    },
+    /// All the states reached so far.
+    States(StateRecord),
     UnsupportedCall(String),
     /// A new entry of the corpus.
     Entry(Steps),

@@ -8,6 +8,9 @@ use std::collections::BTreeMap;
 pub use facts::Facts;
 pub use selection::Selection;
 
+/// The text of `statewalk.h`.
+pub const HEADER: &str = include_str!("../../include/statewalk.h");
+
 /// Where a variable comes from, and so what its values mean to the search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -9,7 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::Result;
 use statewalk_campaign::Campaign;
 
-pub use one_pass::{check, replay};
+pub use one_pass::{check, replay, states};
 pub use run::run;
 
 use crate::cli::{BuildArgs, StatusArgs};
@@ -21,6 +21,11 @@ pub fn build(args: &BuildArgs) -> Result<u8> {
     let status = statewalk_instrument::build(&args.command, &args.sanitizer)?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(crate::COULD_NOT_RUN))
+}
+
+pub fn header() -> u8 {
+    output::print(statewalk_instrument::states::HEADER.trim_end());
+    0
 }
 
 pub fn status(args: &StatusArgs) -> Result<()> {

@@ -1,5 +1,7 @@
-//! `check` and `replay`: one worker, whose text is passed on.
+//! `check`, `replay` and `states`: one worker, whose text is passed on.
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -8,7 +10,7 @@ use statewalk_conversation::read_conversation;
 use statewalk_runner::Target;
 
 use super::inputs;
-use crate::cli::{CheckArgs, ReplayArgs};
+use crate::cli::{CheckArgs, ReplayArgs, StatesArgs};
 use crate::output::{self, quoted};
 use crate::protocol::{Job, Message, Steps, Task};
 use crate::supervisor::process::{Received, Worker};
@@ -24,30 +26,59 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         bail!("{} is no finding; name a folder in findings/, or a file", quoted(&args.file));
     }
     let steps = Steps(read_conversation(&file)?);
-    let recorded = Campaign::target_of(&file)?.map(|record| record.restore()).transpose();
-    let target = match (recorded.context("cannot find the current folder")?, &args.target[..]) {
-        (None, []) => bail!("no target is recorded with {}; add `-- TARGET`", quoted(&file)),
-        (None, command) => args.options.target(command)?,
-        (Some(recorded), []) => {
-            let words: Vec<_> = recorded.command.iter().map(quoted).collect();
-            let folder = quoted(&recorded.directory);
-            if !recorded.directory.is_dir() {
-                bail!("the target ran in {folder}, which is not here; add `-- TARGET`");
-            }
-            output::note(&format!("target: {} (in {folder})", words.join(" ")));
-            recorded
-        }
-        (Some(recorded), command) => {
-            // Another build of the same server, which needs the same socket, limits and seed.
-            let mut target = args.options.target(command)?;
+    let target = choose_target(Campaign::target_of(&file)?, &args.target, &file)?;
+    let expected = Campaign::cause_of(&file)?;
+    supervise(&args.options.apply(target)?, Task::Replay { steps, expected })
+}
+
+pub fn states(args: &StatesArgs) -> Result<()> {
+    let StatesArgs { all, json, caps, .. } = *args;
+    let Some(first) = args.corpus.first() else {
+        let target = args.options.target(&args.target)?;
+        return supervise(&target, Task::ListVariables { all, json }).map(drop);
+    };
+    let (mut paths, mut recorded) = (Vec::new(), None);
+    for path in &args.corpus {
+        let (folder, target) = Campaign::corpus_of(path)?.unwrap_or((path.clone(), None));
+        paths.push(folder);
+        recorded = recorded.or(target);
+    }
+    let corpus = inputs::seeds(&paths)?.into_iter().map(|seed| seed.steps).collect();
+    let mut target = choose_target(recorded, &args.target, first)?;
+    // Campaigns that watched different variables must be measured alike.
+    target.variables = Default::default();
+    supervise(&args.options.apply(target)?, Task::MeasureStates { corpus, caps, json }).map(drop)
+}
+
+/// The target for the conversations at `path`: `command` if there is one, or the recorded one.
+fn choose_target(
+    recorded: Option<RecordedTarget>,
+    command: &[OsString],
+    path: &Path,
+) -> Result<Target> {
+    let lost = "cannot find the current folder";
+    let recorded = recorded.map(|record| record.restore()).transpose().context(lost)?;
+    if !command.is_empty() {
+        let mut target = Target::new(command.into()).context(lost)?;
+        // Another build of the same server, which needs the same settings.
+        if let Some(recorded) = recorded {
             target.seed = recorded.seed;
             target.listen = recorded.listen;
             target.limits = recorded.limits;
-            target
+            target.variables = recorded.variables;
         }
+        return Ok(target);
+    }
+    let Some(recorded) = recorded else {
+        bail!("no target is recorded with {}; add `-- TARGET`", quoted(path));
     };
-    let expected = Campaign::cause_of(&file)?;
-    supervise(&args.options.apply(target), Task::Replay { steps, expected })
+    let words: Vec<_> = recorded.command.iter().map(quoted).collect();
+    let folder = quoted(&recorded.directory);
+    if !recorded.directory.is_dir() {
+        bail!("the target ran in {folder}, which is not here; add `-- TARGET`");
+    }
+    output::note(&format!("target: {} (in {folder})", words.join(" ")));
+    Ok(recorded)
 }
 
 fn supervise(target: &Target, task: Task) -> Result<bool> {
@@ -56,6 +87,7 @@ fn supervise(target: &Target, task: Task) -> Result<bool> {
     loop {
         match worker.receive(Duration::MAX) {
             Received::Message(Message::Print(text)) => output::print(&text),
+            Received::Message(Message::Json(text)) => output::print_json(&text),
             Received::Message(Message::Warning(text)) => output::warning(&text),
             Received::Message(Message::Error(text)) => bail!(text),
             Received::Message(Message::Finished { found, .. }) => return Ok(found),

@@ -37,6 +37,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
         // Short enough to type, and to survive JSON readers that use floating point.
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
         without: args.without.iter().map(ToString::to_string).collect(),
+        tree: args.tree,
         seeds,
         dictionary,
         runs: args.runs,

@@ -5,6 +5,7 @@ pub mod usage;
 pub mod view;
 
 use std::collections::HashSet;
+use std::hash::BuildHasher;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Campaign, Finding, RecordedTarget, Status};
+use statewalk_campaign::{Campaign, Finding, RecordedTarget, Status, printable_line};
 
 use crate::board::Counters;
 use crate::output::{self, quoted};
@@ -42,6 +43,8 @@ pub struct Supervisor<'a> {
     target: RecordedTarget,
     /// The first worker's task, with every entry since then added to its seeds.
     task: Fuzz,
+    /// A hash of each of those seeds, which can be too many to search for every entry.
+    seed_hashes: HashSet<u64>,
     status: Status,
     /// The totals of the workers that have ended.
     earlier: Counters,
@@ -70,11 +73,16 @@ impl<'a> Supervisor<'a> {
         }
         let mut status = Status::default();
         status.seed = task.seed;
+        let mut seed_hashes = HashSet::new();
+        for seed in &task.seeds {
+            seed_hashes.insert(seed_hashes.hasher().hash_one(&seed.0));
+        }
         Ok(Self {
             campaign,
             folder,
             target,
             task,
+            seed_hashes,
             status,
             earlier: Counters::default(),
             view: View::new(),
@@ -198,9 +206,18 @@ impl<'a> Supervisor<'a> {
             Message::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {
                 self.status.unsupported_calls.push(name);
             }
+            Message::Demotion { demoted, remedy }
+                if self.status.demoted_variables.iter().all(|old| old.name != demoted.name) =>
+            {
+                self.view.clear();
+                let name = printable_line(demoted.name.as_bytes());
+                output::note(&format!("demoted {name}: {}\n{remedy}", demoted.reason));
+                self.status.demoted_variables.push(demoted);
+            }
+            Message::States(states) => self.campaign.set_states(&states)?,
             Message::Entry(steps) => {
                 self.campaign.add_to_corpus(&steps.0)?;
-                if self.task.seeds.iter().all(|seed| seed.0 != steps.0) {
+                if self.seed_hashes.insert(self.seed_hashes.hasher().hash_one(&steps.0)) {
                     self.task.seeds.push(steps);
                 }
             }
@@ -243,6 +260,11 @@ impl<'a> Supervisor<'a> {
         status.edges = totals.edges;
         status.seed_edges = totals.seed_edges;
         status.total_edges = totals.total_edges;
+        status.state_nodes = totals.states.nodes;
+        status.state_sequences = totals.states.sequences;
+        status.state_values = totals.states.values;
+        status.state_transitions = totals.states.transitions;
+        status.state_entries = totals.states.entries;
         status.failures = totals.failures;
         status.unreproduced = totals.unreproduced;
         status.stability_samples = totals.samples;
@@ -268,5 +290,7 @@ fn add(earlier: &Counters, later: &Counters) -> Counters {
         unreproduced: earlier.unreproduced.saturating_add(later.unreproduced),
         samples: earlier.samples.saturating_add(later.samples),
         stable_samples: earlier.stable_samples.saturating_add(later.stable_samples),
+        // A replacement builds its own tree, and a demotion shrinks one.
+        states: if later.runs == 0 { earlier.states } else { later.states },
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr};
 use std::path::Path;
 
-use statewalk_campaign::{Status, printable_line};
+use statewalk_campaign::{Demoted, Status, printable_line};
 
 use crate::output::{self, quoted};
 use crate::units::{clock, counted, grouped};
@@ -33,8 +33,15 @@ impl View {
         }
         let rate = status.runs.saturating_sub(self.last.1) as f64 / seconds;
         self.last = (status.elapsed_seconds, status.runs);
+        let states = match status.state_values {
+            0 => String::new(),
+            values => {
+                let sequences = counted(status.state_sequences, "sequence");
+                format!("  {}  {sequences}", counted(values, "state"))
+            }
+        };
         let line = format!(
-            "{}  {}  {}/s  {}  corpus {}  {}  stability {}",
+            "{}  {}  {}/s  {}{states}  corpus {}  {}  stability {}",
             clock(status.elapsed_seconds),
             counted(status.runs, "run"),
             grouped(rate as u64),
@@ -68,6 +75,26 @@ fn stability(status: &Status) -> String {
     }
 }
 
+fn states(status: &Status) -> String {
+    if status.state_values == 0 {
+        return "none; `statewalk states -- TARGET` shows what is watched".into();
+    }
+    let counts = [
+        (status.state_values, "value"),
+        (status.state_transitions, "transition"),
+        (status.state_nodes, "node"),
+        (status.state_sequences, "sequence"),
+    ];
+    counts.map(|(count, noun)| counted(count, noun)).join(", ")
+}
+
+fn corpus(status: &Status) -> String {
+    match status.state_entries {
+        0 => grouped(status.corpus),
+        entries => format!("{} ({} only for state)", grouped(status.corpus), grouped(entries)),
+    }
+}
+
 /// The numbers, and each finding with the command that replays it.
 pub fn summary(status: &Status, folder: &Path) -> String {
     let rated = |count: u64| {
@@ -83,7 +110,8 @@ pub fn summary(status: &Status, folder: &Path) -> String {
         ("runs", rated(status.runs)),
         ("messages", rated(status.messages)),
         ("edges", format!("{edges} of {total} ({seeded} from the seeds)")),
-        ("corpus", grouped(status.corpus)),
+        ("states", states(status)),
+        ("corpus", corpus(status)),
         ("stability", format!("{} ({samples})", stability(status))),
         ("peak memory", format!("{} MiB", grouped(status.peak_memory_bytes >> 20))),
     ];
@@ -93,6 +121,9 @@ pub fn summary(status: &Status, folder: &Path) -> String {
         ("worker deaths", status.worker_deaths),
     ];
     rows.extend(troubles.iter().filter(|row| row.1 > 0).map(|&(name, n)| (name, grouped(n))));
+    for Demoted { name, reason } in &status.demoted_variables {
+        rows.push(("demoted", printable_line(format!("{name}: {reason}").as_bytes())));
+    }
     if !status.unsupported_calls.is_empty() {
         rows.push(("unsupported", printable_line(status.unsupported_calls.join(", ").as_bytes())));
     }

@@ -8,7 +8,7 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Outcome, Run, RunOptions};
 
 use super::stability::{self, Sample};
-use super::{Session, diagnosis, print, transcript, warn};
+use super::{Session, diagnosis, print, states, transcript, warn};
 use crate::protocol::{Seed, Steps};
 use crate::units::{counted, grouped};
 
@@ -30,7 +30,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
         edges.extend(run.hits.iter().map(|hit| hit.edge));
         if let Outcome::Failed(_) = run.outcome {
             let verdict = session.examine(steps, None)?;
-            transcript::conversation(steps, &verdict.run);
+            transcript::conversation(steps, &verdict.run, session.runner.variables());
             match verdict.failure {
                 Some((_, report)) => {
                     failed += 1;
@@ -41,7 +41,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
             all_turned_away = false;
             continue;
         }
-        transcript::conversation(steps, &run);
+        transcript::conversation(steps, &run, session.runner.variables());
         // The second comparison shows what the first left behind.
         for split in [0, steps.len() / 2] {
             if let Sample::Different(what) = stability::compare(session, steps, split, &run) {
@@ -66,6 +66,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
         );
     }
     warn_of_blind_spots(session);
+    states::warn_of_selection(session);
     let (reached, total) = (grouped(edges.len() as u64), session.runner.edge_count() as u64);
     let verdict = match failed {
         0 => "the target is ready for `statewalk run`".into(),

@@ -9,6 +9,7 @@ use statewalk_conversation::Conversation;
 use statewalk_search::{Config, Event, Search};
 
 use super::stability::Sampler;
+use super::states::Reporter;
 use super::{Session, diagnosis, send, warn};
 use crate::board::Counters;
 use crate::protocol::{Fuzz, Message, Steps};
@@ -24,12 +25,13 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
 
     let without = task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
     let mut search: Search = Search::new(
-        Config { seed: task.seed, without, ..Config::default() },
+        Config { seed: task.seed, without, states: task.tree.options() },
         seeds,
         task.dictionary,
     );
     let mut suspects = Suspects::default();
     let mut sampler = Sampler::default();
+    let mut reporter = Reporter::new();
     let mut calls = HashSet::new();
     let mut counters = Counters::default();
     let mut enough = false;
@@ -63,13 +65,16 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
             unreproduced: suspects.unreproduced,
             samples: sampler.samples,
             stable_samples: sampler.stable,
+            states: search.states().counts().into(),
         };
         session.board.set_counters(&counters);
+        reporter.report_if_due(session, search.states(), stats.cost);
         if counters.runs % CALLS_PERIOD == 1 {
             name_new_calls(session, &mut calls);
         }
     }
     name_new_calls(session, &mut calls);
+    reporter.report(session, search.states());
     Ok(!suspects.reported.is_empty())
 }
 

@@ -6,6 +6,7 @@ mod examine;
 mod fuzz;
 mod replay;
 mod stability;
+mod states;
 mod transcript;
 
 use std::io::Write;
@@ -69,6 +70,10 @@ fn work(args: &WorkerArgs) -> Result<bool> {
         Task::Check { seeds } => check::check(&mut session, seeds),
         Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
         Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),
+        Task::ListVariables { all, json } => states::list(&mut session, all, json).map(|()| false),
+        Task::MeasureStates { corpus, caps, json } => {
+            states::measure(&mut session, &corpus, caps.options(), json).map(|()| false)
+        }
     }
 }
 

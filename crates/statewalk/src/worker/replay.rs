@@ -4,7 +4,7 @@ use anyhow::Result;
 use statewalk_campaign::Cause;
 use statewalk_conversation::Conversation;
 
-use super::{Session, diagnosis, print, transcript, warn};
+use super::{Session, diagnosis, print, states, transcript, warn};
 
 pub fn replay(
     session: &mut Session,
@@ -13,7 +13,8 @@ pub fn replay(
 ) -> Result<bool> {
     transcript::startup(session.runner.startup());
     let verdict = session.examine(&played.steps, expected.as_ref())?;
-    transcript::conversation(&played.steps, &verdict.run);
+    transcript::conversation(&played.steps, &verdict.run, session.runner.variables());
+    states::warn_of_selection(session);
     diagnosis::warn_of_unsupported_calls(session);
     match (&verdict.failure, expected) {
         (Some((cause, report)), expected) => {

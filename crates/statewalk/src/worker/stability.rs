@@ -89,6 +89,10 @@ pub fn compare(session: &mut Session, steps: &[Step], split: usize, fresh: &Run)
         .any(|(a, b)| rewound.replies[a.reply.clone()] != fresh.replies[b.reply.clone()])
     {
         Sample::Different("replies")
+    } else if pairs()
+        .any(|(a, b)| rewound.states[a.states.clone()] != fresh.states[b.states.clone()])
+    {
+        Sample::Different("states")
     } else {
         Sample::Same
     }

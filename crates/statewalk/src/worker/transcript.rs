@@ -1,10 +1,11 @@
-//! Shows what was sent, answered and printed.
+//! Shows what was sent, answered and printed, and how the state changed.
 
 use statewalk_campaign::printable;
 use statewalk_conversation::{Step, escape};
-use statewalk_runner::{Outcome, Run, Startup};
+use statewalk_runner::{Outcome, Run, Startup, Variable};
 
 use super::print;
+use super::states::describe_changes;
 use crate::units::counted;
 
 /// What a target printed, with each line marked as the target's.
@@ -20,7 +21,7 @@ pub fn startup(startup: &Startup) {
     print(lines.join("\n"));
 }
 
-pub fn conversation(steps: &[Step], run: &Run) {
+pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
     let mut lines = Vec::new();
     for (step, record) in steps.iter().zip(&run.steps) {
         lines.push(format!("> {step}"));
@@ -32,6 +33,7 @@ pub fn conversation(steps: &[Step], run: &Run) {
         if !record.reply.is_empty() {
             lines.push(format!("< \"{}\"", escape(&run.replies[record.reply.clone()])));
         }
+        lines.extend(describe_changes(&run.states[record.states.clone()], variables));
         if record.unread > 0 && run.outcome == Outcome::Completed {
             lines.push(format!("  {} unread", counted(record.unread as u64, "byte")));
         }

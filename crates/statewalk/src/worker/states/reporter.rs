@@ -1,0 +1,94 @@
+//! Tells the supervisor of a campaign's demotions and of its states.
+
+use std::collections::{BTreeMap, HashSet};
+
+use statewalk_campaign::{Demoted, StateMachine, StateRecord};
+use statewalk_runner::{StateKind, Variable};
+use statewalk_search::StateSpace;
+
+use super::{shown, value_name, warn_of_selection};
+use crate::output::quoted;
+use crate::protocol::Message;
+use crate::worker::{Session, send};
+
+/// The cost of the search between two records, in about nanoseconds: so much, and so much for
+/// each node and transition. Saving one of those takes under a hundredth of that.
+const PERIOD: u64 = 2_000_000_000;
+const PERIOD_PER_ITEM: u64 = 100_000;
+
+pub struct Reporter {
+    announced: HashSet<u32>,
+    /// The cost at which the next record is due.
+    due: u64,
+    names_checked: bool,
+}
+
+impl Reporter {
+    pub fn new() -> Self {
+        Self { announced: HashSet::new(), due: PERIOD, names_checked: false }
+    }
+
+    /// Called after every run, with what the search has cost so far.
+    #[inline]
+    pub fn report_if_due(&mut self, session: &Session, space: &StateSpace, cost: u64) {
+        if space.counts().demoted > self.announced.len() {
+            self.announce(session.runner.variables(), space);
+        }
+        if cost >= self.due {
+            let items = self.report(session, space);
+            self.due = cost.saturating_add(PERIOD + items * PERIOD_PER_ITEM);
+        }
+    }
+
+    /// Returns the size of the record that was sent.
+    pub fn report(&mut self, session: &Session, space: &StateSpace) -> u64 {
+        if !std::mem::replace(&mut self.names_checked, true) {
+            warn_of_selection(session);
+        }
+        self.announce(session.runner.variables(), space);
+        let record = record(session.runner.variables(), space);
+        let items = record.nodes.len() + space.counts().transitions;
+        send(&Message::States(record));
+        items as u64
+    }
+
+    fn announce(&mut self, variables: &[Variable], space: &StateSpace) {
+        for (index, why) in space.demotions().filter(|(index, _)| self.announced.insert(*index)) {
+            let variable = &variables[index as usize];
+            let name = shown(&quoted(&variable.name));
+            let remedy = match variable.kind {
+                StateKind::Assigned => {
+                    format!("If it does hold state, run with --add-variable {name}.")
+                }
+                _ => format!(
+                    "It is past the limit even for a variable that you chose. Report a coarser \
+                     value with statewalk_state, or run with --block-variable {name}."
+                ),
+            };
+            let demoted = Demoted { name: variable.name.clone(), reason: why.to_string() };
+            send(&Message::Demotion { demoted, remedy });
+        }
+    }
+}
+
+fn record(variables: &[Variable], space: &StateSpace) -> StateRecord {
+    let demotions: BTreeMap<_, _> = space.demotions().collect();
+    // The runner's list also holds the many variables that are not watched.
+    let mut positions = vec![0; variables.len()];
+    let mut machines = Vec::new();
+    for arrows in space.transitions().chunk_by(|a, b| a.variable == b.variable) {
+        let index = arrows[0].variable;
+        let variable = &variables[index as usize];
+        positions[index as usize] = machines.len() as u32;
+        machines.push(StateMachine {
+            name: variable.name.clone(),
+            demoted: demotions.get(&index).map(ToString::to_string),
+            values: arrows.iter().map(|a| (a.to, value_name(variable, a.to))).collect(),
+            transitions: arrows.iter().map(|arrow| (arrow.from, arrow.to, arrow.count)).collect(),
+        });
+    }
+    let nodes = space.kept_nodes().map(|node| {
+        (node.id, node.parent, positions[node.variable as usize], node.value, node.hits)
+    });
+    StateRecord::new(machines, nodes.collect())
+}
