@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <statewalk.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -132,6 +133,7 @@ int main(void) {
         files[i] = files[--count];
         continue;
       }
+      statewalk_state("digest", digest % 5);
       obey(message[0], message[1], files[1].fd);
       clock_gettime(CLOCK_REALTIME, &now);
       dprintf(files[i].fd, "%lx %d %p %p %ld\n", digest, alarms, (void *)block, (void *)mapped, now.tv_nsec);

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use statewalk_conversation::Step;
-use statewalk_runner::{Hit, Outcome, Run, RunOptions, Runner};
+use statewalk_runner::{Hit, Outcome, Run, RunOptions, Runner, StateChange};
 
 use crate::support::Bench;
 
@@ -20,8 +20,8 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// Each step's reply, coverage and fuel.
-fn steps_of(run: &Run) -> Vec<(String, Vec<Hit>, u64)> {
+/// Each step's reply, coverage, states and fuel.
+fn steps_of(run: &Run) -> Vec<(String, Vec<Hit>, Vec<StateChange>, u64)> {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     run.steps
         .iter()
@@ -29,6 +29,7 @@ fn steps_of(run: &Run) -> Vec<(String, Vec<Hit>, u64)> {
             (
                 text(&run.replies[step.reply.clone()]),
                 run.hits[step.hits.clone()].to_vec(),
+                run.states[step.states.clone()].to_vec(),
                 step.fuel,
             )
         })
@@ -56,6 +57,7 @@ fn check(clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
             !fresh.tainted && !fresh.hits.is_empty()
                 || steps.iter().all(|step| step.message().is_none())
         );
+        prop_assert!(fresh.messages < 2 || !fresh.states.is_empty());
         // Out of order, so that snapshots are both built and found, and other runs lie between.
         for depth in (0..fresh.steps.len()).rev().step_by(2).chain(0..fresh.steps.len()) {
             let snapshot = runner.snapshot(&steps[..depth]).unwrap();
