@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
-use statewalk_runner::{Selection, Target, Transport};
+use statewalk_conversation::UnknownProtocol;
+use statewalk_runner::{ResponseCodes, Selection, Target, Transport};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;
@@ -41,6 +42,8 @@ pub struct RecordedTarget {
     limits: Limits,
     #[serde(default)]
     variables: Variables,
+    #[serde(default)]
+    protocol: ProtocolName,
     environment: Vec<(OsText, Value)>,
 }
 
@@ -70,6 +73,24 @@ struct Variables {
     block: Vec<String>,
     add: Vec<String>,
     only: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+struct ProtocolName(ResponseCodes);
+
+impl From<ProtocolName> for String {
+    fn from(name: ProtocolName) -> Self {
+        name.0.to_string()
+    }
+}
+
+impl TryFrom<String> for ProtocolName {
+    type Error = UnknownProtocol;
+
+    fn try_from(name: String) -> Result<Self, UnknownProtocol> {
+        name.parse().map(Self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +150,7 @@ impl RecordedTarget {
                 snapshot_memory: target.limits.snapshot_memory,
             },
             variables: Variables { block, add, only },
+            protocol: ProtocolName(target.responses),
             environment: target.environment.iter().map(variable).collect(),
         }
     }
@@ -161,6 +183,7 @@ impl RecordedTarget {
         target.limits.snapshot_memory = self.limits.snapshot_memory;
         let Variables { block, add, only } = self.variables.clone();
         target.variables = Selection { block, add, only };
+        target.responses = self.protocol.0;
         Ok(target)
     }
 }

@@ -2,12 +2,14 @@
 
 mod environment;
 mod play;
+mod responses;
 mod run;
 mod runner;
 mod start;
 mod target;
 mod tree;
 
+pub use responses::ResponseCodes;
 pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
 pub use runner::{Runner, Snapshot};
 pub use start::{Module, PostMortem, StartError, StartFailure, Startup};

@@ -6,6 +6,7 @@ use statewalk_conversation::{Connection, Step};
 use statewalk_linux::{Budget, Client, ClientStatus, Instant, Kernel, Outside, Pause, control};
 use statewalk_machine::Machine;
 
+use crate::responses::Responses;
 use crate::{
     Effort, Endpoint, Failure, Hit, Limits, Outcome, PostMortem, Run, RunOptions, StepRecord,
 };
@@ -59,6 +60,7 @@ enum Link {
 pub(crate) struct World {
     pub kernel: Kernel,
     pub endpoint: Option<Endpoint>,
+    pub responses: Responses,
     links: Vec<Link>,
     /// What the target said when the early connection opened. It is part of the first step's reply.
     greeting: Option<Rc<[u8]>>,
@@ -98,6 +100,7 @@ impl Session {
         self.world.links.clone_from(&saved.links);
         self.world.greeting.clone_from(&saved.greeting);
         self.world.endpoint = saved.endpoint;
+        self.world.responses = saved.responses;
     }
 
     /// Lends the last run's lists to the kernel, emptied.
@@ -185,6 +188,7 @@ impl Session {
         let played = self.judge(played);
 
         self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
+        self.report_response_codes(reply, states);
         let outside = &mut self.outside;
         merge_hits(&mut outside.coverage.hits, hits);
         record.hits = hits..outside.coverage.hits.len();

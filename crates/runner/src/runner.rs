@@ -8,6 +8,7 @@ use statewalk_conversation::Step;
 use statewalk_machine::{Machine, saved_bytes};
 
 use crate::play::{Horizon, Played, Session, World};
+use crate::responses::Responses;
 use crate::tree::Tree;
 use crate::{
     Module, Outcome, PostMortem, Run, RunOptions, StartError, StartFailure, Startup, Target,
@@ -30,6 +31,8 @@ pub struct Runner {
     tree: Tree<Snapshot>,
     /// The bytes of guest pages that the first snapshot holds. The budget is for the others.
     root_bytes: u64,
+    /// Decided once, as later starts know of the annotations that runs have reached.
+    responses: Responses,
     session: Session,
 }
 
@@ -40,8 +43,17 @@ impl Runner {
     pub fn start(target: &Target) -> Result<Self, Box<StartError>> {
         let mut session = new_session(target)?;
         let startup = boot(&mut session, target, false)?;
+        let responses = Responses::new(target.responses, session.outside.states.variables());
+        session.world.responses = responses;
         let tree = Tree::new(Snapshot(Rc::new(session.save())));
-        Ok(Self { target: target.clone(), startup, tree, root_bytes: saved_bytes(), session })
+        Ok(Self {
+            target: target.clone(),
+            startup,
+            tree,
+            root_bytes: saved_bytes(),
+            responses,
+            session,
+        })
     }
 
     /// What was seen during start-up.
@@ -117,6 +129,7 @@ impl Runner {
         detailed: bool,
     ) -> Result<&Run, Box<StartError>> {
         boot(&mut self.session, &self.target, detailed)?;
+        self.session.world.responses = self.responses;
         self.session.play(steps, options);
         Ok(&self.session.run)
     }

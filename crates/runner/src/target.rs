@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{Endpoint, Selection, Transport};
+use crate::{Endpoint, ResponseCodes, Selection, Transport};
 
 /// A program to start, and the world to start it in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub struct Target {
     pub limits: Limits,
     /// Which state variables to watch, besides those that look like state.
     pub variables: Selection,
+    /// Whether the codes in its replies count as states.
+    pub responses: ResponseCodes,
 }
 
 impl Target {
@@ -42,6 +44,7 @@ impl Target {
             listen: Listen::default(),
             limits: Limits::default(),
             variables: Selection::default(),
+            responses: ResponseCodes::default(),
         })
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::read_names;
-use statewalk_runner::Target;
+use statewalk_runner::{ResponseCodes, Target};
 use statewalk_search::StateOptions;
 
 use crate::output::{self, quoted};
@@ -30,6 +30,10 @@ pub struct VariableOptions {
     /// Watch these variables and no others
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     only_variable: Vec<String>,
+    /// Count this protocol's response codes as states, or none [default: auto, a guess where
+    /// there is no other state]
+    #[arg(long, value_name = "NAME", value_parser = protocol)]
+    protocol: Option<ResponseCodes>,
 }
 
 impl VariableOptions {
@@ -55,6 +59,7 @@ impl VariableOptions {
         selection.block.retain(|name| !add.contains(name));
         selection.block.extend(block);
         selection.add.extend(add);
+        target.responses = self.protocol.unwrap_or(target.responses);
         Ok(())
     }
 }
@@ -102,6 +107,10 @@ impl TreeOptions {
         (options.nodes, options.entries) = (self.state_nodes, self.state_entries);
         options
     }
+}
+
+fn protocol(text: &str) -> Result<ResponseCodes, String> {
+    text.parse().map_err(|error| format!("{error}, none or auto"))
 }
 
 fn repeats(text: &str) -> Result<u8, String> {

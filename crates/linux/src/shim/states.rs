@@ -76,7 +76,7 @@ impl States {
         if !self.by_key.contains_key(&key) && self.reported < MOST_REPORTED {
             self.reported += 1;
             let reason =
-                if kind == Kind::Response { "no state variable was found" } else { "annotated" };
+                if kind == Kind::Response { "the codes in the replies" } else { "annotated" };
             self.insert(key, Variable::new(name.into(), kind, true, reason));
         }
         self.record(key, value);

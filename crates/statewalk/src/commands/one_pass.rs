@@ -46,7 +46,7 @@ pub fn states(args: &StatesArgs) -> Result<()> {
     let corpus = inputs::seeds(&paths)?.into_iter().map(|seed| seed.steps).collect();
     let mut target = choose_target(recorded, &args.target, first)?;
     // Campaigns that watched different variables must be measured alike.
-    target.variables = Default::default();
+    (target.variables, target.responses) = Default::default();
     supervise(&args.options.apply(target)?, Task::MeasureStates { corpus, caps, json }).map(drop)
 }
 
@@ -66,6 +66,7 @@ fn choose_target(
             target.listen = recorded.listen;
             target.limits = recorded.limits;
             target.variables = recorded.variables;
+            target.responses = recorded.responses;
         }
         return Ok(target);
     }

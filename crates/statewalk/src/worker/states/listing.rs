@@ -46,7 +46,8 @@ fn text(watched: &[&Variable], others: &[&Variable], all: bool) -> String {
         let lines = others.iter().map(|v| shown(&format!("    {}: {}", v.name, v.reason)));
         blocks.push(format!("not watched\n{}", lines.collect::<Vec<_>>().join("\n")));
     }
-    let mut ending = vec![match watched.len() {
+    let own = watched.iter().filter(|variable| variable.kind != StateKind::Response).count();
+    let mut ending = vec![match own {
         0 => "no state variable is watched".into(),
         count => format!("watching {}", counted(count as u64, "state variable")),
     }];
@@ -55,9 +56,10 @@ fn text(watched: &[&Variable], others: &[&Variable], all: bool) -> String {
         let hint = if all { "" } else { "; --all lists them" };
         ending.push(format!("{count} can be added with --add-variable NAME{hint}"));
     }
-    if watched.iter().all(|variable| variable.kind == StateKind::Response) {
+    if own == 0 {
         ending.push(
-            "To report a state by hand, include <statewalk.h>, call statewalk_state(\"name\", \
+            "Response codes stand in where the protocol is recognized, or named with --protocol.\n\
+             To report a state by hand, include <statewalk.h>, call statewalk_state(\"name\", \
              value) and build again.\n\
              An annotation is listed once it is reached: -i SEEDS shows those that seeds reach."
                 .into(),
