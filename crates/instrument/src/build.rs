@@ -1,7 +1,7 @@
 //! Runs a build command with the wrapper as its compiler.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -9,7 +9,7 @@ use std::{env, fs, iter};
 
 use crate::clang::{self, Clang, WRAPPER};
 use crate::sanitizer::{self, Sanitizer, Sanitizers};
-use crate::{Error, cache, shim};
+use crate::{Error, cache, rewrite, shim};
 
 const CXX_WRAPPER: &str = "statewalk-c++";
 
@@ -47,6 +47,16 @@ pub fn build(command: &[OsString], sanitizers: &[Sanitizer]) -> Result<ExitStatu
     if let Some(chosen) = chosen {
         build.env(sanitizer::VARIABLE, chosen.to_string());
     }
+    // Once, and not from each compiler, where a configure script may take it for a failure.
+    if rewrite::is_wanted()
+        && let Err(problem) = clang.library()
+    {
+        let _ = writeln!(
+            io::stderr(),
+            "statewalk: warning: no state variables will be found: {problem}"
+        );
+        build.env(rewrite::VARIABLE, "off");
+    }
     build.status().map_err(Error::io("run", program))
 }
 
@@ -76,7 +86,7 @@ pub(crate) fn sanitizers_of_link(link: &Path) -> Option<Sanitizers> {
     folder.file_name()?.to_str()?.parse().ok()
 }
 
-fn find_wrapper() -> Option<PathBuf> {
+pub(crate) fn find_wrapper() -> Option<PathBuf> {
     let beside = env::current_exe().ok().map(|program| program.with_file_name(WRAPPER));
     let found = beside.filter(|path| clang::is_program(path));
     found.or_else(|| clang::on_path(WRAPPER.as_ref()))?.canonicalize().ok()

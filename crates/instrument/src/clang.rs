@@ -27,6 +27,34 @@ pub enum Language {
 
 pub(crate) struct Clang(PathBuf);
 
+/// The libclang that came with a compiler.
+pub(crate) struct Library {
+    pub file: PathBuf,
+    /// The folder of the compiler's own headers.
+    pub resources: PathBuf,
+}
+
+impl Library {
+    /// `resources` is `lib/clang/VERSION`, and the library is in `lib`.
+    fn beside(resources: PathBuf) -> Option<Self> {
+        let entries = resources.parent()?.parent()?.read_dir().ok()?;
+        let version = resources.file_name()?.to_str()?.split('.').next()?;
+        let names = [
+            format!("libclang-{version}.so"),
+            format!("libclang.so.{version}"),
+            "libclang.so".into(),
+        ];
+        let files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        let is_called = |file: &Path, name: &str| {
+            file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(name.as_bytes()))
+                && file.is_file()
+        };
+        let file =
+            names.iter().find_map(|name| files.iter().filter(|it| is_called(it, name)).min())?;
+        Some(Self { file: file.clone(), resources })
+    }
+}
+
 impl Clang {
     /// The one in [`VARIABLE`], or else `clang`, or else the newest `clang-N`.
     pub fn find() -> Result<Self, Error> {
@@ -56,6 +84,31 @@ impl Clang {
             command.arg("--driver-mode=g++");
         }
         command
+    }
+
+    /// The libclang of the same version, or what to do about its absence.
+    pub fn library(&self) -> Result<Library, String> {
+        // Asking takes as long as compiling a small file, so look in the usual place first.
+        let usual = || {
+            let real = self.0.canonicalize().ok()?;
+            real.file_name()?.to_str()?.strip_prefix("clang")?;
+            let versions = real.parent()?.with_file_name("lib/clang").read_dir().ok()?;
+            let mut folders: Vec<_> =
+                versions.flatten().flat_map(|it| it.path().canonicalize()).collect();
+            folders.dedup();
+            Library::beside(folders.pop().filter(|_| folders.is_empty())?)
+        };
+        let asked = || {
+            let output = self.command(Language::C).arg("-print-resource-dir").output().ok()?;
+            Library::beside(String::from_utf8(output.stdout).ok()?.trim_end().into())
+        };
+        usual().or_else(asked).ok_or_else(|| {
+            format!(
+                "{:?} has no libclang: install it (on Debian and Ubuntu, `apt install libclang-dev`, \
+                 or libclang-N-dev for clang-N) or set STATEWALK_DISCOVERY=off",
+                self.0
+            )
+        })
     }
 
     /// Fails if a runtime library that a link would need is not installed.

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use crate::clang::{Clang, Language};
 use crate::invocation::{Invocation, Product};
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::{Error, build, flags, response, shim};
+use crate::{Error, build, discover, flags, response, rewrite, shim};
 
 /// Runs clang with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
 pub fn compile(language: Language, args: &[OsString]) -> Result<ExitStatus, Error> {
@@ -30,12 +30,18 @@ pub fn compile_with(
 pub fn wrapper_main() -> ExitCode {
     let mut args = env::args_os();
     let called_as = PathBuf::from(args.next().unwrap_or_default());
+    let args: Vec<_> = args.collect();
+    if let Some((first, rest)) = args.split_first()
+        && first == discover::OPTION
+    {
+        return discover::main(rest);
+    }
     let name = called_as.to_string_lossy();
     let is_cxx = name.ends_with("++") || name.ends_with("cxx");
     let language = if is_cxx { Language::Cxx } else { Language::C };
     let result = Sanitizers::from_environment().and_then(|chosen| {
         let sanitizers = chosen.or_else(|| build::sanitizers_of_link(&called_as));
-        run(language, &args.collect::<Vec<_>>(), sanitizers.unwrap_or_default())
+        run(language, &args, sanitizers.unwrap_or_default())
     });
     match result {
         Ok(status) => {
@@ -78,21 +84,22 @@ fn run(language: Language, args: &[OsString], sanitizers: Sanitizers) -> Result<
     let shim = links.then(|| shim::object(&clang)).transpose()?;
     let include = shim::include_folder()?;
     let args = flags::instrumented(&invocation, sanitizers, &include, shim.as_deref());
-    let status = driver.run(&args, Command::status)?;
+    let status = rewrite::compile(&driver, &args)?;
     if links && !status.success() {
         clang.check_runtime(sanitizers)?;
     }
     Ok(status)
 }
 
-struct Driver<'a> {
-    clang: &'a Clang,
-    language: Language,
+/// Starts the real compiler.
+pub(crate) struct Driver<'a> {
+    pub clang: &'a Clang,
+    pub language: Language,
     use_response_file: bool,
 }
 
 impl Driver<'_> {
-    fn run<T>(
+    pub fn run<T>(
         &self,
         args: &[OsString],
         start: impl FnOnce(&mut Command) -> io::Result<T>,
@@ -112,7 +119,7 @@ impl Driver<'_> {
             command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output()
         })?;
         let errors = String::from_utf8_lossy(&output.stderr);
-        let runtimes = ["__sanitizer_cov_", "__asan_", "__msan_", "__ubsan_"];
+        let runtimes = ["__sanitizer_cov_", "__asan_", "__msan_", "__ubsan_", "__statewalk_"];
         if !output.status.success() && runtimes.iter().any(|prefix| errors.contains(prefix)) {
             return Ok(None);
         }

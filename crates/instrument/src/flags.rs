@@ -83,8 +83,7 @@ fn keep(arguments: &[Argument], sanitized: bool, args: &mut Vec<OsString>) {
         if linker_words.is_empty() {
             let is_static = STATIC.iter().any(|option| argument.word == *option);
             if !(argument.word == "-s" || fortifies(argument) || (sanitized && is_static)) {
-                args.push(argument.word.clone());
-                args.extend(argument.value.clone());
+                args.extend(argument.words());
             }
         }
         for word in linker_words {

@@ -23,6 +23,8 @@ pub(crate) struct Argument {
     pub word: OsString,
     pub value: Option<OsString>,
     pub input: Option<Input>,
+    /// What the last `-x` up to here said, or `none`.
+    pub language: String,
 }
 
 /// What kind of file an argument names.
@@ -56,7 +58,7 @@ pub(crate) struct Invocation {
 impl Invocation {
     pub fn parse(args: &[OsString]) -> Self {
         let mut arguments = Vec::new();
-        let mut language = String::new();
+        let mut language = String::from("none");
         let mut args = args.iter().cloned();
         while let Some(word) = args.next() {
             let text = word.to_string_lossy();
@@ -69,7 +71,7 @@ impl Invocation {
             } else {
                 text.starts_with("-l").then_some(Input::Linkable)
             };
-            arguments.push(Argument { word, value, input });
+            arguments.push(Argument { word, value, input, language: language.clone() });
         }
         Self { arguments }
     }
@@ -79,8 +81,7 @@ impl Invocation {
     }
 
     pub fn has_prefix(&self, prefix: &str) -> bool {
-        let mut words = self.arguments.iter().map(|argument| argument.word.as_encoded_bytes());
-        words.any(|word| word.starts_with(prefix.as_bytes()))
+        self.arguments.iter().any(|argument| argument.starts_with(prefix))
     }
 
     fn has_input(&self, kinds: &[Input]) -> bool {
@@ -130,6 +131,15 @@ impl Invocation {
 }
 
 impl Argument {
+    /// The argument as it was given.
+    pub fn words(&self) -> impl Iterator<Item = OsString> {
+        [Some(self.word.clone()), self.value.clone()].into_iter().flatten()
+    }
+
+    pub fn starts_with(&self, prefix: &str) -> bool {
+        self.word.as_encoded_bytes().starts_with(prefix.as_bytes())
+    }
+
     /// What this passes straight to the linker.
     pub fn linker_words(&self) -> Vec<&[u8]> {
         match (self.word.as_encoded_bytes(), &self.value) {
@@ -143,7 +153,7 @@ impl Argument {
 
 fn classify(path: &Path, language: &str) -> Input {
     match language {
-        "" | "none" => match path.extension().and_then(OsStr::to_str).unwrap_or_default() {
+        "none" => match path.extension().and_then(OsStr::to_str).unwrap_or_default() {
             "c" | "i" | "ii" | "C" | "cc" | "CC" | "cp" | "cpp" | "CPP" | "cxx" | "CXX" | "c++"
             | "cppm" | "m" | "mm" => Input::Source,
             "h" | "H" | "hh" | "hpp" | "hxx" => Input::Header,

@@ -1,6 +1,8 @@
 //! State variables: what the compiler wrapper records of them, and which are watched.
 
+mod choice;
 mod facts;
+pub(crate) mod record;
 mod selection;
 
 use std::collections::BTreeMap;

@@ -78,7 +78,7 @@ fn parallel_links_share_a_new_cache_or_a_temporary_one() {
     let output = Project::new(&[EMPTY]).run(
         r#"export XDG_CACHE_HOME=/dev/null HOME=/dev/null TMPDIR="$PWD" STATEWALK_SANITIZER=none
         for n in 1 2 3 4; do statewalk-cc a.c -o $n & done; wait
-        ./1; ./2; ./3; ./4; ls statewalk-*"#,
+        ./1; ./2; ./3; ./4; ls statewalk-* | grep -v ^include-"#,
     );
     assert!(output.starts_with("shim-") && output.lines().count() == 1, "{output}");
 }
