@@ -35,6 +35,14 @@ struct Marker {
     format: u32,
 }
 
+/// The conversations that a campaign has kept.
+pub struct SavedCorpus {
+    /// Their files, oldest first.
+    pub files: Vec<PathBuf>,
+    /// The target that they are for, if it has started.
+    pub target: Option<RecordedTarget>,
+}
+
 /// A campaign folder that this process alone writes to.
 pub struct Campaign {
     path: PathBuf,
@@ -111,14 +119,15 @@ impl Campaign {
         record.filter(|record| record.exists()).map(|record| read_json(&record)).transpose()
     }
 
-    /// The corpus folder and the recorded target of the campaign in `path`, if it holds one.
-    pub fn corpus_of(path: &Path) -> Result<Option<(PathBuf, Option<RecordedTarget>)>, Error> {
+    /// The corpus of the campaign in `path`, which may be running, if that holds one.
+    pub fn read_corpus(path: &Path) -> Result<Option<SavedCorpus>, Error> {
         if !path.join(MARKER).exists() {
             return Ok(None);
         }
         check_format(path)?;
         let record = path.join(TARGET);
-        Ok(Some((path.join(CORPUS), record.exists().then(|| read_json(&record)).transpose()?)))
+        let target = record.exists().then(|| read_json(&record)).transpose()?;
+        Ok(Some(SavedCorpus { files: corpus_files(path)?, target }))
     }
 
     /// The cause that was recorded for the conversation file of a finding.
@@ -129,9 +138,7 @@ impl Campaign {
 
     /// The files of the corpus, oldest first.
     pub fn corpus_files(&self) -> Result<Vec<PathBuf>, Error> {
-        let mut files = list(&self.path.join(CORPUS))?;
-        files.retain(|file| file.is_file());
-        Ok(files)
+        corpus_files(&self.path)
     }
 
     /// How many different conversations the corpus holds.
@@ -228,6 +235,12 @@ impl Campaign {
             .and_then(|()| fs::rename(&partial, file))
             .map_err(Error::io("write", file))
     }
+}
+
+fn corpus_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut files = list(&path.join(CORPUS))?;
+    files.retain(|file| file.is_file());
+    Ok(files)
 }
 
 fn numbered(number: u64) -> String {

@@ -12,7 +12,7 @@ mod triage;
 
 pub use error::Error;
 pub use finding::{Finding, FindingSummary};
-pub use folder::Campaign;
+pub use folder::{Campaign, SavedCorpus};
 pub use recorded_target::RecordedTarget;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode};
 pub use status::Status;

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use statewalk_conversation::read_seeds;
+use statewalk_campaign::Campaign;
+use statewalk_conversation::{read_conversation, read_seeds};
 use statewalk_runner::Target;
 
 use crate::output::{self, quoted};
@@ -35,6 +36,16 @@ pub fn seeds(paths: &[PathBuf]) -> Result<Vec<Seed>> {
         all.extend(found.seeds.into_iter().map(named));
     }
     Ok(all)
+}
+
+/// The conversations in a campaign's corpus files and findings.
+pub fn entries(paths: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = Steps> {
+    paths.into_iter().filter_map(|path| {
+        read_conversation(&Campaign::conversation_file(&path))
+            .inspect_err(|error| output::warning(&format!("an earlier entry is left out: {error}")))
+            .ok()
+            .map(Steps)
+    })
 }
 
 /// A script would have statewalk test the shell.

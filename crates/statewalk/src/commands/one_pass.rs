@@ -37,13 +37,15 @@ pub fn states(args: &StatesArgs) -> Result<()> {
         let target = args.options.target(&args.target)?;
         return supervise(&target, Task::ListVariables { all, json }).map(drop);
     };
-    let (mut paths, mut recorded) = (Vec::new(), None);
+    let (mut corpus, mut recorded) = (Vec::new(), None);
     for path in &args.corpus {
-        let (folder, target) = Campaign::corpus_of(path)?.unwrap_or((path.clone(), None));
-        paths.push(folder);
-        recorded = recorded.or(target);
+        if let Some(saved) = Campaign::read_corpus(path)? {
+            corpus.extend(inputs::entries(saved.files));
+            recorded = recorded.or(saved.target);
+        } else {
+            corpus.extend(inputs::seeds(std::slice::from_ref(path))?.into_iter().map(|s| s.steps));
+        }
     }
-    let corpus = inputs::seeds(&paths)?.into_iter().map(|seed| seed.steps).collect();
     let mut target = choose_target(recorded, &args.target, first)?;
     // Campaigns that watched different variables must be measured alike.
     (target.variables, target.responses) = Default::default();

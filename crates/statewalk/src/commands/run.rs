@@ -5,12 +5,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 use statewalk_campaign::{Campaign, RecordedTarget};
-use statewalk_conversation::{read_conversation, read_dictionary};
+use statewalk_conversation::read_dictionary;
 
 use super::inputs;
 use crate::cli::RunArgs;
-use crate::output;
-use crate::protocol::{Fuzz, Steps};
+use crate::protocol::Fuzz;
 use crate::supervisor::Supervisor;
 
 pub fn run(args: &RunArgs) -> Result<bool> {
@@ -26,12 +25,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
     let campaign = Campaign::open(&args.out)?;
     // Earlier findings are played too, so that the exit status tells whether they are fixed.
     let findings = campaign.findings().iter().map(|finding| campaign.finding_folder(finding));
-    for path in campaign.corpus_files()?.into_iter().chain(findings) {
-        match read_conversation(&Campaign::conversation_file(&path)) {
-            Ok(conversation) => seeds.push(Steps(conversation)),
-            Err(error) => output::warning(&format!("an earlier entry is left out: {error}")),
-        }
-    }
+    seeds.extend(inputs::entries(campaign.corpus_files()?.into_iter().chain(findings)));
     let known = || campaign.findings().iter().map(|finding| finding.cause.key.clone()).collect();
     let task = Fuzz {
         // Short enough to type, and to survive JSON readers that use floating point.

@@ -3,6 +3,7 @@
 mod annotations;
 mod campaigns;
 mod choosing;
+mod discovered;
 mod responses;
 #[path = "../support/mod.rs"]
 mod support;
