@@ -6,6 +6,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::{env, fs};
@@ -19,23 +20,19 @@ use crate::{Error, build, discover};
 pub(crate) const VARIABLE: &str = "STATEWALK_DISCOVERY";
 
 /// These make no code, or count the lines of the text as it was written.
+#[rustfmt::skip]
 const LEFT_ALONE: [&str; 11] = [
-    "-E",
-    "-M",
-    "-MM",
-    "-fsyntax-only",
-    "--analyze",
-    "--precompile",
-    "-###",
-    "-fcoverage-mapping",
-    "--coverage",
-    "-coverage",
-    "-ftest-coverage",
+    "-E", "-M", "-MM", "-fsyntax-only", "--analyze", "--precompile", "-###",
+    "-fcoverage-mapping", "--coverage", "-coverage", "-ftest-coverage",
 ];
 
 /// These would record the copy's name, or cannot work from preprocessed text.
 const UNSUPPORTED: [&str; 5] =
     ["-MJ", "-save-temps", "--serialize-diagnostics", "-fmodules", "-traditional"];
+
+/// These choose a product, or would change the form of preprocessed text.
+const NOT_FOR_PARSING: [&str; 10] =
+    ["-c", "-S", "--", "-v", "-P", "-C", "-CC", "-dD", "-dI", "-dM"];
 
 pub(crate) fn is_wanted() -> bool {
     !env::var_os(VARIABLE).is_some_and(|value| value == "off" || value == "0")
@@ -116,6 +113,9 @@ impl<'a> Rewriter<'a> {
         if let Some(option) = UNSUPPORTED.iter().find(|option| invocation.has_prefix(option)) {
             return Err(format!("it is compiled with {option}"));
         }
+        if invocation.arguments.iter().any(exempts_files) {
+            return Err("a sanitizer's ignore list names files, and would not know the copy".into());
+        }
         Ok(Self {
             driver,
             invocation,
@@ -158,7 +158,9 @@ impl<'a> Rewriter<'a> {
                     |name: &str| (argument.language != "none").then(|| format!("-x{name}").into());
                 args.extend(language("none"));
                 args.push(copy.into());
-                args.extend(language(&argument.language));
+                if self.invocation.arguments[index + 1..].iter().any(|it| it.input.is_some()) {
+                    args.extend(language(&argument.language));
+                }
             } else if all_are_copies && forces_a_header(argument) {
                 skips_value = true;
             } else if !std::mem::take(&mut skips_value) {
@@ -218,9 +220,7 @@ impl<'a> Rewriter<'a> {
                 && output_of(argument).is_none()
                 && argument.linker_words().is_empty()
                 && !argument.starts_with("-x")
-                && !["-c", "-S", "--", "-P", "-C", "-CC", "-v"]
-                    .iter()
-                    .any(|it| argument.word == *it)
+                && !NOT_FOR_PARSING.iter().any(|it| argument.word == *it)
         });
         options.filter(|argument| wanted(argument)).flat_map(Argument::words).collect()
     }
@@ -267,8 +267,15 @@ fn forces_a_header(argument: &Argument) -> bool {
         && argument.value.as_ref().is_some_and(|it| it == "-include" || it == "-include-pch")
 }
 
+fn exempts_files(argument: &Argument) -> bool {
+    let word = argument.word.to_string_lossy();
+    let options = ["-fsanitize-ignorelist=", "-fsanitize-blacklist="];
+    let list =
+        options.iter().find_map(|option| fs::read_to_string(word.strip_prefix(option)?).ok());
+    list.is_some_and(|list| list.lines().any(|line| line.starts_with("src:")))
+}
+
 fn output_of(argument: &Argument) -> Option<&Path> {
-    use std::os::unix::ffi::OsStrExt;
     match argument.word.as_bytes() {
         b"-o" | b"--output" => argument.value.as_ref().map(Path::new),
         word => {

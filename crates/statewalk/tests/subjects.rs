@@ -11,8 +11,8 @@ use support::{Bench, Ended};
 /// apt locks its lists.
 static FETCHING: Mutex<()> = Mutex::new(());
 
-/// The campaign must reach `growth` times the edges of the seeds.
-fn fuzz(name: &str, growth: f64) {
+/// The campaign must reach `growth` times the edges of the seeds, and `variables` must be watched.
+fn fuzz(name: &str, growth: f64, variables: &[&str]) {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("subjects");
     let mut build =
         Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/subjects/build"));
@@ -23,6 +23,9 @@ fn fuzz(name: &str, growth: f64) {
     let built = FETCHING.lock().map(|_lock| build.output()).unwrap();
     Ended::from(built.unwrap()).exits(0);
 
+    let log = std::fs::read(cache.join(format!("subjects/{name}.log"))).unwrap();
+    assert!(!String::from_utf8_lossy(&log).contains("statewalk-cc: warning"), "see {name}.log");
+
     let subject = cache.join("subjects").join(name);
     let target = std::fs::read_to_string(subject.join("command")).unwrap();
     let bench = Bench::new();
@@ -32,6 +35,12 @@ fn fuzz(name: &str, growth: f64) {
         Ended::from(command.output().unwrap())
     };
     statewalk("check").exits(0).says("\n< \"").omits("unstable").omits("unsupported");
+    let listed = bench.command("states --json --").args(target.lines()).output().unwrap();
+    let listed: serde_json::Value = serde_json::from_slice(&listed.stdout).unwrap();
+    for name in variables {
+        let mut found = listed["variables"].as_array().unwrap().iter();
+        assert!(found.any(|it| it["name"] == *name && it["watched"] == true), "{name}: {listed}");
+    }
     for out in ["first", "second"] {
         let ended = statewalk(&format!("run --seed 1 --runs 150000 -o {out}"));
         assert!(matches!(ended.status, Some(0 | 1)), "{}", ended.stderr);
@@ -46,16 +55,16 @@ fn fuzz(name: &str, growth: f64) {
 
 #[test]
 fn mosquitto_over_tcp() {
-    fuzz("mosquitto", 1.5);
+    fuzz("mosquitto", 1.5, &["mosquitto.state", "mosquitto_client_msg.state"]);
 }
 
 #[test]
 fn dnsmasq_over_udp() {
     // Most of what its seeds miss needs answers from upstream, or DHCP.
-    fuzz("dnsmasq", 1.1);
+    fuzz("dnsmasq", 1.1, &[]);
 }
 
 #[test]
 fn memcached_with_threads() {
-    fuzz("memcached", 1.5);
+    fuzz("memcached", 1.5, &["conn.state"]);
 }

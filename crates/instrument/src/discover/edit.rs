@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use super::types::INTEGERS;
+use super::types::{BOOL, INTEGERS};
 use crate::states::record::SECTION;
 
 /// By the start and the end of the right-hand side.
@@ -36,9 +36,11 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, is_cxx: bool) -> Ve
     edited.extend(&text[done..]);
 
     let mut out = Vec::with_capacity(edited.len() + 2 * facts.len());
+    let mut raw_string = RawString::default();
     for (number, line) in edited.split(|&byte| byte == b'\n').enumerate() {
-        // The first line names the file for the debugger, and must stay first.
+        // The first line names the file for the debugger, and must stay first and as it is.
         if number == 0 {
+            out.extend([line, b"\n"].concat());
             silence(line, &mut out);
             out.extend(PRELUDE.as_bytes());
             let used: BTreeSet<_> = wraps.values().filter_map(|wrap| wrap.integer).collect();
@@ -47,7 +49,12 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, is_cxx: bool) -> Ve
                     writeln!(out, "__STATEWALK_LOGGER({}, __statewalk_{index})", INTEGERS[index].1);
             }
         }
-        silence(line, &mut out);
+        if raw_string.is_open_before(line) {
+            out.extend(line);
+            out.push(b'\n');
+        } else {
+            silence(line, &mut out);
+        }
     }
     section(facts, &mut out);
     out
@@ -60,7 +67,7 @@ fn opening(wrap: &Wrap, is_cxx: bool) -> String {
         "_Bool" if is_cxx => "bool",
         name => name,
     };
-    let bits = wrap.bits.filter(|_| index != 0);
+    let bits = wrap.bits.filter(|_| index != BOOL);
     let mask =
         bits.map(|bits| format!("{:#x}UL & ({name})", (1u64 << bits) - 1)).unwrap_or_default();
     if is_cxx {
@@ -81,6 +88,37 @@ fn silence(line: &[u8], out: &mut Vec<u8>) {
         out.extend(b" 3");
     }
     out.push(b'\n');
+}
+
+/// The end of the raw string literal that is open. Its lines may look like directives.
+#[derive(Default)]
+struct RawString(Option<Vec<u8>>);
+
+impl RawString {
+    /// Takes in the next line, and tells whether it starts inside a literal.
+    fn is_open_before(&mut self, mut line: &[u8]) -> bool {
+        let was_open = self.0.is_some();
+        let mut is_quoted = false;
+        while !line.is_empty() {
+            let length = match (&self.0, line) {
+                (Some(end), _) if line.starts_with(end) => self.0.take().map_or(1, |end| end.len()),
+                (Some(_), _) => 1,
+                (_, [b'\\', _, ..]) => 2,
+                (_, [b'\'', b'"', b'\'', ..]) if !is_quoted => 3,
+                (_, [b'R', b'"', rest @ ..]) if !is_quoted => {
+                    let delimiter = rest.split(|&byte| byte == b'(').next().unwrap_or_default();
+                    self.0 = Some([b")", delimiter, b"\""].concat());
+                    2 + delimiter.len()
+                }
+                _ => {
+                    is_quoted ^= line[0] == b'"';
+                    1
+                }
+            };
+            line = &line[length..];
+        }
+        was_open
+    }
 }
 
 /// A section without flags is not loaded, and linkers keep it.

@@ -95,6 +95,8 @@ impl<'a> Survey<'a> {
             (ReturnStmt, _, [value])
                 if value.entity.get_type().and_then(types::integer).is_some() =>
             {
+                // A getter's callers do the testing.
+                self.note(value, Fact::Tested(scope.name.clone()));
                 self.flow(&format!("{}()", scope.id), value, node, scope);
             }
             _ => {}
@@ -141,6 +143,8 @@ impl<'a> Survey<'a> {
         if let Some(enumeration) = enumeration {
             let id = self.enumeration(enumeration, Some(held));
             self.record.add(&name, Fact::Holds(id));
+        } else if integer == Some(types::BOOL) {
+            self.record.add(&name, Fact::Truth);
         } else {
             self.flow(&name, right, node, scope);
         }

@@ -19,6 +19,9 @@ pub(super) const INTEGERS: [(TypeKind, &str); 13] = [
     (TypeKind::ULongLong, "unsigned long long"),
 ];
 
+/// The place of `_Bool` in [`INTEGERS`].
+pub(super) const BOOL: usize = 0;
+
 /// The place in [`INTEGERS`] of an integer type, or of the one under an enum.
 pub(super) fn integer(of: Type) -> Option<usize> {
     let of = enumeration(of).and_then(|it| it.get_enum_underlying_type()).unwrap_or(of);

@@ -10,23 +10,10 @@ use super::{Kind, Site, Variable};
 const DEPTH: usize = 4;
 
 /// A flag is watched if its name has one of these. Most other flags are options or bookkeeping.
-const SESSION_WORDS: [&str; 16] = [
-    "auth",
-    "logged",
-    "login",
-    "connected",
-    "established",
-    "handshake",
-    "hello",
-    "helo",
-    "ehlo",
-    "greeted",
-    "negotiat",
-    "registered",
-    "verified",
-    "bound",
-    "transaction",
-    "state",
+#[rustfmt::skip]
+const SESSION_WORDS: [&str; 15] = [
+    "auth", "logged", "login", "connected", "established", "handshake", "hello", "helo", "ehlo",
+    "greeted", "negotiat", "registered", "verified", "bound", "transaction",
 ];
 
 /// The values that reach a variable.
@@ -67,6 +54,13 @@ impl Values {
         }
         values
     }
+
+    /// Whether they are 1 and perhaps 0. Memory often starts as 0 without an assignment.
+    fn are_truths(&self) -> bool {
+        !self.has_other
+            && self.names.keys().all(|value| matches!(value, 0 | 1))
+            && (self.has_truth || self.names.contains_key(&1))
+    }
 }
 
 pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
@@ -82,20 +76,23 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
             values.names.entry(value).or_insert(name);
         }
     }
-    let is_flag = !values.has_other
-        && !is_computed
-        && values.names.keys().all(|value| matches!(value, 0 | 1))
-        && (values.has_truth || values.names.contains_key(&1));
+    let is_session = is_about_the_session(facts.name(id));
+    let is_flag = !is_computed
+        && (values.are_truths() || (is_session && Values::reaching(facts, id, true).are_truths()));
 
     let (watched, reason) = if has(|it| matches!(it, Fact::Holds(_))) {
-        (true, "holds an enum")
+        if values.names.len() == 1 {
+            (false, "holds an enum with one value")
+        } else {
+            (true, "holds an enum")
+        }
     } else if is_compared && values.names.len() >= 2 {
         (true, "is assigned named constants and compared with them")
     } else if assigned >= 3 && !is_computed {
         (true, "is assigned three or more named constants")
     } else if is_flag && !is_compared && !has(|it| matches!(it, Fact::Tested(_))) {
         (false, "a flag that is never tested")
-    } else if is_flag && is_about_the_session(facts.name(id)) {
+    } else if is_flag && is_session {
         (true, "a flag whose name speaks of the session")
     } else if is_flag {
         (false, "a flag whose name does not speak of the session")
@@ -120,7 +117,7 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
     }
     variable.sites.sort();
     variable.values = values.names.into_iter().map(|(value, id)| (value, name(id))).collect();
-    if is_flag {
+    if is_flag && values.enums.is_empty() {
         for (value, name) in [(0, "false"), (1, "true")] {
             variable.values.entry(value).or_insert_with(|| name.into());
         }
@@ -145,4 +142,55 @@ fn is_about_the_session(name: &str) -> bool {
     starts.into_iter().any(|at| {
         SESSION_WORDS.iter().any(|word| lower.as_bytes()[at..].starts_with(word.as_bytes()))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::states::record::Record;
+
+    /// Whether the variable `name` is watched, given its facts and those of the function `f`.
+    fn is_watched(name: &str, own: &[Fact<String>], of_f: &[Fact<String>]) -> bool {
+        let mut record = Record::default();
+        record.add(name, Fact::Site("a.c".into(), 1, "main".into()));
+        own.iter().for_each(|fact| record.add(name, fact.clone()));
+        of_f.iter().for_each(|fact| record.add("f", fact.clone()));
+        let mut facts = Facts::default();
+        facts.add(record.encode().as_bytes()).unwrap();
+        facts.variables()[0].watched
+    }
+
+    #[test]
+    fn named_values_count_if_they_are_compared_or_many() {
+        let named = [1, 2, 3].map(|value| Fact::Named(value, format!("V{value}")));
+        let compared = Fact::Compared(1, "V1".into());
+        let (passed, copied) = (Fact::Passed("f".into()), Fact::Copied("f".into()));
+        for (own, count, watched) in [
+            (vec![passed.clone()], 3, true),
+            (vec![passed.clone()], 2, false),
+            (vec![passed.clone(), Fact::Arithmetic], 3, false),
+            (vec![passed.clone(), Fact::Arithmetic, compared.clone()], 2, true),
+            (vec![passed, compared.clone()], 1, false),
+            (vec![copied.clone()], 3, false),
+            (vec![copied.clone(), compared.clone()], 2, true),
+            (vec![copied, compared, Fact::Arithmetic], 3, false),
+        ] {
+            assert_eq!(is_watched("x", &own, &named[..count]), watched, "{own:?} {count}");
+        }
+    }
+
+    #[test]
+    fn a_flag_must_be_tested_and_about_the_session() {
+        let own = [Fact::Copied("f".into()), Fact::Tested("main".into())];
+        for (name, watched) in [
+            ("s.logged_in", true),
+            ("s.m_isAuthenticated", true),
+            ("auth.verbose", false),
+            ("s.outbound", false),
+        ] {
+            assert_eq!(is_watched(name, &own, &[Fact::Zero, Fact::Truth]), watched, "{name}");
+        }
+        assert!(!is_watched("logged_in", &own[..1], &[Fact::Truth]));
+        assert!(!is_watched("logged_in", &own, &[Fact::Truth, Fact::Other]));
+    }
 }

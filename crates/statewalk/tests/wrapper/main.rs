@@ -2,5 +2,7 @@
 
 mod build_systems;
 mod command_lines;
+mod discovery;
 mod project;
+mod rewriting;
 mod shim;

@@ -38,8 +38,12 @@ impl Project {
         Self { clang: Some(clang.to_owned()), ..self }
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     pub fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.folder.path().join(name)).unwrap()
+        fs::read(self.path(name)).unwrap()
     }
 
     pub fn mentions(&self, name: &str, text: &str) -> bool {

@@ -1,0 +1,166 @@
+//! Which assignments are logged, and which variables are chosen.
+
+use std::fs;
+
+use statewalk_instrument::states::{Facts, Variable, key};
+
+use crate::project::{Project, clangs};
+
+const C: (&str, &str) = ("a.c", include_str!("assignments.c"));
+const CXX: (&str, &str) = ("a.cc", include_str!("assignments.cc"));
+
+/// Prints what the shim would be told.
+const SPY: (&str, &str) = (
+    "spy.c",
+    r#"#include <stdio.h>
+    long __wrap___statewalk_state(unsigned long key, long value) {
+        return fprintf(stderr, "%lu %ld\n", key, value);
+    }"#,
+);
+
+fn variables(project: &Project, module: &str) -> Vec<Variable> {
+    let mut facts = Facts::default();
+    facts.read(&project.path(module)).unwrap();
+    facts.variables()
+}
+
+fn watched(variables: &[Variable]) -> Vec<&str> {
+    variables.iter().filter(|it| it.watched).map(|it| &*it.name).collect()
+}
+
+/// Checks that `compile` makes a program that prints the same, and has the same edges and
+/// comparisons, as without discovery. Returns its variables, and its log as `name=value`.
+fn trace(project: &Project, compile: &str) -> (Vec<Variable>, String) {
+    let log = project.run(&format!(
+        r#"export STATEWALK_SANITIZER=none
+        "$STATEWALK_CLANG" -c spy.c
+        for way in off on; do
+            STATEWALK_DISCOVERY=$way {compile} -O0 -c -o $way.o
+            {{ size -A $way.o | grep sancov_cntrs | tr -s ' '; objdump -r $way.o | grep -c _cov_trace; }} >$way
+            statewalk-cxx $way.o spy.o -Wl,--wrap=__statewalk_state
+            ./a.out >>$way 2>log
+        done
+        diff off on; cat log"#
+    ));
+    let variables = variables(project, "a.out");
+    let changes = log.lines().map(|line| {
+        let (logged, value) = line.split_once(' ').unwrap();
+        let variable = variables.iter().find(|it| key(&it.name).to_string() == logged);
+        let variable = variable.unwrap_or_else(|| panic!("{log}"));
+        let name = variable.name.rsplit(['.', ':']).next().unwrap();
+        format!("{name}={}", variable.value_name(value.parse().unwrap()))
+    });
+    let log = changes.collect::<Vec<_>>().join(" ");
+    (variables, log)
+}
+
+#[test]
+fn every_kind_of_assignment_in_c() {
+    for clang in clangs() {
+        let project = Project::new(&[C, SPY]).with_clang(&clang);
+        let (variables, log) = trace(&project, "statewalk-cc -w a.c");
+        assert_eq!(
+            log,
+            "phase=OPEN step=HELLO step=KEYS step=DONE stage=FIRST stage=SECOND stage=THIRD \
+             count=0 error=22 error=2 error=1 options=OPTION_A options=OPTION_B options=OPTION_C \
+             logged_in=true verbose=false narrow=2 yes=true yes=true count=65537 shared=1 \
+             atomic=CLOSED kept=CLOSED streams=CLOSED global=-8446744073709551616"
+        );
+        assert_eq!(
+            watched(&variables).join(" "),
+            "a.c:main.kept session_t.atomic session_t.inner.stage session_t.logged_in \
+             session_t.phase session_t.step session_t.streams"
+        );
+        let find = |name: &str| variables.iter().find(|it| it.name == name).unwrap();
+        assert_eq!(find("session_t.phase").type_names, ["phase", "phase_t"]);
+        assert!(find("session_t.options").reason.contains("bit operations"));
+        assert!(find("session_t.verbose").reason.contains("flag"));
+        let site = &find("session_t.step").sites[2];
+        assert_eq!((&*site.file, &*site.function), ("a.c", "main"));
+        assert_eq!(C.1.lines().nth(site.line as usize - 1), Some("    FINISH(s);"));
+    }
+}
+
+#[test]
+fn every_kind_of_assignment_in_cxx() {
+    for clang in clangs() {
+        let project = Project::new(&[CXX, SPY]).with_clang(&clang);
+        let (variables, log) = trace(&project, "statewalk-cxx -std=c++17 -w a.cc");
+        assert_eq!(
+            log,
+            "phase=Open step=First step=Second step=Third packed=Closed authenticated=false \
+             authenticated=true shared=Open last=Closed state=Closed phase=Open phase=Open"
+        );
+        assert_eq!(
+            watched(&variables).join(" "),
+            "net::Machine.phase net::Session.authenticated net::Session.packed \
+             net::Session.phase net::Session.shared net::Session.step net::Session::last"
+        );
+    }
+}
+
+#[test]
+fn old_standards_work_too() {
+    let source =
+        "enum e { A, B } state; int linux; int main(void) { linux = state = B; return 0; }\n";
+    for clang in clangs() {
+        let project = Project::new(&[("a.c", source)]).with_clang(&clang);
+        for flags in ["-std=c89", "-xc++ -std=c++98", "-std=gnu99 -Ulinux"] {
+            assert_eq!(project.run(&format!("statewalk-cc -c -pedantic -Werror {flags} a.c")), "");
+            assert_eq!(watched(&variables(&project, "a.o")), ["state"]);
+        }
+    }
+}
+
+#[test]
+fn variables_are_chosen_from_all_the_files_that_were_linked() {
+    let project = Project::new(&[
+        ("set.c", "int state; void set(int next) { state = next; }"),
+        ("unused.c", "enum { A } unused; void f(void) { unused = A; }"),
+        (
+            "main.c",
+            "#define ONE 1\n#define TWO 2\nextern int state; void set(int);
+            int main(void) { set(ONE); set(TWO); return state != TWO; }",
+        ),
+    ]);
+    project.run(
+        "statewalk-cc -c -flto -ffunction-sections -fdata-sections set.c unused.c
+        ar rc libset.a set.o unused.o
+        statewalk-cc -flto main.c libset.a -Wl,--gc-sections; ./a.out; strip a.out",
+    );
+    assert!(!variables(&project, "set.o")[0].watched);
+    let variables = variables(&project, "a.out");
+    assert_eq!((variables.len(), watched(&variables)), (1, vec!["state"]));
+    assert_eq!(variables[0].value_name(2), "TWO");
+}
+
+#[test]
+fn damaged_facts_are_an_error() {
+    let project = Project::new(&[C]);
+    project.run("statewalk-cc -w -c a.c; objcopy --dump-section .statewalk.facts=sound a.o");
+    let sound = String::from_utf8(project.read("sound")).unwrap();
+    for (section, advice) in [
+        (sound[..sound.len() / 2].to_owned(), "damaged"),
+        (sound.replace('\t', "\té"), "damaged"),
+        (sound.replace("\n@", "\né"), "damaged"),
+        (sound.replace("facts 1", "facts 999"), "another version"),
+    ] {
+        fs::write(project.path("section"), section).unwrap();
+        project.run("objcopy --update-section .statewalk.facts=section a.o damaged.o");
+        let mut facts = Facts::default();
+        let error = facts.read(&project.path("damaged.o")).unwrap_err().to_string();
+        assert!(error.contains(advice) && facts.variables().is_empty(), "{error}");
+    }
+    assert!(Facts::default().read(&project.path("a.c")).is_err());
+}
+
+#[test]
+fn msan_still_lets_an_uninitialized_value_be_copied_but_not_tested() {
+    let source = "#include <stdlib.h>\nint state;
+        int main(int n, char **v) { state = *(int *)malloc(4); if (n > 1 && state) return 0; }";
+    for clang in clangs() {
+        let project = Project::new(&[("a.c", source)]).with_clang(&clang);
+        assert_eq!(project.run("STATEWALK_SANITIZER=memory statewalk-cc -O0 a.c; ./a.out"), "");
+        assert!(project.fail("./a.out test").contains("use-of-uninitialized-value"));
+    }
+}

@@ -1,0 +1,18 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+registry=cargo
+package=openssl-src
+version=110.0.1
+folder=openssl
+# shellcheck source=/dev/null
+source "$here/openssl.sh"
+
+compile() {
+    need perl perl
+    # Perl 5.30 removed this export.
+    sed -i 's|qw/glob/|qw/:bsd_glob/|' Configure test/build.info
+    instrumented perl Configure linux-x86_64 no-asm no-shared no-async -O1 --openssldir="$out"
+    make build_generated
+    make_libcrypto libcrypto.a
+    instrumented make apps/openssl
+    make_certificate
+}

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What the recipes for OpenSSL share.
+
+# libcrypto is most of the build and holds no state of the protocol, so it only gets coverage.
+make_libcrypto() {
+    STATEWALK_DISCOVERY=off instrumented make "$@"
+}
+
+make_certificate() {
+    OPENSSL_CONF=apps/openssl.cnf RANDFILE=$out/random apps/openssl req -x509 -newkey rsa:2048 \
+        -sha256 -nodes -days 36500 -subj /CN=localhost -keyout "$out/key.pem" -out "$out/cert.pem"
+}
+
+command_line() {
+    printf '%s\n' "$out/source/apps/openssl" s_server -accept "${address:-127.0.0.1:4433}" \
+        -cert "$out/cert.pem" -key "$out/key.pem" -www
+}
