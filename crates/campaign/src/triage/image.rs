@@ -155,7 +155,7 @@ fn is_runtime_name(name: &str) -> bool {
         // The operators new and delete, which the sanitizers replace.
         || ["_Znw", "_Zna", "_Zdl", "_Zda"].iter().any(|operator| name.starts_with(operator))
         || name.contains("InterceptorCommon")
-        || ["__libc_", "__assert_", "__pthread_", "__GI_", "__stack_chk_", "__fortify_", "__chk_"]
+        || ["__libc_", "__wrap_", "__assert_", "__pthread_", "__GI_", "__stack_chk_", "__fortify_", "__chk_"]
             .iter()
             .any(|prefix| name.starts_with(prefix))
         || LIBC_EXITS.contains(&name)
