@@ -18,7 +18,7 @@
 enum { PORT = 7070 };
 
 struct client {
-    enum { GUEST, LOGGED_IN } state;
+    enum { GUEST, LOGGED_IN, DRAFTING } state;
     char *draft;
 };
 
@@ -40,6 +40,7 @@ static const char *answer(struct client *client, const char *line) {
         if (!client->draft)
             exit(1);
         strcpy(client->draft, line + 6);
+        client->state = DRAFTING;
         return "saved";
     }
     if (strcmp(line, "SHOW") == 0)
@@ -59,7 +60,7 @@ static void serve(int connection) {
         line[strcspn(line, "\r\n")] = '\0';
         dprintf(connection, "%s\n", answer(&client, line));
     }
-    if (client.state == LOGGED_IN)
+    if (client.state != GUEST)
         log_out(&client);
     close(connection);
 }

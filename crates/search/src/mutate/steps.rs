@@ -28,6 +28,7 @@ enum Change {
     Repeat,
     Swap,
     Splice,
+    Chain,
     Split,
     Join,
     Close,
@@ -37,7 +38,7 @@ enum Change {
 }
 
 /// New connections and waits are rare, as they cost the target many times what a message does.
-const CHANGES: [(usize, Change); 13] = [
+const CHANGES: [(usize, Change); 14] = [
     (18, Change::Replace),
     (16, Change::Insert),
     (20, Change::Append),
@@ -45,6 +46,7 @@ const CHANGES: [(usize, Change); 13] = [
     (8, Change::Repeat),
     (5, Change::Swap),
     (10, Change::Splice),
+    (5, Change::Chain),
     (4, Change::Split),
     (4, Change::Join),
     (3, Change::Close),
@@ -133,6 +135,13 @@ impl Mutator {
             }
             (Change::Splice, ..) => {
                 borrowed.iter().take(span + 1).for_each(|step| draft.push_on(connection, step));
+            }
+            (Change::Chain, ..) => {
+                // Some bugs need several known messages in a row, with no new edge between them.
+                draft.push(step);
+                for _ in 0..=span {
+                    draft.push_on(connection, &donor(corpus, &mut self.random)[0]);
+                }
             }
             (Change::Split, Some(bytes @ [_, _, ..]), _) => {
                 let cut = 1 + self.random.below(bytes.len() - 1);

@@ -18,7 +18,8 @@ impl Energy {
         let ahead = place.entry.map_or(&[][..], |at| &corpus.entries[at].measures[place.step..]);
         let needed = ahead.iter().map(|step| step.fuel).fold(corpus.typical.fuel, u64::max);
         // A first batch also has the spot's comparisons to work through.
-        let scale = if place.first { 2 } else { 1 };
+        let for_state = place.spot.is_some_and(|spot| corpus.spots[spot].for_state);
+        let scale = if place.first && !for_state { 2 } else { 1 };
         Self {
             runs: BATCH_RUNS * CHEAP_RUNS_FACTOR * scale,
             cost: batch_cost(corpus).saturating_mul(scale),
