@@ -4,6 +4,7 @@
 //
 //     expect: KIND in FUNCTION   the finding, or `none`
 //     runs: N                    the budget, starting from no seed
+//     needs: TECHNIQUE           optional: without it, ten times the runs do not solve it
 //     sanitizer: NAME            optional, as for `statewalk build`
 //     library: FILE              optional: built with -shared -fPIC as the executable's name + ".so"
 

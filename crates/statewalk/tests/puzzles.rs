@@ -34,6 +34,11 @@ fn solve(name: &str, clang: &'static str) {
         .says(expected)
         .says(&format!(".{}:", path.extension().unwrap().display()))
         .omits("warning");
+    if let Some(technique) = header("needs") {
+        let runs = runs.parse::<u64>().unwrap() * 10;
+        let options = format!("--seed 1 --runs {runs} --stop-on-finding --without {technique}");
+        bench.statewalk(&format!("run -o without {options} -- ./server")).exits(0);
+    }
 }
 
 macro_rules! puzzles {
@@ -56,7 +61,8 @@ macro_rules! puzzles {
 
 puzzles! {
     abort clean_exit dlopen hang keyword magic_number out_of_memory own_segv_handler second_thread
-    signed_overflow stdio string_keyword three_messages udp
+    signed_overflow states_class states_defines states_enum states_ijon stdio string_keyword
+    three_messages udp
 }
 
 #[test]
