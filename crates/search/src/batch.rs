@@ -7,7 +7,7 @@ use crate::corpus::Corpus;
 use crate::draft::{Draft, connection_of};
 use crate::feedback::{hits, signature};
 use crate::mutate::{Material, Mutator};
-use crate::schedule::{Energy, Place};
+use crate::schedule::{Energy, Place, Yield};
 use crate::seeds::starter;
 use crate::states::{KeyBytes, NodeId, Offspring};
 use crate::tuning::{CLIMBS, FIRST_EDITS, KEY_PATIENCE, LATER_EDITS, MAX_STEPS};
@@ -21,15 +21,14 @@ enum Phase {
     /// Tries this edit of the subject.
     Edit(usize),
     Mutate,
+    /// Plays known steps that change state, in a new order.
+    Reorder,
 }
 
 pub struct Batch {
     pub place: Place,
     pub effort: Effort,
-    /// What it has cost, with penalties.
-    pub spent: u64,
-    /// Whether it has reached a new edge.
-    pub paid: bool,
+    pub result: Yield,
     /// How many of its mutants kept to the entry's path through the state tree.
     pub offspring: Offspring,
     /// The entry's node after each of its steps from the snapshot on.
@@ -79,8 +78,7 @@ impl Batch {
         Self {
             place,
             effort: Effort::Quick { fuel: energy.fuel },
-            spent: 0,
-            paid: false,
+            result: Yield::default(),
             offspring: Offspring::default(),
             path,
             key: key.unwrap_or_default(),
@@ -91,7 +89,7 @@ impl Batch {
             used: 0,
             energy,
             runs: 0,
-            phase: Phase::Baseline,
+            phase: if place.reorders && place.follow { Phase::Reorder } else { Phase::Baseline },
             signature: 0,
             fuel: 0,
             best: None,
@@ -100,7 +98,7 @@ impl Batch {
     }
 
     pub fn is_over(&self) -> bool {
-        self.runs >= self.energy.runs || self.spent >= self.energy.cost
+        self.runs >= self.energy.runs || self.result.cost >= self.energy.cost
     }
 
     /// The most steps that a run may have.
@@ -146,6 +144,14 @@ impl Batch {
                     self.key.widen();
                 }
             }
+            Phase::Reorder => {
+                let novelty = self.place.spot.and_then(|spot| corpus.spots[spot].novelty);
+                mutator.reorder(
+                    draft,
+                    corpus,
+                    novelty.and_then(|novelty| corpus.states.variable(novelty)),
+                );
+            }
             Phase::Mutate => {
                 let (source, follow) = (&self.source[..], self.place.follow);
                 self.used = mutator.mutate(draft, Material { corpus, prefix, source, follow });
@@ -162,14 +168,16 @@ impl Batch {
     }
 
     /// Notes that the last mutant joined the corpus, so the key bytes are still paying.
-    pub fn reward(&mut self) {
+    pub fn reward(&mut self, edges: usize) {
+        self.result.edges += edges;
+        self.result.entries += 1;
         self.key_misses = 0;
     }
 
     /// Takes the result of the mutant that was prepared last.
     pub fn observe(&mut self, run: &Run, corpus: &Corpus, mutator: &mut Mutator) {
         self.runs += 1;
-        if self.phase == Phase::Mutate {
+        if matches!(self.phase, Phase::Mutate | Phase::Reorder) {
             // A mutant plays only some of its entry's steps, so it is compared as far as those go.
             if let Some(&node) = self.path.get(self.used - 1).filter(|_| !self.place.follow) {
                 self.offspring.mutants += 1;

@@ -6,7 +6,7 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Hit, Run};
 
 use crate::feedback::{Seen, changes, hits};
-use crate::states::{Changes, KeyBytes, Novelty, Offspring, StateSpace};
+use crate::states::{Changes, KeyBytes, Movers, Novelty, Offspring, StateSpace};
 use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
 use crate::{Config, Technique};
 
@@ -71,8 +71,8 @@ pub struct Spot {
     pub step: usize,
     /// Whether it was the first to reach an edge or, if it is for state, a value or a transition.
     pub pioneer: bool,
-    /// It is here only for the state that it reaches.
-    pub for_state: bool,
+    /// What it reached, if it is here only for state.
+    pub novelty: Option<Novelty>,
     /// Its batches try what can come after the step.
     pub follow: bool,
     /// The bytes of its message that led to a new state.
@@ -100,6 +100,7 @@ pub struct Corpus {
     pub spots: Vec<Spot>,
     pub seen: Seen,
     pub states: StateSpace,
+    pub movers: Movers,
     /// Spots that reach every edge between them.
     pub favoured: Vec<usize>,
     pub favoured_entries: usize,
@@ -121,6 +122,7 @@ impl Corpus {
             spots: Vec::new(),
             seen: Seen::default(),
             states: StateSpace::new(config.states),
+            movers: Movers::default(),
             favoured: Vec::new(),
             favoured_entries: 0,
             champions: BTreeMap::new(),
@@ -180,8 +182,7 @@ impl Corpus {
             if novelty.is_some() {
                 let pioneer = novelty == Some(Novelty::First);
                 let wanted = self.has_state_spots && (pioneer || !covers && index == last);
-                let spot =
-                    || Spot { entry, step: index, pioneer, for_state: true, ..Spot::default() };
+                let spot = || Spot { entry, step: index, pioneer, novelty, ..Spot::default() };
                 if wanted && self.spots.len() == spots {
                     self.spots.push(spot());
                 }
@@ -193,6 +194,7 @@ impl Corpus {
                     self.spots.push(Spot { follow: true, ..spot() });
                 }
             }
+            self.movers.offer((entry, index), &changes);
             greatest = greatest.max(novelty);
             before = before.saturating_add(measure.cost);
             steps.push(step);

@@ -26,7 +26,6 @@ enum Trial {
 pub struct Find {
     /// The best form so far.
     pub played: Vec<Played>,
-    pub has_new_edge: bool,
     /// The steps after the last one with something new.
     tail: Vec<Step>,
     /// What is new, sorted. No trial may lose any of it.
@@ -57,7 +56,6 @@ impl Find {
             trial: if played.is_empty() { Trial::Done } else { Trial::Step(0) },
             trims_left: usize::from(trim) * if has_new_edge { TRIM_RUNS } else { COUNT_TRIM_RUNS },
             played,
-            has_new_edge,
             tail,
             features,
             changes: None,
@@ -72,7 +70,6 @@ impl Find {
             trial: Trial::Step(0),
             trims_left: usize::from(trim) * COUNT_TRIM_RUNS,
             played,
-            has_new_edge: false,
             tail: Vec::new(),
             features: Vec::new(),
         }

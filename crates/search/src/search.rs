@@ -234,12 +234,12 @@ impl State {
             let end = batch.path.last().copied().unwrap_or_else(|| self.corpus.states.start());
             energy = states::energy(self.corpus.states.rarity(end), *offspring);
         }
-        self.places.charge(&self.corpus, batch.place, batch.spent, batch.paid, energy);
+        self.places.charge(&self.corpus, batch.place, batch.result, energy);
     }
 
     fn charge(&mut self, cost: u64) {
         if let Some(batch) = &mut self.batch {
-            batch.spent = batch.spent.saturating_add(cost);
+            batch.result.cost = batch.result.cost.saturating_add(cost);
         }
     }
 
@@ -345,10 +345,9 @@ impl State {
         if find.prepare(&mut self.draft, batch.room()) {
             self.sequel = Some((Purpose::Trial(find), batch.effort));
         } else if !find.played.is_empty() {
-            batch.paid |= find.has_new_edge;
-            batch.reward();
-            let merit = find.merit();
+            let (merit, edges) = (find.merit(), self.corpus.seen.edges());
             self.corpus.add(batch.place.entry, batch.place.step, find.played, merit);
+            batch.reward(self.corpus.seen.edges() - edges);
         }
     }
 }

@@ -111,14 +111,22 @@ pub const TRIM_FLOOR: usize = 12;
 // States.
 
 /// The share of the cost for spots that are kept only for state. More loses edges.
-pub const STATE_SHARE: u64 = 8;
+pub const STATE_SHARE: u64 = 6;
 /// The same once the last new edge lies back this part of the campaign: then there is none to lose.
 pub const STALLED_STATE_SHARE: u64 = 50;
 pub const STALL_DIVISOR: u64 = 3;
-/// Chance of a new value or transition that has had no batch. They come far less often than edges.
-pub const FRESH_STATE_CHANCE: usize = 85;
+/// Chance of a new value or transition that has had no batch. Such a batch is four times as long as others.
+pub const FRESH_STATE_CHANCE: usize = 35;
 /// Chance of going on after a state rather than changing the step that reached it.
 pub const STATE_FOLLOW_CHANCE: usize = 60;
+/// Chance that a spot which is kept for a new sequence has known steps played in new orders.
+pub const REORDER_CHANCE: usize = 92;
+/// Chance that such a step is one that changes the sequence's own variable.
+pub const OWN_MOVER_CHANCE: usize = 80;
+/// Chance that the last of them is mutated too.
+pub const MOVER_MUTATION_CHANCE: usize = 20;
+/// Steps that agree in this many changes of a variable change it in the same way.
+pub const MOVER_CHANGES: usize = 12;
 /// Chance of the spot with the best score of an annotation, when no state is waiting for a batch.
 pub const CHAMPION_CHANCE: usize = 70;
 /// An entry gets at most this many times its base energy, as in SGFuzz.

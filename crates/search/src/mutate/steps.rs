@@ -81,6 +81,16 @@ impl Mutator {
         self.add_tail(draft, source, used)
     }
 
+    /// Fills the empty `draft` with steps that change state, mostly that of `variable`.
+    pub fn reorder(&mut self, draft: &mut Draft, corpus: &Corpus, variable: Option<u32>) {
+        for _ in 0..self.random.size(STEP_SPAN) {
+            let mover = corpus.movers.draw(variable, &mut self.random);
+            let steps = mover.map(|(entry, step)| &corpus.steps(entry)[step..]);
+            draft.push(&steps.unwrap_or_else(|| donor(corpus, &mut self.random))[0]);
+        }
+        self.mutate_last(draft, corpus, MOVER_MUTATION_CHANCE);
+    }
+
     /// Adds some of the steps of `source` after the first `used`. Returns how many are used then.
     fn add_tail(&mut self, draft: &mut Draft, source: &[Step], used: usize) -> usize {
         let count = self.random.weighted(&TAILS).min(source.len() - used);

@@ -17,12 +17,16 @@ impl Energy {
     pub fn of(place: Place, corpus: &Corpus) -> Self {
         let ahead = place.entry.map_or(&[][..], |at| &corpus.entries[at].measures[place.step..]);
         let needed = ahead.iter().map(|step| step.fuel).fold(corpus.typical.fuel, u64::max);
-        // A first batch also has the spot's comparisons to work through.
-        let for_state = place.spot.is_some_and(|spot| corpus.spots[spot].for_state);
-        let scale = if place.first && !for_state { 2 } else { 1 };
+        let for_state = place.spot.is_some_and(|spot| corpus.spots[spot].novelty.is_some());
+        let quarters = match place {
+            Place { reorders: true, .. } => 1,
+            // A first batch also has the spot's comparisons to work through.
+            Place { first: true, .. } if !for_state => 8,
+            _ => 4,
+        };
         Self {
-            runs: BATCH_RUNS * CHEAP_RUNS_FACTOR * scale,
-            cost: batch_cost(corpus).saturating_mul(scale),
+            runs: BATCH_RUNS * CHEAP_RUNS_FACTOR * quarters / 4,
+            cost: (batch_cost(corpus) / 4).saturating_mul(quarters),
             fuel: needed.saturating_mul(FUEL_HEADROOM).max(MIN_FUEL),
         }
     }

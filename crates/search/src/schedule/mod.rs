@@ -5,5 +5,5 @@ mod place;
 mod ration;
 
 pub use energy::Energy;
-pub use place::{Place, Places};
+pub use place::{Place, Places, Yield};
 pub use ration::Ration;

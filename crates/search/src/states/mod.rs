@@ -6,6 +6,7 @@
 mod annotations;
 mod energy;
 mod key_bytes;
+mod movers;
 mod quota;
 mod tree;
 mod variables;
@@ -16,6 +17,7 @@ use std::rc::Rc;
 use annotations::{Annotations, context_after};
 pub use energy::{Offspring, energy};
 pub use key_bytes::KeyBytes;
+pub use movers::Movers;
 use quota::Quota;
 use statewalk_runner::{Hit, Run, StateChange, StateKind};
 pub use tree::NodeId;
@@ -214,6 +216,18 @@ impl StateSpace {
         hits: &[Hit],
     ) -> (Option<Novelty>, Vec<u32>) {
         (self.walk(changes, hits, Mode::Keep), std::mem::take(&mut self.annotations.improved))
+    }
+
+    /// Whether the budget has room for an entry with `novelty`, and its variable is not demoted.
+    pub(crate) fn wants(&self, novelty: Novelty) -> bool {
+        let is_demoted = matches!(novelty, Novelty::Sequence { lane } if self.variables.lanes[lane].demotion.is_some());
+        self.quota.admits(novelty) && !is_demoted
+    }
+
+    /// The variable that `novelty` is about, if it is about one.
+    pub(crate) fn variable(&self, novelty: Novelty) -> Option<u32> {
+        let Novelty::Sequence { lane } = novelty else { return None };
+        Some(self.variables.lanes[lane].variable)
     }
 
     /// Pays for an entry that is kept only for `novelty`.
