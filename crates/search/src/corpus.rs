@@ -104,6 +104,8 @@ pub struct Corpus {
     /// Spots that reach every edge between them.
     pub favoured: Vec<usize>,
     pub favoured_entries: usize,
+    /// The spots that had something new in coverage. Those for state only repeat their steps.
+    pub varied: Vec<usize>,
     /// The spot with the best score of each annotation.
     pub champions: BTreeMap<u32, usize>,
     /// The median over the favoured spots.
@@ -125,6 +127,7 @@ impl Corpus {
             movers: Movers::default(),
             favoured: Vec::new(),
             favoured_entries: 0,
+            varied: Vec::new(),
             champions: BTreeMap::new(),
             typical: Measure::default(),
             cheapest: Vec::new(),
@@ -253,6 +256,7 @@ impl Corpus {
             let edges = hits.iter().filter(|_| wins > 0).map(|hit| hit.edge).collect();
             let (entry, pioneer) = (self.entries.len(), self.seen.any_new_edge(hits));
             self.spots.push(Spot { entry, step, pioneer, weight, wins, edges, ..Spot::default() });
+            self.varied.push(index as usize);
             self.seen.add(hits);
             self.stale |= wins > 0;
         }

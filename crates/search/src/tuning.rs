@@ -111,7 +111,7 @@ pub const TRIM_FLOOR: usize = 12;
 // States.
 
 /// The share of the cost for spots that are kept only for state. More loses edges.
-pub const STATE_SHARE: u64 = 6;
+pub const STATE_SHARE: u64 = 5;
 /// The same once the last new edge lies back this part of the campaign: then there is none to lose.
 pub const STALLED_STATE_SHARE: u64 = 50;
 pub const STALL_DIVISOR: u64 = 3;

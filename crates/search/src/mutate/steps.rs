@@ -58,10 +58,8 @@ const CHANGES: [(usize, Change); 14] = [
 /// A step that did something of note, and the rest of its conversation. Never empty.
 pub fn donor<'a>(corpus: &'a Corpus, random: &mut Random) -> &'a [Step] {
     static NOTHING: [Step; 1] = [Step::Send { connection: 0, bytes: Vec::new() }];
-    let spot = match random.pick(&corpus.favoured) {
-        Some(&spot) if random.chance(FAVOURED_CHANCE) => corpus.spots.get(spot),
-        _ => random.pick(&corpus.spots),
-    };
+    let among = if random.chance(FAVOURED_CHANCE) { &corpus.favoured } else { &corpus.varied };
+    let spot = random.pick(among).map(|&spot| &corpus.spots[spot]);
     spot.map_or(&NOTHING, |spot| &corpus.steps(spot.entry)[spot.step..])
 }
 

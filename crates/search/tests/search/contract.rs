@@ -85,7 +85,7 @@ fn a_new_entry_is_trimmed_and_gets_its_tail() {
         guest.compare(Comparison::MEMORY, &message[..message.len().min(4)], b"OPEN");
     };
     let found = |without: &[Technique]| {
-        let config = Config { seed: 0, without: without.iter().copied().collect() };
+        let config = Config { without: without.iter().copied().collect(), ..Config::default() };
         let seeds = vec![conversation(&[&"shut".repeat(64), &"tail".repeat(99)])];
         let steps = conversations(&campaign(config, seeds, server, 200).0).remove(1).steps;
         assert_eq!(steps[1], Step::send("tail".repeat(99)));

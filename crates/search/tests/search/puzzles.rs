@@ -32,7 +32,7 @@ fn integers_of_either_order_width_and_sign() {
 
 #[test]
 fn magic_numbers_need_comparisons() {
-    let config = Config { seed: 0, without: [Technique::Comparisons].into() };
+    let config = Config { without: [Technique::Comparisons].into(), ..Config::default() };
     assert_eq!(first_failure(Search::new(config, vec![], vec![]), magic_numbers, 10_000), None);
 }
 
@@ -130,7 +130,7 @@ fn a_hang() {
 fn a_token_that_only_the_dictionary_has() {
     let server: Server = |guest, message| guest.crash_if(message.starts_with(b"XYZZY-42"));
     let search = |without: &[Technique]| {
-        let config = Config { seed: 0, without: without.iter().copied().collect() };
+        let config = Config { without: without.iter().copied().collect(), ..Config::default() };
         Search::new(config, Vec::new(), vec![b"XYZZY-42".to_vec()])
     };
     assert_eq!(first_failure(search(&[]), server, 2_000), Some(CRASH));
