@@ -11,7 +11,7 @@ use crate::shim;
 pub(crate) const STATIC: [&str; 3] = ["-static", "--static", "-static-pie"];
 
 /// These follow the build's own flags, and so overrule them.
-const ALWAYS: [&str; 8] = [
+const ALWAYS: [&str; 9] = [
     // Pruning also drops the callback of a loop's own comparison, and a loop without one would
     // spin without using fuel.
     "-fsanitize-coverage=inline-8bit-counters,trace-cmp,no-prune",
@@ -19,6 +19,8 @@ const ALWAYS: [&str; 8] = [
     "-fno-omit-frame-pointer",
     // The linker's --wrap does not see calls that are still bitcode.
     "-fno-lto",
+    // A `switch` that becomes a table of values has no edges and compares with no case.
+    "-fno-jump-tables",
     // The checking variants of libc's functions get past the sanitizers.
     "-U_FORTIFY_SOURCE",
     "-Qunused-arguments",

@@ -102,7 +102,7 @@ fn a_keyword_checked_bytewise_in_a_loop() {
         let hit = keyword.iter().enumerate().all(|(at, &wanted)| guest.is(byte(at), wanted.into()));
         guest.crash_if(hit);
     };
-    solve(server, 30_000, CRASH);
+    solve(server, 60_000, CRASH);
 }
 
 #[test]
