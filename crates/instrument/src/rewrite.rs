@@ -13,6 +13,7 @@ use std::{env, fs};
 
 use crate::clang::{Language, Library};
 use crate::compile::Driver;
+use crate::discover::pragmas;
 use crate::invocation::{Argument, Input, Invocation};
 use crate::{Error, build, discover};
 
@@ -191,6 +192,12 @@ impl<'a> Rewriter<'a> {
             ["-E".into(), source.path.into(), "-o".into(), copy.clone().into_os_string()];
         let args = [&options[..], &self.dependency_options(source), &preprocess].concat();
         let preprocessed = self.clang(&args, "it cannot be preprocessed")?;
+        let text = fs::read(&copy).map_err(|error| error.to_string())?;
+        if pragmas::may_use_macros(&text) {
+            let args = [&options[..], &["-E".into(), "-dD".into(), source.path.into()]].concat();
+            let defining = self.clang(&args, "it cannot be preprocessed")?.stdout;
+            fs::write(&copy, pragmas::expand(&text, &defining)?).map_err(|it| it.to_string())?;
+        }
 
         // In a process of its own, so that no crash of libclang's is the build's.
         let mut helper = Command::new(&self.wrapper);

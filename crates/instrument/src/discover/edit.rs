@@ -92,11 +92,11 @@ fn silence(line: &[u8], out: &mut Vec<u8>) {
 
 /// The end of the raw string literal that is open. Its lines may look like directives.
 #[derive(Default)]
-struct RawString(Option<Vec<u8>>);
+pub(super) struct RawString(Option<Vec<u8>>);
 
 impl RawString {
     /// Takes in the next line, and tells whether it starts inside a literal.
-    fn is_open_before(&mut self, mut line: &[u8]) -> bool {
+    pub fn is_open_before(&mut self, mut line: &[u8]) -> bool {
         let was_open = self.0.is_some();
         let mut is_quoted = false;
         while !line.is_empty() {

@@ -6,6 +6,7 @@
 mod edit;
 mod macros;
 mod names;
+pub(crate) mod pragmas;
 mod survey;
 mod tree;
 mod types;

@@ -5,7 +5,8 @@
 #undef linux
 #undef unix
 
-#define __STATEWALK_INLINE __inline__ __attribute__((__always_inline__, __nodebug__, __unused__))
+#define __STATEWALK_INLINE \
+    __inline__ __attribute__((__always_inline__, __nodebug__, __unused__, __no_instrument_function__))
 
 /* Copying an uninitialized value is no error, and MSan must not take it for one. */
 #ifdef __cplusplus

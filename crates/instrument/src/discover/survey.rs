@@ -123,7 +123,9 @@ impl<'a> Survey<'a> {
         // `0` may be a null pointer for all that a template knows, and a call would make it an int.
         let is_generic = types::is_parameter(held)
             && right.declaration().is_some_and(|it| {
-                !is_function(it) && it.get_kind() != EntityKind::OverloadedDeclRef
+                !is_function(it)
+                    && it.get_kind() != EntityKind::OverloadedDeclRef
+                    && !may_lack_an_address(it)
             });
         let span = right
             .span()
@@ -319,4 +321,14 @@ impl<'a> Survey<'a> {
         }
         id
     }
+}
+
+/// A constant in a class need not be defined anywhere, and a reference to it would then not link.
+/// Integers are passed by value.
+fn may_lack_an_address(declaration: Entity) -> bool {
+    declaration.get_kind() == EntityKind::VarDecl
+        && names::is_lasting(declaration)
+        && declaration
+            .get_type()
+            .is_some_and(|it| it.is_const_qualified() && types::integer(it).is_none())
 }

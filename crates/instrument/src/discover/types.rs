@@ -36,14 +36,20 @@ pub(super) fn enumeration(of: Type<'_>) -> Option<Entity<'_>> {
 }
 
 pub(super) fn is_atomic(of: Type) -> bool {
-    let name = of.get_canonical_type().get_display_name();
+    let name = unless_pointer(of);
     let name = name.trim_start_matches("volatile ");
     name.starts_with("_Atomic(") || name.starts_with("std::atomic<")
 }
 
 /// Whether this is a parameter of a template.
 pub(super) fn is_parameter(of: Type) -> bool {
-    of.get_canonical_type().get_display_name().starts_with("type-parameter-")
+    unless_pointer(of).starts_with("type-parameter-")
+}
+
+/// The spelling of a type, or nothing for a pointer, whose spelling starts with another type's.
+fn unless_pointer(of: Type) -> String {
+    let of = of.get_canonical_type();
+    if of.get_pointee_type().is_some() { String::new() } else { of.get_display_name() }
 }
 
 /// The value of a constant expression, as the shim would log it.

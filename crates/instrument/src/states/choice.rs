@@ -81,8 +81,9 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
         && (values.are_truths() || (is_session && Values::reaching(facts, id, true).are_truths()));
 
     let (watched, reason) = if has(|it| matches!(it, Fact::Holds(_))) {
-        if values.names.len() == 1 {
-            (false, "holds an enum with one value")
+        if values.names.len() < 2 {
+            // One with none, such as `std::byte`, is only a number with a type of its own.
+            (false, "holds an enum with fewer than two values")
         } else {
             (true, "holds an enum")
         }
@@ -177,6 +178,13 @@ mod tests {
         ] {
             assert_eq!(is_watched("x", &own, &named[..count]), watched, "{own:?} {count}");
         }
+    }
+
+    #[test]
+    fn an_enum_needs_two_values() {
+        let members = [0, 1].map(|at| Fact::Member(at, at.into(), format!("V{at}")));
+        let own = [Fact::Holds("f".into())];
+        assert_eq!([0, 1, 2].map(|n| is_watched("x", &own, &members[..n])), [false, false, true]);
     }
 
     #[test]

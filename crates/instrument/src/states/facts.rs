@@ -26,10 +26,11 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Adds those of an executable or a shared library. One that has none adds nothing.
-    pub fn read(&mut self, module: &Path) -> io::Result<()> {
+    /// Adds those of an executable or a shared library. Tells whether there is anything new,
+    /// which there is not if it has none or has been read before.
+    pub fn read(&mut self, module: &Path) -> io::Result<bool> {
         if self.modules.contains(module) {
-            return Ok(());
+            return Ok(false);
         }
         let file = ReadCache::new(File::open(module)?);
         let section = || {
@@ -43,7 +44,7 @@ impl Facts {
             section().map_err(|error| invalid(format!("it is not a sound ELF file: {error}")))?;
         self.add(section).map_err(|problem| invalid(problem.into()))?;
         self.modules.insert(module.into());
-        Ok(())
+        Ok(!section.is_empty())
     }
 
     pub(super) fn add(&mut self, section: &[u8]) -> Result<(), &'static str> {

@@ -43,10 +43,10 @@ impl States {
     }
 
     pub(super) fn add_module(&mut self, path: &Path, machine: &mut Machine) {
-        if let Err(error) = self.facts.read(path) {
-            self.errors.push(format!("{}: {error}", path.display()));
-        } else if self.started {
-            self.choose(machine);
+        match self.facts.read(path) {
+            Ok(true) if self.started => self.choose(machine),
+            Ok(_) => {}
+            Err(error) => self.errors.push(format!("{}: {error}", path.display())),
         }
     }
 

@@ -135,6 +135,73 @@ fn variables_are_chosen_from_all_the_files_that_were_linked() {
 }
 
 #[test]
+fn a_module_is_news_only_once_and_only_if_it_has_facts() {
+    let project = Project::new(&[("a.c", "int state; void f(void) { state = 1; }")]);
+    project.run("statewalk-cc -c a.c; STATEWALK_DISCOVERY=off statewalk-cc -c a.c -o bare.o");
+    let mut facts = Facts::default();
+    let news = ["a.o", "a.o", "bare.o"].map(|file| facts.read(&project.path(file)).unwrap());
+    assert_eq!(news, [true, false, false]);
+}
+
+#[test]
+fn what_only_looks_like_an_integer_is_left_alone() {
+    let source = "#include <atomic>
+        struct K { static constexpr double half = 0.5; };
+        template <class T> struct S {
+            T value, *pointer;
+            std::atomic<int> *shared;
+            int state;
+            void f(T *to) { value = K::half; pointer = to; shared = 0; state = 1; }
+        };
+        int main() { S<double>().f(0); }";
+    for clang in clangs() {
+        let project = Project::new(&[("a.cc", source), SPY]).with_clang(&clang);
+        let (variables, log) = trace(&project, "statewalk-cxx -std=c++14 a.cc");
+        assert_eq!((variables.len(), &*log), (1, "state=true"));
+    }
+}
+
+#[test]
+fn macros_in_pragmas_keep_their_meaning() {
+    let source = r#"#include <stdio.h>
+        #define ONE 1
+        #define WIDTH ONE
+        #pragma pack(push, WIDTH)
+        struct a { char tag; long length; };
+        #undef WIDTH
+        #define WIDTH 2
+        _Pragma("pack(push, label, WIDTH)") struct b { char tag; long length; };
+        #pragma pack(pop, label)
+        #pragma pack(pop)
+        int size;
+        int main() {
+            #pragma unroll WIDTH
+            for (int i = 0; i < 2; i++)
+                size = i ? sizeof(b) : sizeof(a);
+            puts(R"(
+#pragma pack(WIDTH)
+            )");
+        }"#;
+    let hard = "#define W(x) x\n#pragma pack(W(1))\nint s; void f(void) { s = 1; }";
+    for clang in clangs() {
+        let project = Project::new(&[("a.cc", source), ("hard.c", hard), SPY]).with_clang(&clang);
+        assert_eq!(trace(&project, "statewalk-cxx a.cc").1, "size=9 size=10");
+        assert!(project.run("statewalk-cc -c hard.c").contains("uses the macro W"));
+    }
+}
+
+#[test]
+fn a_profilers_hook_may_assign() {
+    let source = "int depth;
+        #define HOOK __attribute__((no_instrument_function)) void
+        HOOK __cyg_profile_func_enter(void *function, void *caller) { depth = 2; }
+        HOOK __cyg_profile_func_exit(void *function, void *caller) { depth = 3; }
+        int main(void) { return 0; }";
+    let project = Project::new(&[("a.c", source), SPY]).with_clang(&clangs()[0]);
+    assert_eq!(trace(&project, "statewalk-cc -finstrument-functions a.c").1, "depth=2 depth=3");
+}
+
+#[test]
 fn damaged_facts_are_an_error() {
     let project = Project::new(&[C]);
     project.run("statewalk-cc -w -c a.c; objcopy --dump-section .statewalk.facts=sound a.o");
