@@ -140,7 +140,7 @@ impl<'a> Node<'a> {
         match core.kind {
             IntegerLiteral | CharacterLiteral | BoolLiteralExpr => true,
             UnaryOperator | BinaryOperator => core.children.iter().all(Self::is_constant),
-            DeclRefExpr => core.entity.get_reference().is_some_and(|it| {
+            DeclRefExpr | MemberRefExpr => core.entity.get_reference().is_some_and(|it| {
                 it.get_kind() == EnumConstantDecl
                     || (it.get_kind() == VarDecl
                         && it.get_type().is_some_and(|it| it.is_const_qualified())

@@ -36,7 +36,7 @@ fn trace(project: &Project, compile: &str) -> (Vec<Variable>, String) {
         "$STATEWALK_CLANG" -c spy.c
         for way in off on; do
             STATEWALK_DISCOVERY=$way {compile} -O0 -c -o $way.o
-            {{ size -A $way.o | grep sancov_cntrs | tr -s ' '; objdump -r $way.o | grep -c _cov_trace; }} >$way
+            {{ size -A $way.o | grep sancov_cntrs | tr -s ' '; objdump -r $way.o | grep -c _cov_trace || true; }} >$way
             statewalk-cxx $way.o spy.o -Wl,--wrap=__statewalk_state
             ./a.out >>$way 2>log
         done
@@ -162,6 +162,21 @@ fn what_only_looks_like_an_integer_is_left_alone() {
 }
 
 #[test]
+fn a_constant_may_be_named_through_an_object() {
+    let source = "struct S {
+            static const int ON = 7;
+            enum { OFF = 9 };
+            int mode;
+            void f(S &other) { mode = this->ON; mode = other.OFF; }
+        };
+        int main() { S s; s.f(s); }";
+    for clang in clangs() {
+        let project = Project::new(&[("a.cc", source), SPY]).with_clang(&clang);
+        assert_eq!(trace(&project, "statewalk-cxx a.cc").1, "mode=ON mode=OFF");
+    }
+}
+
+#[test]
 fn macros_in_pragmas_keep_their_meaning() {
     let source = r#"#include <stdio.h>
         #define ONE 1
@@ -197,8 +212,10 @@ fn a_profilers_hook_may_assign() {
         HOOK __cyg_profile_func_enter(void *function, void *caller) { depth = 2; }
         HOOK __cyg_profile_func_exit(void *function, void *caller) { depth = 3; }
         int main(void) { return 0; }";
-    let project = Project::new(&[("a.c", source), SPY]).with_clang(&clangs()[0]);
-    assert_eq!(trace(&project, "statewalk-cc -finstrument-functions a.c").1, "depth=2 depth=3");
+    for clang in clangs() {
+        let project = Project::new(&[("a.c", source), SPY]).with_clang(&clang);
+        assert_eq!(trace(&project, "statewalk-cc -finstrument-functions a.c").1, "depth=2 depth=3");
+    }
 }
 
 #[test]
