@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::quoting::unquote;
 use crate::text::{decode, excerpt, is_blank, lines, number, take};
-use crate::{Connection, Conversation, ParseError, Step, escape};
+use crate::{Connection, Conversation, Edit, ParseError, Splice, Step, escape};
 
 /// The most steps that a conversation may have.
 pub const MAX_STEPS: usize = 10_000;
@@ -40,14 +40,18 @@ pub(crate) fn is_conversation(content: &[u8]) -> bool {
     let headed = lines(&text).next().is_some_and(|(_, first)| after_name(first).is_some());
     headed
         || lines(&text).all(|(_, line)| parse_step(line).is_ok())
-            && lines(&text).any(|(_, line)| line.starts_with(b"send"))
+            && lines(&text)
+                .any(|(_, line)| line.starts_with(b"send") || line.starts_with(b"forward"))
 }
 
 fn after_name(header: &[u8]) -> Option<&[u8]> {
-    ["statewalk", "conversation"].iter().try_fold(header, |rest, expected| {
-        let (word, rest) = take(rest, u8::is_ascii_alphabetic);
-        word.eq_ignore_ascii_case(expected.as_bytes()).then_some(rest)
-    })
+    ["statewalk", "conversation"].into_iter().try_fold(header, after_word)
+}
+
+/// What follows `expected`, if `text` starts with that word.
+fn after_word<'a>(text: &'a [u8], expected: &str) -> Option<&'a [u8]> {
+    let (word, rest) = take(text, u8::is_ascii_alphabetic);
+    word.eq_ignore_ascii_case(expected.as_bytes()).then_some(rest)
 }
 
 fn check_header(header: &[u8]) -> Result<(), String> {
@@ -64,6 +68,7 @@ fn check_header(header: &[u8]) -> Result<(), String> {
 
 fn parse_step(line: &[u8]) -> Result<Step, String> {
     let (verb, rest) = take(line, u8::is_ascii_alphabetic);
+    let arguments = rest;
     let (digits, rest) = take(rest, u8::is_ascii_digit);
     let connection = || match digits {
         [] => Ok(0),
@@ -71,17 +76,31 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
     };
     let (step, rest) = match verb.to_ascii_lowercase().as_slice() {
         b"send" => {
-            let (bytes, rest) = unquote(rest)?;
-            check_message(&bytes)?;
+            let (bytes, rest) = message(rest)?;
             (Step::Send { connection: connection()?, bytes }, rest)
         }
-        b"open" => (Step::Open { connection: connection()? }, rest),
+        b"open" => {
+            let (port, rest) = port(rest)?;
+            (Step::Open { connection: connection()?, port }, rest)
+        }
+        b"shutdown" => (Step::Shutdown { connection: connection()? }, rest),
+        b"listen" => port(arguments).map(|(port, rest)| (Step::Listen { port }, rest))?,
+        b"forward" => edit(arguments).map(|(edit, rest)| (Step::Forward(edit), rest))?,
+        b"input" => match after_word(arguments, "end") {
+            Some(rest) => (Step::EndInput, rest),
+            None => message(arguments).map(|(bytes, rest)| (Step::Input(bytes), rest))?,
+        },
         b"close" => (Step::Close { connection: connection()? }, rest),
         b"wait" => {
             let (unit, rest) = take(rest, u8::is_ascii_alphabetic);
             (Step::Wait { milliseconds: milliseconds(digits, unit)? }, rest)
         }
-        _ => return Err(format!("{} is no step; use send, open, close or wait", excerpt(line))),
+        _ => {
+            return Err(format!(
+                "{} is no step; use send, open, shutdown, close, listen, wait, forward or input",
+                excerpt(line)
+            ));
+        }
     };
     if !is_blank(rest) {
         return Err(format!(
@@ -90,6 +109,52 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
         ));
     }
     Ok(step)
+}
+
+fn message(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
+    let (bytes, rest) = unquote(text)?;
+    check_message(&bytes)?;
+    Ok((bytes, rest.trim_ascii_start()))
+}
+
+fn port(text: &[u8]) -> Result<(Option<u16>, &[u8]), String> {
+    let Some(rest) = after_word(text, "port") else { return Ok((None, text)) };
+    let (digits, rest) = take(rest, u8::is_ascii_digit);
+    Ok((Some(number(digits).ok_or("a port is a number up to 65535, as in `port 2121`")?), rest))
+}
+
+fn edit(mut text: &[u8]) -> Result<(Edit, &[u8]), String> {
+    if let Some(rest) = after_word(text, "drop") {
+        return Ok((Edit::Drop, rest));
+    } else if let Some(rest) = after_word(text, "repeat") {
+        return Ok((Edit::Repeat, rest));
+    } else if text.starts_with(b"\"") {
+        return message(text).map(|(bytes, rest)| (Edit::Replace(bytes), rest));
+    }
+    let (mut splices, mut added) = (Vec::<Splice>::new(), 0);
+    while !is_blank(text) {
+        let (start, rest) = take(text, u8::is_ascii_digit);
+        let (end, rest) = take(rest.strip_prefix(b"..").unwrap_or_default(), u8::is_ascii_digit);
+        let Some((start, end)) = number(start).zip(number(end)) else {
+            return Err(format!(
+                "{} is no edit; write drop, repeat, \"bytes\", or ranges such as 5..7 \"bytes\"",
+                excerpt(text)
+            ));
+        };
+        if end < start || splices.last().is_some_and(|last| start < last.range.end) {
+            return Err(format!(
+                "the range {start}..{end} is out of order; ranges ascend and do not overlap"
+            ));
+        }
+        let (bytes, rest) = message(rest)?;
+        added += bytes.len();
+        if added > MAX_MESSAGE_BYTES {
+            return Err(format!("the edits have over {MAX_MESSAGE_BYTES} bytes; use fewer"));
+        }
+        splices.push(Splice { range: start..end, bytes });
+        text = rest;
+    }
+    Ok((Edit::Splices(splices), text))
 }
 
 pub(crate) fn check_message(bytes: &[u8]) -> Result<(), String> {
@@ -128,15 +193,30 @@ impl fmt::Display for Conversation {
 /// The step's line, without a newline.
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (verb, connection) = match self {
-            Self::Send { connection, .. } => ("send", *connection),
-            Self::Open { connection } => ("open", *connection),
-            Self::Close { connection } => ("close", *connection),
+        let (verb, connection, port) = match *self {
+            Self::Send { connection, .. } => ("send", connection, None),
+            Self::Open { connection, port } => ("open", connection, port),
+            Self::Shutdown { connection } => ("shutdown", connection, None),
+            Self::Close { connection } => ("close", connection, None),
+            Self::Listen { port } => ("listen", 0, port),
             Self::Wait { milliseconds } => return write!(out, "wait {milliseconds}ms"),
+            Self::Forward(Edit::Drop) => ("forward drop", 0, None),
+            Self::Forward(Edit::Repeat) => ("forward repeat", 0, None),
+            Self::Forward(_) => ("forward", 0, None),
+            Self::Input(_) => ("input", 0, None),
+            Self::EndInput => ("input end", 0, None),
         };
         out.write_str(verb)?;
         if connection != 0 {
             write!(out, " {connection}")?;
+        }
+        if let Some(port) = port {
+            write!(out, " port {port}")?;
+        }
+        if let Self::Forward(Edit::Splices(splices)) = self {
+            for Splice { range, bytes } in splices {
+                write!(out, " {range:?} \"{}\"", escape(bytes))?;
+            }
         }
         self.message().map_or(Ok(()), |bytes| write!(out, " \"{}\"", escape(bytes)))
     }

@@ -1,6 +1,7 @@
 //! The input type, its file format and its importers.
 
 mod dictionary;
+mod edit;
 mod files;
 mod format;
 mod names;
@@ -11,11 +12,12 @@ mod step;
 mod text;
 
 pub use dictionary::{MAX_TOKEN_BYTES, parse_dictionary, read_dictionary};
+pub use edit::{Edit, Splice};
 pub use files::{MAX_FILE_BYTES, MAX_FILES, ReadError};
 pub use format::{MAX_MESSAGE_BYTES, MAX_STEPS};
 pub use names::{MAX_NAMES, parse_names, read_names};
 pub use protocol::{Carrier, Protocol, UnknownProtocol};
 pub use quoting::escape;
 pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_seeds};
-pub use step::{Connection, Conversation, Step};
+pub use step::{Connection, Conversation, FIRST_REVERSED, Step};
 pub use text::ParseError;

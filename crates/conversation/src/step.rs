@@ -1,7 +1,12 @@
 //! What the fuzzer does to a target, in order.
 
+use crate::Edit;
+
 /// Names one of the fuzzer's connections. Most conversations use only connection 0.
 pub type Connection = u8;
+
+/// Connections that a server dials, or that are opened to a client, are numbered from here.
+pub const FIRST_REVERSED: Connection = 100;
 
 /// One action, after which the target runs until it has settled.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +24,19 @@ pub enum Step {
     Open {
         /// The name that later steps use.
         connection: Connection,
+        /// Where to. The default is the target's socket; for any connection but 0, it is the
+        /// newest that the target has opened since start-up, if it has one.
+        port: Option<u16>,
+    },
+    /// Sends no more on a connection, but still takes replies.
+    Shutdown {
+        /// Which one.
+        connection: Connection,
+    },
+    /// Answers the connections that the target dials from now on, instead of refusing them.
+    Listen {
+        /// Only those to this port.
+        port: Option<u16>,
     },
     /// Closes a connection.
     Close {
@@ -30,9 +48,24 @@ pub enum Step {
         /// How long.
         milliseconds: u32,
     },
+    /// Passes on the next flight: between the target and a live peer, in either direction, or
+    /// from a call of `statewalk_flight`. The step is skipped if none is waiting.
+    Forward(Edit),
+    /// Writes to the peer's standard input.
+    Input(Vec<u8>),
+    /// Closes the peer's standard input.
+    EndInput,
 }
 
 impl Step {
+    /// The next flight, as it is.
+    pub const FORWARD: Self = Self::Forward(Edit::NONE);
+
+    /// Opens a connection to the usual port.
+    pub fn open(connection: Connection) -> Self {
+        Self::Open { connection, port: None }
+    }
+
     /// A message on connection 0.
     pub fn send(bytes: impl Into<Vec<u8>>) -> Self {
         Self::Send { connection: 0, bytes: bytes.into() }
@@ -41,9 +74,26 @@ impl Step {
     /// The bytes that this step sends, if it sends any.
     pub fn message(&self) -> Option<&[u8]> {
         match self {
-            Self::Send { bytes, .. } => Some(bytes),
+            Self::Send { bytes, .. } | Self::Input(bytes) | Self::Forward(Edit::Replace(bytes)) => {
+                Some(bytes)
+            }
             _ => None,
         }
+    }
+
+    /// The same, to be changed.
+    pub fn message_mut(&mut self) -> Option<&mut Vec<u8>> {
+        match self {
+            Self::Send { bytes, .. } | Self::Input(bytes) | Self::Forward(Edit::Replace(bytes)) => {
+                Some(bytes)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it needs a peer or a harness.
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Forward(_) | Self::Input(_) | Self::EndInput)
     }
 }
 
@@ -52,4 +102,20 @@ impl Step {
 pub struct Conversation {
     /// The steps, in order.
     pub steps: Vec<Step>,
+}
+
+impl Conversation {
+    /// More flights than any handshake has. Steps that find none waiting are skipped.
+    const FLIGHTS: usize = 48;
+    /// The most messages that [`Self::live`] can give a peer.
+    pub const MAX_INPUTS: usize = crate::MAX_STEPS / (Self::FLIGHTS + 1) - 2;
+
+    /// Forwards every flight as it is, and gives the peer each of `inputs` when all is quiet.
+    pub fn live(inputs: &[Vec<u8>]) -> Self {
+        let end = (!inputs.is_empty()).then_some(Step::EndInput);
+        let flights = || std::iter::repeat_n(Step::FORWARD, Self::FLIGHTS);
+        let inputs = inputs.iter().cloned().map(Step::Input).chain(end);
+        let rest = inputs.flat_map(|input| [input].into_iter().chain(flights()));
+        Self { steps: flights().chain(rest).collect() }
+    }
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use statewalk_conversation::{
-    Conversation, MAX_MESSAGE_BYTES, MAX_STEPS, Step, parse_dictionary, parse_seed,
+    Conversation, Edit, MAX_MESSAGE_BYTES, MAX_STEPS, Step, parse_dictionary, parse_seed,
 };
 
 const SAMPLE: &str = r#"statewalk conversation 1
@@ -17,7 +17,7 @@ close
 fn sample() -> Conversation {
     let steps = vec![
         Step::send(b"USER \"a\" \\ # \t\0\xff\r\n"),
-        Step::Open { connection: 1 },
+        Step::open(1),
         Step::Send { connection: 1, bytes: Vec::new() },
         Step::Wait { milliseconds: 2000 },
         Step::Close { connection: 0 },
@@ -96,7 +96,21 @@ fn steps_are_limited() {
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         any::<(u8, Vec<u8>)>().prop_map(|(connection, bytes)| Step::Send { connection, bytes }),
-        any::<u8>().prop_map(|connection| Step::Open { connection }),
+        any::<(u8, Option<u16>)>().prop_map(|(connection, port)| Step::Open { connection, port }),
+        any::<u8>().prop_map(|connection| Step::Shutdown { connection }),
+        any::<Option<u16>>().prop_map(|port| Step::Listen { port }),
+        any::<Vec<u8>>().prop_map(Step::Input),
+        Just(Step::EndInput),
+        prop_oneof![
+            Just(Edit::Drop),
+            Just(Edit::Repeat),
+            any::<[Vec<bool>; 2]>().prop_map(|texts| {
+                let [old, new] =
+                    texts.map(|bits| bits.into_iter().map(u8::from).collect::<Vec<_>>());
+                Edit::between(&old, &new)
+            }),
+        ]
+        .prop_map(Step::Forward),
         any::<u8>().prop_map(|connection| Step::Close { connection }),
         any::<u32>().prop_map(|milliseconds| Step::Wait { milliseconds }),
     ]

@@ -17,6 +17,13 @@ pub const HELLO: u64 = 0;
 pub const COUNTERS: u64 = 1;
 /// `CALL(OUT_OF_FUEL)` gives up the processor. [`Control::fuel`] is positive when it returns.
 pub const OUT_OF_FUEL: u64 = 2;
+/// `CALL(FLIGHT, buffer, &length, capacity)` lets statewalk snapshot, and change the buffer and
+/// its 64-bit length.
+pub const FLIGHT: u64 = 3;
+/// `CALL(INPUT, buffer, &length, capacity)` waits for the next message, for a libFuzzer harness.
+pub const INPUT: u64 = 4;
+/// `CALL(PROGRESS, value)` reports how far the conversation has come.
+pub const PROGRESS: u64 = 5;
 
 /// The version of this interface that the shim announces.
 pub const VERSION: u64 = 1;

@@ -33,6 +33,8 @@ pub struct Kernel {
     pub(crate) last_status: i32,
     /// The first crash that no signal handler has returned from.
     pub(crate) crash: Option<Rc<Crash>>,
+    /// Whether `statewalk_flight` returns at once.
+    pub(crate) passes_flights: bool,
 }
 
 impl Kernel {
@@ -46,14 +48,27 @@ impl Kernel {
 
     /// Becomes a kernel that [`Self::save`] gave, memory and all.
     pub fn rewind(&mut self, saved: &Self, machine: &mut Machine) {
-        let Self { now, files, processes, threads, fs, net, ids, active, turn, last_status, crash } =
-            saved;
+        let Self {
+            now,
+            files,
+            processes,
+            threads,
+            fs,
+            net,
+            ids,
+            active,
+            turn,
+            last_status,
+            crash,
+            passes_flights,
+        } = saved;
         self.files.clone_from(files);
         self.processes.clone_from(processes);
         self.threads.clone_from(threads);
         self.fs.clone_from(fs);
         self.net.clone_from(net);
         self.crash.clone_from(crash);
+        self.passes_flights = *passes_flights;
         (self.now, self.ids, self.active, self.turn, self.last_status) =
             (*now, *ids, *active, *turn, *last_status);
         if let Some(active) = self.active {
@@ -71,12 +86,17 @@ impl Kernel {
         if self.active == Some(process) {
             return;
         }
-        if let Some(active) = self.active {
-            self.collect_coverage(machine, outside);
-            self.processes[active].space = machine.capture();
-        }
+        self.leave(machine, outside);
         machine.activate(&self.processes[process].space);
         self.active = Some(process);
+    }
+
+    /// Takes the live memory back, so that the machine is free for another process or kernel.
+    pub fn leave(&mut self, machine: &mut Machine, outside: &mut Outside) {
+        self.collect_coverage(machine, outside);
+        if let Some(active) = self.active.take() {
+            self.processes[active].space = machine.capture();
+        }
     }
 
     /// The virtual time.
@@ -113,7 +133,7 @@ impl Kernel {
     pub fn is_deaf(&self) -> bool {
         self.threads.iter().all(|(_, thread)| {
             thread.blocked.as_ref().is_some_and(|blocked| blocked.wait.files.is_empty())
-        })
+        }) && self.held().is_none()
     }
 
     pub(crate) fn new_id(&mut self) -> i32 {

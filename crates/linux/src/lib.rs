@@ -34,5 +34,5 @@ pub use net::{Client, ClientStatus, Endpoint, Transport};
 pub use outside::{Outside, REPORT_PATH};
 pub use process::{Launch, LaunchError};
 pub use schedule::{Budget, Pause};
-pub use shim::{Coverage, Hit, States, control};
+pub use shim::{Coverage, Held, Hit, States, control};
 pub use time::Instant;

@@ -17,6 +17,10 @@ pub(crate) const STREAM_CAPACITY: usize = 4 << 20;
 pub struct Outside {
     /// What the guest has sent to the fuzzer's connections.
     pub replies: Vec<u8>,
+    /// For each piece of `replies`: the serial number of its client, and where it ends.
+    pub reply_ends: Vec<(u64, usize)>,
+    /// The most progress that it has reported.
+    pub progress: u64,
     /// What it has printed, if `keep_output` is set.
     pub output: Vec<u8>,
     /// Whether `output` is wanted.

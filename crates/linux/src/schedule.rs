@@ -132,7 +132,7 @@ impl Kernel {
         let Some(blocked) = &thread.blocked else { return true };
         let pending = signal::pending(self, thread);
         let signalled = match blocked.wait.channel {
-            Some(Channel::Memory) => false,
+            _ if blocked.wait.ignores_signals() => false,
             Some(Channel::Signals(wanted)) => pending & (wanted | !thread.signals.mask) != 0,
             _ => pending & !thread.signals.mask != 0,
         };

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::files::{Events, FileId};
+use crate::shim::Held;
 use crate::time::Instant;
 use crate::{Kernel, events};
 
@@ -34,6 +35,8 @@ pub(crate) enum Channel {
     Signals(u64),
     /// A file lock being given up.
     Lock,
+    /// The fuzzer handing back a flight. No signal ends this wait.
+    Flight(Held),
 }
 
 impl Wait {
@@ -58,6 +61,10 @@ impl Wait {
             channel: Some(channel),
             ..Self::default()
         }
+    }
+
+    pub fn ignores_signals(&self) -> bool {
+        matches!(self.channel, Some(Channel::Memory | Channel::Flight(_)))
     }
 
     pub fn is_over(&self, kernel: &Kernel) -> bool {

@@ -8,7 +8,6 @@ use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use zerocopy::IntoBytes;
 
-use crate::memory::ARENA;
 use crate::{
     Backing, BadAddress, Context, HostFile, Machine, MapError, Mapping, PAGE, Protection, Space,
     USER_END,
@@ -236,11 +235,12 @@ impl Machine {
         arguments: Arguments,
     ) -> Result<Image, LoadError> {
         self.activate(&Space::default());
-        let stack = ARENA.end - STACK_BYTES..ARENA.end;
+        let arena = self.arena();
+        let stack = arena.end - STACK_BYTES..arena.end;
         self.map(Mapping::anonymous(stack.clone(), Protection::READ | Protection::WRITE))?;
         self.map(Mapping::anonymous(stack.start - STACK_GUARD..stack.start, Protection::empty()))?;
 
-        let bias = program.map(self, ARENA.start)?;
+        let bias = program.map(self, arena.start)?;
         let (mut entry, mut interpreter_base) = (program.entry.wrapping_add(bias), 0);
         if let Some(interpreter) = interpreter {
             let start = self
@@ -273,7 +273,7 @@ impl Machine {
         let heap = if program.relocatable {
             program.extent.end.wrapping_add(bias) + PAGE
         } else {
-            ARENA.start
+            arena.start
         };
         Ok(Image { context: Context::new(entry, pointer), stack, heap, auxiliary })
     }

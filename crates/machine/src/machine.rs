@@ -7,8 +7,8 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::cpu::{Cpu, Exit, direct_entry};
-use crate::memory::{ARENA, LOW, Memory};
-use crate::{BadAddress, Context, Fault, MapError, Mapping, Protection, Space};
+use crate::memory::Memory;
+use crate::{BadAddress, Bank, Context, Fault, MapError, Mapping, Protection, Space};
 
 /// Guests use fixed addresses and the process's signal handlers.
 static ONLY_MACHINE: Mutex<()> = Mutex::new(());
@@ -65,7 +65,9 @@ pub enum Trap {
 /// a guest's thread pointer.
 pub struct Machine {
     cpu: Cpu,
+    /// The selected bank's memory, and the other's.
     memory: Memory,
+    aside: Memory,
     /// The most bytes that a guest may have written.
     pub memory_limit: u64,
     _only: MutexGuard<'static, ()>,
@@ -78,12 +80,29 @@ impl Machine {
     /// executed again with the same arguments. So call this before anything with an effect.
     pub fn new() -> Result<Self, HostError> {
         let only = ONLY_MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
-        let memory = Memory::new().inspect_err(|error| {
+        let both = Memory::new(Bank::Main).and_then(|main| Ok((main, Memory::new(Bank::Peer)?)));
+        let (memory, aside) = both.inspect_err(|error| {
             if matches!(error, HostError::Collision) {
                 execute_again();
             }
         })?;
-        Ok(Self { cpu: Cpu::new()?, memory, memory_limit: u64::MAX, _only: only })
+        Ok(Self { cpu: Cpu::new()?, memory, aside, memory_limit: u64::MAX, _only: only })
+    }
+
+    /// Makes every other method act on `bank`. Both banks stay as they are, so this costs nothing.
+    pub fn select(&mut self, bank: Bank) {
+        if self.memory.bank() != bank {
+            std::mem::swap(&mut self.memory, &mut self.aside);
+        }
+    }
+
+    /// Whether a guest has asked for fixed addresses that only the main bank can give.
+    pub fn is_outgrown(&self) -> bool {
+        self.memory.is_outgrown()
+    }
+
+    pub(crate) fn arena(&self) -> Range<u64> {
+        self.memory.bank().arena()
     }
 
     /// Runs a thread in the live address space until it traps.
@@ -170,7 +189,11 @@ impl Machine {
     /// Whether a mapping there is possible wherever the host's own memory happens to be. Only
     /// then can a guest's preference be honoured the same way in every worker.
     pub fn may_hint(&self, start: u64, length: u64) -> bool {
-        [ARENA, LOW].iter().any(|region| region.contains(&start) && length <= region.end - start)
+        self.memory
+            .bank()
+            .regions()
+            .iter()
+            .any(|region| region.contains(&start) && length <= region.end - start)
     }
 
     /// Adds a mapping, in place of whatever the guest had there.

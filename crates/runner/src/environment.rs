@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use statewalk_linux::{Launch, REPORT_PATH};
 
-use crate::{StartFailure, Target};
+use crate::Target;
 
 /// Defaults, which the user's own options override. Each that is off costs pages in every run:
 /// fake stack frames cycle through memory, and releasing memory reads the clock.
@@ -24,7 +24,7 @@ const DEFAULTS: [(&str, &str); 3] = [
 const REQUIRED: &str = "detect_leaks=0:symbolize=0:color=never:log_exe_name=0:log_to_syslog=0";
 
 /// With `detailed`, ASan records a stack for each allocation, which a run cannot afford.
-pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, StartFailure> {
+pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> {
     let given = |name: &str| {
         target.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     };
@@ -45,8 +45,7 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, StartFai
     }
     let kept =
         target.environment.iter().filter(|(key, _)| added.iter().all(|(name, _)| name != key));
-    let program =
-        target.command.first().ok_or_else(|| StartFailure::Load("no command was given".into()))?;
+    let program = target.command.first().ok_or("no command was given")?;
     Ok(Launch {
         path: locate(target, program, given("PATH"))?.into_os_string().into_vec(),
         arguments: target.command.iter().map(|argument| argument.as_bytes().to_vec()).collect(),
@@ -61,11 +60,7 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, StartFai
     })
 }
 
-fn locate(
-    target: &Target,
-    program: &OsStr,
-    search: Option<&OsStr>,
-) -> Result<PathBuf, StartFailure> {
+fn locate(target: &Target, program: &OsStr, search: Option<&OsStr>) -> Result<PathBuf, String> {
     if program.as_bytes().contains(&b'/') {
         return Ok(program.into());
     }
@@ -76,12 +71,8 @@ fn locate(
         .ok_or_else(|| {
             let name = program.display();
             if target.directory.join(program).is_dir() {
-                return StartFailure::Load(format!(
-                    "{name}: this is a folder; name the server's program"
-                ));
+                return format!("{name}: this is a folder; name the server's program");
             }
-            StartFailure::Load(format!(
-                "{name}: not found in PATH; for a program in this folder, write ./{name}"
-            ))
+            format!("{name}: not found in PATH; for a program in this folder, write ./{name}")
         })
 }

@@ -1,21 +1,26 @@
 //! Plays conversations against a target and owns the snapshot tree.
 
+mod boot;
 mod environment;
+mod flights;
+mod peer;
 mod play;
 mod responses;
 mod run;
 mod runner;
+mod session;
 mod start;
 mod target;
 mod tree;
 
+pub use flights::{Flight, Side};
 pub use responses::ResponseCodes;
 pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
 pub use runner::{Runner, Snapshot};
-pub use start::{Module, PostMortem, StartError, StartFailure, Startup};
+pub use start::{Module, PeerFailure, PostMortem, Role, StartError, StartFailure, Startup};
 pub use statewalk_instrument::abi::Comparison;
 pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
 pub use statewalk_linux::{Endpoint, Hit, Transport};
-pub use target::{Limits, Listen, Target};
+pub use target::{Limits, Listen, PeerProgram, RoleChoice, Target};

@@ -1,15 +1,10 @@
 //! Carries out steps, and decides when the target has settled after each.
 
-use std::rc::Rc;
+use statewalk_conversation::{Connection, FIRST_REVERSED, Step};
+use statewalk_linux::{Client, ClientStatus, Instant, Kernel, Pause};
 
-use statewalk_conversation::{Connection, Step};
-use statewalk_linux::{Budget, Client, ClientStatus, Instant, Kernel, Outside, Pause, control};
-use statewalk_machine::Machine;
-
-use crate::responses::Responses;
-use crate::{
-    Effort, Endpoint, Failure, Hit, Limits, Outcome, PostMortem, Run, RunOptions, StepRecord,
-};
+use crate::session::{Played, Session};
+use crate::{Endpoint, Failure, Outcome, Role, StepRecord, Transport};
 
 const MILLISECOND: u64 = 1_000_000;
 const SECOND: u64 = 1_000 * MILLISECOND;
@@ -23,7 +18,7 @@ pub(crate) struct Horizon {
 
 impl Horizon {
     /// Enough for a delay after a failed login. A target that has stopped reading costs this much.
-    const STEP: Self = Self { jumps: 24, nanoseconds: 20 * SECOND };
+    pub const STEP: Self = Self { jumps: 24, nanoseconds: 20 * SECOND };
     /// It is paid for once.
     pub const START: Self = Self { jumps: 4_000, nanoseconds: 120 * SECOND };
 }
@@ -33,20 +28,9 @@ impl Horizon {
 const WAIT_STOPS: u64 = 8;
 /// A second, doubled so often, adds up to an hour.
 const DEAF_DOUBLINGS: u32 = 12;
-/// A hang is confirmed with this many times the fuel.
-const PATIENCE: u64 = 10;
-/// About how many nanoseconds these take.
-const RUN_COST: u64 = 4_000;
-const FUEL_COST: u64 = 5;
-const FAULT_COST: u64 = 2_000;
-/// This many first writes depend more on earlier runs than on this one, and are not charged.
-const FREE_FAULTS: usize = 64;
-/// What marks an error among a sanitizer's warnings.
-const ERROR_MARKS: [&[u8]; 3] = [b"ERROR: ", b"runtime error: ", b"WARNING: MemorySanitizer: "];
-
 /// One of the fuzzer's connections.
 #[derive(Clone, Copy, Default)]
-enum Link {
+pub(crate) enum Link {
     #[default]
     Unused,
     /// Opened before the first step, which saves every run the accepting.
@@ -55,234 +39,143 @@ enum Link {
     Closed,
 }
 
-/// Everything that a snapshot holds.
-#[derive(Clone, Default)]
-pub(crate) struct World {
-    pub kernel: Kernel,
-    pub endpoint: Option<Endpoint>,
-    pub responses: Responses,
-    links: Vec<Link>,
-    /// What the target said when the early connection opened. It is part of the first step's reply.
-    greeting: Option<Rc<[u8]>>,
-}
-
-/// Ends a step before the target has settled.
-pub(crate) type Played<T = ()> = Result<T, Outcome>;
-
-/// A world that is live in the machine, and the record of the run in progress.
-pub(crate) struct Session {
-    pub machine: Machine,
-    pub outside: Outside,
-    pub world: World,
-    pub run: Run,
-    limits: Limits,
-    options: RunOptions,
-    budget: Budget,
-    /// The totals when the run began: effort, and fuel for ticks.
-    began: (u64, u64),
+impl Link {
+    pub fn client(self) -> Option<Client> {
+        match self {
+            Self::Early(client) | Self::Open(client) => Some(client),
+            Self::Unused | Self::Closed => None,
+        }
+    }
 }
 
 impl Session {
-    pub fn new(mut machine: Machine, limits: Limits) -> Self {
-        machine.memory_limit = limits.memory;
-        let budget = Budget { fuel: 0, effort: 0, largest_mapping: 0 };
-        let (outside, world, run, options) = Default::default();
-        Self { machine, outside, world, run, limits, options, budget, began: (0, 0) }
-    }
-
-    pub fn save(&mut self) -> World {
-        self.world.kernel.save(&mut self.machine);
-        self.world.clone()
-    }
-
-    pub fn rewind(&mut self, saved: &World) {
-        self.world.kernel.rewind(&saved.kernel, &mut self.machine);
-        self.world.links.clone_from(&saved.links);
-        self.world.greeting.clone_from(&saved.greeting);
-        self.world.endpoint = saved.endpoint;
-        self.world.responses = saved.responses;
-    }
-
-    /// Lends the last run's lists to the kernel, emptied.
-    pub fn begin(&mut self, options: RunOptions) {
-        self.swap_lists();
-        let outside = &mut self.outside;
-        outside.replies.clear();
-        outside.output.clear();
-        outside.report.clear();
-        outside.coverage.hits.clear();
-        outside.states.changes.clear();
-        (outside.keep_output, outside.tainted) = (options.output, false);
-        self.run.steps.clear();
-        self.run.comparisons.clear();
-        self.run.messages = 0;
-        self.options = options;
-        self.began = (outside.effort(), outside.fuel_with_ticks() - outside.fuel);
-        control(&mut self.machine).log_comparisons = options.comparisons.into();
-    }
-
-    pub fn finish(&mut self, played: Played) {
-        self.swap_lists();
-        let outside = &self.outside;
-        let fuel = (outside.effort() - self.began.0)
-            + (outside.fuel_with_ticks() - outside.fuel - self.began.1);
-        let faults = self.machine.heated_pages().saturating_sub(FREE_FAULTS) as u64;
-        self.run.outcome = played.err().unwrap_or_default();
-        self.run.cost = RUN_COST + fuel * FUEL_COST + faults * FAULT_COST;
-        // A hang is a hang whichever thread the timer favoured.
-        self.run.tainted = outside.tainted && self.run.outcome != Outcome::Failed(Failure::Hang);
-    }
-
-    fn swap_lists(&mut self) {
-        std::mem::swap(&mut self.run.hits, &mut self.outside.coverage.hits);
-        std::mem::swap(&mut self.run.states, &mut self.outside.states.changes);
-        std::mem::swap(&mut self.run.replies, &mut self.outside.replies);
-        std::mem::swap(&mut self.run.output, &mut self.outside.output);
-        std::mem::swap(&mut self.run.report, &mut self.outside.report);
-    }
-
-    pub fn play(&mut self, steps: &[Step], options: RunOptions) {
-        self.begin(options);
-        let fuel = self.limits.fuel.saturating_mul(if options.effort == Effort::Patient {
-            PATIENCE
-        } else {
-            1
-        });
-        let played = steps
-            .iter()
-            .try_for_each(|step| self.record(fuel, |session, record| session.act(step, record)));
-        self.finish(played);
-    }
-
-    /// Does `action` as one step, with this much fuel.
-    pub fn record(
-        &mut self,
-        fuel: u64,
-        action: impl FnOnce(&mut Self, &mut StepRecord) -> Played,
-    ) -> Played {
-        let outside = &self.outside;
-        let (hits, reply, output, effort) = (
-            outside.coverage.hits.len(),
-            outside.replies.len(),
-            outside.output.len(),
-            outside.effort(),
-        );
-        let states = outside.states.changes.len();
-        let ticked = outside.fuel_with_ticks() - outside.fuel;
-        self.budget = Budget {
-            fuel: outside.fuel_with_ticks().saturating_add(fuel),
-            effort: match self.options.effort {
-                Effort::Quick { fuel } => (effort + ticked).saturating_add(fuel),
-                _ => u64::MAX,
-            },
-            largest_mapping: self.limits.memory,
-        };
-        if self.options.comparisons {
-            let control = control(&mut self.machine);
-            control.comparison_count = 0;
-            control.site_counts.fill(0);
-        }
-
-        let mut record = StepRecord::default();
-        let played = action(self, &mut record);
-        let played = self.judge(played);
-
-        self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
-        self.report_response_codes(reply, states);
-        let outside = &mut self.outside;
-        merge_hits(&mut outside.coverage.hits, hits);
-        record.hits = hits..outside.coverage.hits.len();
-        record.states = states..outside.states.changes.len();
-        record.reply = reply..outside.replies.len();
-        record.output = output..outside.output.len();
-        record.fuel = outside.effort() - effort;
-        if self.options.comparisons {
-            let (control, start) = (control(&mut self.machine), self.run.comparisons.len());
-            self.run
-                .comparisons
-                .extend(control.comparisons.iter().take(control.comparison_count as usize));
-            record.comparisons = start..self.run.comparisons.len();
-        }
-        self.run.steps.push(record);
-        played
-    }
-
-    /// A report or a crash outranks whatever the target did afterwards.
-    fn judge(&self, played: Played) -> Played {
-        let report = &self.outside.report;
-        if played == Err(Outcome::Cut) && self.world.kernel.crash().is_none() && report.is_empty() {
-            played
-        } else if ERROR_MARKS
-            .iter()
-            .any(|mark| report.windows(mark.len()).any(|window| window == *mark))
-        {
-            Err(Outcome::Failed(Failure::Sanitizer))
-        } else if let Some(crash) = self.world.kernel.crash() {
-            Err(Outcome::Failed(Failure::Signal {
-                number: crash.signal as i32,
-                address: crash.address,
-            }))
-        } else {
-            played
-        }
-    }
-
-    fn act(&mut self, step: &Step, record: &mut StepRecord) -> Played {
+    pub fn step(&mut self, step: &Step, record: &mut StepRecord) -> Played {
         if let Some(greeting) = self.world.greeting.take() {
             self.outside.replies.extend_from_slice(&greeting);
         }
-        match *step {
-            Step::Send { connection, ref bytes } => self.send(connection, bytes, record),
-            Step::Open { connection } => {
-                if !matches!(self.link(connection), Link::Early(_)) {
-                    self.close(connection)?;
-                }
-                record.closed = self.open(connection, Horizon::STEP)?.is_none();
-                Ok(())
-            }
-            Step::Close { connection } => {
-                record.skipped = !self.close(connection)?;
-                Ok(())
-            }
-            Step::Wait { milliseconds } => self.wait(u64::from(milliseconds) * MILLISECOND),
-            _ => {
-                record.skipped = true;
-                Ok(())
-            }
-        }
+        // This marks where the step's own replies begin.
+        self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));
+        self.act(step, record)
     }
 
-    fn link(&mut self, connection: Connection) -> &mut Link {
+    pub fn act(&mut self, step: &Step, record: &mut StepRecord) -> Played {
+        match *step {
+            Step::Send { connection: 0, ref bytes } if self.role == Some(Role::Function) => {
+                self.release(bytes, record)?;
+            }
+            Step::Send { connection, ref bytes } => self.send(connection, bytes, record)?,
+            Step::Open { connection, port } => {
+                if port.is_some() || !matches!(self.link(connection), Link::Early(_)) {
+                    self.close(connection)?;
+                }
+                record.closed = self.open(connection, port, Horizon::STEP)?.is_none();
+            }
+            Step::Shutdown { connection } => {
+                let client = self.link(connection).client();
+                match client.filter(|&client| self.world.kernel.shut_down(client)) {
+                    Some(_) => self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?,
+                    None => record.skipped = true,
+                }
+            }
+            Step::Close { connection } => record.skipped = !self.close(connection)?,
+            Step::Listen { port } => record.skipped = !self.world.kernel.answer((None, port)),
+            Step::Wait { milliseconds } => {
+                self.wait(u64::from(milliseconds) * MILLISECOND)?;
+                self.wake_peer();
+            }
+            Step::Forward(ref edit) => self.forward(edit, record)?,
+            Step::Input(_) | Step::EndInput => record.skipped = !self.give_input(step.message()),
+            _ => record.skipped = true,
+        }
+        Ok(())
+    }
+
+    pub fn link(&mut self, connection: Connection) -> &mut Link {
         let (links, index) = (&mut self.world.links, usize::from(connection));
         links.resize(links.len().max(index + 1), Link::Unused);
         &mut links[index]
     }
 
-    /// Opens connection 0 ahead of the first step.
+    /// Opens connection 0 ahead of the first step, unless it is there already.
     pub fn open_early(&mut self) -> Played {
-        if let Some(client) = self.open(0, Horizon::START)? {
+        let client = match self.link(0).client() {
+            Some(client) => self.settle(client, Horizon::START).map(|_| Some(client))?,
+            None => self.open(0, None, Horizon::START)?,
+        };
+        if let Some(client) = client {
             *self.link(0) = Link::Early(client);
         }
         self.world.greeting = Some(self.outside.replies.as_slice().into());
         Ok(())
     }
 
-    fn open(&mut self, connection: Connection, horizon: Horizon) -> Played<Option<Client>> {
+    /// Where a new connection goes.
+    fn destination(&self, connection: Connection, port: Option<u16>) -> Option<Endpoint> {
+        let usual = self.role.and_then(Role::served);
+        let is_wanted = |endpoint: &Endpoint| match port {
+            Some(port) => endpoint.address.port() == port,
+            // FTP's passive mode is the model. A UDP socket is more often for asking others.
+            None => {
+                endpoint.transport == Transport::Tcp && !self.first_endpoints.contains(endpoint)
+            }
+        };
+        match port {
+            None if connection == 0 => usual,
+            None => self.world.kernel.endpoints().into_iter().rfind(is_wanted).or(usual),
+            Some(_) => usual.into_iter().chain(self.world.kernel.endpoints()).find(is_wanted),
+        }
+    }
+
+    fn open(
+        &mut self,
+        connection: Connection,
+        port: Option<u16>,
+        horizon: Horizon,
+    ) -> Played<Option<Client>> {
         if let Link::Early(client) = *self.link(connection) {
             *self.link(connection) = Link::Open(client);
             return Ok(Some(client));
         }
-        let client = self.world.endpoint.and_then(|endpoint| self.world.kernel.connect(endpoint));
-        *self.link(connection) = client.map_or(Link::Closed, Link::Open);
+        let client =
+            self.destination(connection, port).and_then(|to| self.world.kernel.connect(to));
         if let Some(client) = client {
+            *self.link(connection) = Link::Open(client);
             self.settle(client, horizon)?;
         }
         Ok(client)
     }
 
+    /// Gives each connection that the target has dialled the next free number.
+    fn adopt_dials(&mut self) {
+        while let Some(client) = self.world.kernel.take_dial() {
+            let mut numbers = match self.role {
+                Some(Role::Client(_)) => 0..=FIRST_REVERSED - 1,
+                _ => FIRST_REVERSED..=Connection::MAX,
+            };
+            match numbers.find(|&number| matches!(self.link(number), Link::Unused)) {
+                Some(connection) => {
+                    *self.link(connection) = Link::Open(client);
+                    self.note_dial(connection, client);
+                }
+                None => self.world.kernel.disconnect(client),
+            }
+        }
+    }
+
+    /// Ends the call that waits with a buffer, and runs the target until the next.
+    pub fn release(&mut self, bytes: &[u8], record: &mut StepRecord) -> Played {
+        if self.world.kernel.held().is_none() {
+            record.skipped = true;
+            return Ok(());
+        }
+        self.run.messages += 1;
+        self.world.kernel.release_flight(&mut self.machine, &mut self.outside, bytes);
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())
+    }
+
     /// Says whether there was anything to close.
     fn close(&mut self, connection: Connection) -> Played<bool> {
-        let (Link::Early(client) | Link::Open(client)) = *self.link(connection) else {
+        let Some(client) = self.link(connection).client() else {
             return Ok(false);
         };
         *self.link(connection) = Link::Closed;
@@ -297,7 +190,7 @@ impl Session {
 
     fn send(&mut self, connection: Connection, bytes: &[u8], record: &mut StepRecord) -> Played {
         let client = match *self.link(connection) {
-            Link::Unused | Link::Early(_) => self.open(connection, Horizon::STEP)?,
+            Link::Unused | Link::Early(_) => self.open(connection, None, Horizon::STEP)?,
             Link::Open(client) => Some(client),
             Link::Closed => None,
         };
@@ -376,13 +269,11 @@ impl Session {
         for _ in 0..=horizon.jumps {
             let polling = self.run_until_idle()?;
             let kernel = &mut self.world.kernel;
-            if done(kernel, polling) {
+            if done(kernel, polling) || kernel.held().is_some() {
                 break;
             }
-            let soon: Option<Instant> = polling.then(|| kernel.now().after(10 * MILLISECOND));
-            match kernel.next_deadline().into_iter().chain(soon).min() {
-                Some(deadline) if deadline <= end => kernel.advance_to(deadline),
-                _ => break,
+            if !jump(kernel, polling, end) {
+                break;
             }
         }
         Ok(())
@@ -391,7 +282,9 @@ impl Session {
     /// Says whether the target is polling rather than blocked.
     fn run_until_idle(&mut self) -> Played<bool> {
         loop {
-            return match self.world.kernel.run(&mut self.machine, &mut self.outside, self.budget) {
+            let pause = self.world.kernel.run(&mut self.machine, &mut self.outside, self.budget);
+            self.adopt_dials();
+            return match pause {
                 Pause::Idle => Ok(false),
                 Pause::Polling => Ok(true),
                 Pause::Exited(status) => Err(Outcome::Exited(status)),
@@ -410,25 +303,11 @@ impl Session {
             };
         }
     }
-
-    pub fn post_mortem(&mut self) -> Option<PostMortem> {
-        let (Outcome::Failed(_) | Outcome::Cut) = self.run.outcome else { return None };
-        let kernel = &mut self.world.kernel;
-        let crash = kernel.crash().map(|crash| (**crash).clone());
-        crash.or_else(|| kernel.inspect(&mut self.machine, &mut self.outside)).map(PostMortem::from)
-    }
 }
 
-/// Makes the hits from `start` on ascending and distinct. They are, unless processes took turns.
-fn merge_hits(hits: &mut Vec<Hit>, start: usize) {
-    if hits[start..].is_sorted_by(|a, b| a.edge < b.edge) {
-        return;
-    }
-    let mut step = hits.split_off(start);
-    step.sort_unstable_by_key(|hit| hit.edge);
-    let total = |same: &[Hit]| same.iter().fold(0u8, |sum, hit| sum.saturating_add(hit.count));
-    hits.extend(
-        step.chunk_by(|a, b| a.edge == b.edge)
-            .map(|same| Hit { edge: same[0].edge, count: total(same) }),
-    );
+/// Moves the clock to when an idle kernel next has something to do, unless that is past `end`.
+pub(crate) fn jump(kernel: &mut Kernel, polling: bool, end: Instant) -> bool {
+    let soon = polling.then(|| kernel.now().after(10 * MILLISECOND));
+    let next = kernel.next_deadline().into_iter().chain(soon).min().filter(|&next| next <= end);
+    next.map(|next| kernel.advance_to(next)).is_some()
 }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use statewalk_conversation::{Carrier, Protocol, UnknownProtocol};
 
-use crate::play::Session;
-use crate::{StateKind, Transport, Variable};
+use crate::session::Session;
+use crate::{Role, StateKind, Transport, Variable};
 
 /// What the variable is called.
 const NAME: &str = "response";
@@ -73,10 +73,13 @@ impl Session {
     /// Ends a step whose reply and changes of state begin at these places in the run's lists.
     pub(crate) fn report_response_codes(&mut self, reply: usize, changes: usize) {
         let (responses, outside) = (&mut self.world.responses, &mut self.outside);
-        let Some(endpoint) = self.world.endpoint else { return };
+        let served = self.role.and_then(Role::served);
+        if served.is_none() && self.role != Some(Role::Inetd) {
+            return;
+        }
         let reply = &outside.replies[reply..];
-        let carrier = match endpoint.transport {
-            Transport::Udp => Carrier::Datagrams,
+        let carrier = match served.map(|endpoint| endpoint.transport) {
+            Some(Transport::Udp) => Carrier::Datagrams,
             _ => Carrier::Stream,
         };
         let protocol = match responses {
@@ -88,7 +91,7 @@ impl Session {
             }
             Responses::Guessed(shown) => {
                 *shown = shown.or_else(|| Protocol::of_reply(carrier, reply));
-                shown.or_else(|| Protocol::of_port(carrier, endpoint.address.port()))
+                shown.or_else(|| Protocol::of_port(carrier, served?.address.port()))
             }
         };
         let Some(protocol) = protocol else { return };

@@ -1,11 +1,13 @@
 //! What was observed while steps were played.
 
 use std::ops::Range;
+use std::rc::Rc;
 
+use statewalk_conversation::Step;
 use statewalk_instrument::abi::Comparison;
 use statewalk_linux::Hit;
 
-use crate::StateChange;
+use crate::{Flight, Side, StateChange};
 
 /// How much a step may cost before the runner stops it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,9 +83,15 @@ pub struct StepRecord {
     pub reply: Range<usize>,
     /// What the target printed.
     pub output: Range<usize>,
+    /// What the peer printed.
+    pub peer_output: Range<usize>,
+    /// The flight that it forwarded, as that came.
+    pub flight: Option<Rc<Flight>>,
+    /// The most that the target reported with `statewalk_progress`.
+    pub progress: u64,
     /// What the target compared.
     pub comparisons: Range<usize>,
-    /// The step did nothing, as its connection was closed.
+    /// The step did nothing, as its connection was closed or no flight was waiting.
     pub skipped: bool,
     /// The target has closed or refused the step's connection.
     pub closed: bool,
@@ -108,6 +116,8 @@ pub struct Run {
     pub replies: Vec<u8>,
     /// The target's standard output and error, if asked for.
     pub output: Vec<u8>,
+    /// The same of the peer.
+    pub peer_output: Vec<u8>,
     /// Failed comparisons, if asked for.
     pub comparisons: Vec<Comparison>,
     /// What a sanitizer wrote, without symbols.
@@ -119,4 +129,17 @@ pub struct Run {
     pub cost: u64,
     /// The CPU timer interrupted the target, so the run may not repeat. Keep nothing from it.
     pub tainted: bool,
+}
+
+impl Run {
+    /// What the target was given when `steps` made this run, in steps that need no peer.
+    pub fn literal(&self, steps: &[Step]) -> Vec<Step> {
+        let literal = |(step, record): (&Step, &StepRecord)| match step {
+            Step::Forward(edit) => {
+                record.flight.as_ref().filter(|flight| flight.to == Side::Target)?.edited(edit)
+            }
+            _ => (!step.is_live()).then(|| step.clone()),
+        };
+        steps.iter().zip(&self.steps).filter_map(literal).collect()
+    }
 }

@@ -1,24 +1,16 @@
 //! Starts a target, and plays steps from its snapshots.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 use statewalk_conversation::Step;
-use statewalk_machine::{Machine, saved_bytes};
+use statewalk_machine::saved_bytes;
 
-use crate::play::{Horizon, Played, Session, World};
+use crate::boot::{boot, launch, new_session, unsupported_calls};
+use crate::play::Horizon;
 use crate::responses::Responses;
+use crate::session::{Session, World};
 use crate::tree::Tree;
-use crate::{
-    Module, Outcome, PostMortem, Run, RunOptions, StartError, StartFailure, Startup, Target,
-    Variable, environment,
-};
-
-/// Start-up may take this many times the fuel of a step.
-const START_PATIENCE: u64 = 50;
-/// Nanoseconds that any fresh start takes beyond its run's cost: Linux maps and faults in the code.
-const LOAD_COST: u64 = 10_000_000;
+use crate::{Outcome, PostMortem, Run, RunOptions, StartError, Startup, Target, Variable};
 
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
@@ -167,81 +159,4 @@ impl Runner {
         })?;
         Ok(session.run)
     }
-}
-
-fn new_session(target: &Target) -> Result<Session, StartFailure> {
-    let machine =
-        Machine::new().map_err(|error| StartFailure::UnsupportedHost(error.to_string()))?;
-    let mut session = Session::new(machine, target.limits);
-    session.outside.states.selection = target.variables.clone();
-    Ok(session)
-}
-
-fn unsupported_calls(session: &Session) -> Vec<String> {
-    session.outside.unsupported.iter().cloned().collect()
-}
-
-/// Loads the target into a new world, and does `action` as a run of one step.
-fn launch(
-    session: &mut Session,
-    target: &Target,
-    detailed: bool,
-    action: impl FnOnce(&mut Session) -> Played,
-) -> Result<(), StartFailure> {
-    let launch = environment::launch(target, detailed)?;
-    session.world = World::default();
-    let loaded = session.world.kernel.launch(&mut session.machine, &mut session.outside, launch);
-    loaded.map_err(|error| StartFailure::Load(error.to_string()))?;
-    session.begin(RunOptions { output: true, ..RunOptions::default() });
-    // A tight budget for steps is no reason to call a slow start a hang.
-    let fuel = target.limits.fuel.max(crate::Limits::default().fuel).saturating_mul(START_PATIENCE);
-    let played = session.record(fuel, |session, _| action(session));
-    session.finish(played);
-    Ok(())
-}
-
-/// Brings a fresh target to its first step.
-fn boot(
-    session: &mut Session,
-    target: &Target,
-    detailed: bool,
-) -> Result<Startup, Box<StartError>> {
-    launch(session, target, detailed, |session| {
-        let mut chosen = None;
-        session.run_until(Horizon::START, |kernel, _| {
-            chosen = kernel.endpoints().into_iter().find(|endpoint| target.listen.admits(endpoint));
-            chosen.is_some()
-        })?;
-        session.world.endpoint = chosen;
-        if chosen.is_some() {
-            // Libraries probe the processor by catching SIGILL.
-            session.world.kernel.forgive_crash();
-        }
-        session.open_early()
-    })?;
-    session.outside.states.start(&mut session.machine);
-    let (kernel, output) = (&session.world.kernel, session.run.output.clone());
-    let failure = match (session.run.outcome, session.world.endpoint) {
-        (Outcome::Exited(status), _) => StartFailure::Exited(status),
-        (Outcome::Failed(failure), _) => StartFailure::Failed(failure),
-        (_, None) => StartFailure::NeverListened(kernel.endpoints()),
-        (_, Some(endpoint)) => {
-            return Ok(Startup {
-                program: OsStr::from_bytes(kernel.program().unwrap_or_default()).into(),
-                endpoint,
-                endpoints: kernel.endpoints(),
-                output,
-                modules: Module::all_of(session.machine.mappings()),
-                cost: LOAD_COST + session.run.cost,
-            });
-        }
-    };
-    let (report, unsupported_calls) = (session.run.report.clone(), unsupported_calls(session));
-    Err(Box::new(StartError {
-        failure,
-        output,
-        report,
-        unsupported_calls,
-        post_mortem: session.post_mortem(),
-    }))
 }

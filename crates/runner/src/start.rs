@@ -7,17 +7,56 @@ use statewalk_machine::{Backing, Mapping, Protection};
 
 use crate::{Endpoint, Failure};
 
+/// How a target takes input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// It listens here.
+    Server(Endpoint),
+    /// It dials this.
+    Client(Endpoint),
+    /// Its standard input and output are the connection.
+    Inetd,
+    /// It holds both sides, and calls `statewalk_flight`.
+    Harness,
+    /// It is a libFuzzer harness, and each message is a call.
+    Function,
+}
+
+impl Role {
+    /// The socket that it listens on.
+    pub fn served(self) -> Option<Endpoint> {
+        if let Self::Server(endpoint) = self { Some(endpoint) } else { None }
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Server(endpoint) => endpoint.fmt(out),
+            Self::Client(endpoint) => write!(out, "a client of {endpoint}"),
+            Self::Inetd => out.write_str("standard input and output"),
+            Self::Harness => out.write_str("the flights of a harness"),
+            Self::Function => out.write_str("LLVMFuzzerTestOneInput"),
+        }
+    }
+}
+
 /// A target that is waiting for its first step.
 #[derive(Clone, Debug)]
 pub struct Startup {
     /// The program's absolute path.
     pub program: PathBuf,
-    /// The socket that conversations go to.
-    pub endpoint: Endpoint,
+    /// Where conversations go.
+    pub role: Role,
     /// Every socket on which it takes input.
     pub endpoints: Vec<Endpoint>,
     /// What it printed.
     pub output: Vec<u8>,
+    /// What its peer printed.
+    pub peer_output: Vec<u8>,
+    /// Whether the peer needs addresses that the target has too, which makes its turns slow.
+    pub peer_shares_addresses: bool,
     /// The code that it has loaded.
     pub modules: Vec<Module>,
     /// About the nanoseconds that a fresh start takes, as in [`Run::cost`](crate::Run::cost).
@@ -43,6 +82,38 @@ pub enum StartFailure {
     /// It bound nothing that matches [`Target::listen`](crate::Target::listen), only these.
     #[error("the target never listened")]
     NeverListened(Vec<Endpoint>),
+    /// The target has started, but its peer has not.
+    #[error("{failure}")]
+    Peer {
+        /// Why not.
+        failure: PeerFailure,
+        /// How the target takes input.
+        role: Role,
+    },
+}
+
+/// Why a peer did not come to talk to the target.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PeerFailure {
+    /// The program is missing, or is no x86-64 Linux executable.
+    #[error("cannot load the peer: {0}")]
+    Load(String),
+    /// It exited, crashed or hung.
+    #[error("the peer ended during start-up")]
+    Ended,
+    /// It dialled this, where the target does not listen.
+    #[error("the peer dialled {0}")]
+    Misdialled(Endpoint),
+    /// The target is a server.
+    #[error("the peer never dialled the target")]
+    NeverDialled,
+    /// The target is a client.
+    #[error("the peer never listened")]
+    NeverListened,
+    /// The target is neither.
+    #[error("a peer needs a target that listens or dials")]
+    NoSocket,
 }
 
 /// A [`StartFailure`] with the evidence for it.
@@ -51,7 +122,7 @@ pub enum StartFailure {
 pub struct StartError {
     /// What happened.
     pub failure: StartFailure,
-    /// What the target printed.
+    /// What the program that failed printed.
     pub output: Vec<u8>,
     /// What a sanitizer wrote.
     pub report: Vec<u8>,

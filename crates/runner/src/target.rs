@@ -29,6 +29,33 @@ pub struct Target {
     pub variables: Selection,
     /// Whether the codes in its replies count as states.
     pub responses: ResponseCodes,
+    /// Whether it is a server or a client.
+    pub role: RoleChoice,
+    /// A program that talks to it, in the same environment and directory.
+    pub peer: Option<PeerProgram>,
+}
+
+/// A live peer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PeerProgram {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Whether steps write to its standard input. If not, that is open and silent.
+    pub has_input: bool,
+}
+
+/// What the user says of how a target takes input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RoleChoice {
+    /// A server if it listens, and otherwise a client if it dials.
+    #[default]
+    Auto,
+    /// It listens, whatever it dials.
+    Server,
+    /// It dials, whatever it listens on.
+    Client,
+    /// Its standard input and output are the connection.
+    Inetd,
 }
 
 impl Target {
@@ -45,6 +72,8 @@ impl Target {
             limits: Limits::default(),
             variables: Selection::default(),
             responses: ResponseCodes::default(),
+            role: RoleChoice::default(),
+            peer: None,
         })
     }
 }
@@ -67,7 +96,7 @@ impl Default for Limits {
     }
 }
 
-/// Narrows the choice among a target's sockets. The default takes the first that it bound.
+/// Narrows the choice among a target's sockets. The default takes the first that it bound or dialled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Listen {
     /// Only this transport.

@@ -1,16 +1,20 @@
 //! The fuzzer's side of the network.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
+
+use linux_raw_sys::general::O_RDWR;
 
 use super::inbox::Packet;
 use super::interfaces::loopback_like;
 use super::name::Name;
+use super::options::Options;
 use super::ports::EPHEMERAL_PORTS;
 use super::send::longest_datagram;
-use super::socket::{Kind, Link};
+use super::socket::{Domain, Kind, Link, Socket};
 use crate::Kernel;
-use crate::files::FileId;
+use crate::descriptors::{Descriptor, Fd};
+use crate::files::{FileId, Object};
 
 /// Clients have ports of their own, so that the guest's do not depend on how many there were.
 const FIRST_PORT: u16 = *EPHEMERAL_PORTS.end() + 1;
@@ -45,12 +49,27 @@ impl std::fmt::Display for Endpoint {
 }
 
 /// One of the fuzzer's connections. It is valid in the kernel that made it and in later clones.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Client {
+    /// The fuzzer's address, and the guest's.
     from: SocketAddr,
     to: SocketAddr,
-    /// For TCP, the target's end, and the serial number that tells it from a later file.
-    connection: Option<(FileId, u64)>,
+    serial: u64,
+    /// For a stream, the guest's end. The serial number tells it from a later file.
+    file: Option<FileId>,
+}
+
+impl Client {
+    /// What marks its replies in [`Outside::reply_ends`](crate::Outside::reply_ends).
+    pub fn serial(self) -> u64 {
+        self.serial
+    }
+
+    /// The fuzzer's end, which is what the guest dialled if it did.
+    pub fn own_end(self) -> Endpoint {
+        let transport = if self.file.is_some() { Transport::Tcp } else { Transport::Udp };
+        Endpoint { transport, address: self.from }
+    }
 }
 
 /// What the target has done with a client's connection.
@@ -58,6 +77,8 @@ pub struct Client {
 pub struct ClientStatus {
     /// It has closed its end, or has shut it down both ways.
     pub closed: bool,
+    /// It will send no more.
+    pub finished: bool,
     /// The bytes that it has yet to read.
     pub unread: usize,
     /// One of its threads is waiting for more.
@@ -93,29 +114,68 @@ impl Kernel {
         if to.ip().is_unspecified() {
             to.set_ip(from.ip());
         }
-        let connection = match endpoint.transport {
+        let file = match endpoint.transport {
             Transport::Tcp => {
                 let listener = self.receiver(Kind::Stream, from, to)?;
                 let (local, remote) = (Some(Name::Inet(to)), Some(Name::Inet(from)));
-                Some((self.admit(listener, Link::Client(serial), local, remote)?, serial))
+                Some(self.admit(listener, Link::Client(serial), local, remote)?)
             }
-            Transport::Udp => {
-                self.receiver(Kind::Datagram, from, to)?;
-                Rc::make_mut(&mut self.net).udp_clients.push(from);
-                None
-            }
+            Transport::Udp => self.receiver(Kind::Datagram, from, to).map(|_| None)?,
         };
-        Rc::make_mut(&mut self.net).clients_made += 1;
-        Some(Client { from, to, connection })
+        Some(self.new_client(from, to, file))
+    }
+
+    /// Gives the oldest process a connection from a new client as each of `descriptors`.
+    pub fn connect_streams(&mut self, port: u16, descriptors: &[Fd]) -> Client {
+        let [from, to] =
+            [FIRST_PORT, port].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+        let socket = Socket {
+            link: Link::Client(self.net.clients_made),
+            local: Some(Name::Inet(to)),
+            remote: Some(Name::Inet(from)),
+            ..Socket::new(Domain::Inet, Kind::Stream, Options::default())
+        };
+        let file = self.open(Object::Socket(socket), O_RDWR);
+        for &fd in descriptors {
+            self.retain(file);
+            let new = Descriptor { file, close_on_exec: false };
+            if let Some(old) = self.processes[0].descriptors.replace(fd, Some(new)) {
+                self.release(old.file);
+            }
+        }
+        self.release(file);
+        self.new_client(from, to, Some(file))
+    }
+
+    pub(super) fn new_client(
+        &mut self,
+        from: SocketAddr,
+        to: SocketAddr,
+        file: Option<FileId>,
+    ) -> Client {
+        let net = Rc::make_mut(&mut self.net);
+        let client = Client { from, to, serial: net.clients_made, file };
+        net.clients_made += 1;
+        net.udp_clients.extend(file.is_none().then_some(client));
+        client
+    }
+
+    /// The serial number of the client that gets a guest's datagram. Several sockets may have
+    /// dialled one address, and each has a client of its own.
+    pub(super) fn udp_client(&self, from: SocketAddr, to: SocketAddr) -> Option<u64> {
+        let hears = |client: &&Client| {
+            client.from == to && (to.port() >= FIRST_PORT || client.to.port() == from.port())
+        };
+        self.net.udp_clients.iter().find(hears).map(|client| client.serial)
     }
 
     /// The socket that gets what `client` sends.
     fn served_by(&self, client: Client) -> Option<FileId> {
-        match client.connection {
-            Some((file, serial)) => {
-                (self.try_socket(file)?.link == Link::Client(serial)).then_some(file)
+        match client.file {
+            Some(file) => {
+                (self.try_socket(file)?.link == Link::Client(client.serial)).then_some(file)
             }
-            None if self.net.udp_clients.contains(&client.from) => {
+            None if self.net.udp_clients.contains(&client) => {
                 self.receiver(Kind::Datagram, client.from, client.to)
             }
             None => None,
@@ -126,7 +186,7 @@ impl Kernel {
     /// cut to the most that one can hold.
     pub fn send(&mut self, client: Client, bytes: &[u8]) {
         let Some(file) = self.served_by(client) else { return };
-        if client.connection.is_none() {
+        if client.file.is_none() {
             let bytes = &bytes[..bytes.len().min(longest_datagram(client.to))];
             self.deliver_datagram(file, client.from, client.to, bytes.to_vec());
         } else if !bytes.is_empty() {
@@ -134,10 +194,24 @@ impl Kernel {
         }
     }
 
+    /// Tells the target that `client` will send no more. Says whether that is news.
+    pub fn shut_down(&mut self, client: Client) -> bool {
+        let Some(file) = self.served_by(client).filter(|_| client.file.is_some()) else {
+            return false;
+        };
+        if self.socket(file).finished {
+            return false;
+        }
+        let socket = self.socket_mut(file);
+        socket.finished = true;
+        socket.edges.note_state();
+        true
+    }
+
     /// Closes the client's end. The target can still read what it was sent.
     pub fn disconnect(&mut self, client: Client) {
-        if client.connection.is_none() {
-            Rc::make_mut(&mut self.net).udp_clients.retain(|&from| from != client.from);
+        if client.file.is_none() {
+            Rc::make_mut(&mut self.net).udp_clients.retain(|&other| other != client);
         } else if let Some(file) = self.served_by(client) {
             self.socket_mut(file).orphan(false);
         }
@@ -146,11 +220,12 @@ impl Kernel {
     /// How far the target has got with `client`. One that was disconnected counts as closed.
     pub fn client_status(&self, client: Client) -> ClientStatus {
         let Some(file) = self.served_by(client) else {
-            return ClientStatus { closed: true, unread: 0, awaited: false };
+            return ClientStatus { closed: true, finished: true, unread: 0, awaited: false };
         };
         let socket = self.socket(file);
         ClientStatus {
             closed: socket.shut_read && socket.shut_write,
+            finished: socket.shut_write,
             unread: socket.inbox.unread(),
             awaited: self.awaits_input(file),
         }

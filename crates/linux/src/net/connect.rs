@@ -157,11 +157,12 @@ fn connect_tcp(kernel: &mut Kernel, file: FileId, name: &RawName) -> Result<(), 
     let other = kernel
         .receiver(Kind::Stream, from, to)
         .and_then(|listener| kernel.admit(listener, Link::Guest(file), far.clone(), near.clone()));
+    let link = other.map(Link::Guest).or_else(|| kernel.dial(file, from, to).map(Link::Client));
     let is_nonblocking = kernel.files[file].is_nonblocking();
     let socket = kernel.socket_mut(file);
-    match other {
-        Some(other) => {
-            (socket.link, socket.local, socket.remote) = (Link::Guest(other), near, far);
+    match link {
+        Some(link) => {
+            (socket.link, socket.local, socket.remote) = (link, near, far);
             socket.edges.note_state();
         }
         None if is_nonblocking => socket.reset(Errno::ECONNREFUSED),

@@ -3,6 +3,7 @@
 mod client;
 mod connect;
 mod control;
+mod dials;
 mod inbox;
 mod interfaces;
 mod messages;

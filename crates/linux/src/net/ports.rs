@@ -7,6 +7,8 @@ use std::rc::Rc;
 use linux_raw_sys::net as abi;
 use syscalls::Errno;
 
+use super::Client;
+use super::dials::Dials;
 use super::interfaces::{interface_of, loopback_like};
 use super::name::{Name, RawName};
 use super::socket::{Kind, Socket};
@@ -25,8 +27,9 @@ pub(crate) struct Network {
     ports_tried: usize,
     /// How many clients the fuzzer has had.
     pub(super) clients_made: u64,
-    /// The addresses of its UDP clients.
-    pub(super) udp_clients: Vec<SocketAddr>,
+    /// Those of them that use UDP.
+    pub(super) udp_clients: Vec<Client>,
+    pub(super) dials: Dials,
 }
 
 /// Whether a socket bound to `bound` gets what is sent to `ip`.
@@ -102,15 +105,18 @@ impl Kernel {
     }
 
     /// The address that a socket's packets to `to` come from. Only this machine can be reached,
-    /// and any address that a socket has been bound to counts as its own.
+    /// and any address that a socket has been bound to, or that the fuzzer answers, counts as its own.
     pub(super) fn route(&mut self, file: FileId, to: SocketAddr) -> Result<SocketAddr, Errno> {
         let ip = to.ip();
+        let kind = self.socket(file).kind;
         let is_local = interface_of(ip).is_some()
+            || self.net.dials.answers(kind, to)
             || self
                 .bound_sockets()
                 .any(|(_, socket)| socket.asked.is_some_and(|asked| asked.ip() == ip));
         let own = self.socket(file).address().ip();
         if !is_local || (!own.is_unspecified() && own.is_ipv4() != ip.is_ipv4()) {
+            self.note_refusal(file, to);
             return Err(Errno::ENETUNREACH);
         }
         let mut from = self.ensure_port(file)?;

@@ -68,9 +68,10 @@ fn whole(call: &mut Call, source: Source, longest: usize) -> Reply<Vec<u8>> {
 }
 
 /// Hands what the guest sends to the fuzzer, which always has room.
-fn reply(call: &mut Call, source: Source) -> Reply {
+fn reply(call: &mut Call, client: u64, source: Source) -> Reply {
     let room = STREAM_CAPACITY.saturating_sub(call.outside.replies.len());
     source.drain(call.machine, 0, room, &mut call.outside.replies)?;
+    call.outside.reply_ends.push((client, call.outside.replies.len()));
     call.outside.charge_copy(source.len());
     Ok(source.len() as u64)
 }
@@ -113,7 +114,7 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     let other = match socket.link {
         _ if done >= length => return Ok(done as u64),
         Link::Guest(other) => other,
-        Link::Client(_) => return reply(call, message.source),
+        Link::Client(client) => return reply(call, client, message.source),
         _ => {
             // The first bytes to a closed end are taken, and answered with a reset.
             message.source.drain(call.machine, done, 1, &mut Vec::new())?;
@@ -202,11 +203,17 @@ fn send_udp(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     if call.kernel.socket(file).shut_write {
         return Err(Errno::EPIPE.into());
     }
-    if call.kernel.net.udp_clients.contains(&to) {
-        return reply(call, message.source);
+    if let Some(client) = call.kernel.udp_client(from, to) {
+        return reply(call, client, message.source);
     }
     let bytes = whole(call, message.source, longest_datagram(to))?;
-    match call.kernel.receiver(Kind::Datagram, from, to) {
+    let receiver = call.kernel.receiver(Kind::Datagram, from, to);
+    if receiver.is_none()
+        && let Some(client) = call.kernel.dial(file, from, to)
+    {
+        return reply(call, client, message.source);
+    }
+    match receiver {
         Some(receiver) => call.kernel.deliver_datagram(receiver, from, to, bytes),
         None => call.kernel.bounce(file, to, bytes),
     }

@@ -1,11 +1,13 @@
 //! The kernel's side of the shim in instrumented programs: fuel, edge counters and states.
 
+mod flights;
 mod states;
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use flights::Held;
 pub use states::States;
 use statewalk_instrument::abi::{self, Control};
 use statewalk_machine::{Backing, Machine, WINDOW};
@@ -71,8 +73,13 @@ pub fn control(machine: &mut Machine) -> &mut Control {
 }
 
 /// Handles every request but the one for fuel, which is the scheduler's.
-pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64) -> Reply {
+pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64, size: u64) -> Reply {
     match request {
+        abi::FLIGHT | abi::INPUT => flights::hold(call, request == abi::INPUT, [start, end, size]),
+        abi::PROGRESS => {
+            call.outside.progress = call.outside.progress.max(start);
+            Ok(0)
+        }
         abi::HELLO => Ok(WINDOW.start),
         abi::COUNTERS
             if start < end

@@ -12,7 +12,7 @@ use zerocopy::IntoBytes;
 use super::{Action, DEFAULT, IGNORE, Info, bit, frame, pending};
 use crate::call::Call;
 use crate::process;
-use crate::wait::{Channel, Wait};
+use crate::wait::Wait;
 
 /// The signals that mean a program has gone wrong.
 const CRASHES: u64 = bit(abi::SIGSEGV)
@@ -49,7 +49,7 @@ pub(crate) fn is_interrupted(call: &mut Call) -> bool {
 
 /// Ends or restarts a call that was about to block, if there is a signal for it.
 pub(crate) fn interrupt(call: &mut Call, wait: &Wait) -> bool {
-    let Some(signal) = next_signal(call).filter(|_| wait.channel != Some(Channel::Memory)) else {
+    let Some(signal) = next_signal(call).filter(|_| !wait.ignores_signals()) else {
         return false;
     };
     let restart = wait.restartable && call.process().signals.action(signal).has(abi::SA_RESTART);

@@ -8,8 +8,8 @@ use std::ops::Range;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
 use super::frame::Page;
-use super::shortcuts::STUB_AREAS;
-use super::{ARENA, Backing, LOW, PAGE, Protection, WINDOW};
+use super::shortcuts::stub_areas;
+use super::{Backing, Bank, PAGE, Protection, WINDOW};
 use crate::HostError;
 
 /// The heap of ASan up to clang 16, with the table that follows it.
@@ -64,30 +64,44 @@ impl Drop for Reservation {
 pub(super) struct Host {
     /// In order of address.
     claimed: Vec<Reservation>,
-    _window: Reservation,
+    bank: Bank,
+    /// Whether a guest has asked for addresses that the bank cannot have.
+    pub outgrown: bool,
+    _window: Option<Reservation>,
     _stubs: [Reservation; 2],
 }
 
 impl Host {
     /// Claims the ranges that guests are known to need, before the host can grow into them.
-    pub fn new() -> Result<Self, HostError> {
+    pub fn new(bank: Bank) -> Result<Self, HostError> {
         let reserve = |range, protection| {
             Reservation::new(range, protection).map_err(|error| match error.kind() {
                 io::ErrorKind::AlreadyExists => HostError::Collision,
                 _ => HostError::AddressSpace(error),
             })
         };
-        let claimed =
-            [LOW, OLD_ASAN_HEAP, ARENA].into_iter().map(|range| reserve(range, ProtFlags::empty()));
-        let [low_stubs, high_stubs] = STUB_AREAS;
+        let is_main = bank == Bank::Main;
+        let mut ranges: Vec<_> =
+            bank.regions().iter().cloned().chain(is_main.then_some(OLD_ASAN_HEAP)).collect();
+        ranges.sort_by_key(|range| range.start);
+        let claimed = ranges.into_iter().map(|range| reserve(range, ProtFlags::empty()));
+        let [low_stubs, high_stubs] = stub_areas(bank);
         Ok(Self {
             claimed: claimed.collect::<Result<_, _>>()?,
+            bank,
+            outgrown: false,
             _stubs: [
                 reserve(low_stubs, ProtFlags::empty())?,
                 reserve(high_stubs, ProtFlags::empty())?,
             ],
-            _window: reserve(WINDOW, ProtFlags::READ | ProtFlags::WRITE)?,
+            _window: is_main
+                .then(|| reserve(WINDOW, ProtFlags::READ | ProtFlags::WRITE))
+                .transpose()?,
         })
+    }
+
+    pub fn bank(&self) -> Bank {
+        self.bank
     }
 
     /// Makes sure that all of `range` belongs to guests, or says that the host has part of it.
@@ -96,7 +110,10 @@ impl Host {
         while at < range.end {
             let index = self.claimed.partition_point(|held| held.0.end <= at);
             let next = self.claimed.get(index).map_or(range.end..range.end, |held| held.0.clone());
-            if next.start > at {
+            if next.start > at && self.bank == Bank::Peer {
+                self.outgrown = true;
+                return false;
+            } else if next.start > at {
                 match Reservation::new(at..next.start.min(range.end), ProtFlags::empty()) {
                     Ok(reservation) => self.claimed.insert(index, reservation),
                     Err(_) => return false,

@@ -13,9 +13,7 @@ use super::eviction::{BURST, Policy, Usage};
 use super::frame::{Frame, Page, ZEROS};
 use super::host::Host;
 use super::shortcuts::Sites;
-use super::{
-    ARENA, Backing, LOW, MapError, Mapping, PAGE, Protection, Space, USER_END, runs, scan,
-};
+use super::{Backing, Bank, MapError, Mapping, PAGE, Protection, Space, USER_END, runs, scan};
 use crate::HostError;
 
 /// Each mapping, and each run of hot pages, takes up to two of the host's 65,530 mappings.
@@ -54,9 +52,9 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new() -> Result<Self, HostError> {
+    pub fn new(bank: Bank) -> Result<Self, HostError> {
         Ok(Self {
-            host: Host::new()?,
+            host: Host::new(bank)?,
             space: Space::default(),
             hot: BTreeMap::new(),
             policy: Policy::default(),
@@ -68,6 +66,14 @@ impl Memory {
         })
     }
 
+    pub fn bank(&self) -> Bank {
+        self.host.bank()
+    }
+
+    pub fn is_outgrown(&self) -> bool {
+        self.host.outgrown
+    }
+
     pub fn mappings(&self) -> &[Mapping] {
         self.space.mappings.all()
     }
@@ -77,7 +83,10 @@ impl Memory {
     }
 
     pub fn find_free(&self, length: u64) -> Option<u64> {
-        [ARENA, LOW].iter().find_map(|region| self.space.mappings.highest_gap(region, length))
+        self.bank()
+            .regions()
+            .iter()
+            .find_map(|region| self.space.mappings.highest_gap(region, length))
     }
 
     pub fn resident_bytes(&self) -> u64 {

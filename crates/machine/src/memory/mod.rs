@@ -25,12 +25,37 @@ pub const USER_END: u64 = (1 << 47) - PAGE;
 
 /// Where programs, their stacks and their mappings go. ASan and MSan both count this as the
 /// application's memory.
-pub(crate) const ARENA: Range<u64> = 0x7e80_0000_0000..0x7ec0_0000_0000;
+const ARENA: Range<u64> = 0x7e80_0000_0000..0x7ec0_0000_0000;
+/// The same for the second bank, which has nothing else.
+const PEER_ARENA: Range<u64> = 0x7ec1_0000_0000..0x7ed1_0000_0000;
 /// Everything below the worker's executable: fixed-address programs, a sanitizer's shadow, and
 /// mappings too large for the arena.
-pub(crate) const LOW: Range<u64> = 0x1_0000..0x5500_0000_0000;
+const LOW: Range<u64> = 0x1_0000..0x5500_0000_0000;
 /// Memory that host and guest share and that no address space holds.
 pub const WINDOW: Range<u64> = ARENA.end + (1 << 20)..ARENA.end + (5 << 20);
+
+/// Address spaces of different banks never overlap, so one of each can be live at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bank {
+    /// Takes any program.
+    Main,
+    /// Takes position-independent programs that have no sanitizer.
+    Peer,
+}
+
+impl Bank {
+    /// Where mappings go unless the guest insists. The first region is the arena.
+    pub(crate) fn regions(self) -> &'static [Range<u64>] {
+        match self {
+            Self::Main => &[ARENA, LOW],
+            Self::Peer => &[PEER_ARENA],
+        }
+    }
+
+    pub(crate) fn arena(self) -> Range<u64> {
+        self.regions()[0].clone()
+    }
+}
 
 /// A whole address space at one moment. Cloning it copies nothing.
 #[derive(Clone, Default)]

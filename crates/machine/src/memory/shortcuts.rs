@@ -10,11 +10,14 @@ use std::ops::Range;
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use rustc_hash::FxHashMap;
 
-use super::{ARENA, Backing, Memory, PAGE, Protection, page_of};
+use super::{Backing, Bank, Memory, PAGE, Protection, page_of};
 
 /// A jump reaches 2 GiB, so there are stubs at each end of the arena, where the code is.
-pub(super) const STUB_AREAS: [Range<u64>; 2] =
-    [ARENA.start - STUB_AREA..ARENA.start, ARENA.end..ARENA.end + STUB_AREA];
+pub(super) fn stub_areas(bank: Bank) -> [Range<u64>; 2] {
+    let Range { start, end } = bank.arena();
+    [start - STUB_AREA..start, end..end + STUB_AREA]
+}
+
 const STUB_AREA: u64 = 16 * PAGE;
 const STUB_SIZE: u64 = 32;
 /// Making a shortcut costs about as much as this many traps.
@@ -104,8 +107,10 @@ impl Memory {
             .sites
             .find_padding(page, code, at + SYSCALL.len())
             .filter(|_| code[at..].starts_with(&SYSCALL))?;
-        let (stub, distance) =
-            STUB_AREAS.iter().map(|area| area.start + number * STUB_SIZE).find_map(|stub| {
+        let (stub, distance) = stub_areas(self.bank())
+            .iter()
+            .map(|area| area.start + number * STUB_SIZE)
+            .find_map(|stub| {
                 let distance = stub.wrapping_sub(page + (padding.start + JUMP_SIZE) as u64) as i64;
                 Some((stub, i32::try_from(distance).ok()?))
             })?;

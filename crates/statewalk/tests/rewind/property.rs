@@ -15,7 +15,7 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         20 => (connection(), verb, any::<u8>()).prop_map(|(connection, verb, number)| Step::Send { connection, bytes: vec![verb, number] }),
         3 => (0..2000u32).prop_map(|milliseconds| Step::Wait { milliseconds }),
-        1 => connection().prop_map(|connection| Step::Open { connection }),
+        1 => connection().prop_map(Step::open),
         1 => Just(Step::Close { connection: 1 }),
     ]
 }

@@ -1,0 +1,91 @@
+//! Connections that a guest makes outwards: refused at once, or answered by the fuzzer.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use super::socket::Kind;
+use super::{Client, Endpoint, Transport};
+use crate::Kernel;
+use crate::files::FileId;
+
+/// The most refusals that are noted, and the most dials that may wait to be taken.
+const MOST_DIALS: usize = 64;
+
+/// Ports on which the fuzzer answers, at any address. None stands for any.
+pub type Answer = (Option<Transport>, Option<u16>);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Dials {
+    answers: Vec<Answer>,
+    /// Those that were answered and that the fuzzer has yet to take.
+    waiting: Vec<Client>,
+    /// Where the others were for, while that is of interest.
+    refused: Option<Vec<Endpoint>>,
+}
+
+fn transport(kind: Kind) -> Transport {
+    if kind == Kind::Stream { Transport::Tcp } else { Transport::Udp }
+}
+
+impl Dials {
+    pub fn answers(&self, kind: Kind, to: SocketAddr) -> bool {
+        let matches = |&(wanted, port): &Answer| {
+            wanted.is_none_or(|wanted| wanted == transport(kind))
+                && port.is_none_or(|port| port == to.port())
+        };
+        self.waiting.len() < MOST_DIALS && self.answers.iter().any(matches)
+    }
+}
+
+impl Kernel {
+    /// Answers from now on what a guest dials there, unless another guest does. Says whether that is new.
+    pub fn answer(&mut self, answer: Answer) -> bool {
+        let is_new = !self.net.dials.answers.contains(&answer);
+        if is_new {
+            Rc::make_mut(&mut self.net).dials.answers.push(answer);
+        }
+        is_new
+    }
+
+    /// Whether the fuzzer has had any connection.
+    pub fn has_clients(&self) -> bool {
+        self.net.clients_made > 0
+    }
+
+    /// Whether a connection has been answered and not yet taken.
+    pub fn has_dialled(&self) -> bool {
+        !self.net.dials.waiting.is_empty()
+    }
+
+    /// The oldest such connection.
+    pub fn take_dial(&mut self) -> Option<Client> {
+        self.has_dialled().then(|| Rc::make_mut(&mut self.net).dials.waiting.remove(0))
+    }
+
+    /// Starts or stops noting where refused connections were for, and gives those noted so far.
+    pub fn note_refusals(&mut self, on: bool) -> Vec<Endpoint> {
+        let refused = &mut Rc::make_mut(&mut self.net).dials.refused;
+        std::mem::replace(refused, on.then(Vec::new)).unwrap_or_default()
+    }
+
+    pub(super) fn note_refusal(&mut self, file: FileId, to: SocketAddr) {
+        let endpoint = Endpoint { transport: transport(self.socket(file).kind), address: to };
+        let is_wanted =
+            |noted: &Vec<Endpoint>| noted.len() < MOST_DIALS && !noted.contains(&endpoint);
+        if self.net.dials.refused.as_ref().is_some_and(is_wanted) {
+            Rc::make_mut(&mut self.net).dials.refused.get_or_insert_default().push(endpoint);
+        }
+    }
+
+    /// Makes the fuzzer the other end of `file`, if it answers at `to`. Gives the serial number.
+    pub(super) fn dial(&mut self, file: FileId, from: SocketAddr, to: SocketAddr) -> Option<u64> {
+        let kind = self.socket(file).kind;
+        if !self.net.dials.answers(kind, to) {
+            self.note_refusal(file, to);
+            return None;
+        }
+        let client = self.new_client(to, from, (kind == Kind::Stream).then_some(file));
+        Rc::make_mut(&mut self.net).dials.waiting.push(client);
+        Some(client.serial())
+    }
+}

@@ -1,0 +1,173 @@
+//! Brings a fresh target, and its peer, to the first step.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use statewalk_machine::Machine;
+
+use crate::play::{Horizon, Link};
+use crate::session::{Played, Session, World};
+use crate::{
+    Endpoint, Module, Outcome, PeerFailure, Role, RoleChoice, RunOptions, StartError, StartFailure,
+    Startup, Target, Transport, environment,
+};
+
+/// Start-up may take this many times the fuel of a step.
+const START_PATIENCE: u64 = 50;
+/// Nanoseconds that any fresh start takes beyond its run's cost: Linux maps and faults in the code.
+const LOAD_COST: u64 = 10_000_000;
+/// Almost any program may look up a name, so a dial to this port is the last to be chosen.
+const DNS_PORT: u16 = 53;
+/// The first port that Linux gives a socket which asks for any.
+const FIRST_EPHEMERAL_PORT: u16 = 32768;
+/// The port that an inetd-style target believes it was reached on, unless the user names one.
+const INETD_PORT: u16 = 1024;
+
+pub(crate) fn new_session(target: &Target) -> Result<Session, StartFailure> {
+    let machine =
+        Machine::new().map_err(|error| StartFailure::UnsupportedHost(error.to_string()))?;
+    let mut session = Session::new(machine, target.limits);
+    session.outside.states.selection = target.variables.clone();
+    session.peer.is_wanted = target.peer.is_some();
+    Ok(session)
+}
+
+pub(crate) fn unsupported_calls(session: &Session) -> Vec<String> {
+    let of_peer =
+        session.peer.outside.unsupported.iter().map(|call| format!("{call} (in the peer)"));
+    session.outside.unsupported.iter().cloned().chain(of_peer).collect()
+}
+
+/// Loads the target into a new world, and does `action` as a run of one step.
+pub(crate) fn launch(
+    session: &mut Session,
+    target: &Target,
+    detailed: bool,
+    action: impl FnOnce(&mut Session) -> Played,
+) -> Result<(), StartFailure> {
+    let launch = environment::launch(target, detailed).map_err(StartFailure::Load)?;
+    (session.world, session.peer.is_current) = (World::default(), false);
+    let loaded = session.world.kernel.launch(&mut session.machine, &mut session.outside, launch);
+    loaded.map_err(|error| StartFailure::Load(error.to_string()))?;
+    session.begin(RunOptions { output: true, ..RunOptions::default() });
+    // A tight budget for steps is no reason to call a slow start a hang.
+    let fuel = target.limits.fuel.max(crate::Limits::default().fuel).saturating_mul(START_PATIENCE);
+    let played = session.record(fuel, |session, _| action(session));
+    session.finish(played);
+    Ok(())
+}
+
+/// Runs a fresh target until it takes input. Gives what it dialled in vain before that.
+fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>) -> Played {
+    let kernel = &mut session.world.kernel;
+    if target.role == RoleChoice::Inetd {
+        let client = kernel.connect_streams(target.listen.port.unwrap_or(INETD_PORT), &[0, 1]);
+        (*session.link(0), session.role) = (Link::Open(client), Some(Role::Inetd));
+        return Ok(());
+    } else if let Some(Role::Client(dialled)) = session.role {
+        kernel.answer((Some(dialled.transport), Some(dialled.address.port())));
+        return session.run_until(Horizon::START, |kernel, _| kernel.has_clients());
+    }
+    kernel.note_refusals(true);
+    let mut served = None;
+    let played = session.run_until(Horizon::START, |kernel, _| {
+        let mut endpoints =
+            kernel.endpoints().into_iter().filter(|_| target.role != RoleChoice::Client);
+        served = endpoints.find(|endpoint| target.listen.admits(endpoint));
+        served.is_some()
+    });
+    *refused = session.world.kernel.note_refusals(false);
+    let held = session.world.kernel.held();
+    session.role = served
+        .map(Role::Server)
+        .or(held.map(|held| if held.wants_input { Role::Function } else { Role::Harness }));
+    played
+}
+
+/// The dial to answer, if the target looks like a client.
+fn choose_dial(role: Option<Role>, target: &Target, refused: &[Endpoint]) -> Option<Endpoint> {
+    let is_lookup = |endpoint: &&Endpoint| endpoint.address.port() == DNS_PORT;
+    let dialled =
+        *refused.iter().filter(|endpoint| target.listen.admits(endpoint)).min_by_key(is_lookup)?;
+    let is_client = match role {
+        _ if target.role == RoleChoice::Server => false,
+        None => true,
+        // It has bound a socket only to send from it.
+        Some(Role::Server(own)) => {
+            own.transport == Transport::Udp
+                && dialled.transport == Transport::Udp
+                && own.address.port() >= FIRST_EPHEMERAL_PORT
+                && !is_lookup(&&dialled)
+        }
+        Some(_) => false,
+    };
+    is_client.then_some(dialled)
+}
+
+pub(crate) fn boot(
+    session: &mut Session,
+    target: &Target,
+    detailed: bool,
+) -> Result<Startup, Box<StartError>> {
+    let mut refused = Vec::new();
+    launch(session, target, detailed, |session| {
+        find_role(session, target, &mut refused)?;
+        let kernel = &mut session.world.kernel;
+        if session.role.is_some() {
+            // Libraries probe the processor by catching SIGILL.
+            kernel.forgive_crash();
+        }
+        session.open_early()
+    })?;
+    let has_failed = matches!(session.run.outcome, Outcome::Failed(_));
+    if let Some(dialled) = choose_dial(session.role, target, &refused).filter(|_| !has_failed) {
+        session.role = Some(Role::Client(dialled));
+        return boot(session, target, detailed);
+    }
+    session.outside.states.start(&mut session.machine);
+    session.first_endpoints = session.world.kernel.endpoints();
+    let failure = match (session.run.outcome, session.role) {
+        (Outcome::Exited(status), _) => StartFailure::Exited(status),
+        (Outcome::Failed(failure), _) => StartFailure::Failed(failure),
+        (_, None) => StartFailure::NeverListened(session.first_endpoints.clone()),
+        (_, Some(role)) => match start_peer(session, target, role) {
+            Ok(()) => return Ok(describe(session, role)),
+            Err(failure) => StartFailure::Peer { failure, role },
+        },
+    };
+    let is_peers = matches!(failure, StartFailure::Peer { .. });
+    Err(Box::new(StartError {
+        failure,
+        output: if is_peers { &session.run.peer_output } else { &session.run.output }.clone(),
+        report: session.run.report.clone(),
+        unsupported_calls: unsupported_calls(session),
+        post_mortem: session.post_mortem(),
+    }))
+}
+
+fn start_peer(session: &mut Session, target: &Target, role: Role) -> Result<(), PeerFailure> {
+    if role != Role::Harness {
+        session.world.kernel.pass_flights();
+    }
+    let Some(peer) = &target.peer else { return Ok(()) };
+    if !matches!(role, Role::Server(_) | Role::Client(_)) {
+        return Err(PeerFailure::NoSocket);
+    }
+    // With the target's seed, the two would choose the same nonces.
+    let program = Target { command: peer.command.clone(), seed: !target.seed, ..target.clone() };
+    let launch = environment::launch(&program, false).map_err(PeerFailure::Load)?;
+    session.start_peer(&launch, peer.has_input)
+}
+
+fn describe(session: &Session, role: Role) -> Startup {
+    Startup {
+        program: OsStr::from_bytes(session.world.kernel.program().unwrap_or_default()).into(),
+        role,
+        endpoints: session.first_endpoints.clone(),
+        output: session.run.output.clone(),
+        peer_output: session.run.peer_output.clone(),
+        peer_shares_addresses: session.peer.shares_bank,
+        modules: Module::all_of(session.machine.mappings()),
+        cost: LOAD_COST + session.run.cost,
+    }
+}

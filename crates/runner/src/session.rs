@@ -1,0 +1,248 @@
+//! The world that is live in the machine, and the record of the run in progress.
+
+use std::rc::Rc;
+
+use statewalk_conversation::Step;
+use statewalk_linux::{Budget, Kernel, Outside, control};
+use statewalk_machine::Machine;
+
+use crate::flights::Relay;
+use crate::peer::Peer;
+use crate::play::Link;
+use crate::responses::Responses;
+use crate::{
+    Effort, Endpoint, Failure, Hit, Limits, Outcome, PostMortem, Role, Run, RunOptions, StepRecord,
+};
+
+/// A hang is confirmed with this many times the fuel.
+const PATIENCE: u64 = 10;
+/// About how many nanoseconds these take.
+const RUN_COST: u64 = 4_000;
+const FUEL_COST: u64 = 5;
+const FAULT_COST: u64 = 2_000;
+/// This many first writes depend more on earlier runs than on this one, and are not charged.
+const FREE_FAULTS: usize = 64;
+/// What marks an error among a sanitizer's warnings.
+const ERROR_MARKS: [&[u8]; 3] = [b"ERROR: ", b"runtime error: ", b"WARNING: MemorySanitizer: "];
+
+/// Everything that a snapshot holds.
+#[derive(Clone, Default)]
+pub(crate) struct World {
+    pub kernel: Kernel,
+    pub responses: Responses,
+    pub links: Vec<Link>,
+    /// What the target said when the early connection opened. It is part of the first step's reply.
+    pub greeting: Option<Rc<[u8]>>,
+    /// The peer's kernel, unless [`Peer`] has a newer one.
+    pub peer: Option<Rc<Kernel>>,
+    pub relay: Relay,
+}
+
+/// Ends a step before the target has settled.
+pub(crate) type Played<T = ()> = Result<T, Outcome>;
+
+/// A world that is live in the machine, and the record of the run in progress.
+pub(crate) struct Session {
+    pub machine: Machine,
+    pub outside: Outside,
+    pub world: World,
+    pub run: Run,
+    /// How the target takes input, once that is known.
+    pub role: Option<Role>,
+    /// The sockets that it opened during start-up.
+    pub first_endpoints: Vec<Endpoint>,
+    pub peer: Peer,
+    pub limits: Limits,
+    pub options: RunOptions,
+    pub budget: Budget,
+    /// The totals when the run began: effort, and fuel for ticks.
+    began: (u64, u64),
+}
+
+impl Session {
+    pub fn new(mut machine: Machine, limits: Limits) -> Self {
+        machine.memory_limit = limits.memory;
+        let budget = Budget { fuel: 0, effort: 0, largest_mapping: 0 };
+        let (outside, world, run, options, peer, first_endpoints) = Default::default();
+        Self {
+            machine,
+            outside,
+            world,
+            run,
+            role: None,
+            first_endpoints,
+            peer,
+            limits,
+            options,
+            budget,
+            began: (0, 0),
+        }
+    }
+
+    pub fn save(&mut self) -> World {
+        self.save_peer();
+        self.world.kernel.save(&mut self.machine);
+        self.world.clone()
+    }
+
+    pub fn rewind(&mut self, saved: &World) {
+        self.world.kernel.rewind(&saved.kernel, &mut self.machine);
+        self.world.links.clone_from(&saved.links);
+        self.world.greeting.clone_from(&saved.greeting);
+        self.world.peer.clone_from(&saved.peer);
+        self.world.relay.rewind(&saved.relay);
+        self.peer.is_current = false;
+        self.world.responses = saved.responses;
+    }
+
+    /// Lends the last run's lists to the kernel, emptied.
+    pub fn begin(&mut self, options: RunOptions) {
+        self.swap_lists();
+        let outside = &mut self.outside;
+        outside.replies.clear();
+        outside.reply_ends.clear();
+        outside.output.clear();
+        outside.report.clear();
+        outside.coverage.hits.clear();
+        outside.states.changes.clear();
+        (outside.keep_output, outside.tainted) = (options.output, false);
+        self.run.steps.clear();
+        self.run.comparisons.clear();
+        self.run.peer_output.clear();
+        (self.run.messages, self.peer.cost) = (0, 0);
+        self.options = options;
+        self.began = (outside.effort(), outside.fuel_with_ticks() - outside.fuel);
+        control(&mut self.machine).log_comparisons = options.comparisons.into();
+    }
+
+    pub fn finish(&mut self, played: Played) {
+        self.swap_lists();
+        let outside = &self.outside;
+        let fuel = (outside.effort() - self.began.0)
+            + (outside.fuel_with_ticks() - outside.fuel - self.began.1);
+        let faults = self.machine.heated_pages().saturating_sub(FREE_FAULTS) as u64;
+        self.run.outcome = played.err().unwrap_or_default();
+        self.run.cost = RUN_COST + fuel * FUEL_COST + faults * FAULT_COST + self.peer.cost;
+        // A hang is a hang whichever thread the timer favoured.
+        self.run.tainted = outside.tainted && self.run.outcome != Outcome::Failed(Failure::Hang);
+    }
+
+    fn swap_lists(&mut self) {
+        std::mem::swap(&mut self.run.hits, &mut self.outside.coverage.hits);
+        std::mem::swap(&mut self.run.states, &mut self.outside.states.changes);
+        std::mem::swap(&mut self.run.replies, &mut self.outside.replies);
+        std::mem::swap(&mut self.run.output, &mut self.outside.output);
+        std::mem::swap(&mut self.run.report, &mut self.outside.report);
+    }
+
+    pub fn play(&mut self, steps: &[Step], options: RunOptions) {
+        self.begin(options);
+        let fuel = self.limits.fuel.saturating_mul(if options.effort == Effort::Patient {
+            PATIENCE
+        } else {
+            1
+        });
+        let played = steps
+            .iter()
+            .try_for_each(|step| self.record(fuel, |session, record| session.step(step, record)));
+        self.finish(played);
+    }
+
+    /// Does `action` as one step, with this much fuel.
+    pub fn record(
+        &mut self,
+        fuel: u64,
+        action: impl FnOnce(&mut Self, &mut StepRecord) -> Played,
+    ) -> Played {
+        let outside = &self.outside;
+        let (hits, reply, output, effort) = (
+            outside.coverage.hits.len(),
+            outside.replies.len(),
+            outside.output.len(),
+            outside.effort(),
+        );
+        let (states, peer_output) = (outside.states.changes.len(), self.run.peer_output.len());
+        let ticked = outside.fuel_with_ticks() - outside.fuel;
+        self.budget = Budget {
+            fuel: outside.fuel_with_ticks().saturating_add(fuel),
+            effort: match self.options.effort {
+                Effort::Quick { fuel } => (effort + ticked).saturating_add(fuel),
+                _ => u64::MAX,
+            },
+            largest_mapping: self.limits.memory,
+        };
+        if self.options.comparisons {
+            let control = control(&mut self.machine);
+            control.comparison_count = 0;
+            control.site_counts.fill(0);
+        }
+
+        let mut record = StepRecord::default();
+        let played = action(self, &mut record);
+        let played = self.judge(played);
+        self.take_from_target();
+        self.outside.reply_ends.clear();
+
+        self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
+        self.report_response_codes(reply, states);
+        let outside = &mut self.outside;
+        merge_hits(&mut outside.coverage.hits, hits);
+        record.hits = hits..outside.coverage.hits.len();
+        record.states = states..outside.states.changes.len();
+        record.reply = reply..outside.replies.len();
+        record.output = output..outside.output.len();
+        record.peer_output = peer_output..self.run.peer_output.len();
+        record.progress = std::mem::take(&mut outside.progress);
+        record.fuel = outside.effort() - effort;
+        if self.options.comparisons {
+            let (control, start) = (control(&mut self.machine), self.run.comparisons.len());
+            self.run
+                .comparisons
+                .extend(control.comparisons.iter().take(control.comparison_count as usize));
+            record.comparisons = start..self.run.comparisons.len();
+        }
+        self.run.steps.push(record);
+        played
+    }
+
+    /// A report or a crash outranks whatever the target did afterwards.
+    fn judge(&self, played: Played) -> Played {
+        let report = &self.outside.report;
+        if played == Err(Outcome::Cut) && self.world.kernel.crash().is_none() && report.is_empty() {
+            played
+        } else if ERROR_MARKS
+            .iter()
+            .any(|mark| report.windows(mark.len()).any(|window| window == *mark))
+        {
+            Err(Outcome::Failed(Failure::Sanitizer))
+        } else if let Some(crash) = self.world.kernel.crash() {
+            Err(Outcome::Failed(Failure::Signal {
+                number: crash.signal as i32,
+                address: crash.address,
+            }))
+        } else {
+            played
+        }
+    }
+
+    pub fn post_mortem(&mut self) -> Option<PostMortem> {
+        let (Outcome::Failed(_) | Outcome::Cut) = self.run.outcome else { return None };
+        let kernel = &mut self.world.kernel;
+        let crash = kernel.crash().map(|crash| (**crash).clone());
+        crash.or_else(|| kernel.inspect(&mut self.machine, &mut self.outside)).map(PostMortem::from)
+    }
+}
+
+/// Makes the hits from `start` on ascending and distinct. They are, unless processes took turns.
+fn merge_hits(hits: &mut Vec<Hit>, start: usize) {
+    if hits[start..].is_sorted_by(|a, b| a.edge < b.edge) {
+        return;
+    }
+    let mut step = hits.split_off(start);
+    step.sort_unstable_by_key(|hit| hit.edge);
+    let total = |same: &[Hit]| same.iter().fold(0u8, |sum, hit| sum.saturating_add(hit.count));
+    hits.extend(
+        step.chunk_by(|a, b| a.edge == b.edge)
+            .map(|same| Hit { edge: same[0].edge, count: total(same) }),
+    );
+}
