@@ -102,7 +102,8 @@ impl Runner {
             // Going well below spreads the cost of sorting over many insertions.
             self.tree.shrink(|tree| used(tree) <= budget / 4 * 3);
         }
-        snapshot
+        // The first run would otherwise pay for the difference, and hide the cost of the change.
+        snapshot.inspect(|snapshot| self.session.rewind(&snapshot.0))
     }
 
     /// Rewinds to `from` and plays `steps`. Changing snapshots costs more than staying with one.

@@ -1,12 +1,13 @@
 //! Some hundreds of runs from one snapshot: first edits from comparisons, then random mutants.
 
-use statewalk_conversation::Step;
+use statewalk_conversation::{Edit, Step};
 use statewalk_runner::{Effort, Outcome, Run, RunOptions};
 
 use crate::corpus::Corpus;
-use crate::draft::{Draft, connection_of};
+use crate::draft::{Draft, Route};
 use crate::feedback::{hits, signature};
 use crate::mutate::{Material, Mutator};
+use crate::played::Reach;
 use crate::schedule::{Energy, Place, Yield};
 use crate::seeds::starter;
 use crate::states::{KeyBytes, NodeId, Offspring};
@@ -29,6 +30,10 @@ pub struct Batch {
     pub place: Place,
     pub effort: Effort,
     pub result: Yield,
+    /// The entry with which it has raised the measure of progress. That ends it.
+    pub raised: Option<usize>,
+    /// The flights that were exchanged before the snapshot.
+    pub flights: u64,
     /// How many of its mutants kept to the entry's path through the state tree.
     pub offspring: Offspring,
     /// The entry's node after each of its steps from the snapshot on.
@@ -73,12 +78,30 @@ impl Batch {
         if source.is_empty() {
             source.push(starter());
         }
+        if let Some(entry) =
+            place.entry.filter(|_| !place.follow).map(|entry| &corpus.entries[entry])
+        {
+            // The flight at a snapshot is always the same, so it is mutated as bytes.
+            if let (Step::Forward(edit @ Edit::Splices(_)), Some(bytes)) =
+                (&mut source[0], entry.material()[place.step].message())
+            {
+                *edit = Edit::Replace(bytes.into());
+            }
+            let measures = &entry.measures[place.step..];
+            place.delay = place
+                .delay
+                .max(measures.iter().take_while(|step| step.reach != Reach::Target).count());
+        }
+        let before =
+            place.entry.map_or(&[][..], |entry| &corpus.entries[entry].measures[..place.step]);
         let energy = Energy::of(place, corpus);
         mutator.solver.reset();
         Self {
             place,
             effort: Effort::Quick { fuel: energy.fuel },
             result: Yield::default(),
+            raised: None,
+            flights: before.iter().filter(|step| step.exchanged).count() as u64,
             offspring: Offspring::default(),
             path,
             key: key.unwrap_or_default(),
@@ -98,7 +121,9 @@ impl Batch {
     }
 
     pub fn is_over(&self) -> bool {
-        self.runs >= self.energy.runs || self.result.cost >= self.energy.cost
+        self.raised.is_some()
+            || self.runs >= self.energy.runs
+            || self.result.cost >= self.energy.cost
     }
 
     /// The most steps that a run may have.
@@ -122,13 +147,13 @@ impl Batch {
     ) -> RunOptions {
         draft.clear();
         mutator.tokens.begin();
-        let connection = connection_of(&self.source[0]);
+        let route = Route::of(&self.source[0]);
         self.used = 1;
         match self.phase {
             Phase::Baseline => draft.push(&self.source[0]),
-            Phase::Log => draft.send(connection, &self.subject),
+            Phase::Log => draft.send(route, &self.subject),
             Phase::Edit(index) => {
-                draft.send(connection, &self.subject);
+                draft.send(route, &self.subject);
                 if let Some(message) = draft.last_message() {
                     mutator.solver.edits()[index].apply_exactly(&self.subject, message);
                 }
@@ -161,6 +186,9 @@ impl Batch {
         if self.used < reach {
             draft.extend(&self.source[self.used..reach]);
             self.used = reach;
+        }
+        if draft.steps().last().is_some_and(|last| Route::of(last) == Route::Input) {
+            draft.forward(self.place.delay.max(1));
         }
         draft.truncate(self.room());
         let comparisons = self.compares && matches!(self.phase, Phase::Baseline | Phase::Log);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::StateOptions;
+use crate::{StageOptions, StateOptions};
 
 /// The choices. With the same ones, seeds and target, a search repeats run for run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub struct Config {
     pub without: BTreeSet<Technique>,
     /// The shape and the bounds of the state tree.
     pub states: StateOptions,
+    /// Which flights to mutate.
+    pub stages: StageOptions,
 }
 
 impl Config {
@@ -48,6 +50,8 @@ pub enum Technique {
     StateEnergy,
     /// Mutating first the bytes that led to a new state.
     KeyBytes,
+    /// Choosing the flight to mutate by its yield. Without it, spots are drawn from all at random.
+    Stages,
 }
 
 impl Technique {
@@ -61,6 +65,7 @@ impl Technique {
         Self::StateEntries,
         Self::StateEnergy,
         Self::KeyBytes,
+        Self::Stages,
     ];
 
     /// Its name on the command line.
@@ -74,6 +79,7 @@ impl Technique {
             Self::StateEntries => "state-entries",
             Self::StateEnergy => "state-energy",
             Self::KeyBytes => "key-bytes",
+            Self::Stages => "stages",
         }
     }
 }

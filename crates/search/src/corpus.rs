@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Hit, Run};
+use statewalk_runner::Hit;
 
-use crate::feedback::{Seen, changes, hits};
+use crate::feedback::Seen;
+use crate::played::{Measure, Played, Reach};
 use crate::states::{Changes, KeyBytes, Movers, Novelty, Offspring, StateSpace};
 use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
 use crate::{Config, Technique};
 
 /// A conversation in the corpus.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Entry {
     /// Its steps.
@@ -25,42 +26,53 @@ pub struct Entry {
     /// One list for each step.
     pub(crate) changes: Vec<Changes>,
     pub(crate) offspring: Offspring,
+    /// The steps with each flight as the bytes that arrived. Empty if there are no flights.
+    literals: Vec<Step>,
 }
 
-/// What a step took.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Measure {
-    pub cost: u64,
-    pub fuel: u64,
-    /// A message after it would not be delivered.
-    pub closed: bool,
-}
+impl Entry {
+    /// Whether it has flights.
+    pub(crate) fn is_live(&self) -> bool {
+        !self.literals.is_empty()
+    }
 
-/// A step that was played, with what it did.
-pub struct Played {
-    pub step: Step,
-    pub measure: Measure,
-    pub hits: Vec<Hit>,
-    pub changes: Changes,
-}
+    /// Its steps, in a form that means the same in another conversation.
+    pub(crate) fn material(&self) -> &[Step] {
+        if self.is_live() { &self.literals } else { &self.conversation.steps }
+    }
 
-impl Played {
-    /// The steps of `run` that did something. They share its cost by their fuel.
-    pub fn all(steps: &[Step], run: &Run) -> Vec<Self> {
-        let fuel: u128 = run.steps.iter().map(|record| u128::from(record.fuel) + 1).sum();
-        let played = steps.iter().zip(&run.steps).filter(|(_, record)| !record.skipped);
-        played
-            .map(|(step, record)| {
-                let cost = (u128::from(run.cost) * (u128::from(record.fuel) + 1) / fuel) as u64;
-                let measure = Measure { cost, fuel: record.fuel, closed: record.closed };
-                Self {
-                    step: step.clone(),
-                    measure,
-                    hits: hits(run, record).to_vec(),
-                    changes: changes(run, record).into(),
-                }
-            })
-            .collect()
+    /// The first `length` steps.
+    fn prefix(&self, length: usize) -> Self {
+        Self {
+            conversation: Conversation { steps: self.conversation.steps[..length].to_vec() },
+            mutated_at: length,
+            measures: self.measures[..length].to_vec(),
+            changes: self.changes[..length].to_vec(),
+            literals: self.literals.get(..length).unwrap_or_default().to_vec(),
+            ..Self::default()
+        }
+    }
+
+    fn push(&mut self, Played { step, literal, measure, changes, .. }: Played) {
+        let steps = &mut self.conversation.steps;
+        if literal.is_some() || !self.literals.is_empty() {
+            self.literals.extend_from_slice(&steps[self.literals.len()..]);
+            self.literals.push(literal.unwrap_or_else(|| step.clone()));
+        }
+        steps.push(step);
+        self.measures.push(measure);
+        self.changes.push(changes);
+    }
+
+    /// The steps that gave the peer what it sends in the next one.
+    fn feeds(&self) -> impl Iterator<Item = usize> {
+        let since = self
+            .measures
+            .iter()
+            .enumerate()
+            .rev()
+            .take_while(|(_, step)| step.reach != Reach::Target);
+        since.filter(|(_, step)| step.reach == Reach::Feed).map(|(index, _)| index)
     }
 }
 
@@ -93,11 +105,15 @@ pub enum Merit {
     Seed,
     Coverage,
     State,
+    /// It raised the measure of progress.
+    Progress,
 }
 
 pub struct Corpus {
     pub entries: Vec<Entry>,
     pub spots: Vec<Spot>,
+    /// An entry with the most steps.
+    pub longest: usize,
     pub seen: Seen,
     pub states: StateSpace,
     pub movers: Movers,
@@ -106,6 +122,8 @@ pub struct Corpus {
     pub favoured_entries: usize,
     /// The spots that had something new in coverage. Those for state only repeat their steps.
     pub varied: Vec<usize>,
+    /// How often those have been chosen.
+    pub refreshes: u64,
     /// The spot with the best score of each annotation.
     pub champions: BTreeMap<u32, usize>,
     /// The median over the favoured spots.
@@ -122,12 +140,14 @@ impl Corpus {
         Self {
             entries: Vec::new(),
             spots: Vec::new(),
+            longest: 0,
             seen: Seen::default(),
             states: StateSpace::new(config.states),
             movers: Movers::default(),
             favoured: Vec::new(),
             favoured_entries: 0,
             varied: Vec::new(),
+            refreshes: 0,
             champions: BTreeMap::new(),
             typical: Measure::default(),
             cheapest: Vec::new(),
@@ -145,17 +165,10 @@ impl Corpus {
         played: Vec<Played>,
         merit: Merit,
     ) {
-        let (mut steps, mut measures, mut all_changes) =
-            parent.map_or_else(Default::default, |parent| {
-                let Entry { conversation, measures, changes, .. } = &self.entries[parent];
-                (
-                    conversation.steps[..mutated_at].to_vec(),
-                    measures[..mutated_at].to_vec(),
-                    changes[..mutated_at].to_vec(),
-                )
-            });
+        let mut new =
+            parent.map_or_else(Entry::default, |parent| self.entries[parent].prefix(mutated_at));
+        new.is_seed = merit == Merit::Seed;
         let entry = self.entries.len();
-        let mut before = measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
         let covers = played.iter().any(|step| self.seen.any_new(&step.hits));
         let delay = played.iter().position(|step| self.seen.any_new_edge(&step.hits));
         if let Some(delay @ 1..) = delay.filter(|_| parent.is_some()) {
@@ -172,24 +185,23 @@ impl Corpus {
         let mut greatest = None;
         let last = mutated_at + played.len().saturating_sub(1);
         self.states.begin_entry();
-        for Played { step, measure, hits, changes } in played {
-            let (index, spots) = (steps.len(), self.spots.len());
-            if merit != Merit::State {
-                let size = step.message().map_or(0, <[u8]>::len) as u64;
-                let weight =
-                    measure.cost.saturating_add(before / PREFIX_COST_DIVISOR + size * BYTE_COST);
-                self.offer(index, weight, &hits);
+        for step in played {
+            let (index, spots) = (new.measures.len(), self.spots.len());
+            if matches!(merit, Merit::Seed | Merit::Coverage) {
+                self.offer(&new, &step);
             }
-            let (novelty, improved) = self.states.keep(&changes, &hits);
+            let (novelty, improved) = self.states.keep(&step.changes, &step.hits);
             let key = std::mem::take(&mut key);
             if novelty.is_some() {
                 let pioneer = novelty == Some(Novelty::First);
                 let wanted = self.has_state_spots && (pioneer || !covers && index == last);
-                let spot = || Spot { entry, step: index, pioneer, novelty, ..Spot::default() };
+                let at = new.feeds().next().unwrap_or(index);
+                let spot = || Spot { entry, step: at, pioneer, novelty, ..Spot::default() };
                 if wanted && self.spots.len() == spots {
                     self.spots.push(spot());
                 }
-                if let Some(spot) = self.spots.get_mut(spots) {
+                if let Some(spot) = self.spots.get_mut(spots).filter(|spot| spot.step == mutated_at)
+                {
                     spot.key = key;
                 }
                 if wanted && pioneer {
@@ -197,27 +209,25 @@ impl Corpus {
                     self.spots.push(Spot { follow: true, ..spot() });
                 }
             }
-            self.movers.offer((entry, index), &changes);
+            self.movers.offer((entry, index), &step.changes);
             greatest = greatest.max(novelty);
-            before = before.saturating_add(measure.cost);
-            steps.push(step);
-            measures.push(measure);
-            all_changes.push(changes);
+            new.push(step);
         }
         if let Some(novelty) = greatest.filter(|_| !covers) {
-            self.states
-                .charge(novelty, steps.iter().filter_map(Step::message).map(<[u8]>::len).sum());
+            self.states.charge(
+                novelty,
+                new.material().iter().filter_map(Step::message).map(<[u8]>::len).sum(),
+            );
         }
-        steps.shrink_to_fit();
-        measures.shrink_to_fit();
-        all_changes.shrink_to_fit();
+        if self.entries.get(self.longest).is_none_or(|old| old.measures.len() < new.measures.len())
+        {
+            self.longest = entry;
+        }
+        // A copy has no spare capacity.
         self.entries.push(Entry {
-            conversation: Conversation { steps },
+            is_seed: new.is_seed,
             mutated_at,
-            is_seed: merit == Merit::Seed,
-            measures,
-            changes: all_changes,
-            offspring: Offspring::default(),
+            ..new.prefix(new.measures.len())
         });
     }
 
@@ -225,13 +235,36 @@ impl Corpus {
     fn key(&self, parent: Option<usize>, mutated_at: usize, played: &[Played]) -> KeyBytes {
         let old = parent
             .filter(|_| self.has_keys)
-            .and_then(|parent| self.steps(parent).get(mutated_at)?.message());
-        let new = played.first().and_then(|first| first.step.message());
+            .and_then(|parent| self.entries[parent].material().get(mutated_at)?.message());
+        let new = played
+            .first()
+            .and_then(|first| first.literal.as_ref().unwrap_or(&first.step).message());
         old.zip(new).map(|(old, new)| KeyBytes::between(old, new)).unwrap_or_default()
     }
 
-    /// Makes a spot of a step of the entry that is being added, if it earns one.
-    fn offer(&mut self, step: usize, weight: u64, hits: &[Hit]) {
+    /// Makes a spot for the step that comes next in the `new` entry, if that earns one.
+    fn offer(&mut self, new: &Entry, played: &Played) {
+        let (entry, index) = (self.entries.len(), new.measures.len());
+        // What the peer was fed has been encrypted or framed since, so that is the place to mutate.
+        let feed = new.feeds().find(|&feed| feed == new.mutated_at).or(new.feeds().next());
+        let step = feed.filter(|_| played.step == Step::FORWARD).unwrap_or(index);
+        let before = new.measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
+        let size =
+            played.literal.as_ref().unwrap_or(&played.step).message().map_or(0, <[u8]>::len) as u64;
+        let pioneer = self.seen.any_new_edge(&played.hits);
+        self.contend(
+            step,
+            played.measure.cost.saturating_add(before / PREFIX_COST_DIVISOR + size * BYTE_COST),
+            &played.hits,
+        );
+        if pioneer && new.is_seed {
+            let others = new.feeds().chain([index]).filter(|&other| other != step);
+            self.spots.extend(others.map(|step| Spot { entry, step, pioneer, ..Spot::default() }));
+        }
+    }
+
+    /// Makes a spot if `hits` has something new, or if it is the cheapest way to some edge.
+    fn contend(&mut self, step: usize, weight: u64, hits: &[Hit]) {
         let index = self.spots.len() as u32;
         let mut wins = 0;
         for hit in hits {
@@ -267,6 +300,7 @@ impl Corpus {
         if !std::mem::take(&mut self.stale) {
             return;
         }
+        self.refreshes += 1;
         self.favoured.clear();
         let mut covered = vec![false; self.cheapest.len()];
         for (edge, holder) in self.cheapest.iter().enumerate() {
@@ -310,7 +344,13 @@ mod tests {
         corpus.add(
             None,
             0,
-            vec![Played { step: Step::send("x"), measure, hits, changes: [].into() }],
+            vec![Played {
+                step: Step::send("x"),
+                literal: None,
+                measure,
+                hits,
+                changes: [].into(),
+            }],
             Merit::Coverage,
         );
         corpus.refresh();

@@ -1,6 +1,35 @@
 //! The steps of the next run, in buffers that are used again.
 
-use statewalk_conversation::{Connection, Step};
+use statewalk_conversation::{Connection, Edit, Step};
+
+/// Where a step's bytes go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Connection(Connection),
+    /// The peer's standard input.
+    Input,
+    /// In place of the next flight.
+    Flight,
+}
+
+impl Route {
+    pub fn of(step: &Step) -> Self {
+        match *step {
+            Step::Send { connection, .. }
+            | Step::Open { connection, .. }
+            | Step::Shutdown { connection }
+            | Step::Close { connection } => Self::Connection(connection),
+            Step::Input(_) | Step::EndInput => Self::Input,
+            Step::Forward(_) => Self::Flight,
+            _ => Self::Connection(0),
+        }
+    }
+
+    /// Its connection, or the usual one.
+    pub fn connection(self) -> Connection {
+        if let Self::Connection(connection) = self { connection } else { 0 }
+    }
+}
 
 #[derive(Default)]
 pub struct Draft {
@@ -19,9 +48,9 @@ impl Draft {
 
     pub fn truncate(&mut self, len: usize) {
         while self.steps.len() > len {
-            if let Some(Step::Send { bytes, .. }) = self.steps.pop() {
-                self.spare.push(bytes);
-            }
+            let bytes = self.last_message().map(std::mem::take);
+            self.spare.extend(bytes);
+            self.steps.pop();
         }
     }
 
@@ -29,27 +58,30 @@ impl Draft {
         self.truncate(0);
     }
 
-    pub fn send(&mut self, connection: Connection, message: &[u8]) {
+    pub fn send(&mut self, route: Route, message: &[u8]) {
         let mut bytes = self.spare.pop().unwrap_or_default();
         bytes.clear();
         bytes.extend_from_slice(message);
-        self.steps.push(Step::Send { connection, bytes });
+        self.steps.push(match route {
+            Route::Connection(connection) => Step::Send { connection, bytes },
+            Route::Input => Step::Input(bytes),
+            Route::Flight => Step::Forward(Edit::Replace(bytes)),
+        });
     }
 
     pub fn push(&mut self, step: &Step) {
-        match step {
-            Step::Send { connection, bytes } => self.send(*connection, bytes),
-            other => self.steps.push(other.clone()),
-        }
+        self.push_on(Route::of(step), step);
     }
 
-    /// Adds `step`, moved to another connection.
-    pub fn push_on(&mut self, connection: Connection, step: &Step) {
-        match step {
-            Step::Send { bytes, .. } => self.send(connection, bytes),
-            Step::Open { .. } => self.steps.push(Step::Open { connection }),
-            Step::Close { .. } => self.steps.push(Step::Close { connection }),
-            other => self.push(other),
+    /// Adds `step`, moved to another route.
+    pub fn push_on(&mut self, route: Route, step: &Step) {
+        let connection = route.connection();
+        match (step, step.message()) {
+            (_, Some(bytes)) => self.send(route, bytes),
+            (&Step::Open { port, .. }, _) => self.steps.push(Step::Open { connection, port }),
+            (Step::Shutdown { .. }, _) => self.steps.push(Step::Shutdown { connection }),
+            (Step::Close { .. }, _) => self.steps.push(Step::Close { connection }),
+            (other, _) => self.steps.push(other.clone()),
         }
     }
 
@@ -57,21 +89,13 @@ impl Draft {
         steps.iter().for_each(|step| self.push(step));
     }
 
+    /// Adds steps that pass on as many flights as they are.
+    pub fn forward(&mut self, flights: usize) {
+        self.steps.extend(std::iter::repeat_n(Step::FORWARD, flights));
+    }
+
     /// The bytes of the last step, if it sends any.
     pub fn last_message(&mut self) -> Option<&mut Vec<u8>> {
-        match self.steps.last_mut() {
-            Some(Step::Send { bytes, .. }) => Some(bytes),
-            _ => None,
-        }
-    }
-}
-
-/// The connection that `step` acts on, or the usual one.
-pub fn connection_of(step: &Step) -> Connection {
-    match step {
-        Step::Send { connection, .. } | Step::Open { connection } | Step::Close { connection } => {
-            *connection
-        }
-        _ => 0,
+        self.steps.last_mut()?.message_mut()
     }
 }

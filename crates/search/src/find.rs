@@ -3,12 +3,13 @@
 use statewalk_conversation::Step;
 use statewalk_runner::{Outcome, Run};
 
-use crate::corpus::{Merit, Played};
+use crate::corpus::Merit;
 use crate::draft::Draft;
 use crate::feedback::{Feature, Seen, changes, last_hits, signature};
 use crate::mutate::{repair_lengths, replace};
+use crate::played::Played;
 use crate::states::Changes;
-use crate::tuning::{COUNT_TRIM_RUNS, TRIM_FLOOR, TRIM_RUNS};
+use crate::tuning::{COUNT_TRIM_RUNS, FURTHER_FLIGHTS, TRIM_FLOOR, TRIM_RUNS};
 
 #[derive(Clone, Copy)]
 enum Trial {
@@ -44,7 +45,10 @@ impl Find {
         let mut played = Played::all(steps, run);
         let end = played.iter().rposition(|step| seen.any_new(&step.hits)).map_or(0, |at| at + 1);
         let after = played.drain(end..).map(|played| played.step);
-        let tail = after.chain(rest.iter().cloned()).collect();
+        let mut tail: Vec<_> = after.chain(rest.iter().cloned()).collect();
+        if steps.iter().any(Step::is_live) && run.outcome == Outcome::Completed {
+            tail.extend(std::iter::repeat_n(Step::FORWARD, FURTHER_FLIGHTS));
+        }
         let hits = played.iter().flat_map(|step| &step.hits);
         let mut features: Vec<_> =
             hits.filter(|&&hit| seen.is_new(hit)).map(|&hit| Feature::of(hit)).collect();

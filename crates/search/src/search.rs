@@ -6,16 +6,17 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Effort, Outcome, Run, RunOptions, Runner};
 
 use crate::batch::Batch;
-use crate::corpus::{Corpus, Merit, Played};
+use crate::corpus::{Corpus, Merit};
 use crate::draft::Draft;
 use crate::feedback::hits;
 use crate::find::Find;
 use crate::mutate::Mutator;
-use crate::schedule::{Place, Places, Ration};
+use crate::played::{Played, as_edits};
+use crate::schedule::{Place, Places, Ration, Record, stage_of};
 use crate::seeds::{self, Origin};
 use crate::states::{self, Novelty, StateSpace};
 use crate::tuning::KNOWN_FAILURE_CHARGE;
-use crate::{Attempt, Config, Entry, Event, Player, Stats, Technique};
+use crate::{Attempt, Config, Entry, Event, Player, StageStats, Stats, Technique};
 
 /// Why the draft is played.
 enum Purpose {
@@ -42,6 +43,8 @@ struct State {
     corpus: Corpus,
     mutator: Mutator,
     places: Places,
+    record: Record,
+    stages: Vec<StageStats>,
     ration: Ration,
     seeds: VecDeque<(Origin, Vec<Step>)>,
     batch: Option<Batch>,
@@ -60,8 +63,10 @@ impl<P: Player> Search<P> {
         let state = State {
             mutator: Mutator::new(&config, dictionary),
             corpus: Corpus::new(&config),
+            places: Places::new(&config),
+            record: Record::new(config.stages.progress),
+            stages: Vec::new(),
             config,
-            places: Places::default(),
             ration: Ration::default(),
             seeds: seeds::queue(seeds),
             batch: None,
@@ -106,7 +111,13 @@ impl<P: Player> Search<P> {
         before(Attempt { prefix_id: self.prefix_id, prefix, steps });
         let run = player.run(snapshot, steps, options);
         let failed = state.account(prefix, run);
+        let edges = state.corpus.seen.edges();
         state.observe(purpose, run);
+        if let Some(stage) = state.batch.as_ref().map(|batch| stage_of(batch.place.step)) {
+            state.stages.resize(state.stages.len().max(stage + 1), StageStats::default());
+            state.stages[stage].runs += 1;
+            state.stages[stage].edges += (state.corpus.seen.edges() - edges) as u64;
+        }
         failed.or_else(|| {
             let index = state.announced;
             (index < state.corpus.entries.len()).then(|| {
@@ -134,6 +145,17 @@ impl<P: Player> Search<P> {
             favoured: corpus.favoured_entries,
             ..*stats
         }
+    }
+
+    /// The stage of the last run, counted from 0, unless that played a seed.
+    pub fn stage(&self) -> Option<usize> {
+        self.state.batch.as_ref().map(|batch| stage_of(batch.place.step))
+    }
+
+    /// The totals of each stage, up to the last that has had a run.
+    pub fn stages(&self) -> impl Iterator<Item = StageStats> {
+        let stages = self.state.stages.iter().enumerate();
+        stages.map(|(stage, &stats)| StageStats { queue: self.state.places.queued(stage), ..stats })
     }
 
     /// The entries, oldest first.
@@ -218,8 +240,14 @@ impl State {
             self.penalize();
             return None;
         }
-        let played = self.draft.steps().iter().take(run.steps.len());
-        let conversation = Conversation { steps: prefix.iter().chain(played).cloned().collect() };
+        let played = self
+            .draft
+            .steps()
+            .iter()
+            .zip(&run.steps)
+            .filter(|(step, record)| !(record.skipped && step.is_live()));
+        let played = played.map(|(step, record)| as_edits(step, record));
+        let conversation = Conversation { steps: prefix.iter().cloned().chain(played).collect() };
         Some(Event::Failed { conversation, failure })
     }
 
@@ -234,6 +262,7 @@ impl State {
             let end = batch.path.last().copied().unwrap_or_else(|| self.corpus.states.start());
             energy = states::energy(self.corpus.states.rarity(end), *offspring);
         }
+        self.places.raised = batch.raised.map(|entry| (entry, batch.place.step));
         self.places.charge(&self.corpus, batch.place, batch.result, energy);
     }
 
@@ -252,6 +281,8 @@ impl State {
     fn observe(&mut self, purpose: Purpose, run: &Run) {
         let novelty = if run.tainted { None } else { self.corpus.states.observe(run) };
         let novelty = novelty.filter(|_| self.config.uses(Technique::StateEntries));
+        let (entries, progress) = (self.corpus.entries.len(), self.progress(run));
+        let is_mutant = matches!(purpose, Purpose::Mutant);
         match purpose {
             Purpose::Seed(origin) => self.observe_seed(origin, run, novelty.is_some()),
             Purpose::Trial(mut find) => {
@@ -270,6 +301,30 @@ impl State {
             }
             Purpose::Salvage => self.observe_mutant(&purpose, run, novelty),
         }
+        let Some(progress) = progress.filter(|_| self.sequel.is_none()) else { return };
+        if let Some(Batch { place, raised, .. }) = &mut self.batch {
+            if is_mutant && self.corpus.entries.len() == entries {
+                let played = Played::all(self.draft.steps(), run);
+                if !played.is_empty() {
+                    self.corpus.add(place.entry, place.step, played, Merit::Progress);
+                }
+            }
+            *raised = (self.corpus.entries.len() > entries).then_some(entries);
+        }
+        if self.corpus.entries.len() > entries {
+            self.record.raise(progress);
+        }
+    }
+
+    /// The measure of a run that has got further than any entry.
+    fn progress(&self, run: &Run) -> Option<u64> {
+        let counts = self.config.uses(Technique::Stages) && self.config.stages.pinned.is_none();
+        let has_ended_well =
+            matches!(run.outcome, Outcome::Completed | Outcome::Exited(_)) && !run.tainted;
+        let flights = self.batch.as_ref().map_or(0, |batch| batch.flights);
+        self.record
+            .beaten_by(run, flights, self.corpus.states.depth())
+            .filter(|_| counts && has_ended_well)
     }
 
     fn observe_seed(&mut self, origin: Origin, run: &Run, has_new_state: bool) {
@@ -312,7 +367,9 @@ impl State {
             // A costly run is worth neither trials nor a place for a mere count.
             (_, Purpose::Rerun) if seen.any_new_edge(&run.hits) => {
                 let played = Played::all(self.draft.steps(), run);
+                let edges = seen.edges();
                 self.corpus.add(batch.place.entry, batch.place.step, played, Merit::Coverage);
+                batch.reward(self.corpus.seen.edges() - edges);
             }
             (_, Purpose::Mutant | Purpose::Salvage) if seen.any_new(&run.hits) => {
                 let goes_on =

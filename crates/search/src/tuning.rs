@@ -4,7 +4,7 @@
 
 /// Chance of a spot that has had no batch. New code is likeliest next to new code, but a flood of
 /// finds must not starve the older spots.
-pub const FRESH_CHANCE: usize = 60;
+pub const FRESH_CHANCE: usize = 75;
 /// Otherwise, chance of a favoured spot. They reach every edge between them, at the least cost.
 pub const FAVOURED_CHANCE: usize = 80;
 /// Chance of moving to any step of the entry: the steps before a spot set up its state.
@@ -18,8 +18,34 @@ pub const PREFIX_COST_DIVISOR: u64 = 16;
 /// Added to a spot's cost for each byte: in a short message, a mutation hits what matters.
 pub const BYTE_COST: u64 = 50;
 
+// Stages.
+
+/// The last stage takes all later steps too. Few handshakes have a quarter as many flights.
+pub const MOST_STAGES: usize = 32;
+/// The batches that each stage has before its yield is believed.
+pub const PROFILE_BATCHES: u64 = 2;
+/// The share of the choices that goes by pending spots, while there are any.
+pub const PENDING_SHARE: usize = 60;
+/// What is left of a stage's yield after one more batch. It halves in about 35.
+pub const YIELD_MEMORY: f64 = 0.98;
+/// A stage's yield is mixed with this many batches at the mean.
+pub const YIELD_PRIOR: f64 = 4.0;
+/// Yield multiplies or divides a stage's chance by this at most, so that none starves.
+pub const YIELD_LEVERAGE: f64 = 8.0;
+/// This many spots make a stage as large as one favoured spot does.
+pub const SPOTS_PER_FAVOURED: f64 = 16.0;
+/// Regression is forced after this many cycles of a stage's queue, or batches, or new entries.
+pub const STAY_CYCLES: usize = 2;
+pub const STAY_BATCHES: usize = 32;
+pub const STAY_ENTRIES: usize = 256;
+/// A live mutant is played this many flights past the end of its parent.
+pub const FURTHER_FLIGHTS: usize = 16;
+
 // How much.
 
+/// The most that a typical batch costs, in nanoseconds. Where runs take milliseconds, as with
+/// public keys, longer ones would leave a short campaign few choices.
+pub const LONGEST_BATCH: u64 = 300_000_000;
 /// The runs in a batch at the typical cost: enough that changing snapshots hardly counts.
 pub const BATCH_RUNS: u64 = 384;
 /// A cheap spot gets up to this many times the runs. Cheap often means turned away at once.
@@ -58,6 +84,8 @@ pub const STEP_MUTATION_CHANCE: usize = 22;
 pub const FOLLOW_MUTATION_CHANCE: usize = 80;
 /// Chance that a borrowed message is mutated too.
 pub const DONOR_MUTATION_CHANCE: usize = 40;
+/// How many donors or entries are looked at for one that suits.
+pub const DONOR_DRAWS: usize = 8;
 /// The most steps that are borrowed, moved or repeated at once.
 pub const STEP_SPAN: usize = 4;
 /// Waits in milliseconds, around common timeouts. Periodic timers make longer ones costly.

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod compare;
+mod flights;
 mod framing;
 mod havoc;
 mod steps;

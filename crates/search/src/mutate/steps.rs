@@ -4,7 +4,7 @@ use statewalk_conversation::Step;
 
 use super::{Mutator, Random};
 use crate::corpus::Corpus;
-use crate::draft::{Draft, connection_of};
+use crate::draft::{Draft, Route};
 use crate::tuning::*;
 
 /// What a mutant is made from.
@@ -60,7 +60,16 @@ pub fn donor<'a>(corpus: &'a Corpus, random: &mut Random) -> &'a [Step] {
     static NOTHING: [Step; 1] = [Step::Send { connection: 0, bytes: Vec::new() }];
     let among = if random.chance(FAVOURED_CHANCE) { &corpus.favoured } else { &corpus.varied };
     let spot = random.pick(among).map(|&spot| &corpus.spots[spot]);
-    spot.map_or(&NOTHING, |spot| &corpus.steps(spot.entry)[spot.step..])
+    spot.map_or(&NOTHING, |spot| &corpus.entries[spot.entry].material()[spot.step..])
+}
+
+/// A donor that likely suits `route`: the peer's input and the wire speak different protocols.
+pub(super) fn donor_for<'a>(route: Route, corpus: &'a Corpus, random: &mut Random) -> &'a [Step] {
+    let suits = |steps: &&[Step]| (Route::of(&steps[0]) == Route::Input) == (route == Route::Input);
+    (0..DONOR_DRAWS)
+        .map(|_| donor(corpus, random))
+        .find(suits)
+        .unwrap_or_else(|| donor(corpus, random))
 }
 
 impl Mutator {
@@ -70,7 +79,10 @@ impl Mutator {
         let chance = if follow { FOLLOW_MUTATION_CHANCE } else { STEP_MUTATION_CHANCE };
         let has_bytes = source[0].message().is_some();
         let used = if self.mutates_steps && (!has_bytes || self.random.chance(chance)) {
-            self.change_steps(draft, material)
+            match source[0] {
+                Step::Forward(_) => self.change_flight(draft, &source[0], corpus),
+                _ => self.change_steps(draft, material),
+            }
         } else {
             draft.push(&source[0]);
             self.mutate_last(draft, corpus, 100);
@@ -83,7 +95,7 @@ impl Mutator {
     pub fn reorder(&mut self, draft: &mut Draft, corpus: &Corpus, variable: Option<u32>) {
         for _ in 0..self.random.size(STEP_SPAN) {
             let mover = corpus.movers.draw(variable, &mut self.random);
-            let steps = mover.map(|(entry, step)| &corpus.steps(entry)[step..]);
+            let steps = mover.map(|(entry, step)| &corpus.entries[entry].material()[step..]);
             draft.push(&steps.unwrap_or_else(|| donor(corpus, &mut self.random))[0]);
         }
         self.mutate_last(draft, corpus, MOVER_MUTATION_CHANCE);
@@ -91,8 +103,13 @@ impl Mutator {
 
     /// Adds some of the steps of `source` after the first `used`. Returns how many are used then.
     fn add_tail(&mut self, draft: &mut Draft, source: &[Step], used: usize) -> usize {
-        let count = self.random.weighted(&TAILS).min(source.len() - used);
+        let wanted = self.random.weighted(&TAILS);
+        let count = wanted.min(source.len() - used);
         draft.extend(&source[used..used + count]);
+        if source[0].is_live() {
+            // A mutant may get further than its parent did.
+            draft.forward((wanted - count).min(FURTHER_FLIGHTS));
+        }
         used + count
     }
 
@@ -101,24 +118,32 @@ impl Mutator {
         self.mutates_steps.then(|| donor(corpus, &mut self.random)[0].clone())
     }
 
-    fn mutate_last(&mut self, draft: &mut Draft, corpus: &Corpus, chance: usize) {
+    pub(super) fn mutate_last(&mut self, draft: &mut Draft, corpus: &Corpus, chance: usize) {
         if let Some(message) = draft.last_message().filter(|_| self.random.chance(chance)) {
             self.mutate_bytes(message, corpus);
         }
     }
 
+    pub(super) fn wait(&mut self) -> Step {
+        Step::Wait { milliseconds: WAITS[self.random.size(WAITS.len()) - 1] }
+    }
+
     fn change_steps(&mut self, draft: &mut Draft, material: Material<'_>) -> usize {
         let Material { corpus, prefix, source, follow } = material;
-        let (step, connection) = (&source[0], connection_of(&source[0]));
-        let borrowed = donor(corpus, &mut self.random);
+        let (step, route) = (&source[0], Route::of(&source[0]));
+        let (connection, borrowed) =
+            (route.connection(), donor_for(route, corpus, &mut self.random));
         let span = self.random.size(STEP_SPAN);
         let change = match self.random.weighted(&CHANGES) {
             Change::Insert | Change::Append | Change::Delete if follow => Change::Replace,
+            Change::Reconnect | Change::Interleave | Change::Splice if route == Route::Input => {
+                Change::Chain
+            }
             change => change,
         };
         match (change, step.message(), source.get(1)) {
             (Change::Replace | Change::Insert, ..) => {
-                draft.push_on(connection, &borrowed[0]);
+                draft.push_on(route, &borrowed[0]);
                 self.mutate_last(draft, corpus, DONOR_MUTATION_CHANCE);
                 if matches!(change, Change::Insert) {
                     draft.push(step);
@@ -142,19 +167,19 @@ impl Mutator {
                 return other + 1;
             }
             (Change::Splice, ..) => {
-                borrowed.iter().take(span + 1).for_each(|step| draft.push_on(connection, step));
+                borrowed.iter().take(span + 1).for_each(|step| draft.push_on(route, step));
             }
             (Change::Chain, ..) => {
                 // Some bugs need several known messages in a row, with no new edge between them.
                 draft.push(step);
                 for _ in 0..=span {
-                    draft.push_on(connection, &donor(corpus, &mut self.random)[0]);
+                    draft.push_on(route, &donor_for(route, corpus, &mut self.random)[0]);
                 }
             }
             (Change::Split, Some(bytes @ [_, _, ..]), _) => {
                 let cut = 1 + self.random.below(bytes.len() - 1);
-                draft.send(connection, &bytes[..cut]);
-                draft.send(connection, &bytes[cut..]);
+                draft.send(route, &bytes[..cut]);
+                draft.send(route, &bytes[cut..]);
             }
             (Change::Join, Some(bytes), next) => {
                 let more = next.unwrap_or(&borrowed[0]).message().unwrap_or_default();
@@ -169,25 +194,26 @@ impl Mutator {
                 self.mutate_last(draft, corpus, DONOR_MUTATION_CHANCE);
                 draft.push(&Step::Close { connection });
                 if source.len() > 1 {
-                    draft.push(&Step::Open { connection });
+                    draft.push(&Step::open(connection));
                 }
             }
             (Change::Reconnect | Change::Interleave, ..) => {
                 // The conversation's own start is the likeliest way to be let in again.
                 let other = connection ^ u8::from(matches!(change, Change::Interleave));
                 draft.push(step);
-                draft.push(&Step::Open { connection: other });
+                draft.push(&Step::open(other));
+                let other = Route::Connection(other);
                 prefix.iter().chain(source).take(span).for_each(|step| draft.push_on(other, step));
                 self.mutate_last(draft, corpus, DONOR_MUTATION_CHANCE);
                 draft.push_on(other, &borrowed[0]);
             }
             (Change::Wait, ..) => {
                 draft.push(step);
-                draft.push(&Step::Wait { milliseconds: WAITS[self.random.size(WAITS.len()) - 1] });
+                draft.push(&self.wait());
             }
             _ => {
                 draft.push(step);
-                draft.push_on(connection, &borrowed[0]);
+                draft.push_on(route, &borrowed[0]);
                 self.mutate_last(draft, corpus, DONOR_MUTATION_CHANCE);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Place;
 use crate::corpus::Corpus;
-use crate::tuning::{BATCH_RUNS, CHEAP_RUNS_FACTOR, FUEL_HEADROOM, MIN_FUEL};
+use crate::tuning::{BATCH_RUNS, CHEAP_RUNS_FACTOR, FUEL_HEADROOM, LONGEST_BATCH, MIN_FUEL};
 
 /// A batch ends at whichever of `runs` and `cost` it reaches first.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +22,7 @@ impl Energy {
             Place { reorders: true, .. } => 1,
             // A first batch also has the spot's comparisons to work through.
             Place { first: true, .. } if !for_state => 8,
+            Place { is_raised: true, .. } => 8,
             _ => 4,
         };
         Self {
@@ -36,6 +37,6 @@ impl Energy {
 pub fn batch_cost(corpus: &Corpus) -> u64 {
     match corpus.typical.cost {
         0 => u64::MAX,
-        cost => cost.saturating_mul(BATCH_RUNS),
+        cost => cost.saturating_mul(BATCH_RUNS).min(LONGEST_BATCH.max(cost)),
     }
 }

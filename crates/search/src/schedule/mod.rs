@@ -2,8 +2,12 @@
 
 mod energy;
 mod place;
+mod progress;
 mod ration;
+mod stages;
 
 pub use energy::Energy;
 pub use place::{Place, Places, Yield};
+pub use progress::{Progress, Record};
 pub use ration::Ration;
+pub use stages::{Schedule, StageOptions, StageStats, stage_of};

@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use statewalk_conversation::Step;
+
 use super::energy::batch_cost;
+use super::stages::{Move, Queue, Stages, stage_of};
 use crate::corpus::{Corpus, Spot};
 use crate::mutate::Random;
 use crate::states::Novelty;
 use crate::tuning::*;
+use crate::{Config, Technique};
 
 /// Where a batch searches. The default is a fresh start, with no entry.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,12 +22,16 @@ pub struct Place {
     pub follow: bool,
     /// How many steps after this one its effect is known to show.
     pub delay: usize,
+    /// The stage that chose the spot, which may lie before or after `step`.
+    pub stage: Option<usize>,
     /// The spot that pays for the batch.
     pub spot: Option<usize>,
     /// No batch has been here before.
     pub first: bool,
     /// The batch only plays known steps in new orders.
     pub reorders: bool,
+    /// The entry has just raised the measure of progress.
+    pub is_raised: bool,
 }
 
 /// What came of a batch.
@@ -41,6 +49,7 @@ pub struct Yield {
 #[derive(Default)]
 struct Pool {
     all: Vec<usize>,
+    favoured: Vec<usize>,
     /// Pioneers that have had no batch, oldest first.
     fresh: VecDeque<usize>,
     /// The cost of its batches, less for those that paid.
@@ -51,7 +60,16 @@ struct Pool {
 pub struct Places {
     /// The cost that each spot has had, divided by its energy.
     served: Vec<u64>,
+    /// The spots for coverage: all together, and by stage.
     coverage: Pool,
+    queues: Vec<Pool>,
+    /// None if spots are drawn with no regard to stages.
+    stages: Option<Stages>,
+    pinned: Option<usize>,
+    /// The entry that has just raised the measure of progress, and the step that was mutated.
+    pub raised: Option<(usize, usize)>,
+    /// How many changes of the favoured spots the queues have followed.
+    refreshes: u64,
     states: BTreeMap<Novelty, Pool>,
     /// The cost of all batches, and what that was at the last new edge.
     spent: u64,
@@ -61,62 +79,123 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn choose(&mut self, corpus: &Corpus, random: &mut Random) -> Place {
+    pub fn new(config: &Config) -> Self {
+        let stages = config.uses(Technique::Stages).then(|| Stages::new(config.stages.schedule));
+        Self { stages, pinned: config.stages.pinned, ..Self::default() }
+    }
+
+    /// The spots in a stage's queue.
+    pub fn queued(&self, stage: usize) -> usize {
+        self.queues.get(stage).map_or(0, |queue| queue.all.len())
+    }
+
+    /// Brings the pools up to date with the corpus.
+    fn follow(&mut self, corpus: &Corpus) {
+        let longest = corpus.entries.get(corpus.longest).map_or(0, |entry| entry.measures.len());
+        self.queues.resize_with(longest.min(MOST_STAGES), Pool::default);
         for (index, spot) in corpus.spots.iter().enumerate().skip(self.served.len()) {
-            let pool = spot
-                .novelty
-                .map_or(&mut self.coverage, |novelty| self.states.entry(novelty).or_default());
-            pool.all.push(index);
-            pool.fresh.extend(spot.pioneer.then_some(index));
+            match spot.novelty {
+                Some(novelty) => self.states.entry(novelty).or_default().add(index, spot),
+                None => [&mut self.coverage, &mut self.queues[stage_of(spot.step)]]
+                    .into_iter()
+                    .for_each(|pool| pool.add(index, spot)),
+            }
         }
         self.served.resize(corpus.spots.len(), 0);
+        if std::mem::replace(&mut self.refreshes, corpus.refreshes) != corpus.refreshes {
+            self.coverage.favoured.clone_from(&corpus.favoured);
+            self.queues.iter_mut().for_each(|queue| queue.favoured.clear());
+            for &spot in &corpus.favoured {
+                self.queues[stage_of(corpus.spots[spot].step)].favoured.push(spot);
+            }
+        }
+    }
+
+    pub fn choose(&mut self, corpus: &Corpus, random: &mut Random) -> Place {
+        self.follow(corpus);
         if self.coverage.all.is_empty() {
             return Place::default();
+        } else if let Some(step) = self.pinned {
+            let spot = self.queues.get_mut(step).and_then(|queue| queue.draw(&self.served, random));
+            let spot = spot.filter(|&spot| corpus.spots[spot].step == step);
+            return spot
+                .map_or_else(|| any_entry_at(step, corpus, random), |spot| self.at(spot, corpus));
         }
-        let spot = loop {
-            // A rejected spot for state gives way to one for coverage, of which the median passes.
-            let for_state = self.state_credit > 0 && random.chance(90);
-            let spot = for_state.then(|| self.draw_for_state(corpus, random)).flatten();
-            let spot = spot.unwrap_or_else(|| self.draw(corpus, random));
-            // One run may cost more than a whole batch should.
-            let batches = corpus.measure(spot).cost / batch_cost(corpus);
-            if random.below(batches.saturating_add(1) as usize) == 0 {
-                break spot;
+        let raised = self.raised.take();
+        if raised.is_none()
+            && self.state_credit > 0
+            && let Some(spot) = self
+                .draw_for_state(corpus, random)
+                .filter(|&spot| is_affordable(spot, corpus, random))
+        {
+            return self.near(spot, corpus, random);
+        }
+        loop {
+            let stage = self.next_stage(raised.is_some(), random);
+            if let Some((entry, step)) =
+                raised.filter(|&(_, step)| stage == Some(stage_of(step + 1)))
+            {
+                let step = (step + 1).min(corpus.steps(entry).len() - 1);
+                return Place { entry: Some(entry), step, is_raised: true, ..Place::default() };
             }
-        };
-        self.place(spot, corpus, random)
+            let pool = stage.map_or(&mut self.coverage, |stage| &mut self.queues[stage]);
+            let Some(spot) = pool.draw(&self.served, random) else {
+                return any_entry_at(stage.unwrap_or(0), corpus, random);
+            };
+            // A costly spot that a stage must have is played, since its batch ends at once.
+            let is_forced = stage.is_some() && random.chance(25);
+            if is_forced || is_affordable(spot, corpus, random) {
+                return Place { stage, ..self.near(spot, corpus, random) };
+            }
+        }
+    }
+
+    fn next_stage(&mut self, raised: bool, random: &mut Random) -> Option<usize> {
+        let stages = self.stages.as_mut()?;
+        stages.offer(self.queues.iter().map(|pool| Queue {
+            spots: pool.all.len(),
+            favoured: pool.favoured.len(),
+            pending: pool.fresh.len(),
+        }));
+        if let Move::Progress(stage) | Move::Regress(stage) = stages.decide(raised, random) {
+            stages.enter(stage);
+        }
+        Some(stages.current)
+    }
+
+    fn at(&self, spot: usize, corpus: &Corpus) -> Place {
+        let Spot { entry, step, delay, .. } = corpus.spots[spot];
+        Place {
+            entry: Some(entry),
+            step,
+            delay,
+            spot: Some(spot),
+            first: self.served[spot] == 0,
+            ..Place::default()
+        }
     }
 
     /// A place at or near `spot`.
-    fn place(&self, spot: usize, corpus: &Corpus, random: &mut Random) -> Place {
-        let Spot { entry, step, delay, novelty, pioneer, follow, .. } = corpus.spots[spot];
-        let first = self.served[spot] == 0;
-        let mut place =
-            Place { entry: Some(entry), step, delay, spot: Some(spot), first, ..Place::default() };
-        let goes_on = !corpus.measure(spot).closed && step + 1 < MAX_STEPS;
-        if novelty.is_some()
-            && !(pioneer && first)
-            && random.chance(if pioneer { 50 } else { REORDER_CHANCE })
-        {
+    fn near(&self, spot: usize, corpus: &Corpus, random: &mut Random) -> Place {
+        let Spot { entry, step, novelty, pioneer, follow, .. } = corpus.spots[spot];
+        let place @ Place { first, .. } = self.at(spot, corpus);
+        let has_flight = matches!(corpus.steps(entry).get(step + 1), Some(Step::Forward(_)));
+        let goes_on = has_flight || !corpus.measure(spot).closed && step + 1 < MAX_STEPS;
+        let may_reorder =
+            novelty.is_some() && !(pioneer && first) && !corpus.entries[entry].is_live();
+        if may_reorder && random.chance(if pioneer { 50 } else { REORDER_CHANCE }) {
             // The repeat cap leaves less and less to find towards the end of a conversation.
             let step = if goes_on && random.chance(50) { step + 1 } else { random.below(step + 1) };
             return Place { step, follow: true, reorders: true, ..place };
         }
         let chance = if novelty.is_some() { STATE_FOLLOW_CHANCE } else { FOLLOW_CHANCE };
         if (follow || !first && random.chance(chance)) && goes_on {
-            (place.step, place.follow) = (step + 1, true);
+            Place { step: step + 1, follow: !has_flight, ..place }
         } else if !first && random.chance(ANY_STEP_CHANCE) {
-            place.step = random.below(corpus.steps(entry).len());
+            Place { step: random.below(corpus.steps(entry).len()), ..place }
+        } else {
+            place
         }
-        place
-    }
-
-    fn draw(&mut self, corpus: &Corpus, random: &mut Random) -> usize {
-        if let Some(spot) = self.coverage.take_fresh(&self.served, FRESH_CHANCE, random) {
-            return spot;
-        }
-        let favoured = random.chance(FAVOURED_CHANCE) && !corpus.favoured.is_empty();
-        self.least_served(if favoured { &corpus.favoured } else { &self.coverage.all }, random)
     }
 
     fn draw_for_state(&mut self, corpus: &Corpus, random: &mut Random) -> Option<usize> {
@@ -127,18 +206,17 @@ impl Places {
         fresh.or(champion.copied().filter(|_| random.chance(CHAMPION_CHANCE))).or_else(|| {
             let wanted = self.states.iter().filter(|&(&novelty, _)| corpus.states.wants(novelty));
             let (_, pool) = wanted.min_by_key(|(_, pool)| pool.served)?;
-            Some(self.least_served(&pool.all, random))
+            least_served(&pool.all, &self.served, random)
         })
-    }
-
-    fn least_served(&self, spots: &[usize], random: &mut Random) -> usize {
-        let rivals = (0..TOURNAMENT).filter_map(|_| random.pick(spots).copied());
-        rivals.min_by_key(|&spot| self.served[spot]).unwrap_or(0)
     }
 
     /// Notes what came of a batch. The least served spots are chosen, so one with twice the
     /// `energy` gets twice the runs in the end.
     pub fn charge(&mut self, corpus: &Corpus, place: Place, result: Yield, energy: f64) {
+        let is_for_state = place.spot.is_some_and(|spot| corpus.spots[spot].novelty.is_some());
+        if let Some(stages) = self.stages.as_mut().filter(|_| !is_for_state) {
+            stages.record(place.stage.unwrap_or(stage_of(place.step)), result);
+        }
         let Some(spot) = place.spot else { return };
         let Yield { cost, edges, entries } = result;
         let served = self.served[spot].saturating_add((cost as f64 / energy) as u64);
@@ -164,7 +242,37 @@ impl Places {
     }
 }
 
+/// One run may cost more than a whole batch should. Such a spot is taken that much less often.
+fn is_affordable(spot: usize, corpus: &Corpus, random: &mut Random) -> bool {
+    let batches = corpus.measure(spot).cost / batch_cost(corpus);
+    random.below(batches.saturating_add(1) as usize) == 0
+}
+
+/// For a stage with no spot, such as a flight to the peer.
+fn any_entry_at(step: usize, corpus: &Corpus, random: &mut Random) -> Place {
+    let mut entries =
+        (0..DONOR_DRAWS).filter_map(|_| Some(corpus.spots[*random.pick(&corpus.favoured)?].entry));
+    let entry = entries.find(|&entry| corpus.steps(entry).len() > step).unwrap_or(corpus.longest);
+    Place { entry: Some(entry), step: step.min(corpus.steps(entry).len() - 1), ..Place::default() }
+}
+
+fn least_served(spots: &[usize], served: &[u64], random: &mut Random) -> Option<usize> {
+    (0..TOURNAMENT).filter_map(|_| random.pick(spots).copied()).min_by_key(|&spot| served[spot])
+}
+
 impl Pool {
+    fn add(&mut self, index: usize, spot: &Spot) {
+        self.all.push(index);
+        self.fresh.extend(spot.pioneer.then_some(index));
+    }
+
+    fn draw(&mut self, served: &[u64], random: &mut Random) -> Option<usize> {
+        self.take_fresh(served, FRESH_CHANCE, random).or_else(|| {
+            let favoured = random.chance(FAVOURED_CHANCE) && !self.favoured.is_empty();
+            least_served(if favoured { &self.favoured } else { &self.all }, served, random)
+        })
+    }
+
     fn take_fresh(&mut self, served: &[u64], chance: usize, random: &mut Random) -> Option<usize> {
         if !random.chance(chance) {
             return None;

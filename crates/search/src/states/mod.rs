@@ -76,6 +76,8 @@ struct Cursor {
     /// The last node that the tree had room for.
     node: NodeId,
     outgrown: bool,
+    /// The length of its path, whether or not the tree had room.
+    depth: u64,
     lanes: Vec<LanePlace>,
     /// For each pair: its repeats in all, and in the step with that number.
     repeats: Vec<(u8, u8, u32)>,
@@ -85,6 +87,7 @@ struct Cursor {
 
 impl Cursor {
     fn copy(&mut self, other: &Self) {
+        self.depth = other.depth;
         self.lanes.clone_from(&other.lanes);
         self.repeats.clone_from(&other.repeats);
         (self.node, self.outgrown, self.step, self.context) =
@@ -178,6 +181,11 @@ impl StateSpace {
     /// The node at which the last run ended.
     pub(crate) fn position(&self) -> NodeId {
         self.cursor.node
+    }
+
+    /// The length of the last run's path.
+    pub(crate) fn depth(&self) -> u64 {
+        self.cursor.depth
     }
 
     /// Notes that runs now begin after `prefix`.
@@ -311,6 +319,7 @@ impl StateSpace {
     }
 
     fn extend_path(&mut self, pair: PairId, mode: Mode) -> Option<Novelty> {
+        self.cursor.depth += 1;
         // Runs that are only counted must leave room for the corpus.
         let limit = match mode {
             Mode::Follow => 0,
