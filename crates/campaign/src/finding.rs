@@ -13,8 +13,10 @@ const ID_PART_LENGTH: usize = 40;
 pub struct Finding {
     /// What went wrong, and where.
     pub cause: Cause,
-    /// The steps that show it from a fresh start.
+    /// The steps that show it from a fresh start, with no peer.
     pub conversation: Conversation,
+    /// The same as edits of live flights, if it was found so.
+    pub edits: Option<Conversation>,
     /// The symbolized report.
     pub report: String,
 }

@@ -24,6 +24,7 @@ const CORPUS: &str = "corpus";
 const FINDINGS: &str = "findings";
 const FATAL: &str = "fatal";
 const CONVERSATION: &str = "conversation";
+const EDITS: &str = "edits";
 const REPORT: &str = "report.txt";
 const CAUSE: &str = "cause.json";
 /// Where a file and a finding are written before they get their names. The lock allows one writer.
@@ -205,13 +206,18 @@ impl Campaign {
             return Ok(None);
         }
         let partial = self.path.join(PARTIAL_FINDING);
+        // A writer that was killed may have left another finding's files there.
+        let _ = fs::remove_dir_all(&partial);
         fs::create_dir_all(&partial).map_err(Error::io("create the folder", &partial))?;
-        for (name, text) in [
+        let files = [
             (CONVERSATION, finding.conversation.to_string()),
             (REPORT, finding.report.clone()),
             (CAUSE, json(&finding.cause)),
             (TARGET, json(target)),
-        ] {
+        ];
+        for (name, text) in
+            files.into_iter().chain(finding.edits.iter().map(|edits| (EDITS, edits.to_string())))
+        {
             // A finding can stand for days of work, so it must outlive a loss of power.
             let path = partial.join(name);
             File::create(&path)

@@ -15,6 +15,6 @@ pub use finding::{Finding, FindingSummary};
 pub use folder::{Campaign, SavedCorpus};
 pub use recorded_target::RecordedTarget;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode};
-pub use status::Status;
+pub use status::{StageStatus, Status};
 pub use text::{printable, printable_line};
 pub use triage::{Cause, Evidence, Inventory, Triage};

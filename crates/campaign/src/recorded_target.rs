@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::UnknownProtocol;
-use statewalk_runner::{ResponseCodes, Selection, Target, Transport};
+use statewalk_runner::{ResponseCodes, RoleChoice, Selection, Target, Transport};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;
@@ -44,6 +44,10 @@ pub struct RecordedTarget {
     variables: Variables,
     #[serde(default)]
     protocol: ProtocolName,
+    #[serde(default)]
+    role: RoleName,
+    #[serde(default)]
+    peer: Option<Vec<OsText>>,
     environment: Vec<(OsText, Value)>,
 }
 
@@ -58,6 +62,18 @@ struct Listen {
 enum TransportName {
     Tcp,
     Udp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct RoleName(#[serde(with = "RoleNames")] RoleChoice);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "RoleChoice", rename_all = "lowercase")]
+enum RoleNames {
+    Auto,
+    Server,
+    Client,
+    Inetd,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,9 +152,12 @@ impl RecordedTarget {
             Transport::Udp => TransportName::Udp,
             _ => TransportName::Tcp,
         });
+        let words = |words: &Vec<OsString>| words.iter().map(|word| OsText::new(word)).collect();
         let Selection { block, add, only } = target.variables.clone();
         Self {
-            command: target.command.iter().map(|word| OsText::new(word)).collect(),
+            command: words(&target.command),
+            role: RoleName(target.role),
+            peer: target.peer.as_ref().map(words),
             directory: OsText::new(target.directory.as_os_str()),
             user: target.user,
             group: target.group,
@@ -184,6 +203,8 @@ impl RecordedTarget {
         let Variables { block, add, only } = self.variables.clone();
         target.variables = Selection { block, add, only };
         target.responses = self.protocol.0;
+        target.role = self.role.0;
+        target.peer = self.peer.as_ref().map(|peer| peer.iter().map(OsText::restore).collect());
         Ok(target)
     }
 }

@@ -45,8 +45,10 @@ pub struct Status {
     pub stability: f64,
     /// How many entries were sampled. With none, `stability` is 1.
     pub stability_samples: u64,
-    /// The stages that were reached.
-    pub stages: Vec<String>,
+    /// The stages that have been fuzzed.
+    pub stages: Vec<StageStatus>,
+    /// The processor time that went to changing snapshots, between stages and within them.
+    pub switch_seconds: f64,
     /// The runs that failed, whatever the cause.
     pub failures: u64,
     /// The suspected findings that did not fail again from a fresh start.
@@ -57,4 +59,22 @@ pub struct Status {
     pub unsupported_calls: Vec<String>,
     /// Every finding in the folder.
     pub findings: Vec<FindingSummary>,
+}
+
+/// The totals of the runs that mutated one step of their conversations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StageStatus {
+    /// The step, counted from 1.
+    pub stage: u64,
+    /// Their processor time.
+    pub seconds: f64,
+    /// How many there were.
+    pub runs: u64,
+    /// The edges that they were the first to reach.
+    pub edges: u64,
+    /// The findings that they made.
+    pub findings: u64,
+    /// The spots in the stage's queue.
+    pub queue: u64,
 }

@@ -17,7 +17,12 @@ fn conversation(message: &str) -> Conversation {
 fn hang() -> Finding {
     let evidence = Evidence { failure: Failure::Hang, report: Vec::new(), post_mortem: None };
     let cause = Triage::new(Path::new("/")).cause(&evidence, &[]).as_ref().clone();
-    Finding { cause, conversation: conversation("spin"), report: "the report\n".into() }
+    Finding {
+        edits: None,
+        cause,
+        conversation: conversation("spin"),
+        report: "the report\n".into(),
+    }
 }
 
 fn target() -> Target {

@@ -154,9 +154,9 @@ fn start_peer(session: &mut Session, target: &Target, role: Role) -> Result<(), 
         return Err(PeerFailure::NoSocket);
     }
     // With the target's seed, the two would choose the same nonces.
-    let program = Target { command: peer.command.clone(), seed: !target.seed, ..target.clone() };
+    let program = Target { command: peer.clone(), seed: !target.seed, ..target.clone() };
     let launch = environment::launch(&program, false).map_err(PeerFailure::Load)?;
-    session.start_peer(&launch, peer.has_input)
+    session.start_peer(&launch)
 }
 
 fn describe(session: &Session, role: Role) -> Startup {

@@ -23,4 +23,4 @@ pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
 pub use statewalk_linux::{Endpoint, Hit, Transport};
-pub use target::{Limits, Listen, PeerProgram, RoleChoice, Target};
+pub use target::{Limits, Listen, RoleChoice, Target};

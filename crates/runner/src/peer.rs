@@ -35,27 +35,27 @@ pub(crate) struct Peer {
 
 impl Session {
     /// Brings the peer to where it has dialled the target, or listens, or wants its input.
-    pub fn start_peer(&mut self, launch: &Launch, has_input: bool) -> Result<(), PeerFailure> {
+    pub fn start_peer(&mut self, launch: &Launch) -> Result<(), PeerFailure> {
         let relay = self.world.relay.clone();
-        let mut started = self.try_peer(launch, has_input);
+        let mut started = self.try_peer(launch);
         self.machine.select(Bank::Peer);
         let is_outgrown = self.machine.is_outgrown();
         self.machine.select(Bank::Main);
         if is_outgrown && !std::mem::replace(&mut self.peer.shares_bank, true) {
             self.world.relay = relay;
             self.run.peer_output.clear();
-            started = self.try_peer(launch, has_input);
+            started = self.try_peer(launch);
         }
         started
     }
 
-    fn try_peer(&mut self, launch: &Launch, has_input: bool) -> Result<(), PeerFailure> {
+    fn try_peer(&mut self, launch: &Launch) -> Result<(), PeerFailure> {
         (self.peer.kernel, self.peer.is_current) = (Kernel::default(), true);
         self.with_peer(|session| {
             let Self { peer, machine, world, .. } = session;
             let loaded = peer.kernel.launch(machine, &mut peer.outside, launch.clone());
             loaded.map_err(|error| PeerFailure::Load(error.to_string()))?;
-            world.relay.input = has_input.then(|| peer.kernel.connect_streams(0, &[0]));
+            world.relay.input = Some(peer.kernel.connect_streams(0, &[0]));
             peer.kernel.note_refusals(true);
             let serves = matches!(session.role, Some(Role::Client(_)));
             session.run_peer(Horizon::START, |kernel| serves && !kernel.endpoints().is_empty());

@@ -31,17 +31,8 @@ pub struct Target {
     pub responses: ResponseCodes,
     /// Whether it is a server or a client.
     pub role: RoleChoice,
-    /// A program that talks to it, in the same environment and directory.
-    pub peer: Option<PeerProgram>,
-}
-
-/// A live peer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PeerProgram {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
-    /// Whether steps write to its standard input. If not, that is open and silent.
-    pub has_input: bool,
+    /// The command of a program that talks to it, in the same environment and directory.
+    pub peer: Option<Vec<OsString>>,
 }
 
 /// What the user says of how a target takes input.

@@ -19,6 +19,7 @@ mod tuning;
 pub use config::{Config, Technique, UnknownTechnique};
 pub use corpus::Entry;
 pub use event::{Attempt, Event, Stats};
+pub use mutate::split as split_session;
 pub use player::Player;
 pub use schedule::{Progress, Schedule, StageOptions, StageStats};
 pub use search::Search;

@@ -5,7 +5,7 @@
 
 use std::io;
 
-use statewalk_conversation::{Conversation, Step};
+use statewalk_conversation::{Conversation, Edit, Step};
 use statewalk_machine::SharedBuffer;
 use statewalk_search::{Attempt, StateCounts};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
@@ -23,9 +23,10 @@ const JOB: usize = STEPS + STEPS_CAPACITY;
 
 /// Each step is one of these, its connection, a 32-bit length and that many bytes.
 const SEND: u8 = 0;
-const OPEN: u8 = 1;
-const CLOSE: u8 = 2;
-const WAIT: u8 = 3;
+const INPUT: u8 = 1;
+const REPLACE: u8 = 2;
+/// The rarer steps are lines of a conversation file.
+const LINE: u8 = 3;
 
 /// A worker's totals.
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -169,10 +170,9 @@ fn encode(step: &Step, out: &mut Vec<u8>) {
     };
     match step {
         Step::Send { connection, bytes } => record(SEND, *connection, bytes),
-        Step::Open { connection } => record(OPEN, *connection, &[]),
-        Step::Close { connection } => record(CLOSE, *connection, &[]),
-        Step::Wait { milliseconds } => record(WAIT, 0, &milliseconds.to_le_bytes()),
-        _ => {}
+        Step::Input(bytes) => record(INPUT, 0, bytes),
+        Step::Forward(Edit::Replace(bytes)) => record(REPLACE, 0, bytes),
+        _ => record(LINE, 0, step.to_string().as_bytes()),
     }
 }
 
@@ -182,9 +182,12 @@ fn decode(rest: &mut &[u8]) -> Option<Step> {
     *rest = after;
     Some(match tag {
         SEND => Step::Send { connection, bytes: bytes.into() },
-        OPEN => Step::Open { connection },
-        CLOSE => Step::Close { connection },
-        WAIT => Step::Wait { milliseconds: u32::from_le_bytes(bytes.try_into().ok()?) },
+        INPUT => Step::Input(bytes.into()),
+        REPLACE => Step::Forward(Edit::Replace(bytes.into())),
+        LINE => {
+            let file = [Conversation::default().to_string().as_bytes(), bytes].concat();
+            Conversation::parse(&file).ok()?.steps.pop()?
+        }
         _ => return None,
     })
 }
@@ -196,8 +199,13 @@ mod tests {
     #[test]
     fn the_running_conversation_can_be_read_back() {
         let mut board = Board::new(SharedBuffer::create(JOB).unwrap());
-        let first = [Step::send("a"), Step::Close { connection: 2 }, Step::Open { connection: 2 }];
-        let second = [Step::Wait { milliseconds: 9 }, Step::send("")];
+        let first = [Step::send("a"), Step::Close { connection: 2 }, Step::open(2)];
+        let second = [
+            Step::Wait { milliseconds: 9 },
+            Step::send(""),
+            Step::FORWARD,
+            Step::Input("b".into()),
+        ];
         for (prefix_id, prefix, steps) in
             [(1, &first[..], &second[..]), (1, &first, &first[..1]), (2, &second, &first)]
         {

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use statewalk_instrument::Sanitizer;
-use statewalk_runner::{Listen, Target};
+use statewalk_runner::{Listen, RoleChoice, Target};
 use statewalk_search::Technique;
 
+use crate::stage_options::StageChoices;
 use crate::state_options::{RepeatCaps, TreeOptions, VariableOptions};
 use crate::units;
 
@@ -58,6 +59,9 @@ pub struct CheckArgs {
     /// A seed file, or a folder of them [default: one short message]
     #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
     pub seeds: Vec<PathBuf>,
+    /// What the peer reads on its standard input: a seed file, or a folder of them
+    #[arg(long, value_name = "FILE", requires = "peer")]
+    pub peer_input: Vec<PathBuf>,
     #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments
@@ -70,6 +74,9 @@ pub struct RunArgs {
     /// A seed file, or a folder of them
     #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
     pub seeds: Vec<PathBuf>,
+    /// What the peer reads on its standard input: a seed file, or a folder of them
+    #[arg(long, value_name = "FILE", requires = "peer")]
+    pub peer_input: Vec<PathBuf>,
     /// The campaign folder; an earlier campaign there is continued
     #[arg(short, long, default_value = DEFAULT_OUT)]
     pub out: PathBuf,
@@ -95,6 +102,8 @@ pub struct RunArgs {
     pub options: TargetOptions,
     #[command(flatten)]
     pub tree: TreeOptions,
+    #[command(flatten)]
+    pub stages: StageChoices,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,
@@ -151,7 +160,13 @@ pub struct WorkerArgs {
 
 #[derive(Args)]
 pub struct TargetOptions {
-    /// The socket to talk to: PORT, tcp:PORT or udp:PORT [default: the first that is bound]
+    /// A client for a server, or a server for a client, as it would be typed in a shell
+    #[arg(long, value_name = "COMMAND", value_parser = peer)]
+    peer: Option<Words>,
+    /// How the target takes input [default: a server if it listens, and otherwise a client]
+    #[arg(long, value_enum)]
+    role: Option<RoleName>,
+    /// The socket to talk to: PORT, tcp:PORT or udp:PORT [default: the first that is bound or dialled]
     #[arg(long, value_name = "SOCKET", value_parser = units::listen)]
     listen: Option<Listen>,
     /// The memory past which the target has a finding, such as 512M [default: 2G]
@@ -164,6 +179,30 @@ pub struct TargetOptions {
     variables: VariableOptions,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum RoleName {
+    Server,
+    Client,
+    Inetd,
+}
+
+#[derive(Clone)]
+struct Words(Vec<OsString>);
+
+fn peer(command: &str) -> Result<Words, String> {
+    let words = shlex::split(command).ok_or("a quote is not closed")?;
+    let is_for_shell = |word: &&String| {
+        ["|", "<", ">", ">>", "2>", "2>&1", "&", "&&", "||", ";"].contains(&word.as_str())
+    };
+    match (words.first(), words.iter().find(is_for_shell)) {
+        (None, _) => Err("it is empty; name a program and its arguments".into()),
+        (_, Some(word)) => Err(format!(
+            "no shell reads it, so `{word}` means nothing; use --peer-input, or write sh -c \"...\""
+        )),
+        _ => Ok(Words(words.into_iter().map(OsString::from).collect())),
+    }
+}
+
 impl TargetOptions {
     /// `command` as it would run from this shell, with these options.
     pub fn target(&self, command: &[OsString]) -> Result<Target> {
@@ -174,6 +213,12 @@ impl TargetOptions {
         target.listen = self.listen.unwrap_or(target.listen);
         target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
         target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);
+        target.peer = self.peer.clone().map(|words| words.0).or(target.peer);
+        target.role = self.role.map_or(target.role, |role| match role {
+            RoleName::Server => RoleChoice::Server,
+            RoleName::Client => RoleChoice::Client,
+            RoleName::Inetd => RoleChoice::Inetd,
+        });
         self.variables.apply(&mut target)?;
         Ok(target)
     }

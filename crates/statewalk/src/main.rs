@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod output;
 mod protocol;
+mod stage_options;
 mod state_options;
 mod supervisor;
 mod units;

@@ -1,9 +1,10 @@
 //! What a supervisor and its worker tell each other. Both are the same executable.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use statewalk_campaign::{Cause, Demoted, RecordedTarget, StateRecord};
+use statewalk_campaign::{Cause, Demoted, RecordedTarget, StageStatus, StateRecord};
 use statewalk_conversation::Conversation;
 
+use crate::stage_options::StageChoices;
 use crate::state_options::{RepeatCaps, TreeOptions};
 
 /// A conversation that travels in its file format.
@@ -50,6 +51,7 @@ pub struct Fuzz {
     pub seed: u64,
     pub without: Vec<String>,
     pub tree: TreeOptions,
+    pub stages: StageChoices,
     pub seeds: Vec<Steps>,
     pub dictionary: Vec<Vec<u8>>,
     pub runs: Option<u64>,
@@ -73,12 +75,18 @@ pub enum Message {
     },
     /// All the states reached so far.
     States(StateRecord),
+    /// The totals of each stage, and the time that changing snapshots has taken.
+    Stages {
+        stages: Vec<StageStatus>,
+        switch_seconds: f64,
+    },
     UnsupportedCall(String),
     /// A new entry of the corpus.
     Entry(Steps),
     Finding {
         cause: Cause,
         steps: Steps,
+        edits: Option<Steps>,
         report: String,
     },
     /// The last message of a worker that did its task.

@@ -183,6 +183,6 @@ fn techniques_are_named() {
     assert_eq!(
         "magic".parse::<Technique>().unwrap_err().to_string(),
         "\"magic\" is no technique; choose among comparisons, dictionary, messages, trimming, \
-         states, state-entries, state-energy, key-bytes"
+         states, state-entries, state-energy, key-bytes, stages"
     );
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use statewalk_campaign::Campaign;
-use statewalk_conversation::{read_conversation, read_seeds};
+use statewalk_conversation::{Conversation, Step, read_conversation, read_seeds};
 use statewalk_runner::Target;
+use statewalk_search::split_session;
 
 use crate::output::{self, quoted};
 use crate::protocol::{Seed, Steps};
@@ -34,6 +35,28 @@ pub fn seeds(paths: &[PathBuf]) -> Result<Vec<Seed>> {
             steps: Steps(seed.conversation),
         };
         all.extend(found.seeds.into_iter().map(named));
+    }
+    Ok(all)
+}
+
+/// The seeds at `recorded`, and a live conversation for each of the peer's inputs at `inputs`.
+pub fn all_seeds(recorded: &[PathBuf], inputs: &[PathBuf]) -> Result<Vec<Seed>> {
+    let mut all = seeds(recorded)?;
+    for Seed { name, steps: Steps(given) } in seeds(inputs)? {
+        let mut messages: Vec<&[u8]> = given.steps.iter().filter_map(Step::message).collect();
+        if let [whole] = messages[..] {
+            messages = split_session(whole)
+                .filter(|parts| parts.len() <= Conversation::MAX_INPUTS)
+                .unwrap_or(messages);
+        }
+        if messages.len() > Conversation::MAX_INPUTS {
+            bail!(
+                "{name} has more than {} messages for the peer; split it",
+                Conversation::MAX_INPUTS
+            );
+        }
+        let messages: Vec<_> = messages.into_iter().map(Vec::from).collect();
+        all.push(Seed { name, steps: Steps(Conversation::live(&messages)) });
     }
     Ok(all)
 }

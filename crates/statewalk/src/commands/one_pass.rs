@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use statewalk_campaign::{Campaign, RecordedTarget};
-use statewalk_conversation::read_conversation;
+use statewalk_conversation::{Step, read_conversation};
 use statewalk_runner::Target;
 
 use super::inputs;
@@ -17,7 +17,7 @@ use crate::supervisor::process::{Received, Worker};
 
 pub fn check(args: &CheckArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;
-    supervise(&target, Task::Check { seeds: inputs::seeds(&args.seeds)? })
+    supervise(&target, Task::Check { seeds: inputs::all_seeds(&args.seeds, &args.peer_input)? })
 }
 
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
@@ -26,7 +26,9 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         bail!("{} is no finding; name a folder in findings/, or a file", quoted(&args.file));
     }
     let steps = Steps(read_conversation(&file)?);
-    let target = choose_target(Campaign::target_of(&file)?, &args.target, &file)?;
+    let mut target = choose_target(Campaign::target_of(&file)?, &args.target, &file)?;
+    // Literal bytes replay where the peer is not installed.
+    target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
     let expected = Campaign::cause_of(&file)?;
     supervise(&args.options.apply(target)?, Task::Replay { steps, expected })
 }
@@ -69,6 +71,8 @@ fn choose_target(
             target.limits = recorded.limits;
             target.variables = recorded.variables;
             target.responses = recorded.responses;
+            target.role = recorded.role;
+            target.peer = recorded.peer;
         }
         return Ok(target);
     }

@@ -16,7 +16,8 @@ pub fn run(args: &RunArgs) -> Result<bool> {
     let start = Instant::now();
     let target = args.options.target(&args.target)?;
     inputs::refuse_script(&target)?;
-    let mut seeds: Vec<_> = inputs::seeds(&args.seeds)?.into_iter().map(|s| s.steps).collect();
+    let mut seeds: Vec<_> =
+        inputs::all_seeds(&args.seeds, &args.peer_input)?.into_iter().map(|s| s.steps).collect();
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {
         dictionary.extend(read_dictionary(path)?);
@@ -32,6 +33,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
         without: args.without.iter().map(ToString::to_string).collect(),
         tree: args.tree,
+        stages: args.stages,
         seeds,
         dictionary,
         runs: args.runs,

@@ -1,6 +1,7 @@
 //! Owns the folder and the display of a campaign, and keeps a worker running.
 
 pub mod process;
+mod totals;
 pub mod usage;
 pub mod view;
 
@@ -13,12 +14,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Campaign, Finding, RecordedTarget, Status, printable_line};
+use statewalk_campaign::{Campaign, Finding, RecordedTarget, StageStatus, Status, printable_line};
 
 use crate::board::Counters;
 use crate::output::{self, quoted};
 use crate::protocol::{Fuzz, Job, Message, Task};
 use process::{Received, Worker};
+use totals::{add, add_stages};
 use view::View;
 
 /// How often the clock, the signals and the worker's counters are looked at.
@@ -48,6 +50,7 @@ pub struct Supervisor<'a> {
     status: Status,
     /// The totals of the workers that have ended.
     earlier: Counters,
+    earlier_stages: (Vec<StageStatus>, f64),
     view: View,
     warned: HashSet<String>,
     interrupted: Arc<AtomicBool>,
@@ -85,6 +88,7 @@ impl<'a> Supervisor<'a> {
             seed_hashes,
             status,
             earlier: Counters::default(),
+            earlier_stages: Default::default(),
             view: View::new(),
             warned: HashSet::new(),
             interrupted,
@@ -126,6 +130,7 @@ impl<'a> Supervisor<'a> {
             worker.end();
             let counters = worker.board.counters();
             self.earlier = add(&self.earlier, &counters);
+            self.earlier_stages = (self.status.stages.clone(), self.status.switch_seconds);
             let Ending::Died(how) = ending? else { return Ok(()) };
 
             self.status.worker_deaths += 1;
@@ -215,15 +220,24 @@ impl<'a> Supervisor<'a> {
                 self.status.demoted_variables.push(demoted);
             }
             Message::States(states) => self.campaign.set_states(&states)?,
+            Message::Stages { stages, switch_seconds } => {
+                self.status.stages = add_stages(&self.earlier_stages.0, stages);
+                self.status.switch_seconds = self.earlier_stages.1 + switch_seconds;
+            }
             Message::Entry(steps) => {
                 self.campaign.add_to_corpus(&steps.0)?;
                 if self.seed_hashes.insert(self.seed_hashes.hasher().hash_one(&steps.0)) {
                     self.task.seeds.push(steps);
                 }
             }
-            Message::Finding { cause, steps, report } => {
+            Message::Finding { cause, steps, edits, report } => {
                 self.found = true;
-                let finding = Finding { cause, conversation: steps.0, report };
+                let finding = Finding {
+                    cause,
+                    conversation: steps.0,
+                    edits: edits.map(|edits| edits.0),
+                    report,
+                };
                 let new = self.campaign.add_finding(&finding, &self.target)?.is_some();
                 self.view.clear();
                 let label = if new { "finding" } else { "found again" };
@@ -274,23 +288,5 @@ impl<'a> Supervisor<'a> {
         };
         status.corpus = self.campaign.corpus_size() as u64;
         status.findings = self.campaign.findings().into();
-    }
-}
-
-/// The totals of a campaign, from those of its earlier workers and of the one after them.
-fn add(earlier: &Counters, later: &Counters) -> Counters {
-    Counters {
-        runs: earlier.runs.saturating_add(later.runs),
-        messages: earlier.messages.saturating_add(later.messages),
-        edges: earlier.edges.max(later.edges),
-        // The seeds of a replacement are the whole corpus.
-        seed_edges: if earlier.runs == 0 { later.seed_edges } else { earlier.seed_edges },
-        total_edges: earlier.total_edges.max(later.total_edges),
-        failures: earlier.failures.saturating_add(later.failures),
-        unreproduced: earlier.unreproduced.saturating_add(later.unreproduced),
-        samples: earlier.samples.saturating_add(later.samples),
-        stable_samples: earlier.stable_samples.saturating_add(later.stable_samples),
-        // A replacement builds its own tree, and a demotion shrinks one.
-        states: if later.runs == 0 { earlier.states } else { later.states },
     }
 }

@@ -95,6 +95,19 @@ fn corpus(status: &Status) -> String {
     }
 }
 
+fn stages(status: &Status) -> Vec<String> {
+    let row = |[stage, time, runs, edges, findings, queue]: [String; 6]| {
+        format!("{stage:>5}{time:>10}{runs:>14}{edges:>13}{findings:>10}{queue:>8}")
+    };
+    let rows = status.stages.iter().map(|stage| {
+        let [number, runs, edges, findings, queue] =
+            [stage.stage, stage.runs, stage.edges, stage.findings, stage.queue].map(grouped);
+        row([number, format!("{:.1} s", stage.seconds), runs, edges, findings, queue])
+    });
+    let head = row(["stage", "time", "runs", "first edges", "findings", "queue"].map(String::from));
+    (!status.stages.is_empty()).then(|| format!("\n{head}")).into_iter().chain(rows).collect()
+}
+
 /// The numbers, and each finding with the command that replays it.
 pub fn summary(status: &Status, folder: &Path) -> String {
     let rated = |count: u64| {
@@ -129,6 +142,7 @@ pub fn summary(status: &Status, folder: &Path) -> String {
     }
     rows.push(("findings", grouped(status.findings.len() as u64)));
     let mut lines: Vec<_> = rows.iter().map(|(name, value)| format!("{name:<14}{value}")).collect();
+    lines.extend(stages(status));
     for finding in &status.findings {
         let folder = quoted(folder.join("findings").join(&finding.id));
         lines.push(format!("\n{}\n    statewalk replay {folder}", finding.cause));

@@ -18,11 +18,12 @@ const NAMED_ALLOCATORS: usize = 3;
 pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
     let given = !seeds.is_empty();
     if !given {
-        seeds.push(Seed { name: "a probe".into(), steps: Steps(diagnosis::probe()) });
+        let name = if session.is_live() { "the live conversation" } else { "a probe" };
+        seeds.push(Seed { name: name.into(), steps: Steps(diagnosis::probe(session)) });
     }
     transcript::startup(session.runner.startup());
     let mut edges = HashSet::new();
-    let (mut failed, mut difference, mut all_turned_away) = (0, None, given);
+    let (mut failed, mut difference, mut all_turned_away) = (0, None, given && !session.is_live());
     for Seed { name, steps: Steps(Conversation { steps }) } in &seeds {
         print(format!("\nplaying {name}"));
         let options = RunOptions { output: true, ..RunOptions::default() };
@@ -43,7 +44,8 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
         }
         transcript::conversation(steps, &run, session.runner.variables());
         // The second comparison shows what the first left behind.
-        for split in [0, steps.len() / 2] {
+        let played = run.steps.iter().take_while(|step| !step.skipped).count();
+        for split in [0, played / 2] {
             if let Sample::Different(what) = stability::compare(session, steps, split, &run) {
                 difference = Some(what);
             }
@@ -65,6 +67,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
              target's configuration lets this client in.",
         );
     }
+    diagnosis::warn_of_slow_peer(session);
     warn_of_blind_spots(session);
     states::warn_of_selection(session);
     let (reached, total) = (grouped(edges.len() as u64), session.runner.edge_count() as u64);

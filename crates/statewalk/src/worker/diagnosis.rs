@@ -3,7 +3,9 @@
 use anyhow::{Result, bail};
 use statewalk_campaign::{Evidence, Triage};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Failure, Outcome, RunOptions, StartError, StartFailure, Target};
+use statewalk_runner::{
+    Failure, Outcome, PeerFailure, Role, RunOptions, Side, StartError, StartFailure, Target,
+};
 
 use super::{Session, transcript, warn};
 use crate::output::quoted;
@@ -14,7 +16,10 @@ const SHOWN_LINES: usize = 40;
 const READING_TRIALS: usize = 8;
 
 /// What is sent where there is no seed. It ends a line and a header, so that most servers answer.
-pub fn probe() -> Conversation {
+pub fn probe(session: &Session) -> Conversation {
+    if session.is_live() {
+        return Conversation::live(&[]);
+    }
     Conversation { steps: vec![Step::send("statewalk\r\n\r\n")] }
 }
 
@@ -46,7 +51,8 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             advice.into()
         }
         StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP or UDP socket \
-            for input. Give it the option or configuration that makes it listen on one."
+            for input, and dialled none. Give it the option or configuration that makes it listen or \
+            connect. If it serves its standard input and output, add `--role inetd`."
             .into(),
         StartFailure::NeverListened(bound) => {
             if let Some(port) = target.listen.port {
@@ -55,6 +61,12 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             let bound: Vec<_> = bound.iter().map(ToString::to_string).collect();
             format!("It bound {}. Choose among these with --listen.", bound.join(", "))
         }
+        StartFailure::Peer { failure, role } => match (failure, role) {
+            (PeerFailure::Load(_), _) => "Give --peer a program and its arguments, in quotes.".into(),
+            (PeerFailure::NoSocket, _) => "This one takes its input otherwise, so drop --peer.".into(),
+            (_, Role::Server(endpoint)) => format!("The target listens on {endpoint}. Give --peer a client that connects there, and try that command by itself."),
+            _ => format!("The target is {role}. Give --peer a server that stays in the foreground, and try that command by itself."),
+        },
         _ => "Run the same command by itself, to see whether it starts.".into(),
     };
     let mut lines = vec![headline];
@@ -91,13 +103,17 @@ pub fn require_instrumentation(session: &Session) -> Result<()> {
 pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<()> {
     let Some(start) = session.runner.snapshot(&[]) else { return Ok(()) };
     let options = RunOptions { output: true, ..RunOptions::default() };
-    for trial in seeds.iter().take(READING_TRIALS).chain([&probe()]) {
+    for trial in seeds.iter().take(READING_TRIALS).chain([&probe(session)]) {
         session.board.set_running(&trial.steps);
         let run = session.runner.run(&start, &trial.steps, options);
         let mut played = trial.steps.iter().zip(&run.steps).filter(|(_, record)| !record.skipped);
         let mut waiting = [0; 1 << u8::BITS];
         let read = played.any(|(step, record)| {
-            let Step::Send { connection, bytes } = step else { return false };
+            let flight = record.flight.as_ref().filter(|flight| flight.to == Side::Target);
+            let step = flight.map_or(step, |flight| &flight.step);
+            let Step::Send { connection, bytes } = step else {
+                return flight.is_some() && step.is_live();
+            };
             let before = std::mem::replace(&mut waiting[usize::from(*connection)], record.unread);
             record.unread < before + bytes.len()
         });
@@ -106,7 +122,25 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
         }
     }
     let (startup, run) = (session.runner.startup(), session.runner.last_run());
-    let mut lines = vec![format!("the target never read its input on {}", startup.endpoint)];
+    let is_to_target = |step: &statewalk_runner::StepRecord| {
+        step.flight
+            .as_ref()
+            .is_some_and(|flight| flight.to == Side::Target && flight.step.message().is_some())
+    };
+    if session.target.peer.is_some() && !run.steps.iter().any(is_to_target) {
+        let mut lines = vec!["the peer never sent the target anything".to_owned()];
+        lines.extend(last_lines(&[&startup.peer_output[..], &run.peer_output].concat()));
+        lines.push(
+            "If it waits for its standard input, give it that with --peer-input FILE.".into(),
+        );
+        bail!(lines.join("\n"));
+    }
+    let place = if let Role::Client(dialled) = startup.role {
+        format!("from {dialled}")
+    } else {
+        format!("on {}", startup.role)
+    };
+    let mut lines = vec![format!("the target never read its input {place}")];
     lines.extend(last_lines(&run.output));
     lines.push(match run.outcome {
         Outcome::Exited(status) => format!("It exited with status {status} when a client came."),
@@ -118,13 +152,23 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
          serves clients in its own process."
             .into(),
     );
-    let others = startup.endpoints.iter().filter(|&&other| other != startup.endpoint);
+    let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
     lines.extend(others.map(|other| format!("Or try --listen {other}")));
     let calls = session.runner.unsupported_calls();
     if !calls.is_empty() {
         lines.push(format!("Note that {}", unsupported(&calls)));
     }
     bail!(lines.join("\n"))
+}
+
+pub fn warn_of_slow_peer(session: &Session) {
+    if session.runner.startup().peer_shares_addresses {
+        warn(
+            "the peer needs addresses that the target has too, so each of its turns takes \
+             milliseconds\nUse a position-independent build of it with no sanitizer, such as \
+             your distribution's.",
+        );
+    }
 }
 
 pub fn warn_of_unsupported_calls(session: &Session) {

@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use statewalk_campaign::{Cause, Evidence};
-use statewalk_conversation::Conversation;
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::RunOptions;
 use statewalk_search::{Config, Event, Search};
 
 use super::stability::Sampler;
+use super::stages::StageClock;
 use super::states::Reporter;
 use super::{Session, diagnosis, send, warn};
 use crate::board::Counters;
@@ -16,27 +18,42 @@ use crate::protocol::{Fuzz, Message, Steps};
 
 /// How many runs pass between looks at the unsupported calls, as a look allocates.
 const CALLS_PERIOD: u64 = 4096;
+/// The same for the clock, while the stage stays.
+const CLOCK_PERIOD: u64 = 256;
 
 pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
-    let seeds: Vec<Conversation> = task.seeds.into_iter().map(|seed| seed.0).collect();
+    let mut seeds: Vec<Conversation> = task.seeds.into_iter().map(|seed| seed.0).collect();
+    if session.is_live() && !seeds.iter().flat_map(|seed| &seed.steps).any(Step::is_live) {
+        seeds.insert(0, diagnosis::probe(session));
+    }
     diagnosis::require_instrumentation(session)?;
     diagnosis::require_reading(session, &seeds)?;
-    send(&Message::Started(session.runner.startup().endpoint.to_string()));
+    diagnosis::warn_of_slow_peer(session);
+    send(&Message::Started(session.runner.startup().role.to_string()));
 
     let without = task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
     let mut search: Search = Search::new(
-        Config { seed: task.seed, without, states: task.tree.options() },
+        Config {
+            seed: task.seed,
+            without,
+            states: task.tree.options(),
+            stages: task.stages.options(),
+        },
         seeds,
         task.dictionary,
     );
     let mut suspects = Suspects::default();
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new();
+    let mut clock = StageClock::default();
     let mut calls = HashSet::new();
     let mut counters = Counters::default();
-    let mut enough = false;
+    let (mut enough, mut pinned) = (false, task.stages.stage);
     while !enough && task.runs != Some(counters.runs) && !session.board.stop_requested() {
-        let event = search.step_with(&mut session.runner, |next| session.board.set_attempt(next));
+        let event = search.step_with(&mut session.runner, |next| {
+            clock.announce(next);
+            session.board.set_attempt(next);
+        });
         let stats = search.stats();
         match event {
             Some(Event::Added { index }) => {
@@ -46,6 +63,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
             Some(Event::Failed { conversation, .. }) => {
                 match suspects.judge(session, conversation)? {
                     Some(new) => {
+                        clock.count_finding(&search);
                         enough =
                             task.stop_unless.as_ref().is_some_and(|old| !old.contains(&new.key));
                     }
@@ -69,13 +87,30 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         };
         session.board.set_counters(&counters);
         reporter.report_if_due(session, search.states(), stats.cost);
+        clock.follow(&search, counters.runs % CLOCK_PERIOD == 0);
+        if let Some(stage) = pinned.take_if(|_| search.stage().is_some()) {
+            require_stage(stage, &search)?;
+        }
         if counters.runs % CALLS_PERIOD == 1 {
             name_new_calls(session, &mut calls);
         }
     }
     name_new_calls(session, &mut calls);
     reporter.report(session, search.states());
+    clock.report(&search);
     Ok(!suspects.reported.is_empty())
+}
+
+/// Fails if no seed has the step that `--stage` names.
+fn require_stage(stage: u16, search: &Search) -> Result<()> {
+    let longest =
+        search.corpus().iter().map(|entry| entry.conversation.steps.len()).max().unwrap_or(0);
+    if usize::from(stage) > longest {
+        bail!(
+            "there is no stage {stage}, as the longest seed ends after step {longest}; `statewalk check` shows the steps"
+        );
+    }
+    Ok(())
 }
 
 fn name_new_calls(session: &Session, named: &mut HashSet<String>) {
@@ -114,6 +149,13 @@ impl Suspects {
         if !sightings.is_power_of_two() {
             return Ok(None);
         }
+        let edits =
+            conversation.steps.iter().any(Step::is_live).then(|| Steps(conversation.clone()));
+        if edits.is_some() {
+            // What is confirmed is the literal chain, as that is what `replay` plays.
+            let run = session.run_fresh(&conversation.steps, RunOptions::default(), false)?;
+            conversation.steps = run.literal(&conversation.steps);
+        }
         let verdict = session.examine(&conversation.steps, Some(&suspected))?;
         let Some((cause, report)) = verdict.failure else {
             self.unreproduced += 1;
@@ -123,7 +165,12 @@ impl Suspects {
             return Ok(None);
         }
         conversation.steps.truncate(verdict.run.steps.len());
-        send(&Message::Finding { cause: Cause::clone(&cause), steps: Steps(conversation), report });
+        send(&Message::Finding {
+            cause: Cause::clone(&cause),
+            steps: Steps(conversation),
+            edits,
+            report,
+        });
         Ok(Some(cause))
     }
 }

@@ -1,4 +1,4 @@
-//! The process that holds the target. It has one thread, reads no clock and writes no file.
+//! The process that holds the target. It has one thread, and writes no file.
 
 mod check;
 mod diagnosis;
@@ -6,6 +6,7 @@ mod examine;
 mod fuzz;
 mod replay;
 mod stability;
+mod stages;
 mod states;
 mod transcript;
 
@@ -16,7 +17,7 @@ use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetEr
 use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
 use statewalk_campaign::Triage;
 use statewalk_conversation::Step;
-use statewalk_runner::{Run, RunOptions, Runner, Target};
+use statewalk_runner::{Role, Run, RunOptions, Runner, Target};
 
 use crate::board::Board;
 use crate::cli::WorkerArgs;
@@ -32,6 +33,11 @@ struct Session {
 }
 
 impl Session {
+    /// Whether flights come from a peer or a harness.
+    fn is_live(&self) -> bool {
+        self.target.peer.is_some() || self.runner.startup().role == Role::Harness
+    }
+
     fn run_fresh(&mut self, steps: &[Step], options: RunOptions, detailed: bool) -> Result<&Run> {
         self.board.set_running(steps);
         self.runner.run_fresh(steps, options, detailed).map_err(|error| {

@@ -83,6 +83,8 @@ pub fn compare(session: &mut Session, steps: &[Step], split: usize, fresh: &Run)
         Sample::Void
     } else if rewound.outcome != fresh.outcome || split + rewound.steps.len() != fresh.steps.len() {
         Sample::Different("outcome")
+    } else if pairs().any(|(a, b)| a.flight != b.flight) {
+        Sample::Different("flights")
     } else if pairs().any(|(a, b)| rewound.hits[a.hits.clone()] != fresh.hits[b.hits.clone()]) {
         Sample::Different("coverage")
     } else if pairs()

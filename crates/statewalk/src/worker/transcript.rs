@@ -1,8 +1,8 @@
 //! Shows what was sent, answered and printed, and how the state changed.
 
 use statewalk_campaign::printable;
-use statewalk_conversation::{Step, escape};
-use statewalk_runner::{Outcome, Run, Startup, Variable};
+use statewalk_conversation::{Edit, Step, escape};
+use statewalk_runner::{Flight, Outcome, Role, Run, Side, Startup, Variable};
 
 use super::print;
 use super::states::describe_changes;
@@ -15,20 +15,61 @@ pub fn quote(output: &[u8]) -> Vec<String> {
 
 pub fn startup(startup: &Startup) {
     let mut lines = quote(&startup.output);
-    lines.push(format!("listening on {}", startup.endpoint));
-    let others = startup.endpoints.iter().filter(|&&other| other != startup.endpoint);
+    lines.push(match startup.role {
+        Role::Server(endpoint) => format!("listening on {endpoint}"),
+        Role::Client(endpoint) => format!("dialled {endpoint}"),
+        role => format!("taking input through {role}"),
+    });
+    let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
     lines.extend(others.map(|other| format!("also on {other}, which --listen can choose")));
+    lines.extend(quote_peer(&startup.peer_output));
     print(lines.join("\n"));
+}
+
+fn quote_peer(output: &[u8]) -> impl Iterator<Item = String> {
+    quote(output).into_iter().map(|line| format!("peer {line}"))
+}
+
+fn describe_flight(flight: &Flight, edit: &Edit) -> String {
+    let side = if flight.to == Side::Target { "the target" } else { "the peer" };
+    match flight.edited(edit) {
+        None => format!("  kept from {side}: {}", flight.step),
+        Some(Step::Forward(Edit::Replace(bytes))) => {
+            format!("  in {side}'s buffer: \"{}\"", escape(&bytes))
+        }
+        // The target's reply has been shown already.
+        Some(step @ Step::Send { .. }) if flight.to == Side::Peer && step == flight.step => {
+            format!(
+                "  to {side}: {}",
+                counted(step.message().map_or(0, <[u8]>::len) as u64, "byte")
+            )
+        }
+        Some(step) => format!("  to {side}: {step}"),
+    }
 }
 
 pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
     let mut lines = Vec::new();
     for (step, record) in steps.iter().zip(&run.steps) {
-        lines.push(format!("> {step}"));
-        if record.skipped {
-            lines.push("  skipped, as the connection is closed".into());
+        // A live conversation has many steps to spare.
+        if record.skipped && *step == Step::FORWARD && record.reply.is_empty() {
             continue;
         }
+        lines.push(format!("> {step}"));
+        if record.skipped {
+            let why = match step {
+                Step::Forward(_) => "no flight is waiting",
+                Step::Input(_) | Step::EndInput => "no peer is reading",
+                Step::Listen { .. } => "that is so already",
+                _ => "the connection is closed",
+            };
+            lines.push(format!("  skipped, as {why}"));
+            continue;
+        }
+        if let (Step::Forward(edit), Some(flight)) = (step, &record.flight) {
+            lines.push(describe_flight(flight, edit));
+        }
+        lines.extend(quote_peer(&run.peer_output[record.peer_output.clone()]));
         lines.extend(quote(&run.output[record.output.clone()]));
         if !record.reply.is_empty() {
             lines.push(format!("< \"{}\"", escape(&run.replies[record.reply.clone()])));
@@ -37,7 +78,12 @@ pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
         if record.unread > 0 && run.outcome == Outcome::Completed {
             lines.push(format!("  {} unread", counted(record.unread as u64, "byte")));
         }
-        if record.closed && !matches!(step, Step::Close { .. }) {
+        if record.closed
+            && !matches!(
+                record.flight.as_ref().map_or(step, |flight| &flight.step),
+                Step::Close { .. }
+            )
+        {
             lines.push("  the target closed the connection".into());
         }
     }

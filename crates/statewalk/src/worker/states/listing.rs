@@ -20,7 +20,7 @@ pub fn list(session: &mut Session, all: bool, as_json: bool) -> Result<()> {
     diagnosis::require_instrumentation(session)?;
     // Annotations and response codes are known only once they have been reported.
     if let Some(start) = session.runner.snapshot(&[]) {
-        let probe = diagnosis::probe();
+        let probe = diagnosis::probe(session);
         session.board.set_running(&probe.steps);
         session.runner.run(&start, &probe.steps, RunOptions::default());
     }
