@@ -31,7 +31,7 @@ subject() {
 campaign() {
     local name=$1 out=$2 seeds=()
     shift 2
-    [[ ! -d $subjects/$name/seeds ]] || seeds=(-i "$subjects/$name/seeds")
+    [[ -z $(ls "$subjects/$name/seeds") ]] || seeds=(-i "$subjects/$name/seeds")
     "$STATEWALK" run "${seeds[@]}" -o "$out" "$@" -- "${command[@]}" >"$out.log" 2>&1 ||
         [[ $? -eq 1 ]] || fail "the campaign on $name did not run: $(cat "$out.log")"
 }

@@ -6,6 +6,9 @@
 //     runs: N                    the budget, starting from no seed
 //     needs: TECHNIQUE           optional: without it, ten times the runs do not solve it
 //     sanitizer: NAME            optional, as for `statewalk build`
+//     flags: FLAGS               optional, for the compiler
+//     peer: COMMAND              optional: `./plain` is the puzzle built by plain clang. From a
+//                                recording of that peer, ten times the runs do not solve it
 //     library: FILE              optional: built with -shared -fPIC as the executable's name + ".so"
 
 #pragma once

@@ -1,10 +1,36 @@
-/* Tells statewalk about states that it does not find by itself.
+/* Tells statewalk about states that it does not find by itself, and about flights in memory.
  *
- * `statewalk build` puts this header on the include path. In any other build, each macro only
+ * `statewalk build` puts this header on the include path. In any other build, each annotation only
  * evaluates its arguments, so a copy can stay in a project. */
 
 #ifndef STATEWALK_H
 #define STATEWALK_H
+
+#include <stddef.h>
+
+/* These two work in any build, so a peer needs no instrumentation. Each makes a system call that
+ * Linux does not have, and so does nothing outside statewalk. */
+
+static __inline__ void statewalk_call_(long request, size_t first, size_t second, size_t third) {
+#if defined(__x86_64__) && defined(__linux__) && defined(__GNUC__)
+    long number = 0x5357;
+    __asm__ __volatile__("movq %5, %%r10; syscall"
+                         : "=a"(number)
+                         : "0"(number), "D"(request), "S"(first), "d"(second), "r"(third)
+                         : "rcx", "r10", "r11", "memory");
+#else
+    (void)request, (void)first, (void)second, (void)third;
+#endif
+}
+
+/* Marks a flight: statewalk takes a snapshot here, and may change the `*length` bytes in `buffer`
+ * to at most `capacity` others. A flight of more than 1 MiB is left as it is. */
+static __inline__ void statewalk_flight(void *buffer, size_t *length, size_t capacity) {
+    statewalk_call_(3, (size_t)buffer, (size_t)length, capacity);
+}
+
+/* Says how far the conversation has come, for `--progress reported`. More is better. */
+static __inline__ void statewalk_progress(size_t value) { statewalk_call_(5, value, 0, 0); }
 
 #ifdef __STATEWALK__
 

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use crate::clang::{Clang, Language};
 use crate::invocation::{Invocation, Product};
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::{Error, build, discover, flags, response, rewrite, shim};
+use crate::{Error, build, discover, flags, harness, response, rewrite, shim};
 
 /// Runs clang with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
 pub fn compile(language: Language, args: &[OsString]) -> Result<ExitStatus, Error> {
@@ -83,7 +83,11 @@ fn run(language: Language, args: &[OsString], sanitizers: Sanitizers) -> Result<
     }
     let shim = links.then(|| shim::object(&clang)).transpose()?;
     let include = shim::include_folder()?;
-    let args = flags::instrumented(&invocation, sanitizers, &include, shim.as_deref());
+    let mut own = expanded.clone();
+    if harness::remove_libfuzzer(&mut own) && product == Product::Executable {
+        own.splice(..0, ["-Xlinker".into(), harness::object(&clang)?.into()]);
+    }
+    let args = flags::instrumented(&Invocation::parse(&own), sanitizers, &include, shim.as_deref());
     let status = rewrite::compile(&driver, &args)?;
     if links && !status.success() {
         clang.check_runtime(sanitizers)?;

@@ -8,6 +8,7 @@ mod compile;
 mod discover;
 mod error;
 mod flags;
+mod harness;
 mod invocation;
 mod response;
 mod rewrite;

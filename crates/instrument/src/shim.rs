@@ -47,25 +47,38 @@ pub(crate) fn include_folder() -> Result<PathBuf, Error> {
 
 /// The path of the shim's object file.
 pub(crate) fn object(clang: &Clang) -> Result<PathBuf, Error> {
+    compile(clang, "shim", SOURCE)
+}
+
+/// The path of an object file of our own, which is compiled unless the cache has it.
+pub(crate) fn compile(clang: &Clang, name: &str, source: &str) -> Result<PathBuf, Error> {
     let folder = cache::folder()?;
     let version = fs::metadata(clang.path()).and_then(|file| file.modified()).ok();
-    let key = cache::key((SOURCE, FLAGS, clang.path(), version));
-    let object = folder.join(format!("shim-{key}.o"));
+    let key = cache::key((source, HEADER, FLAGS, clang.path(), version));
+    let object = folder.join(format!("{name}-{key}.o"));
     if fs::metadata(&object).is_ok_and(|file| file.len() > 0) {
         return Ok(object);
     }
 
     // Parallel links may each get here. The rename lets none of them see half a file.
     let scratch = tempfile::tempdir_in(&folder).map_err(Error::io("write to", &folder))?;
-    fs::write(scratch.path().join("shim.c"), SOURCE).map_err(Error::io("write to", &folder))?;
-    let output = (clang.command(Language::C).current_dir(&scratch).args(FLAGS).arg("shim.c"))
-        .output()
-        .map_err(Error::io("run", clang.path()))?;
+    let file = format!("{name}.c");
+    fs::write(scratch.path().join(&file), source).map_err(Error::io("write to", &folder))?;
+    let output = (clang
+        .command(Language::C)
+        .current_dir(&scratch)
+        .args(FLAGS)
+        .arg("-I")
+        .arg(include_folder()?)
+        .arg(file))
+    .output()
+    .map_err(Error::io("run", clang.path()))?;
     if !output.status.success() {
         let output = String::from_utf8_lossy(&output.stderr).into_owned();
         return Err(Error::Shim { clang: clang.path().to_owned(), output });
     }
-    fs::rename(scratch.path().join("shim.o"), &object).map_err(Error::io("write", &object))?;
+    fs::rename(scratch.path().join(format!("{name}.o")), &object)
+        .map_err(Error::io("write", &object))?;
     Ok(object)
 }
 

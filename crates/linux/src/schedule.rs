@@ -8,7 +8,7 @@ use crate::call::{Attempt, Call, Handler, Reply, Stop};
 use crate::dispatch::dispatch;
 use crate::process::{Blocked, Thread};
 use crate::wait::Channel;
-use crate::{Kernel, Outside, shim, signal};
+use crate::{Instant, Kernel, Outside, shim, signal};
 
 /// A turn's fuel: about a quarter of a millisecond of instrumented code.
 const TURN_FUEL: u64 = 50_000;
@@ -22,6 +22,8 @@ const TURN_TICKS: u32 = 4;
 const MAPPED_BYTES_PER_FUEL: u64 = 32;
 /// The virtual nanoseconds that a call takes.
 const CALL_TIME: u64 = 1_000;
+/// The rate of the time stamp counter.
+const CYCLES_PER_NANOSECOND: u64 = 3;
 /// The first turn that uses all its fuel takes this long, the second twice that, and so on. A
 /// thread that spins until a timeout or a sleeping thread is then soon done.
 const FULL_TURN_TIME: u64 = 100_000;
@@ -183,6 +185,21 @@ impl Round {
                 Trap::Fault(fault) => {
                     call.outside.fuel += CALL_FUEL;
                     if signal::fault(call, fault) { Next::Resume } else { Next::Yield }
+                }
+                Trap::Draw(draw) => {
+                    call.outside.fuel += CALL_FUEL;
+                    call.kernel.now = call.kernel.now.after(CALL_TIME);
+                    let mut value = call
+                        .kernel
+                        .now
+                        .since(Instant::default())
+                        .wrapping_mul(CYCLES_PER_NANOSECOND)
+                        .to_le_bytes();
+                    if draw.is_random() {
+                        call.process_mut().random.fill(&mut value);
+                    }
+                    draw.complete(&mut call.thread_mut().context, u64::from_le_bytes(value));
+                    Next::Resume
                 }
                 Trap::MemoryLimit => Next::Pause(Pause::OutOfMemory(call.machine.resident_bytes())),
                 Trap::Tick => {

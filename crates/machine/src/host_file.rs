@@ -1,5 +1,6 @@
 //! A regular file of the host, open for reading only.
 
+use std::cell::OnceCell;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -8,12 +9,15 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::StatVfsMountFlags;
 
+use crate::RandomSites;
+
 /// A file that a guest can read and map.
 #[derive(Debug)]
 pub struct HostFile {
     file: File,
     path: PathBuf,
     size: u64,
+    random_sites: OnceCell<RandomSites>,
 }
 
 impl HostFile {
@@ -28,7 +32,12 @@ impl HostFile {
         if !metadata.is_file() {
             return Err(io::Error::from_raw_os_error(libc::EACCES));
         }
-        Ok(Self { file, path: path.to_owned(), size: metadata.len() })
+        Ok(Self {
+            file,
+            path: path.to_owned(),
+            size: metadata.len(),
+            random_sites: OnceCell::new(),
+        })
     }
 
     /// The path that it was opened by.
@@ -39,6 +48,11 @@ impl HostFile {
     /// Its length when it was opened.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// Where its code takes random numbers from the processor.
+    pub fn random_sites(&self) -> &RandomSites {
+        self.random_sites.get_or_init(|| RandomSites::find(self))
     }
 
     /// Reads as much as there is from `offset`, and says how much. An error ends the file.

@@ -12,6 +12,7 @@
 compile_error!("statewalk runs on x86-64 Linux only");
 
 mod cpu;
+mod entropy;
 mod host_file;
 mod loader;
 mod machine;
@@ -19,6 +20,7 @@ mod memory;
 mod shared_buffer;
 
 pub use cpu::{Context, Fault, Registers};
+pub use entropy::{Draw, RandomSites};
 pub use host_file::HostFile;
 pub use loader::{Arguments, Executable, Image, LoadError};
 pub use machine::{HostError, Machine, Trap};

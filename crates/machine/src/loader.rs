@@ -79,30 +79,39 @@ fn read_exactly(file: &HostFile, offset: u64, length: usize) -> Result<Vec<u8>, 
     if file.read_at(offset, &mut bytes) == length { Ok(bytes) } else { Err(LoadError::Malformed) }
 }
 
+fn file_header(file: &HostFile) -> Result<FileHeader64<Le>, LoadError> {
+    let bytes =
+        read_exactly(file, 0, size_of::<FileHeader64<Le>>()).map_err(|_| LoadError::NotElf)?;
+    let (header, _) =
+        object::from_bytes::<FileHeader64<Le>>(&bytes).map_err(|()| LoadError::NotElf)?;
+    if header.e_ident.magic != elf::ELFMAG {
+        Err(LoadError::NotElf)
+    } else if header.e_ident.class != elf::ELFCLASS64 || header.e_machine.get(Le) != elf::EM_X86_64
+    {
+        Err(LoadError::WrongMachine)
+    } else if ![elf::ET_EXEC, elf::ET_DYN].contains(&header.e_type.get(Le)) {
+        Err(LoadError::NotElf)
+    } else {
+        Ok(*header)
+    }
+}
+
+pub(crate) fn program_headers(file: &HostFile) -> Result<Vec<ProgramHeader64<Le>>, LoadError> {
+    let header = file_header(file)?;
+    let count = usize::from(header.e_phnum.get(Le));
+    let table =
+        read_exactly(file, header.e_phoff.get(Le), count * size_of::<ProgramHeader64<Le>>())?;
+    Ok(object::slice_from_bytes(&table, count).map_err(|()| LoadError::Malformed)?.0.into())
+}
+
 impl Executable {
     /// Reads the headers of `file`.
     pub fn parse(file: Rc<HostFile>) -> Result<Self, LoadError> {
-        let bytes =
-            read_exactly(&file, 0, size_of::<FileHeader64<Le>>()).map_err(|_| LoadError::NotElf)?;
-        let (header, _) =
-            object::from_bytes::<FileHeader64<Le>>(&bytes).map_err(|()| LoadError::NotElf)?;
-        let kind = header.e_type.get(Le);
-        if header.e_ident.magic != elf::ELFMAG {
-            return Err(LoadError::NotElf);
-        } else if header.e_ident.class != elf::ELFCLASS64
-            || header.e_machine.get(Le) != elf::EM_X86_64
-        {
-            return Err(LoadError::WrongMachine);
-        } else if kind != elf::ET_EXEC && kind != elf::ET_DYN {
-            return Err(LoadError::NotElf);
-        }
-
-        let (table_offset, count) = (header.e_phoff.get(Le), usize::from(header.e_phnum.get(Le)));
-        let table = read_exactly(&file, table_offset, count * size_of::<ProgramHeader64<Le>>())?;
-        let (table, _) = object::slice_from_bytes::<ProgramHeader64<Le>>(&table, count)
-            .map_err(|()| LoadError::Malformed)?;
+        let (header, table) = (file_header(&file)?, program_headers(&file)?);
+        let (kind, table_offset, count) =
+            (header.e_type.get(Le), header.e_phoff.get(Le), table.len());
         let (mut segments, mut interpreter) = (Vec::new(), None);
-        for entry in table {
+        for entry in &table {
             match entry.p_type.get(Le) {
                 elf::PT_LOAD if entry.p_memsz.get(Le) > 0 => {
                     segments.push(Segment::new(entry, &file)?)

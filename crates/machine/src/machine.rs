@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::cpu::{Cpu, Exit, direct_entry};
 use crate::memory::Memory;
-use crate::{BadAddress, Bank, Context, Fault, MapError, Mapping, Protection, Space};
+use crate::{BadAddress, Bank, Context, Draw, Fault, MapError, Mapping, Protection, Space};
 
 /// Guests use fixed addresses and the process's signal handlers.
 static ONLY_MACHINE: Mutex<()> = Mutex::new(());
@@ -53,6 +53,8 @@ pub enum Trap {
     Syscall,
     /// A fault that the guest would also have had on Linux.
     Fault(Fault),
+    /// `rdtsc`, `rdrand` or the like. The thread resumes once that is completed.
+    Draw(Draw),
     /// The thread has used 25 to 50 ms of real processor time without any other trap.
     Tick,
     /// The live address space has grown past [`Machine::memory_limit`].
@@ -89,6 +91,11 @@ impl Machine {
         Ok(Self { cpu: Cpu::new()?, memory, aside, memory_limit: u64::MAX, _only: only })
     }
 
+    /// Whether `rdtsc` traps. A sandbox around this process may forbid that.
+    pub fn traps_timestamps(&self) -> bool {
+        self.cpu.traps_timestamps
+    }
+
     /// Makes every other method act on `bank`. Both banks stay as they are, so this costs nothing.
     pub fn select(&mut self, bank: Bank) {
         if self.memory.bank() != bank {
@@ -122,7 +129,11 @@ impl Machine {
                 Exit::Tick if ticked => return Trap::Tick,
                 Exit::Tick => ticked = true,
                 Exit::Fault(fault) => match self.memory.resolve(fault) {
-                    Some(fault) => return Trap::Fault(fault),
+                    Some(fault) => {
+                        return self
+                            .draw_at(context.registers.rip, fault)
+                            .map_or(Trap::Fault(fault), Trap::Draw);
+                    }
                     None if self.resident_bytes() > self.memory_limit => return Trap::MemoryLimit,
                     None => ticked = false,
                 },
@@ -198,7 +209,8 @@ impl Machine {
 
     /// Adds a mapping, in place of whatever the guest had there.
     pub fn map(&mut self, mapping: Mapping) -> Result<(), MapError> {
-        self.memory.map(mapping)
+        self.memory.map(mapping.clone())?;
+        self.rewrite_random(&mapping)
     }
 
     /// Removes whatever is mapped in `range`.

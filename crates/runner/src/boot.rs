@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use statewalk_machine::Machine;
+use statewalk_machine::{Backing, Machine, Protection};
 
 use crate::play::{Horizon, Link};
 use crate::session::{Played, Session, World};
@@ -167,7 +167,25 @@ fn describe(session: &Session, role: Role) -> Startup {
         output: session.run.output.clone(),
         peer_output: session.run.peer_output.clone(),
         peer_shares_addresses: session.peer.shares_bank,
+        unrepeatable: unrepeatable(&session.machine),
         modules: Module::all_of(session.machine.mappings()),
         cost: LOAD_COST + session.run.cost,
     }
+}
+
+fn unrepeatable(machine: &Machine) -> Vec<String> {
+    let code = machine
+        .mappings()
+        .iter()
+        .filter(|mapping| mapping.protection.contains(Protection::EXECUTE));
+    let random = code.filter_map(|mapping| match &mapping.backing {
+        Backing::File { file, .. } if file.random_sites().has_others => {
+            Some(format!("rdrand or rdseed in {}", file.path().display()))
+        }
+        _ => None,
+    });
+    let mut all: Vec<_> =
+        random.chain((!machine.traps_timestamps()).then(|| "rdtsc".into())).collect();
+    all.dedup();
+    all
 }

@@ -43,6 +43,10 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> 
     if given("LD_BIND_LAZY").is_none() {
         added.push(("LD_BIND_NOW".into(), "1".into()));
     }
+    // Older versions of OpenSSL have rdrand and rdseed where they cannot be told from data.
+    if given("OPENSSL_ia32cap").is_none() {
+        added.push(("OPENSSL_ia32cap".into(), "~0x4000000000000000:~0x40000".into()));
+    }
     let kept =
         target.environment.iter().filter(|(key, _)| added.iter().all(|(name, _)| name != key));
     let program = target.command.first().ok_or("no command was given")?;

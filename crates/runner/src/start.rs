@@ -57,6 +57,8 @@ pub struct Startup {
     pub peer_output: Vec<u8>,
     /// Whether the peer needs addresses that the target has too, which makes its turns slow.
     pub peer_shares_addresses: bool,
+    /// The instructions that may differ from run to run here, each with where it is.
+    pub unrepeatable: Vec<String>,
     /// The code that it has loaded.
     pub modules: Vec<Module>,
     /// About the nanoseconds that a fresh start takes, as in [`Run::cost`](crate::Run::cost).

@@ -4,7 +4,7 @@ mod support;
 
 use std::fs;
 
-use support::{Bench, puzzles};
+use support::{Bench, Ended, puzzles};
 
 fn solve(name: &str, clang: &'static str) {
     let path = ["c", "cc"].map(|ending| puzzles().join(name).with_extension(ending));
@@ -15,12 +15,19 @@ fn solve(name: &str, clang: &'static str) {
     let sanitizer = header("sanitizer").unwrap_or("address");
 
     let bench = Bench::with_clang(clang);
-    bench.compile(&path, sanitizer, "-o server");
+    bench.compile(&path, sanitizer, &format!("-o server {}", header("flags").unwrap_or_default()));
+    let peer = header("peer").map(|peer| ["--peer", peer]);
+    if peer.is_some() {
+        bench.compile_plain(&path, "plain");
+    }
     if let Some(library) = header("library") {
         bench.compile(&puzzles().join(library), sanitizer, "-shared -fPIC -o server.so");
     }
-    let run = bench
-        .statewalk(&format!("run -o out --seed 1 --runs {runs} --stop-on-finding -- ./server"));
+    let fuzz = |options: &str, peer: Option<[&str; 2]>| {
+        let mut command = bench.command(&format!("run --seed 1 --stop-on-finding {options}"));
+        Ended::from(command.args(peer.iter().flatten()).args(["--", "./server"]).output().unwrap())
+    };
+    let run = fuzz(&format!("-o out --runs {runs}"), peer);
     if expected == "none" {
         run.exits(0);
         return assert_eq!(bench.findings("out"), []);
@@ -34,10 +41,20 @@ fn solve(name: &str, clang: &'static str) {
         .says(expected)
         .says(&format!(".{}:", path.extension().unwrap().display()))
         .omits("warning");
+    let ten_times = format!("-o other --runs {}", runs.parse::<u64>().unwrap() * 10);
     if let Some(technique) = header("needs") {
-        let runs = runs.parse::<u64>().unwrap() * 10;
-        let options = format!("--seed 1 --runs {runs} --stop-on-finding --without {technique}");
-        bench.statewalk(&format!("run -o without {options} -- ./server")).exits(0);
+        fuzz(&format!("{ten_times} --without {technique}"), peer).exits(0);
+    } else if let Some(peer) = peer {
+        bench.statewalk(&format!("replay {folder}/edits")).exits(1).says(expected);
+        let live = bench.command("check").args(peer).args(["--", "./server"]).output().unwrap();
+        let live = Ended::from(live).exits(0).stdout;
+        let sent: Vec<_> =
+            live.lines().filter_map(|line| line.strip_prefix("  to the target: ")).collect();
+        assert!(sent.len() >= 2, "{live}");
+        bench.write("recording", &format!("statewalk conversation 1\n{}", sent.join("\n")));
+        fuzz(&format!("{ten_times} -i recording"), None).exits(0);
+        fs::remove_file(bench.path("plain")).unwrap();
+        bench.statewalk(&format!("replay {folder}")).exits(1).says(expected);
     }
 }
 
@@ -60,7 +77,8 @@ macro_rules! puzzles {
 }
 
 puzzles! {
-    abort clean_exit dlopen hang keyword magic_number out_of_memory own_segv_handler second_thread
+    abort clean_exit client dlopen flights handshake hang keyword libfuzzer
+    magic_number out_of_memory own_segv_handler second_thread
     signed_overflow states_class states_defines states_enum states_ijon stdio string_keyword
     three_messages udp
 }

@@ -15,4 +15,7 @@ compile() {
     make_libcrypto libcrypto.a
     instrumented make apps/openssl
     make_certificate
+    # shellcheck disable=SC2016
+    instrumented sh -c '$CC -Wall -Wextra -Werror -I include "$0" libssl.a libcrypto.a -o "$1"' \
+        "$repository/examples/openssl/handshake.c" "$out/handshake"
 }

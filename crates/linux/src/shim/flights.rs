@@ -26,7 +26,7 @@ pub(super) fn hold(
     wants_input: bool,
     [buffer, length_at, capacity]: [u64; 3],
 ) -> Reply {
-    let length: u64 = call.read(length_at)?;
+    let length: u64 = if wants_input { 0 } else { call.read(length_at)? };
     if call.attempt.repeated || call.kernel.passes_flights && !wants_input {
         return Ok(0);
     } else if length > capacity || length > LONGEST_FLIGHT {

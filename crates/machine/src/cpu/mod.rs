@@ -72,6 +72,7 @@ pub(crate) struct Cpu {
     old_stack: libc::stack_t,
     old_actions: [Action; SIGNALS.len()],
     timer: Option<libc::timer_t>,
+    pub traps_timestamps: bool,
 }
 
 impl Cpu {
@@ -107,7 +108,13 @@ impl Cpu {
             mask: 0,
         };
         let old_actions = SIGNALS.map(|signal| set_action(signal, &action));
-        let mut cpu = Self { _signal_stack: signal_stack, old_stack, old_actions, timer: None };
+        let mut cpu = Self {
+            _signal_stack: signal_stack,
+            old_stack,
+            old_actions,
+            timer: None,
+            traps_timestamps: false,
+        };
         unblock_signals();
 
         let code = switch::code();
@@ -125,6 +132,8 @@ impl Cpu {
             return Err(HostError::Dispatch(io::Error::last_os_error()));
         }
         cpu.start_timer().map_err(HostError::Timer)?;
+        // SAFETY: the handler completes the host's own reads of the counter.
+        cpu.traps_timestamps = unsafe { libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV) } == 0;
         Ok(cpu)
     }
 
@@ -185,6 +194,7 @@ impl Drop for Cpu {
         // SAFETY: this undoes `new` on the same thread, as `Cpu` is not `Send`. A last tick is
         // delivered when `timer_delete` returns, while its handler is still there.
         unsafe {
+            libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_ENABLE);
             if let Some(timer) = self.timer {
                 libc::timer_delete(timer);
             }

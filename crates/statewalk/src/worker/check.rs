@@ -67,6 +67,17 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
              target's configuration lets this client in.",
         );
     }
+    if let [first, ..] = &session.runner.startup().unrepeatable[..] {
+        let all = session.runner.startup().unrepeatable.join(", ");
+        let why = if first == "rdtsc" {
+            "this host does not let it be trapped"
+        } else {
+            "code with no unwind tables is not rewritten"
+        };
+        warn(format!(
+            "runs that use this will not repeat, as {why}: {all}\nIf stability is low, turn that source of randomness off in the target."
+        ));
+    }
     diagnosis::warn_of_slow_peer(session);
     warn_of_blind_spots(session);
     states::warn_of_selection(session);

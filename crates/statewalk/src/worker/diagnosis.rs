@@ -191,6 +191,6 @@ pub fn unstable(what: &str) -> String {
     format!(
         "unstable coverage: one conversation, played twice, differed in its {what}\n\
          Findings are still confirmed, but the search will waste effort. Look for what statewalk \
-         does not control: the rdrand and rdseed instructions, or files that change on the host."
+         does not control: the rdrand instruction in generated code, or files that change on the host."
     )
 }

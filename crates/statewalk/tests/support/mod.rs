@@ -99,6 +99,15 @@ impl Bench {
         Ended::from(command.arg(script).arg(source).arg(puzzles()).output().unwrap()).exits(0);
     }
 
+    /// Builds `source` as a stock program would be, with `statewalk.h` at hand.
+    pub fn compile_plain(&self, source: &Path, name: &str) {
+        let include = Path::new(env!("CARGO_MANIFEST_DIR")).join("../instrument/include");
+        let mut command = Command::new(self.clang);
+        command.args(["-O1", "-fPIE", "-pie", "-I"]).arg(puzzles()).arg("-I").arg(include);
+        let built = command.arg(source).arg("-o").arg(self.path(name)).output();
+        Ended::from(built.expect("clang is missing: run scripts/setup tests")).exits(0);
+    }
+
     /// `arguments` are split at blanks.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_statewalk"));
