@@ -6,9 +6,14 @@ make_libcrypto() {
     STATEWALK_DISCOVERY=off instrumented make "$@"
 }
 
+# The small pair is for peers that accept it. Signing with it is several times faster.
 make_certificate() {
-    OPENSSL_CONF=apps/openssl.cnf RANDFILE=$out/random apps/openssl req -x509 -newkey rsa:2048 \
-        -sha256 -nodes -days 36500 -subj /CN=localhost -keyout "$out/key.pem" -out "$out/cert.pem"
+    local pair
+    for pair in 2048: 1024:small-; do
+        OPENSSL_CONF=apps/openssl.cnf RANDFILE=$out/random apps/openssl req -x509 -sha256 -nodes \
+            -newkey "rsa:${pair%:*}" -days 36500 -subj /CN=localhost \
+            -keyout "$out/${pair#*:}key.pem" -out "$out/${pair#*:}cert.pem"
+    done
 }
 
 command_line() {

@@ -48,6 +48,8 @@ pub const FURTHER_FLIGHTS: usize = 16;
 pub const LONGEST_BATCH: u64 = 300_000_000;
 /// The runs in a batch at the typical cost: enough that changing snapshots hardly counts.
 pub const BATCH_RUNS: u64 = 384;
+/// A batch at a live flight can afford this many runs that are as costly as the flight itself.
+pub const FEWEST_FLIGHT_RUNS: u64 = 48;
 /// A cheap spot gets up to this many times the runs. Cheap often means turned away at once.
 pub const CHEAP_RUNS_FACTOR: u64 = 2;
 /// A find of a new edge halves what its spot is held to have had, so paying spots come back.

@@ -2,7 +2,9 @@
 
 use super::Place;
 use crate::corpus::Corpus;
-use crate::tuning::{BATCH_RUNS, CHEAP_RUNS_FACTOR, FUEL_HEADROOM, LONGEST_BATCH, MIN_FUEL};
+use crate::tuning::{
+    BATCH_RUNS, CHEAP_RUNS_FACTOR, FEWEST_FLIGHT_RUNS, FUEL_HEADROOM, LONGEST_BATCH, MIN_FUEL,
+};
 
 /// A batch ends at whichever of `runs` and `cost` it reaches first.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,10 +29,22 @@ impl Energy {
         };
         Self {
             runs: BATCH_RUNS * CHEAP_RUNS_FACTOR * quarters / 4,
-            cost: (batch_cost(corpus) / 4).saturating_mul(quarters),
+            cost: (place
+                .entry
+                .map_or(batch_cost(corpus), |entry| cost_at(entry, place.step, corpus))
+                / 4)
+            .saturating_mul(quarters),
             fuel: needed.saturating_mul(FUEL_HEADROOM).max(MIN_FUEL),
         }
     }
+}
+
+/// What a batch should cost at a step. Some flights of a handshake cost a thousand times what
+/// others do, and a batch of the usual cost would be over there before its first mutant.
+pub fn cost_at(entry: usize, step: usize, corpus: &Corpus) -> u64 {
+    let entry = &corpus.entries[entry];
+    let own = entry.measures.get(step).filter(|_| entry.is_live()).map_or(0, |step| step.cost);
+    batch_cost(corpus).max(own.saturating_mul(FEWEST_FLIGHT_RUNS).min(LONGEST_BATCH))
 }
 
 /// What a batch should cost. Until a step has been measured, only its runs bound it.

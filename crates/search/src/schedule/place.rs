@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use statewalk_conversation::Step;
 
-use super::energy::batch_cost;
+use super::energy::{batch_cost, cost_at};
 use super::stages::{Move, Queue, Stages, stage_of};
 use crate::corpus::{Corpus, Spot};
 use crate::mutate::Random;
@@ -142,9 +142,10 @@ impl Places {
             let Some(spot) = pool.draw(&self.served, random) else {
                 return any_entry_at(stage.unwrap_or(0), corpus, random);
             };
-            // A costly spot that a stage must have is played, since its batch ends at once.
-            let is_forced = stage.is_some() && random.chance(25);
-            if is_forced || is_affordable(spot, corpus, random) {
+            let Spot { entry, pioneer, .. } = corpus.spots[spot];
+            let is_new_flight =
+                pioneer && self.served[spot] == 0 && corpus.entries[entry].is_live();
+            if is_new_flight || is_affordable(spot, corpus, random) {
                 return Place { stage, ..self.near(spot, corpus, random) };
             }
         }
@@ -215,7 +216,8 @@ impl Places {
     pub fn charge(&mut self, corpus: &Corpus, place: Place, result: Yield, energy: f64) {
         let is_for_state = place.spot.is_some_and(|spot| corpus.spots[spot].novelty.is_some());
         if let Some(stages) = self.stages.as_mut().filter(|_| !is_for_state) {
-            stages.record(place.stage.unwrap_or(stage_of(place.step)), result);
+            let size = result.cost as f64 / batch_cost(corpus) as f64;
+            stages.record(place.stage.unwrap_or(stage_of(place.step)), result, size);
         }
         let Some(spot) = place.spot else { return };
         let Yield { cost, edges, entries } = result;
@@ -242,10 +244,11 @@ impl Places {
     }
 }
 
-/// One run may cost more than a whole batch should. Such a spot is taken that much less often.
+/// A spot whose batch costs several of the usual is taken that much less often.
 fn is_affordable(spot: usize, corpus: &Corpus, random: &mut Random) -> bool {
-    let batches = corpus.measure(spot).cost / batch_cost(corpus);
-    random.below(batches.saturating_add(1) as usize) == 0
+    let Spot { entry, step, .. } = corpus.spots[spot];
+    let cost = cost_at(entry, step, corpus).max(corpus.measure(spot).cost);
+    random.below(cost.div_ceil(batch_cost(corpus)) as usize) == 0
 }
 
 /// For a stage with no spot, such as a flight to the peer.

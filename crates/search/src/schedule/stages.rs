@@ -94,15 +94,16 @@ impl Stages {
         self.stages.iter_mut().zip(queues).for_each(|(stage, queue)| stage.queue = queue);
     }
 
-    /// Takes the result of a batch at `stage`, which makes that the current one.
-    pub fn record(&mut self, stage: usize, result: Yield) {
+    /// Takes the result of a batch at `stage`, which makes that the current one. It cost `size`
+    /// times what a batch should.
+    pub fn record(&mut self, stage: usize, result: Yield, size: f64) {
         self.enter(stage);
         self.stayed = (self.stayed.0 + 1, self.stayed.1 + result.entries);
         if let Some(stage) = self.stages.get_mut(stage) {
             stage.batches += 1;
             // One lucky batch may open a whole subsystem, which says little about the next.
             stage.recent_edges = stage.recent_edges * YIELD_MEMORY + (result.edges as f64).sqrt();
-            stage.recent_batches = stage.recent_batches * YIELD_MEMORY + 1.0;
+            stage.recent_batches = stage.recent_batches * YIELD_MEMORY + size;
         }
     }
 
@@ -191,7 +192,7 @@ mod tests {
                 Move::Stay => stages.current,
                 Move::Progress(stage) | Move::Regress(stage) => stage,
             };
-            stages.record(stage, Yield { edges: edges[stage], ..Yield::default() });
+            stages.record(stage, Yield { edges: edges[stage], ..Yield::default() }, 1.0);
             stage
         };
         (0..batches).map(batch).collect()
@@ -227,7 +228,7 @@ mod tests {
             stages.chances().map(|chance| (chance * 100.0).round()).collect::<Vec<_>>()
         };
         for edges in [0, 4] {
-            (0..4).for_each(|stage| stages.record(stage, Yield { edges, ..Yield::default() }));
+            (0..4).for_each(|stage| stages.record(stage, Yield { edges, ..Yield::default() }, 1.0));
             assert_eq!(percents(&stages), [25.0; 4]);
         }
         stages.offer([0, 1, 0, 2].map(|pending| Queue { pending, ..QUEUE }).into_iter());
@@ -239,9 +240,9 @@ mod tests {
     fn a_raised_measure_progresses_unless_the_stage_is_the_last() {
         for schedule in [Schedule::Yield, Schedule::DepthFirst] {
             let mut stages = stages(schedule);
-            stages.record(1, Yield::default());
+            stages.record(1, Yield::default(), 1.0);
             assert_eq!(stages.decide(true, &mut Random::new(1)), Move::Progress(2));
-            stages.record(3, Yield::default());
+            stages.record(3, Yield::default(), 1.0);
             assert!(!matches!(stages.decide(true, &mut Random::new(1)), Move::Progress(_)));
         }
     }
@@ -252,7 +253,7 @@ mod tests {
             let mut stages = Stages::new(Schedule::DepthFirst);
             stages.offer([queue; 4].into_iter());
             (1..).find(|_| {
-                stages.record(2, Yield { entries, ..Yield::default() });
+                stages.record(2, Yield { entries, ..Yield::default() }, 1.0);
                 stages.decide(false, &mut Random::new(1)) == Move::Regress(1)
             })
         };
