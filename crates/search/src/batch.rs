@@ -11,7 +11,7 @@ use crate::played::Reach;
 use crate::schedule::{Energy, Place, Yield};
 use crate::seeds::starter;
 use crate::states::{KeyBytes, NodeId, Offspring};
-use crate::tuning::{CLIMBS, FIRST_EDITS, KEY_PATIENCE, LATER_EDITS, MAX_STEPS};
+use crate::tuning::{CLIMBS, FIRST_EDITS, KEY_PATIENCE, LATER_EDITS, MAX_STEPS, SWEEP_SHARE};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -158,6 +158,8 @@ impl Batch {
                     mutator.solver.edits()[index].apply_exactly(&self.subject, message);
                 }
             }
+            Phase::Mutate
+                if mutator.random.chance(SWEEP_SHARE) && mutator.sweep.draft(draft, route) => {}
             Phase::Mutate if !self.key.ranges().is_empty() => {
                 draft.push(&self.source[0]);
                 let range = mutator.random.pick(self.key.ranges()).cloned();
@@ -212,6 +214,14 @@ impl Batch {
                 self.offspring.on_path += u64::from(node == corpus.states.position());
             }
             return;
+        }
+        if self.phase == Phase::Baseline {
+            // The entry's own edits may get the flight turned away before any field is looked at.
+            let flight = run.steps.first().and_then(|step| step.flight.as_ref()?.step.message());
+            let (message, stage) =
+                flight.map_or((&self.subject[..], 0), |flight| (flight, self.place.step));
+            let message = if self.source[0].message().is_some() { message } else { &[] };
+            mutator.sweep.begin(message, stage, &corpus.replacements, &mut mutator.random);
         }
         let last = run.steps.last().filter(|_| !run.tainted);
         let (edges, fuel) = last.map_or((0, 0), |step| (signature(hits(run, step)), step.fuel));

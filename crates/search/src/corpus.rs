@@ -6,6 +6,7 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::Hit;
 
 use crate::feedback::Seen;
+use crate::mutate::Replacements;
 use crate::played::{Measure, Played, Reach};
 use crate::states::{Changes, KeyBytes, Movers, Novelty, Offspring, StateSpace};
 use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
@@ -117,6 +118,7 @@ pub struct Corpus {
     pub seen: Seen,
     pub states: StateSpace,
     pub movers: Movers,
+    pub replacements: Replacements,
     /// Spots that reach every edge between them.
     pub favoured: Vec<usize>,
     pub favoured_entries: usize,
@@ -144,6 +146,7 @@ impl Corpus {
             seen: Seen::default(),
             states: StateSpace::new(config.states),
             movers: Movers::default(),
+            replacements: Replacements::default(),
             favoured: Vec::new(),
             favoured_entries: 0,
             varied: Vec::new(),
@@ -181,7 +184,16 @@ impl Corpus {
                 ..Spot::default()
             });
         }
-        let mut key = self.key(parent, mutated_at, &played);
+        let old =
+            parent.and_then(|parent| self.entries[parent].material().get(mutated_at)?.message());
+        let mutated = old.zip(played.first().and_then(Played::message));
+        if let Some((old, new)) = mutated.filter(|_| delay.is_some()) {
+            self.replacements.learn(old, new);
+        }
+        let mut key = mutated
+            .filter(|_| self.has_keys)
+            .map(|(old, new)| KeyBytes::between(old, new))
+            .unwrap_or_default();
         let mut greatest = None;
         let last = mutated_at + played.len().saturating_sub(1);
         self.states.begin_entry();
@@ -231,17 +243,6 @@ impl Corpus {
         });
     }
 
-    /// The bytes in which the first of `played` differs from the step that it was made from.
-    fn key(&self, parent: Option<usize>, mutated_at: usize, played: &[Played]) -> KeyBytes {
-        let old = parent
-            .filter(|_| self.has_keys)
-            .and_then(|parent| self.entries[parent].material().get(mutated_at)?.message());
-        let new = played
-            .first()
-            .and_then(|first| first.literal.as_ref().unwrap_or(&first.step).message());
-        old.zip(new).map(|(old, new)| KeyBytes::between(old, new)).unwrap_or_default()
-    }
-
     /// Makes a spot for the step that comes next in the `new` entry, if that earns one.
     fn offer(&mut self, new: &Entry, played: &Played) {
         let (entry, index) = (self.entries.len(), new.measures.len());
@@ -249,8 +250,7 @@ impl Corpus {
         let feed = new.feeds().find(|&feed| feed == new.mutated_at).or(new.feeds().next());
         let step = feed.filter(|_| played.step == Step::FORWARD).unwrap_or(index);
         let before = new.measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
-        let size =
-            played.literal.as_ref().unwrap_or(&played.step).message().map_or(0, <[u8]>::len) as u64;
+        let size = played.message().map_or(0, <[u8]>::len) as u64;
         let pioneer = self.seen.any_new_edge(&played.hits);
         self.contend(
             step,

@@ -76,6 +76,11 @@ impl Played {
         all
     }
 
+    /// The bytes that arrived.
+    pub fn message(&self) -> Option<&[u8]> {
+        self.literal.as_ref().unwrap_or(&self.step).message()
+    }
+
     fn new(step: &Step, record: &StepRecord, cost: u64, run: &Run) -> Self {
         let flight = record.flight.as_deref();
         let arrived = if let Step::Forward(edit) = step {

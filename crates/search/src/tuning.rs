@@ -114,6 +114,15 @@ pub const LENGTH_REPAIR_CHANCE: usize = 70;
 /// How far into a message a field with its length is looked for.
 pub const HEADER_BYTES: usize = 24;
 
+/// An edit that reached a new edge is tried elsewhere if it changed at most so many bytes. It is
+/// recognized by so many on either side.
+pub const REMEMBERED_BYTES: usize = 8;
+pub const REMEMBERED_CONTEXT: usize = 2;
+/// The share of a batch's mutants that go through the values of such bytes, until all are done.
+pub const SWEEP_SHARE: usize = 30;
+/// The most such bytes that a batch looks for.
+pub const SWEEP_FIELDS: usize = 256;
+
 // Comparisons.
 
 /// The most edits from one log on a spot's first batch. It bounds a message full of equal bytes.

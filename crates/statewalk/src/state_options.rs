@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::read_names;
@@ -44,6 +44,10 @@ impl VariableOptions {
         };
         let [mut block, add, only] =
             [&self.block_variable, &self.add_variable, &self.only_variable].map(|list| tidy(list));
+        ensure!(
+            only.is_empty() == self.only_variable.is_empty(),
+            "--only-variable needs a name; `statewalk states` lists them"
+        );
         for path in &self.block_list {
             let names = read_names(path)?;
             if names.is_empty() {

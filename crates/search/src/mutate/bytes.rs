@@ -11,6 +11,7 @@ enum Change {
     Havoc,
     Token,
     Edit,
+    Replacement,
     Crossover,
     Number,
     Separator,
@@ -19,10 +20,11 @@ enum Change {
 }
 
 /// Blind changes suit binary fields. The others keep the shape of text.
-const CHANGES: [(usize, Change); 8] = [
+const CHANGES: [(usize, Change); 9] = [
     (54, Change::Havoc),
     (14, Change::Token),
     (6, Change::Edit),
+    (8, Change::Replacement),
     (10, Change::Crossover),
     (5, Change::Number),
     (4, Change::Separator),
@@ -124,6 +126,7 @@ impl Mutator {
                     return edit.apply(message);
                 }
             }
+            Change::Replacement if room > 0 && corpus.replacements.apply(message, random) => return,
             Change::Crossover => {
                 let other = donor(corpus, random)[0].message().unwrap_or_default();
                 let from = random.below(other.len());

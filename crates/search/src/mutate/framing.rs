@@ -61,7 +61,7 @@ fn read(field: &[u8], big_endian: bool) -> usize {
     if big_endian { field.iter().fold(0, shift_in) } else { field.iter().rev().fold(0, shift_in) }
 }
 
-fn starts_as_text(message: &[u8]) -> bool {
+pub fn starts_as_text(message: &[u8]) -> bool {
     let printable = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
     message.iter().take(HEADER_BYTES).all(printable)
 }

@@ -5,12 +5,15 @@ mod compare;
 mod flights;
 mod framing;
 mod havoc;
+mod replacements;
 mod steps;
+mod sweep;
 mod tokens;
 
 use compare::Solver;
 pub use framing::{repair_lengths, split};
 pub use havoc::Random;
+pub use replacements::Replacements;
 pub use steps::Material;
 
 use crate::{Config, Technique};
@@ -20,6 +23,7 @@ pub struct Mutator {
     pub random: Random,
     pub tokens: tokens::Tokens,
     pub solver: Solver,
+    pub sweep: sweep::Sweep,
     /// The runs so far. Long insertions grow with them.
     pub age: u64,
     havoc: havoc::Havoc,
@@ -36,6 +40,7 @@ impl Mutator {
             random: Random::new(config.seed),
             tokens: tokens::Tokens::new(dictionary, config.uses(Technique::Dictionary)),
             solver: Solver::default(),
+            sweep: sweep::Sweep::default(),
             age: 0,
             havoc: havoc::Havoc::default(),
             original: Vec::new(),

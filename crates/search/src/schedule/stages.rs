@@ -73,6 +73,8 @@ pub enum Move {
 pub struct Stages {
     schedule: Schedule,
     stages: Vec<Stage>,
+    /// How many the seeds have. Later ones come of a mutant, and are many and mostly barren.
+    seeded: usize,
     pub current: usize,
     /// The batches at the current stage since the search came to it, and the entries that they added.
     stayed: (usize, usize),
@@ -90,6 +92,9 @@ impl Stages {
 
     /// Takes the queue of every stage that some entry reaches.
     pub fn offer(&mut self, queues: impl ExactSizeIterator<Item = Queue>) {
+        if self.stages.is_empty() {
+            self.seeded = queues.len();
+        }
         self.stages.resize(queues.len(), Stage::default());
         self.stages.iter_mut().zip(queues).for_each(|(stage, queue)| stage.queue = queue);
     }
@@ -120,7 +125,8 @@ impl Stages {
         let is_spent = self.stayed.0
             >= (queue * STAY_CYCLES).clamp(PROFILE_BATCHES as usize, STAY_BATCHES)
             || self.stayed.1 >= STAY_ENTRIES;
-        let unprofiled = self.stages.iter().position(|stage| stage.batches < PROFILE_BATCHES);
+        let unprofiled =
+            self.stages[..self.seeded].iter().position(|stage| stage.batches < PROFILE_BATCHES);
         let next = match (self.schedule, unprofiled) {
             _ if count < 2 => 0,
             (Schedule::RoundRobin, _) => (current + 1) % count,

@@ -273,7 +273,9 @@ impl StateSpace {
         if mode != Mode::Follow
             && self.annotations.judge(changes, hits, contexts, mode == Mode::Keep)
         {
-            novelty = novelty.max(self.wanted(Novelty::First, mode));
+            // Annotations can ask for entries without end, and must leave room for the rest.
+            let has_room = mode == Mode::Keep || self.quota.has_paced_room();
+            novelty = novelty.max(has_room.then_some(Novelty::First));
         }
         novelty
     }
@@ -323,7 +325,7 @@ impl StateSpace {
         // Runs that are only counted must leave room for the corpus.
         let limit = match mode {
             Mode::Follow => 0,
-            Mode::Count => self.options.nodes / 100 * COUNTED_NODES_SHARE,
+            Mode::Count => self.options.nodes.saturating_mul(COUNTED_NODES_SHARE) / 100,
             Mode::Keep => self.options.nodes,
         };
         let child = if self.cursor.outgrown {

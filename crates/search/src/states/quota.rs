@@ -31,7 +31,7 @@ impl Quota {
     }
 
     fn paced(&self) -> usize {
-        self.budget / 100 * PACED_SHARE
+        self.budget.saturating_mul(PACED_SHARE) / 100
     }
 
     /// Raises the level if there is room after so many runs. It is called between batches.
@@ -44,10 +44,14 @@ impl Quota {
         }
     }
 
+    pub fn has_paced_room(&self) -> bool {
+        self.used < self.paced()
+    }
+
     pub fn admits(&self, novelty: Novelty) -> bool {
         match source(novelty) {
             Some(source) => {
-                self.used < self.paced()
+                self.has_paced_room()
                     && self.sources.get(source).is_none_or(|&used| used < self.level)
             }
             None => self.used < self.budget,
@@ -62,5 +66,19 @@ impl Quota {
             self.sources.resize(self.sources.len().max(source + 1), 0);
             self.sources[source] += size;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_budget_is_shared_like_a_large_one() {
+        let mut quota = Quota::new(10);
+        let mut fill = |novelty| {
+            std::iter::from_fn(|| quota.admits(novelty).then(|| quota.charge(novelty, 0))).count()
+        };
+        assert_eq!([fill(Novelty::Node), fill(Novelty::First)], [8, 2]);
     }
 }
