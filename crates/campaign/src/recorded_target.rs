@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::UnknownProtocol;
-use statewalk_runner::{ResponseCodes, RoleChoice, Selection, Target, Transport};
+use statewalk_runner::{Placement, ResponseCodes, RoleChoice, Selection, Target, Transport};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;
@@ -37,6 +37,11 @@ pub struct RecordedTarget {
     directory: OsText,
     user: u32,
     group: u32,
+    #[serde(default)]
+    user_chosen: bool,
+    /// Each path, and the host's file for it. The contents may be keys, so they are left out.
+    #[serde(default)]
+    files: Vec<[OsText; 2]>,
     seed: u64,
     listen: Listen,
     limits: Limits,
@@ -152,6 +157,8 @@ impl RecordedTarget {
             Transport::Udp => TransportName::Udp,
             _ => TransportName::Tcp,
         });
+        let paths =
+            |file: &Placement| [&file.path, &file.source].map(|path| OsText::new(path.as_os_str()));
         let words = |words: &Vec<OsString>| words.iter().map(|word| OsText::new(word)).collect();
         let Selection { block, add, only } = target.variables.clone();
         Self {
@@ -161,6 +168,8 @@ impl RecordedTarget {
             directory: OsText::new(target.directory.as_os_str()),
             user: target.user,
             group: target.group,
+            user_chosen: target.is_user_chosen,
+            files: target.files.iter().map(paths).collect(),
             seed: target.seed,
             listen: Listen { transport, port: target.listen.port },
             limits: Limits {
@@ -191,6 +200,12 @@ impl RecordedTarget {
         target.directory = self.directory.restore().into();
         target.user = self.user;
         target.group = self.group;
+        target.is_user_chosen = self.user_chosen;
+        let placement = |[path, source]: &[OsText; 2]| Placement {
+            path: path.restore().into(),
+            source: source.restore().into(),
+        };
+        target.files = self.files.iter().map(placement).collect();
         target.seed = self.seed;
         target.listen.port = self.listen.port;
         target.listen.transport = self.listen.transport.map(|name| match name {

@@ -29,6 +29,7 @@ mod time;
 mod wait;
 
 pub use crash::Crash;
+pub use fs::Placement;
 pub use kernel::Kernel;
 pub use net::{Client, ClientStatus, Endpoint, Transport};
 pub use outside::{Outside, REPORT_PATH};

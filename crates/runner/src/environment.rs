@@ -61,6 +61,7 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> 
         user: target.user,
         group: target.group,
         seed: target.seed,
+        files: target.files.clone(),
     })
 }
 

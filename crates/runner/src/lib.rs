@@ -22,5 +22,5 @@ pub use statewalk_instrument::abi::Comparison;
 pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
-pub use statewalk_linux::{Endpoint, Hit, Transport};
+pub use statewalk_linux::{Endpoint, Hit, Placement, Transport};
 pub use target::{Limits, Listen, RoleChoice, Target};

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{Endpoint, ResponseCodes, Selection, Transport};
+use crate::{Endpoint, Placement, ResponseCodes, Selection, Transport};
 
 /// A program to start, and the world to start it in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,10 @@ pub struct Target {
     pub user: u32,
     /// That user's group.
     pub group: u32,
+    /// Whether the user was asked for, and is not just whoever started statewalk.
+    pub is_user_chosen: bool,
+    /// Files of the host that it finds at other paths. A later one hides an earlier one.
+    pub files: Vec<Placement>,
     /// Seeds the target's randomness.
     pub seed: u64,
     /// Which of the target's sockets to talk to.
@@ -58,6 +62,8 @@ impl Target {
             directory: std::env::current_dir()?,
             user: rustix::process::geteuid().as_raw(),
             group: rustix::process::getegid().as_raw(),
+            is_user_chosen: false,
+            files: Vec::new(),
             seed: 0,
             listen: Listen::default(),
             limits: Limits::default(),

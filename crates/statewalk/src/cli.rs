@@ -12,6 +12,7 @@ use statewalk_search::Technique;
 
 use crate::stage_options::StageChoices;
 use crate::state_options::{RepeatCaps, TreeOptions, VariableOptions};
+use crate::surroundings::Surroundings;
 use crate::units;
 
 const DEFAULT_OUT: &str = "statewalk-out";
@@ -176,6 +177,8 @@ pub struct TargetOptions {
     #[arg(long, value_name = "N", value_parser = units::budget)]
     hang_budget: Option<u64>,
     #[command(flatten)]
+    surroundings: Surroundings,
+    #[command(flatten)]
     variables: VariableOptions,
 }
 
@@ -219,6 +222,7 @@ impl TargetOptions {
             RoleName::Client => RoleChoice::Client,
             RoleName::Inetd => RoleChoice::Inetd,
         });
+        self.surroundings.apply(&mut target)?;
         self.variables.apply(&mut target)?;
         Ok(target)
     }

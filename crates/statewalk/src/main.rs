@@ -8,6 +8,7 @@ mod protocol;
 mod stage_options;
 mod state_options;
 mod supervisor;
+mod surroundings;
 mod units;
 mod worker;
 

@@ -80,12 +80,18 @@ impl HostFiles {
         if let Some((_, node)) = self.start.as_ref().filter(|(known, _)| known == path) {
             return Ok(node.clone());
         }
-        let real = std::fs::canonicalize(OsStr::from_bytes(path)).map_err(errno)?;
+        let node = self.find(Path::new(OsStr::from_bytes(path)))?;
+        self.start = Some((path.clone(), node.clone()));
+        Ok(node)
+    }
+
+    /// What `path` leads to on the host.
+    pub(super) fn find(&mut self, path: &Path) -> Result<Node, Errno> {
+        let real = std::fs::canonicalize(path).map_err(errno)?;
         let mut node = self.root();
         for name in components(real.as_os_str().as_bytes()) {
             node = self.child(&node, name)?.ok_or(Errno::ENOENT)?;
         }
-        self.start = Some((path.clone(), node.clone()));
         Ok(node)
     }
 

@@ -119,7 +119,7 @@ fn anchor(call: &mut Call, directory: Fd) -> Reply<Node> {
     Ok(open::node_of(call, call.file(directory)?))
 }
 
-fn locate_as(
+pub(super) fn locate_as(
     call: &mut Call,
     identity: Identity,
     directory: Fd,

@@ -39,6 +39,8 @@ pub struct Launch {
     pub group: u32,
     /// Seeds its randomness.
     pub seed: u64,
+    /// Files to put in place first, in order.
+    pub files: Vec<fs::Placement>,
 }
 
 /// Why a program could not be started.
@@ -49,6 +51,17 @@ pub enum LaunchError {
     Open {
         /// Which file.
         path: String,
+        /// Why not.
+        errno: Errno,
+    },
+    /// A file could not be put in place.
+    #[error(
+        "cannot place {:?} at {:?}: {}; correct --file",
+        file.source, file.path, errno.description().unwrap_or("failed")
+    )]
+    Place {
+        /// Which file.
+        file: fs::Placement,
         /// Why not.
         errno: Errno,
     },
@@ -109,6 +122,10 @@ impl Kernel {
         self.switch_to(process, machine, outside);
         let mut call =
             Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
+        for file in launch.files {
+            fs::place(&mut call, &file)
+                .map_err(|stop| LaunchError::Place { file, errno: errno_of(stop) })?;
+        }
         execute(&mut call, abi::AT_FDCWD, &launch.path, launch.arguments, launch.environment)
     }
 
@@ -144,7 +161,9 @@ pub(crate) fn execveat(
         (read_list(call, arguments, &mut room)?, read_list(call, environment, &mut room)?);
     match execute(call, directory, &path, arguments, environment) {
         Ok(()) => Err(Stop::Diverted),
-        Err(LaunchError::Open { errno, .. }) => Err(errno.into()),
+        Err(LaunchError::Open { errno, .. } | LaunchError::Place { errno, .. }) => {
+            Err(errno.into())
+        }
         Err(LaunchError::Load {
             error: LoadError::Map(_) | LoadError::TooManyArguments, ..
         }) => {
@@ -174,11 +193,13 @@ fn name_of(path: &[u8]) -> String {
     String::from_utf8_lossy(path).into_owned()
 }
 
+fn errno_of(stop: Stop) -> Errno {
+    if let Stop::Error(errno) = stop { errno } else { Errno::EACCES }
+}
+
 fn open(call: &mut Call, directory: Fd, path: &[u8]) -> Result<Rc<HostFile>, LaunchError> {
-    fs::open_executable(call, directory, path).map_err(|stop| LaunchError::Open {
-        path: name_of(path),
-        errno: if let Stop::Error(errno) = stop { errno } else { Errno::EACCES },
-    })
+    fs::open_executable(call, directory, path)
+        .map_err(|stop| LaunchError::Open { path: name_of(path), errno: errno_of(stop) })
 }
 
 /// The interpreter that a script's first line names, and its argument if it has one.

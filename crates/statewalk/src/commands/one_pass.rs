@@ -73,6 +73,10 @@ fn choose_target(
             target.responses = recorded.responses;
             target.role = recorded.role;
             target.peer = recorded.peer;
+            target.files = recorded.files;
+            if recorded.is_user_chosen {
+                (target.user, target.group) = (recorded.user, recorded.group);
+            }
         }
         return Ok(target);
     }

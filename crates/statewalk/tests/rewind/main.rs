@@ -4,6 +4,7 @@ mod property;
 mod settling;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
 mod switching;
 
 use std::path::Path;

@@ -1,0 +1,52 @@
+//! `--file` and `--user`.
+
+use crate::support::Bench;
+
+const SERVER: &str = r#"
+#include <pwd.h>
+#include <sys/stat.h>
+PLANTED static const char *handle(const char *message, size_t length) {
+    if (length && message[0] == '!') OVERFLOW_THE_HEAP();
+    return "ok\n";
+}
+int main(void) {
+    struct stat key, empty;
+    struct passwd *alice = getpwnam("alice");
+    if (!alice || stat("/var/run/made/up/key", &key) || stat("empty", &empty)) return 3;
+    printf("%d:%d alice=%d key=%ld empty=%ld,%d\n", getuid(), getgid(), alice->pw_uid,
+           key.st_size, empty.st_size, empty.st_uid);
+    if (chroot("/var/run/made") || setuid(alice->pw_uid) || access("/up/key", R_OK)) return 4;
+    serve(handle);
+}
+"#;
+
+const FILES: &str = "--file /etc/passwd=users --file /var/run/made/up=keys --file empty=/dev/null";
+
+#[test]
+fn a_target_finds_placed_files_as_the_chosen_user() {
+    let bench = Bench::with_server(SERVER);
+    bench.write("users", "alice:x:1234:99::/:/bin/sh\n");
+    std::fs::create_dir(bench.path("keys")).unwrap();
+    bench.write("keys/key", "12345");
+    bench.write("seed", "!");
+    let check = |options: &str| bench.statewalk(&format!("check {options} -- ./server"));
+    check(&format!("{FILES} --user alice")).exits(2).says("1234:99 alice=1234 key=5 empty=0,1234");
+    check(&format!("{FILES} --user 77")).exits(2).says("77:77 ").says("status 4");
+
+    let run = format!("run {FILES} --user root -i seed --runs 50 --seed 1 -o out -- ./server");
+    bench.statewalk(&run).exits(1);
+    let (_, finding) = &bench.findings("out")[0];
+    bench.statewalk(&format!("replay {finding}")).exits(1);
+    bench.statewalk(&format!("replay {finding} -- ./server")).exits(1);
+    assert!(!bench.path("empty").exists());
+
+    check("--file users").exits(2).says("give PATH=HOSTFILE");
+    check("--file /etc/passwd=missing").exits(2).says("cannot read missing");
+    check("--file /a=/dev/zero").exits(2).says("name a regular file");
+    check("--file /etc=users").exits(2).says("Is a directory");
+    check("--file users/below=users").exits(2).says("Not a directory");
+    check(&format!("{FILES} --user bob")).exits(2).says("has no user bob");
+    std::fs::rename(bench.path("users"), bench.path("moved")).unwrap();
+    bench.statewalk(&format!("replay {finding}")).exits(2).says("correct --file");
+    bench.statewalk(&format!("replay {finding} --file /etc/passwd=moved")).exits(1);
+}
