@@ -4,7 +4,7 @@ use syscalls::{Errno, Sysno};
 
 use crate::call::{Call, Handler, Reply};
 use crate::process::{GROUP, USER};
-use crate::{events, fs, io, memory, net, process, random, signal, system, time};
+use crate::{events, fs, io, ipc, memory, net, process, random, signal, system, time};
 
 /// Every call is in one of three lists, and the compiler checks that none is left out.
 macro_rules! system_calls {
@@ -187,6 +187,16 @@ system_calls! {
         mlockall => system::succeed,
         munlockall => system::succeed,
 
+        // System V shared memory and semaphores.
+        shmget => ipc::shmget,
+        shmat => ipc::shmat,
+        shmdt => ipc::shmdt,
+        shmctl => ipc::shmctl,
+        semget => ipc::semget,
+        semop => ipc::semop,
+        semtimedop => ipc::semtimedop,
+        semctl => ipc::semctl,
+
         // Processes and threads.
         clone => process::clone,
         fork => process::fork,
@@ -302,9 +312,9 @@ system_calls! {
     }
     // These get ENOSYS too, and are named to the user.
     unsupported {
-        shmget shmat shmctl semget semop semctl shmdt msgget msgsnd msgrcv msgctl getdents ustat
+        msgget msgsnd msgrcv msgctl getdents ustat
         sysfs sched_rr_get_interval modify_ldt quotactl set_thread_area io_setup io_destroy
-        io_getevents io_submit io_cancel get_thread_area remap_file_pages restart_syscall semtimedop
+        io_getevents io_submit io_cancel get_thread_area remap_file_pages restart_syscall
         mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr add_key request_key
         keyctl ioprio_set ioprio_get migrate_pages tee vmsplice move_pages signalfd signalfd4
         fanotify_mark name_to_handle_at process_vm_readv process_vm_writev kcmp sched_setattr

@@ -9,7 +9,7 @@ use crate::process::{Process, Thread};
 use crate::table::Table;
 use crate::time::Instant;
 use crate::wait::Channel;
-use crate::{Crash, Outside, events, fs, net};
+use crate::{Crash, Outside, events, fs, ipc, net};
 
 /// The first process's id. Some programs treat low ids as the system's.
 pub(crate) const FIRST_ID: i32 = 1000;
@@ -23,6 +23,7 @@ pub struct Kernel {
     pub(crate) threads: Table<Thread>,
     pub(crate) fs: Rc<fs::FileSystem>,
     pub(crate) net: Rc<net::Network>,
+    pub(crate) ipc: Rc<ipc::Objects>,
     /// How many process and thread ids have been given out.
     pub(crate) ids: i32,
     /// The process whose memory is live in the machine.
@@ -55,6 +56,7 @@ impl Kernel {
             threads,
             fs,
             net,
+            ipc,
             ids,
             active,
             turn,
@@ -67,6 +69,7 @@ impl Kernel {
         self.threads.clone_from(threads);
         self.fs.clone_from(fs);
         self.net.clone_from(net);
+        self.ipc.clone_from(ipc);
         self.crash.clone_from(crash);
         self.passes_flights = *passes_flights;
         (self.now, self.ids, self.active, self.turn, self.last_status) =
@@ -87,6 +90,7 @@ impl Kernel {
             return;
         }
         self.leave(machine, outside);
+        self.show_shared(process, &mut outside.host);
         machine.activate(&self.processes[process].space);
         self.active = Some(process);
     }
@@ -96,6 +100,7 @@ impl Kernel {
         self.collect_coverage(machine, outside);
         if let Some(active) = self.active.take() {
             self.processes[active].space = machine.capture();
+            self.flush_shared(active, &mut outside.host);
         }
     }
 
@@ -164,7 +169,7 @@ impl Kernel {
         self.wake_if(|wait| wait.files.iter().any(|&(waited, _)| waited == file));
     }
 
-    fn wake_if(&mut self, chosen: impl Fn(&crate::wait::Wait) -> bool) {
+    pub(crate) fn wake_if(&mut self, chosen: impl Fn(&crate::wait::Wait) -> bool) {
         for index in 0..self.threads.end() {
             if self
                 .threads

@@ -14,6 +14,7 @@ mod events;
 mod files;
 mod fs;
 mod io;
+mod ipc;
 mod kernel;
 mod memory;
 mod net;

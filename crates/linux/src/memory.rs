@@ -8,6 +8,7 @@ use syscalls::Errno;
 
 use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
+use crate::fs::sharing::{self, Window};
 use crate::fs::{self, Mappable};
 use crate::shim;
 
@@ -84,54 +85,81 @@ pub(crate) fn mmap(
         return Err(Errno::ENOMEM.into());
     }
 
-    let backing = match &contents {
-        Mappable::Host(file) => Backing::File { file: file.clone(), offset },
-        _ => Backing::Zero,
+    let template = Mapping { start: 0, end: length, protection, shared, backing: Backing::Zero };
+    let start = match contents {
+        Mappable::Host(file) => place(
+            call,
+            hint,
+            flags,
+            Mapping { backing: Backing::File { file, offset }, ..template },
+        )?,
+        Mappable::Memory(bytes) => {
+            let copied = bytes.get(offset as usize..).unwrap_or_default();
+            let start = place(call, hint, flags, Mapping { protection: READ_WRITE, ..template })?;
+            call.write(start, &copied[..copied.len().min(length as usize)])?;
+            call.machine.protect(&(start..start + length), protection)?;
+            start
+        }
+        Mappable::Shared(file) => {
+            let may_write = fs::is_writable(call.kernel.files[file].flags);
+            map_shared(call, hint, length, protection, flags, Window { file, offset, may_write })?
+        }
+        Mappable::Zero if shared => {
+            let window =
+                Window { file: sharing::open_zeros(call, length)?, offset: 0, may_write: true };
+            let start = map_shared(call, hint, length, protection, flags, window);
+            call.kernel.release(window.file);
+            start?
+        }
+        Mappable::Zero => place(call, hint, flags, template)?,
     };
-    let copied = match &contents {
-        Mappable::Memory(bytes) => bytes.get(offset as usize..).unwrap_or_default(),
-        _ => &[],
-    };
-    let initial = if copied.is_empty() { protection } else { READ_WRITE };
-    let at = |start: u64| Mapping {
-        start,
-        end: start + length,
-        protection: initial,
-        shared,
-        backing: backing.clone(),
-    };
-    let start = if has(abi::MAP_FIXED | abi::MAP_FIXED_NOREPLACE) {
+    call.outside.mapped += promised;
+    Ok(start)
+}
+
+/// Maps `length` bytes of `window` where `mmap`'s `hint` and `flags` say.
+pub(crate) fn map_shared(
+    call: &mut Call,
+    hint: Address,
+    length: u64,
+    protection: Protection,
+    flags: u32,
+    window: Window,
+) -> Reply {
+    sharing::check(call, window, length)?;
+    let template = Mapping { shared: true, ..Mapping::anonymous(0..length, protection) };
+    let start = place(call, hint, flags, template)?;
+    sharing::attach(call, start..start + length, window);
+    Ok(start)
+}
+
+/// Maps `template`, which starts at 0, where `mmap`'s `hint` and `flags` say.
+fn place(call: &mut Call, hint: Address, flags: u32, template: Mapping) -> Reply {
+    let (has, length) = (|flag: u32| flags & flag != 0, template.end);
+    let at = |start: u64| Mapping { start, end: start + length, ..template.clone() };
+    if has(abi::MAP_FIXED | abi::MAP_FIXED_NOREPLACE) {
         let range = pages(hint, length, Errno::ENOMEM)?;
         if has(abi::MAP_FIXED_NOREPLACE) && !is_free(call, &range) {
             return Err(Errno::EEXIST.into());
         }
         shim::forget_counters(call, &range);
+        sharing::synchronize_range(call, &range);
         call.machine.map(at(hint))?;
-        hint
-    } else {
-        let hint = hint / PAGE * PAGE;
-        if hint != 0
-            && is_free(call, &(hint..hint.saturating_add(length)))
-            && call.machine.may_hint(hint, length)
-            && call.machine.map(at(hint)).is_ok()
-        {
-            hint
-        } else {
-            let start = if has(abi::MAP_32BIT) {
-                low_gap(call, length)
-            } else {
-                call.machine.find_free(length)
-            };
-            let start = start.ok_or(Errno::ENOMEM)?;
-            call.machine.map(at(start))?;
-            start
-        }
-    };
-    if !copied.is_empty() {
-        call.write(start, &copied[..copied.len().min(length as usize)])?;
-        call.machine.protect(&(start..start + length), protection)?;
+        sharing::detach(call, &range);
+        return Ok(hint);
     }
-    call.outside.mapped += promised;
+    let hint = hint / PAGE * PAGE;
+    if hint != 0
+        && is_free(call, &(hint..hint.saturating_add(length)))
+        && call.machine.may_hint(hint, length)
+        && call.machine.map(at(hint)).is_ok()
+    {
+        return Ok(hint);
+    }
+    let start =
+        if has(abi::MAP_32BIT) { low_gap(call, length) } else { call.machine.find_free(length) };
+    let start = start.ok_or(Errno::ENOMEM)?;
+    call.machine.map(at(start))?;
     Ok(start)
 }
 
@@ -149,7 +177,9 @@ pub(crate) fn munmap(call: &mut Call, start: Address, length: u64) -> Reply {
         return Err(Errno::EINVAL.into());
     }
     shim::forget_counters(call, &range);
+    sharing::synchronize_range(call, &range);
     call.machine.unmap(&range)?;
+    sharing::detach(call, &range);
     Ok(0)
 }
 
@@ -157,6 +187,9 @@ pub(crate) fn mprotect(call: &mut Call, start: Address, length: u64, protection:
     let range = pages(start, length, Errno::ENOMEM)?;
     let protection = Protection::from_bits(protection & !(abi::PROT_GROWSDOWN | abi::PROT_SEM))
         .ok_or(Errno::EINVAL)?;
+    if protection.contains(Protection::WRITE) && call.process().views.forbids_writing(&range) {
+        return Err(Errno::EACCES.into());
+    }
     // Linux changes what lies before a hole, and then fails.
     let end = mapped_end(call, &range);
     if end > start {
@@ -192,11 +225,12 @@ pub(crate) fn mremap(
     let kept = start..start + length.min(old_length);
     if length <= old_length && !fixed && !keep_old {
         if kept != old {
-            call.machine.unmap(&(kept.end..old.end))?;
+            munmap(call, kept.end, old.end - kept.end)?;
         }
         return Ok(start);
     }
-    if kept.end > mapping.end {
+    let view = call.process().views.at(start);
+    if kept.end > mapping.end || view.is_some_and(|(_, end)| kept.end > end) {
         return Err(Errno::EFAULT.into());
     } else if length > LARGEST_PROMISE {
         return Err(Errno::ENOMEM.into());
@@ -217,6 +251,21 @@ pub(crate) fn mremap(
     } else {
         call.machine.find_free(length).filter(|_| may_move).ok_or(Errno::ENOMEM)?
     };
+    let new = destination..destination + length;
+    sharing::synchronize_range(call, &old);
+    sharing::synchronize_range(call, &new);
+    if let Some((window, _)) = view {
+        // The contents are the file's, so nothing has to move.
+        call.kernel.retain(window.file);
+        let mapped =
+            map_shared(call, destination, length, mapping.protection, abi::MAP_FIXED, window);
+        call.kernel.release(window.file);
+        if mapped? != start && !keep_old {
+            munmap(call, start, old_length)?;
+        }
+        return Ok(destination);
+    }
+    sharing::detach(call, &new);
     if !growth.is_empty() {
         let moved = destination + (growth.start - start)..destination + length;
         call.machine.map(Mapping {
@@ -232,6 +281,7 @@ pub(crate) fn mremap(
             call.machine.map(mapping.over(old))?;
         } else {
             call.machine.unmap(&old)?;
+            sharing::detach(call, &old);
         }
     }
     Ok(destination)
@@ -289,7 +339,9 @@ pub(crate) fn msync(call: &mut Call, start: Address, length: u64, flags: u32) ->
     if flags & !(BOTH | abi::MS_INVALIDATE) != 0 || flags & BOTH == BOTH {
         return Err(Errno::EINVAL.into());
     }
-    require_mapped(call, &pages(start, length, Errno::ENOMEM)?).map(|()| 0)
+    let range = pages(start, length, Errno::ENOMEM)?;
+    sharing::synchronize_range(call, &range);
+    require_mapped(call, &range).map(|()| 0)
 }
 
 /// Nothing is ever swapped out.

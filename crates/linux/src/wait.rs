@@ -33,6 +33,8 @@ pub(crate) enum Channel {
     Memory,
     /// Any of these signals becoming pending, blocked or not.
     Signals(u64),
+    /// A System V semaphore growing, or becoming zero.
+    Semaphore { set: i32, index: u16, for_zero: bool },
     /// A file lock being given up.
     Lock,
     /// The fuzzer handing back a flight. No signal ends this wait.

@@ -25,7 +25,7 @@ pub use host_file::HostFile;
 pub use loader::{Arguments, Executable, Image, LoadError};
 pub use machine::{HostError, Machine, Trap};
 pub use memory::{
-    Backing, BadAddress, Bank, MapError, Mapping, PAGE, Protection, Space, USER_END, WINDOW,
-    saved_bytes,
+    Backing, BadAddress, Bank, Excerpt, MapError, Mapping, PAGE, Protection, Space, USER_END,
+    WINDOW, saved_bytes,
 };
 pub use shared_buffer::SharedBuffer;

@@ -1,6 +1,7 @@
 //! A regular file's bytes, in chunks that snapshots share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use syscalls::Errno;
@@ -69,6 +70,41 @@ impl Contents {
             return Ok(&rest[..rest.len().min(up_to(self.inherited))]);
         }
         Ok(&[0; CHUNK][..up_to(self.size)])
+    }
+
+    /// A whole chunk, with zeros for whatever is past the end or cannot be read.
+    pub fn chunk(&self, host: &mut HostFiles, node: &Inode, index: u64) -> [u8; CHUNK] {
+        let mut chunk = [0; CHUNK];
+        let piece = self.piece(host, node, index * CHUNK as u64).unwrap_or_default();
+        chunk[..piece.len()].copy_from_slice(piece);
+        chunk
+    }
+
+    /// The chunks among `indices` that may differ in `other`. Shared groups are not looked into.
+    pub fn difference(&self, other: &Self, indices: &Range<u64>) -> BTreeSet<u64> {
+        let mut changed = BTreeSet::new();
+        for (one, two) in [(self, other), (other, self)] {
+            if one.inherited < two.inherited {
+                let (first, end) =
+                    (one.inherited / CHUNK as u64, two.inherited.div_ceil(CHUNK as u64));
+                changed.extend(first.max(indices.start)..end.min(indices.end));
+            }
+            for (number, group) in one.groups.range(indices.start / GROUP..=indices.end / GROUP) {
+                if two.groups.get(number).is_some_and(|twin| Rc::ptr_eq(group, twin)) {
+                    continue;
+                }
+                let differing = group.range(indices.clone()).filter(|&(&index, chunk)| {
+                    two.written(index).is_none_or(|twin| !std::ptr::eq(twin, &**chunk))
+                });
+                changed.extend(differing.map(|(&index, _)| index));
+            }
+        }
+        changed
+    }
+
+    /// How much of it is still read from the host.
+    pub fn inherited(&self) -> u64 {
+        self.inherited
     }
 
     /// Writes `bytes`, which lie within one chunk.

@@ -9,6 +9,7 @@ use super::contents::CHUNK;
 use super::locks::Lock;
 use super::node::{Inode, Kind, Name, Node, Origin, State};
 use super::watches::Watch;
+use super::{HostFiles, sharing};
 use crate::Kernel;
 use crate::call::{Call, Reply};
 use crate::files::Object;
@@ -47,7 +48,7 @@ impl FileSystem {
     }
 
     pub(super) fn free_chunks(&self) -> usize {
-        CAPACITY / CHUNK - self.chunks
+        (CAPACITY / CHUNK).saturating_sub(self.chunks)
     }
 
     pub(super) fn free_files(&self) -> usize {
@@ -61,6 +62,21 @@ impl FileSystem {
 
     fn resize(&mut self, node: &Inode, size: u64) {
         self.chunks -= self.state_mut(node).contents.resize(size);
+    }
+
+    /// Writes `bytes`, which lie within one chunk, whether or not there is room.
+    pub(super) fn store(
+        &mut self,
+        host: &mut HostFiles,
+        node: &Inode,
+        offset: u64,
+        bytes: &[u8],
+    ) -> Result<(), Errno> {
+        let contents = &mut self.state_mut(node).contents;
+        let grows = !contents.holds(offset);
+        contents.write(host, node, offset, bytes)?;
+        self.chunks += usize::from(grows);
+        Ok(())
     }
 
     /// The path of `node` as seen from `root`, or from the real root if it is not below `root`.
@@ -161,8 +177,10 @@ pub(super) fn collect(kernel: &mut Kernel, node: &Inode, closing: usize) {
 }
 
 pub(super) fn resize(call: &mut Call, node: &Inode, size: u64) {
+    sharing::synchronize_file(call, node);
     modify(call, node);
     Rc::make_mut(&mut call.kernel.fs).resize(node, size);
+    sharing::synchronize_file(call, node);
 }
 
 /// Writes `bytes`, which lie within one chunk, to a regular file.
@@ -172,8 +190,5 @@ pub(super) fn write_piece(call: &mut Call, node: &Inode, offset: u64, bytes: &[u
         return Err(Errno::ENOSPC.into());
     }
     modify(call, node);
-    let fs = Rc::make_mut(&mut call.kernel.fs);
-    fs.state_mut(node).contents.write(&mut call.outside.host, node, offset, bytes)?;
-    fs.chunks += usize::from(grows);
-    Ok(())
+    Ok(Rc::make_mut(&mut call.kernel.fs).store(&mut call.outside.host, node, offset, bytes)?)
 }

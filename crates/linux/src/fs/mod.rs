@@ -20,6 +20,7 @@ mod permissions;
 mod placement;
 mod process_files;
 mod resolve;
+pub(crate) mod sharing;
 mod status;
 mod synthetic;
 mod transfer;

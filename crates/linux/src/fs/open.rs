@@ -252,6 +252,8 @@ pub(crate) enum Mappable {
     Host(Rc<HostFile>),
     /// A copy of a file that the target has written.
     Memory(Vec<u8>),
+    /// An open file whose changes show in the mapping.
+    Shared(FileId),
     Zero,
 }
 
@@ -267,13 +269,13 @@ pub(crate) fn contents_to_map(
         return Err(Errno::EACCES.into());
     }
     let node = node_of(call, file);
-    if shared && is_writable(flags) && node.is_file() {
-        call.outside
-            .note_unsupported(format_args!("keeping a shared mapping in step with its file"));
-    }
     let contents = &call.kernel.fs.state(&node).contents;
     match node.kind {
         Kind::Device(Device::Zero) => Ok(Mappable::Zero),
+        // Data such as locales is mapped shared and read-only, and must cost nothing.
+        Kind::File if shared && (is_writable(flags) || !contents.is_as_on_host(&node)) => {
+            Ok(Mappable::Shared(file))
+        }
         Kind::File if contents.is_as_on_host(&node) => {
             Ok(Mappable::Host(call.outside.host.open(&node)?))
         }

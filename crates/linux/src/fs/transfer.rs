@@ -9,7 +9,7 @@ use super::devices::Device;
 use super::node::{Kind, Node};
 use super::open::{self, Captured, is_writable, usable_file};
 use super::permissions::{self, WRITE};
-use super::{layer, resolve, synthetic};
+use super::{layer, resolve, sharing, synthetic};
 use crate::Kernel;
 use crate::buffers::{Buffers, Source};
 use crate::call::{Address, Call, Reply};
@@ -69,6 +69,7 @@ pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers, at: Option<
     let done = match node.kind {
         Kind::Device(device) => device.read(call, file, buffers)?,
         Kind::File => {
+            sharing::synchronize_file(call, &node);
             let contents = &call.kernel.fs.state(&node).contents;
             in_pieces(buffers.len(), |done, _| {
                 let piece = contents.piece(&mut call.outside.host, &node, offset + done as u64)?;
@@ -103,6 +104,7 @@ pub(crate) fn copy_out(
     out: &mut Vec<u8>,
 ) -> Reply<usize> {
     let (node, offset) = start(call, file, Some(offset), limit)?;
+    sharing::synchronize_file(call, &node);
     let contents = &call.kernel.fs.state(&node).contents;
     let done = in_pieces(limit, |done, left| {
         let piece = contents.piece(&mut call.outside.host, &node, offset + done as u64)?;
@@ -125,6 +127,7 @@ pub(crate) fn write(call: &mut Call, file: FileId, source: Source, at: Option<u6
                 offset = call.kernel.fs.state(&node).contents.size();
             }
             let room = size_limit(call, offset + 1)? - offset;
+            sharing::synchronize_file(call, &node);
             let mut bytes = Vec::new();
             let done = in_pieces(source.len().min(room as usize), |done, left| {
                 let offset = offset + done as u64;
@@ -138,6 +141,7 @@ pub(crate) fn write(call: &mut Call, file: FileId, source: Source, at: Option<u6
                 layer::write_piece(call, &node, offset, &bytes)?;
                 Ok(bytes.len())
             })?;
+            sharing::synchronize_file(call, &node);
             if at.is_none() {
                 set_position(call.kernel, file, offset + done as u64);
             }

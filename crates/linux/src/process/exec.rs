@@ -96,6 +96,7 @@ impl Kernel {
             program: Rc::default(),
             space: Space::default(),
             layout: Layout::default(),
+            views: Default::default(),
             descriptors,
             fs: fs::FsContext::new(&launch.directory),
             credentials: Rc::new(Credentials::new(launch.user, launch.group)),

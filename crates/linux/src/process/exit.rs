@@ -9,7 +9,7 @@ use crate::call::{Address, Call, Reply, Stop};
 use crate::signal::{self, Info, Recipient};
 use crate::time::Timers;
 use crate::wait::{Channel, Wait};
-use crate::{Kernel, fs};
+use crate::{Kernel, fs, ipc};
 
 /// The id of the process that adopts orphans. It is not in the table, and reaps them at once.
 const INIT: i32 = 1;
@@ -61,6 +61,7 @@ pub(crate) fn end_process(call: &mut Call, status: i32) {
         (process.id, process.parent, std::mem::take(&mut process.descriptors));
     descriptors.iter().for_each(|(_, descriptor)| kernel.release(descriptor.file));
     fs::release_locks(kernel, id);
+    ipc::undo_semaphores(kernel, id);
     orphan_children(kernel, id);
 
     let info = child_info(&kernel.processes[index]);

@@ -82,12 +82,13 @@ fn closes_cycle(call: &Call, mut address: Address) -> bool {
             return true;
         }
         let owner = call.kernel.thread_index(owner).map(|index| &call.kernel.threads[index]);
-        match owner.and_then(|owner| owner.blocked.as_ref()).map(|blocked| &blocked.wait) {
+        let Some(owner) = owner else { break };
+        match owner.blocked.as_ref().map(|blocked| &blocked.wait) {
             Some(&Wait {
                 channel: Some(Channel::Futex { address: next, .. }),
                 deadline: None,
                 ..
-            }) => address = next,
+            }) if is_same_word(call, next, owner.process, next) => address = next,
             _ => break,
         }
     }
@@ -110,14 +111,21 @@ fn wait(
     }
 }
 
+/// Whether the caller's word at `own` is the one that `process` has at `address`.
+fn is_same_word(call: &Call, own: Address, process: usize, address: Address) -> bool {
+    match call.process().views.identify(own) {
+        None => process == call.process && address == own,
+        shared => call.kernel.processes[process].views.identify(address) == shared,
+    }
+}
+
 /// The threads that wait at `wanted` for any of `wanted_bits`, first come first.
 fn waiters(call: &Call, wanted: Address, wanted_bits: u32) -> SmallVec<[(Instant, usize); 8]> {
     let waiting = call.kernel.threads.iter().filter_map(|(index, thread)| {
         match thread.blocked.as_ref()?.wait.channel? {
             Channel::Futex { address, bits, turn }
-                if address == wanted
-                    && bits & wanted_bits != 0
-                    && thread.process == call.process =>
+                if bits & wanted_bits != 0
+                    && is_same_word(call, wanted, thread.process, address) =>
             {
                 Some((turn, index))
             }
@@ -142,6 +150,12 @@ fn requeue(call: &mut Call, from: Address, to_wake: i32, to: Address, to_move: i
     };
     let mut count = wake(call, from, to_wake, u32::MAX);
     for (_, thread) in waiters(call, from, u32::MAX).into_iter().take(to_move) {
+        if call.kernel.threads[thread].process != call.process {
+            // `to` means nothing there, and a waiter must cope with being woken for no reason.
+            call.kernel.wake(thread);
+            count += 1;
+            continue;
+        }
         let channel = call.kernel.threads[thread]
             .blocked
             .as_mut()
@@ -241,4 +255,16 @@ pub(super) fn abandon_locks(call: &mut Call) -> Reply<()> {
         entry = call.read(entry)?;
     }
     Ok(())
+}
+
+/// The same for every thread of the caller's process, for the sake of other processes.
+pub(super) fn abandon_all_locks(call: &mut Call) {
+    let caller = call.thread;
+    for index in 0..call.kernel.threads.end() {
+        if call.kernel.threads.get(index).is_some_and(|thread| thread.process == call.process) {
+            call.thread = index;
+            let _ = abandon_locks(call);
+        }
+    }
+    call.thread = caller;
 }

@@ -23,6 +23,7 @@ use statewalk_machine::{Context, Space};
 use crate::call::{Address, Attempt};
 use crate::descriptors::Descriptors;
 use crate::fs::FsContext;
+use crate::fs::sharing::Views;
 use crate::memory::Layout;
 use crate::random::Random;
 use crate::signal::{ProcessSignals, ThreadSignals};
@@ -51,6 +52,7 @@ pub(crate) struct Process {
     /// Its memory when it was last left. While it is active, the machine has the truth.
     pub space: Space,
     pub layout: Layout,
+    pub views: Views,
     pub descriptors: Descriptors,
     pub fs: FsContext,
     pub credentials: Rc<Credentials>,

@@ -1,11 +1,12 @@
 //! New threads and new processes.
 
 use linux_raw_sys::general as abi;
-use statewalk_machine::{Mapping, Protection};
+use statewalk_machine::USER_END;
 use syscalls::Errno;
 
-use super::{Process, Thread};
+use super::{Process, Thread, futex};
 use crate::call::{Address, Call, Reply};
+use crate::fs::sharing;
 use crate::time::Timers;
 use crate::wait::{Channel, Wait};
 
@@ -100,11 +101,7 @@ pub(crate) fn clone(
 
 fn copy_process(call: &mut Call, id: i32, exit_signal: u32, lender: Option<i32>) -> usize {
     call.kernel.collect_coverage(call.machine, call.outside);
-    let is_shared =
-        |mapping: &Mapping| mapping.shared && mapping.protection.contains(Protection::WRITE);
-    if lender.is_none() && call.machine.mappings().iter().any(is_shared) {
-        call.outside.note_unsupported(format_args!("sharing a mapping between processes"));
-    }
+    sharing::synchronize(call);
     let random = call.process_mut().random.split();
     let space = call.machine.capture();
     let parent = call.process();
@@ -123,12 +120,20 @@ fn copy_process(call: &mut Call, id: i32, exit_signal: u32, lender: Option<i32>)
     for (_, descriptor) in child.descriptors.iter() {
         call.kernel.retain(descriptor.file);
     }
+    for (_, window) in child.views.iter() {
+        call.kernel.retain(window.file);
+    }
     call.kernel.processes.insert(child)
 }
 
 /// Called when a process is done with its memory. After `vfork`, the parent gets it as the child left it.
 pub(super) fn return_memory(call: &mut Call) {
     call.kernel.collect_coverage(call.machine, call.outside);
+    if !call.process().views.is_empty() {
+        futex::abandon_all_locks(call);
+        sharing::synchronize(call);
+        sharing::detach(call, &(0..USER_END));
+    }
     if let Some(thread) =
         call.process_mut().lender.take().and_then(|id| call.kernel.thread_index(id))
     {

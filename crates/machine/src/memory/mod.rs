@@ -16,6 +16,7 @@ pub use frame::saved_bytes;
 pub(crate) use live::Memory;
 use mappings::Mappings;
 pub use mappings::{Backing, Mapping, Protection};
+pub use page_map::Excerpt;
 use page_map::PageMap;
 
 /// The size of a page.
@@ -63,6 +64,21 @@ pub struct Space {
     mappings: Mappings,
     /// The pages that differ from their backing.
     pages: PageMap,
+}
+
+impl Space {
+    /// The written pages in `range`.
+    pub fn excerpt(&self, range: &Range<u64>) -> Excerpt {
+        self.pages.excerpt(range)
+    }
+
+    /// Replaces a page, whatever its protection. It does nothing outside shared anonymous memory.
+    pub fn set_shared_page(&mut self, address: u64, bytes: [u8; PAGE as usize]) {
+        let is_shared = |mapping: &Mapping| mapping.shared && mapping.backing == Backing::Zero;
+        if self.mappings.find(address).is_some_and(is_shared) {
+            self.pages.insert(page_of(address), frame::Frame::new(&frame::Page(bytes)));
+        }
+    }
 }
 
 /// The guest may not access an address that it passed.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::PAGE;
-use super::frame::Frame;
+use super::frame::{Frame, ZEROS};
 
 const BITS: u32 = u64::BITS.ilog2();
 const LEAF_SHIFT: u32 = PAGE.ilog2();
@@ -92,6 +92,24 @@ impl Branch {
         }
     }
 
+    /// The part in `range`, with the same subtrees wherever they lie wholly inside it.
+    fn part(&self, shift: u32, base: u64, range: &Range<u64>) -> Self {
+        let mut part = Self::default();
+        for (slot, child) in slots(self.present).zip(&self.children) {
+            let start = base + (u64::from(slot) << shift);
+            let end = start + (1 << shift);
+            part.children.push(match child {
+                _ if start >= range.end || end <= range.start => continue,
+                Node::Branch(branch) if start < range.start || end > range.end => {
+                    Node::Branch(Rc::new(branch.part(shift - BITS, start, range)))
+                }
+                _ => child.clone(),
+            });
+            part.present |= 1 << slot;
+        }
+        part
+    }
+
     fn difference(&self, to: &Self, shift: u32, base: u64, out: &mut Vec<(u64, Option<Frame>)>) {
         let empty = Self::default();
         for slot in slots(self.present | to.present) {
@@ -124,7 +142,31 @@ pub(super) struct PageMap {
     len: usize,
 }
 
+/// The written pages of one range at one moment, without keeping any others alive.
+#[derive(Clone, Default)]
+pub struct Excerpt(Rc<Branch>);
+
+impl Excerpt {
+    /// The part in `range`.
+    pub fn within(&self, range: &Range<u64>) -> Self {
+        Self(Rc::new(self.0.part(ROOT_SHIFT, 0, range)))
+    }
+
+    /// Passes on each page that `later` has otherwise. One that it lacks is given as zeros.
+    pub fn changes(&self, later: &Self, mut each: impl FnMut(u64, &[u8; PAGE as usize])) {
+        let mut changes = Vec::new();
+        self.0.difference(&later.0, ROOT_SHIFT, 0, &mut changes);
+        for (address, frame) in changes {
+            each(address, &frame.as_ref().map_or(&ZEROS, Frame::page).0);
+        }
+    }
+}
+
 impl PageMap {
+    pub fn excerpt(&self, range: &Range<u64>) -> Excerpt {
+        Excerpt(self.root.clone()).within(range)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

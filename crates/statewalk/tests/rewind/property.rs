@@ -36,9 +36,9 @@ fn steps_of(run: &Run) -> Vec<(String, Vec<Hit>, Vec<StateChange>, u64)> {
         .collect()
 }
 
-fn check(clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
+fn check(name: &str, clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
     let bench = Bench::with_clang(clang);
-    let mut target = crate::build(&bench, "busy");
+    let mut target = crate::build(&bench, name);
     target.limits.snapshot_memory = snapshot_memory;
     let runner = RefCell::new(Runner::start(&target).unwrap());
     let config = Config {
@@ -75,15 +75,20 @@ fn check(clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
 
 #[test]
 fn with_clang_14() {
-    assert!(check("clang-14", 1 << 30, 40).snapshot_count() > 100);
+    assert!(check("busy", "clang-14", 1 << 30, 40).snapshot_count() > 100);
 }
 
 #[test]
 fn with_clang_19() {
-    assert!(check("clang-19", 1 << 30, 40).snapshot_count() > 100);
+    assert!(check("busy", "clang-19", 1 << 30, 40).snapshot_count() > 100);
 }
 
 #[test]
 fn with_snapshots_being_evicted() {
-    assert!(check("clang-14", 2 << 20, 20).snapshot_count() < 40);
+    assert!(check("busy", "clang-14", 2 << 20, 20).snapshot_count() < 40);
+}
+
+#[test]
+fn with_processes_that_share_memory() {
+    assert!(check("family", "clang-14", 1 << 30, 30).snapshot_count() > 60);
 }
