@@ -258,6 +258,8 @@ system_calls! {
         rt_sigtimedwait => signal::rt_sigtimedwait,
         rt_sigqueueinfo => signal::rt_sigqueueinfo,
         rt_tgsigqueueinfo => signal::rt_tgsigqueueinfo,
+        signalfd => signal::signalfd,
+        signalfd4 => signal::signalfd4,
         sigaltstack => signal::sigaltstack,
         pause => signal::pause,
         kill => signal::kill,
@@ -299,7 +301,7 @@ system_calls! {
     }
     // A real kernel may give these answers too, and programs are written to cope with them.
     refused {
-        ENOSYS: rseq clone3 openat2 membarrier pidfd_open get_mempolicy set_mempolicy mbind
+        ENOSYS: rseq clone3 openat2 membarrier pidfd_open pidfd_send_signal pidfd_getfd get_mempolicy set_mempolicy mbind
             cachestat mseal map_shadow_stack pkey_alloc pkey_free pkey_mprotect
             landlock_create_ruleset landlock_add_rule landlock_restrict_self uselib _sysctl
             create_module get_kernel_syms query_module nfsservctl getpmsg putpmsg afs_syscall
@@ -316,10 +318,10 @@ system_calls! {
         sysfs sched_rr_get_interval modify_ldt quotactl set_thread_area io_setup io_destroy
         io_getevents io_submit io_cancel get_thread_area remap_file_pages restart_syscall
         mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr add_key request_key
-        keyctl ioprio_set ioprio_get migrate_pages tee vmsplice move_pages signalfd signalfd4
+        keyctl ioprio_set ioprio_get migrate_pages tee vmsplice move_pages
         fanotify_mark name_to_handle_at process_vm_readv process_vm_writev kcmp sched_setattr
-        sched_getattr io_pgetevents uretprobe uprobe pidfd_send_signal io_uring_setup io_uring_enter
-        io_uring_register pidfd_getfd process_madvise quotactl_fd memfd_secret process_mrelease
+        sched_getattr io_pgetevents uretprobe uprobe io_uring_setup io_uring_enter
+        io_uring_register process_madvise quotactl_fd memfd_secret process_mrelease
         futex_waitv set_mempolicy_home_node futex_wake futex_wait futex_requeue statmount listmount
         lsm_get_self_attr lsm_set_self_attr lsm_list_modules setxattrat getxattrat listxattrat
         removexattrat open_tree_attr file_getattr file_setattr

@@ -3,6 +3,7 @@
 use linux_raw_sys::general as abi;
 
 use crate::events::{self, Epoll, EventCounter, PipeEnd, Timer};
+use crate::signal::SignalFile;
 use crate::{Kernel, fs, net};
 
 /// An open file's index in [`Kernel::files`]. It is valid while the file has a reference.
@@ -52,6 +53,7 @@ pub(crate) enum Object {
     Pipe(PipeEnd),
     Counter(EventCounter),
     Timer(Timer),
+    Signals(SignalFile),
     Epoll(Epoll),
 }
 
@@ -81,12 +83,17 @@ impl Kernel {
         self.files.remove(file);
     }
 
-    /// What `file` is ready for now. Select, poll, epoll and blocked calls all ask here.
+    /// What `file` is ready for now, as the running thread sees it.
     pub(crate) fn readiness(&self, file: FileId) -> Events {
+        self.readiness_for(self.turn, file)
+    }
+
+    /// The same for any thread. Select, poll, epoll and blocked calls all ask here.
+    pub(crate) fn readiness_for(&self, thread: usize, file: FileId) -> Events {
         match self.files[file].object {
             Object::Node(_) => fs::readiness(self, file),
             Object::Socket(_) => net::readiness(self, file),
-            _ => events::readiness(self, file),
+            _ => events::readiness(self, thread, file),
         }
     }
 }

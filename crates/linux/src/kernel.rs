@@ -116,8 +116,8 @@ impl Kernel {
 
     /// When a timeout or a timer is next due.
     pub fn next_deadline(&self) -> Option<Instant> {
-        let waits =
-            self.threads.iter().filter_map(|(_, thread)| thread.blocked.as_ref()?.wait.deadline);
+        let running = self.threads.iter().filter(|(_, thread)| !self.is_stopped(thread));
+        let waits = running.filter_map(|(_, thread)| thread.blocked.as_ref()?.wait.deadline);
         let timers =
             self.processes.iter().filter_map(|(_, process)| process.timers.next_deadline());
         waits.chain(timers).chain(events::next_deadline(self)).min()
@@ -139,6 +139,10 @@ impl Kernel {
         self.threads.iter().all(|(_, thread)| {
             thread.blocked.as_ref().is_some_and(|blocked| blocked.wait.files.is_empty())
         }) && self.held().is_none()
+    }
+
+    pub(crate) fn is_stopped(&self, thread: &Thread) -> bool {
+        self.processes[thread.process].signals.is_stopped
     }
 
     pub(crate) fn new_id(&mut self) -> i32 {

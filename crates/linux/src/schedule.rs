@@ -6,7 +6,7 @@ use syscalls::{Errno, Sysno};
 
 use crate::call::{Attempt, Call, Handler, Reply, Stop};
 use crate::dispatch::dispatch;
-use crate::process::{Blocked, Thread};
+use crate::process::Blocked;
 use crate::wait::Channel;
 use crate::{Instant, Kernel, Outside, shim, signal};
 
@@ -125,12 +125,13 @@ impl Kernel {
     fn next_runnable(&self) -> Option<usize> {
         let end = self.threads.end();
         let after = (self.turn + 1).min(end);
-        (after..end)
-            .chain(0..after)
-            .find(|&index| self.threads.get(index).is_some_and(|thread| self.is_runnable(thread)))
+        (after..end).chain(0..after).find(|&index| self.is_runnable(index))
     }
 
-    fn is_runnable(&self, thread: &Thread) -> bool {
+    fn is_runnable(&self, index: usize) -> bool {
+        let Some(thread) = self.threads.get(index).filter(|thread| !self.is_stopped(thread)) else {
+            return false;
+        };
         let Some(blocked) = &thread.blocked else { return true };
         let pending = signal::pending(self, thread);
         let signalled = match blocked.wait.channel {
@@ -138,7 +139,7 @@ impl Kernel {
             Some(Channel::Signals(wanted)) => pending & (wanted | !thread.signals.mask) != 0,
             _ => pending & !thread.signals.mask != 0,
         };
-        blocked.woken || signalled || blocked.wait.is_over(self)
+        blocked.woken || signalled || blocked.wait.is_over(self, index)
     }
 }
 

@@ -69,9 +69,12 @@ impl Wait {
         matches!(self.channel, Some(Channel::Memory | Channel::Flight(_)))
     }
 
-    pub fn is_over(&self, kernel: &Kernel) -> bool {
+    pub fn is_over(&self, kernel: &Kernel, thread: usize) -> bool {
         self.deadline.is_some_and(|deadline| deadline <= kernel.now)
-            || self.files.iter().any(|&(file, events)| kernel.readiness(file).intersects(events))
+            || self
+                .files
+                .iter()
+                .any(|&(file, events)| kernel.readiness_for(thread, file).intersects(events))
     }
 
     /// Whether input on `file` would end the wait, directly or through an epoll instance.

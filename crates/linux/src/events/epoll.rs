@@ -63,17 +63,17 @@ impl Watch {
         super::stamp(kernel, self.file, self.wanted)
     }
 
-    /// What a wait would report now.
-    fn found(&self, kernel: &Kernel) -> Events {
-        let found = kernel.readiness(self.file) & self.wanted;
+    /// What a wait by `thread` would report now.
+    fn found(&self, kernel: &Kernel, thread: usize) -> Events {
+        let found = kernel.readiness_for(thread, self.file) & self.wanted;
         let stale = !found.is_empty() && self.seen.is_some_and(|seen| seen == self.stamp(kernel));
         if stale { Events::empty() } else { found }
     }
 }
 
 impl Epoll {
-    pub(super) fn readiness(&self, kernel: &Kernel) -> Events {
-        let ready = self.watches.iter().any(|watch| !watch.found(kernel).is_empty());
+    pub(super) fn readiness(&self, kernel: &Kernel, thread: usize) -> Events {
+        let ready = self.watches.iter().any(|watch| !watch.found(kernel, thread).is_empty());
         if ready { Events::READABLE } else { Events::empty() }
     }
 
@@ -245,7 +245,7 @@ fn wait(call: &mut Call, epoll: Fd, array: Address, room: i32, timeout: Option<u
     let mut reported = 0;
     for index in (turn..count).chain(0..turn) {
         let mut watch = watches(call.kernel, file)[index];
-        let found = watch.found(call.kernel);
+        let found = watch.found(call.kernel, call.thread);
         if found.is_empty() {
             continue;
         }

@@ -64,6 +64,7 @@ fn stamp(kernel: &Kernel, file: FileId, wanted: Events) -> u64 {
         Object::Pipe(end) => end.edges,
         Object::Counter(counter) => counter.edges,
         Object::Timer(timer) => timer.edges,
+        Object::Signals(signals) => signals.edges,
         Object::Epoll(epoll) => return epoll.stamp(kernel),
         Object::Node(_) => Edges::default(),
     };
@@ -71,7 +72,7 @@ fn stamp(kernel: &Kernel, file: FileId, wanted: Events) -> u64 {
 }
 
 /// Waits for `events` on `file`, or fails with EAGAIN if it is non-blocking.
-fn would_block(kernel: &Kernel, file: FileId, events: Events) -> Stop {
+pub(crate) fn would_block(kernel: &Kernel, file: FileId, events: Events) -> Stop {
     if kernel.files[file].is_nonblocking() {
         Errno::EAGAIN.into()
     } else {
@@ -84,6 +85,7 @@ pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply {
         Object::Pipe(_) => pipe::read(call, file, buffers),
         Object::Counter(counter) => counter.read(call, file, buffers),
         Object::Timer(timer) => timer.read(call, file, buffers),
+        Object::Signals(signals) => signals.read(call, file, buffers),
         _ => Err(Errno::EINVAL.into()),
     }
 }
@@ -107,12 +109,13 @@ pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Addre
     }
 }
 
-pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
+pub(crate) fn readiness(kernel: &Kernel, thread: usize, file: FileId) -> Events {
     match &kernel.files[file].object {
         Object::Pipe(end) => end.readiness(kernel),
         Object::Counter(counter) => counter.readiness(),
         Object::Timer(timer) => timer.readiness(kernel.now),
-        Object::Epoll(epoll) => epoll.readiness(kernel),
+        Object::Signals(signals) => signals.readiness(kernel, thread),
+        Object::Epoll(epoll) => epoll.readiness(kernel, thread),
         Object::Node(_) | Object::Socket(_) => Events::empty(),
     }
 }

@@ -53,6 +53,7 @@ fn thread_count(call: &Call, subject: Subject) -> usize {
 fn run_state(call: &Call, subject: Subject) -> &'static str {
     match thread_index(call, subject) {
         None => "Z (zombie)",
+        Some(index) if call.kernel.is_stopped(&call.kernel.threads[index]) => "T (stopped)",
         Some(index) if index != call.thread && call.kernel.threads[index].blocked.is_some() => {
             "S (sleeping)"
         }
@@ -81,6 +82,7 @@ fn link_to(call: &Call, node: Node) -> Reply<Kind> {
         Kind::Anonymous(file, _) => match call.kernel.files.get(file).map(|file| &file.object) {
             Some(Object::Epoll(_)) => b"anon_inode:[eventpoll]".into(),
             Some(Object::Timer(_)) => b"anon_inode:[timerfd]".into(),
+            Some(Object::Signals(_)) => b"anon_inode:[signalfd]".into(),
             _ => b"anon_inode:[eventfd]".into(),
         },
         _ => {

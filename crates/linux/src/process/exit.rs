@@ -13,6 +13,9 @@ use crate::{Kernel, fs, ipc};
 
 /// The id of the process that adopts orphans. It is not in the table, and reaps them at once.
 const INIT: i32 = 1;
+/// The low byte of a stopped child's wait status, and the whole status of a continued one.
+pub(crate) const STOPPED: i32 = 0x7f;
+pub(crate) const CONTINUED: i32 = 0xffff;
 
 pub(crate) fn exit(call: &mut Call, code: i32) -> Reply {
     if !call
@@ -64,7 +67,8 @@ pub(crate) fn end_process(call: &mut Call, status: i32) {
     ipc::undo_semaphores(kernel, id);
     orphan_children(kernel, id);
 
-    let info = child_info(&kernel.processes[index]);
+    let child = &kernel.processes[index];
+    let info = child_info(child, child.exit_signal, status);
     let parent = kernel.process_index(parent);
     if let Some(parent) = parent {
         signal::send(kernel, Recipient::Process(parent), info);
@@ -92,18 +96,34 @@ fn orphan_children(kernel: &mut Kernel, parent: i32) {
     }
 }
 
-fn child_info(child: &Process) -> Info {
-    let status = child.status.unwrap_or(0);
-    let (code, value) = if status & 0x7f == 0 {
-        (abi::CLD_EXITED, status >> 8)
-    } else {
-        (abi::CLD_KILLED, status & 0x7f)
+/// How `signal` tells of a child's wait status.
+pub(crate) fn child_info(child: &Process, signal: u32, status: i32) -> Info {
+    let (code, value) = match status & 0x7f {
+        _ if status == CONTINUED => (abi::CLD_CONTINUED, abi::SIGCONT as i32),
+        0 => (abi::CLD_EXITED, status >> 8),
+        STOPPED => (abi::CLD_STOPPED, status >> 8),
+        killer => (abi::CLD_KILLED, killer),
     };
-    Info::from_process(child.exit_signal, code as i32, child, value as u64)
+    Info::from_process(signal, code as i32, child, value as u64)
 }
 
-/// A child that has ended, among those that `id` selects as `wait4`'s does. None is for `WNOHANG`.
-fn ended_child(call: &mut Call, id: i32, options: u32, usage: Address) -> Reply<Option<Process>> {
+/// The wait status that a child has to report, if `options` ask for its kind.
+fn news(child: &Process, options: u32) -> Option<i32> {
+    let (status, kind) = match (child.status, child.signals.news) {
+        (Some(status), _) => (status, abi::WEXITED),
+        (None, Some(CONTINUED)) => (CONTINUED, abi::WCONTINUED),
+        (None, stop) => (stop?, abi::WSTOPPED),
+    };
+    (options & kind != 0).then_some(status)
+}
+
+/// A child with a status, among those that `id` selects as `wait4`'s does. None is for `WNOHANG`.
+fn changed_child(
+    call: &mut Call,
+    id: i32,
+    options: u32,
+    usage: Address,
+) -> Reply<Option<(Process, i32)>> {
     let caller = call.process();
     let children = || {
         call.kernel.processes.iter().filter(|(_, child)| {
@@ -116,19 +136,22 @@ fn ended_child(call: &mut Call, id: i32, options: u32, usage: Address) -> Reply<
                 }
         })
     };
-    let Some((index, child)) = children().find(|(_, child)| child.status.is_some()) else {
-        return match children().next() {
+    let found = children().find_map(|(index, child)| Some((index, child, news(child, options)?)));
+    let Some((index, child, status)) = found else {
+        return match children().find(|(_, child)| child.status.is_none()) {
             None => Err(Errno::ECHILD.into()),
             Some(_) if options & abi::WNOHANG != 0 => Ok(None),
             Some(_) => Err(Wait::on(Channel::Child, None).into()),
         };
     };
     let child = child.clone();
-    if options & abi::WNOWAIT == 0 {
-        call.kernel.processes.remove(index);
+    match child.status {
+        _ if options & abi::WNOWAIT != 0 => {}
+        Some(_) => drop(call.kernel.processes.remove(index)),
+        None => call.kernel.processes[index].signals.news = None,
     }
     call.write_optional(usage, &[0u8; size_of::<abi::rusage>()])?;
-    Ok(Some(child))
+    Ok(Some((child, status)))
 }
 
 const COMMON_OPTIONS: u32 = abi::WNOHANG
@@ -148,8 +171,9 @@ pub(crate) fn wait4(
     if options & !COMMON_OPTIONS != 0 {
         return Err(Errno::EINVAL.into());
     }
-    let Some(child) = ended_child(call, id, options, usage)? else { return Ok(0) };
-    call.write_optional(status, &child.status.unwrap_or(0)).map(|()| child.id as u64)
+    let found = changed_child(call, id, options | abi::WEXITED, usage)?;
+    let Some((child, value)) = found else { return Ok(0) };
+    call.write_optional(status, &value).map(|()| child.id as u64)
 }
 
 pub(crate) fn waitid(
@@ -172,7 +196,9 @@ pub(crate) fn waitid(
         abi::P_PGID if id >= 0 => -id,
         _ => return Err(Errno::EINVAL.into()),
     };
-    let found = ended_child(call, id, options, usage)?
-        .map_or(Info::new(0, 0, [0, 0]), |child| child_info(&child));
+    let found = changed_child(call, id, options, usage)?
+        .map_or(Info::new(0, 0, [0, 0]), |(child, status)| {
+            child_info(&child, abi::SIGCHLD, status)
+        });
     call.write_optional(info, &found.padded()).map(|()| 0)
 }

@@ -9,7 +9,7 @@ use statewalk_machine::Fault;
 use syscalls::Errno;
 use zerocopy::IntoBytes;
 
-use super::{Action, DEFAULT, IGNORE, Info, bit, frame, pending};
+use super::{Action, DEFAULT, IGNORE, Info, bit, frame, pending, stopping};
 use crate::call::Call;
 use crate::process;
 use crate::wait::Wait;
@@ -27,7 +27,8 @@ const MOST_REPEATS: u32 = 8;
 /// The length of the `syscall` instruction.
 const CALL_LENGTH: u64 = 2;
 
-/// The signal that the caller will take next. Ignored ones before it are dropped.
+/// The signal that the caller will take next. Ignored ones before it are dropped. One that stops
+/// the process does so here, as no call is interrupted by it.
 fn next_signal(call: &mut Call) -> Option<u32> {
     loop {
         let thread = call.thread();
@@ -35,10 +36,14 @@ fn next_signal(call: &mut Call) -> Option<u32> {
         let own = thread.signals.queue.set & ready;
         let signal =
             (ready != 0).then(|| if own != 0 { own } else { ready }.trailing_zeros() + 1)?;
-        if !call.process().signals.ignores(signal) {
+        let is_stop = stopping::is_stop(call.kernel, call.process, signal);
+        if !is_stop && !call.process().signals.ignores(signal) {
             return Some(signal);
         }
         call.take_signal(bit(signal));
+        if is_stop && stopping::stop(call.kernel, call.process, signal) {
+            return None;
+        }
     }
 }
 
@@ -65,7 +70,7 @@ pub(crate) fn interrupt(call: &mut Call, wait: &Wait) -> bool {
     true
 }
 
-/// Acts on every signal that the caller does not block, and says whether it is still alive.
+/// Acts on every signal that the caller does not block, and says whether it may go on.
 pub(crate) fn deliver(call: &mut Call) -> bool {
     while let Some(info) = next_signal(call).and_then(|signal| call.take_signal(bit(signal))) {
         let action = call.process().signals.action(info.signal);
@@ -73,7 +78,7 @@ pub(crate) fn deliver(call: &mut Call) -> bool {
             return false;
         }
     }
-    true
+    !call.process().signals.is_stopped
 }
 
 /// Acts on a fault, and says whether the thread is still alive.

@@ -2,12 +2,15 @@
 
 mod calls;
 mod delivery;
+mod file;
 mod frame;
+mod stopping;
 
 use std::rc::Rc;
 
 pub(crate) use calls::*;
 pub(crate) use delivery::{deliver, fault, interrupt, is_interrupted};
+pub(crate) use file::{SignalFile, signalfd, signalfd4};
 pub(crate) use frame::rt_sigreturn;
 use linux_raw_sys::general as abi;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
@@ -18,15 +21,9 @@ use crate::process::Thread;
 
 const HIGHEST: u32 = 64;
 const UNBLOCKABLE: u64 = bit(abi::SIGKILL) | bit(abi::SIGSTOP);
-/// Nothing here could continue a stopped process, so the signals that stop one are ignored too.
-const IGNORED_BY_DEFAULT: u64 = bit(abi::SIGCHLD)
-    | bit(abi::SIGCONT)
-    | bit(abi::SIGURG)
-    | bit(abi::SIGWINCH)
-    | bit(abi::SIGSTOP)
-    | bit(abi::SIGTSTP)
-    | bit(abi::SIGTTIN)
-    | bit(abi::SIGTTOU);
+const IGNORED_BY_DEFAULT: u64 =
+    bit(abi::SIGCHLD) | bit(abi::SIGCONT) | bit(abi::SIGURG) | bit(abi::SIGWINCH);
+const STOPS: u64 = bit(abi::SIGSTOP) | bit(abi::SIGTSTP) | bit(abi::SIGTTIN) | bit(abi::SIGTTOU);
 /// The most real-time signals that one queue holds.
 const LONGEST_QUEUE: usize = 1024;
 const DEFAULT: Address = 0;
@@ -161,15 +158,22 @@ impl Queue {
 pub(crate) struct ProcessSignals {
     actions: Rc<[Action; HIGHEST as usize]>,
     queue: Queue,
+    pub is_stopped: bool,
+    /// The wait status of a stop or a continuation that its parent has yet to take.
+    pub news: Option<i32>,
 }
 
 impl Default for ProcessSignals {
     fn default() -> Self {
-        Self { actions: Rc::new([Action::default(); HIGHEST as usize]), queue: Queue::default() }
+        Self::with(Rc::new([Action::default(); HIGHEST as usize]))
     }
 }
 
 impl ProcessSignals {
+    fn with(actions: Rc<[Action; HIGHEST as usize]>) -> Self {
+        Self { actions, queue: Queue::default(), is_stopped: false, news: None }
+    }
+
     fn action(&self, signal: u32) -> Action {
         self.actions[signal as usize - 1]
     }
@@ -192,7 +196,7 @@ impl ProcessSignals {
     }
 
     pub fn for_child(&self) -> Self {
-        Self { actions: self.actions.clone(), queue: Queue::default() }
+        Self::with(self.actions.clone())
     }
 
     /// A new program has no handlers, but goes on ignoring what was ignored.
@@ -247,8 +251,16 @@ pub(crate) fn pending(kernel: &Kernel, thread: &Thread) -> u64 {
 
 /// Makes a signal pending. One that is ignored is dropped when a thread comes to it.
 pub(crate) fn send(kernel: &mut Kernel, recipient: Recipient, info: Info) {
+    if info.signal == 0 {
+        return;
+    }
+    let process = match recipient {
+        Recipient::Process(process) => process,
+        Recipient::Thread(thread) => kernel.threads[thread].process,
+    };
+    stopping::prepare(kernel, process, info.signal);
+    file::note_signal(kernel, info.signal);
     match recipient {
-        _ if info.signal == 0 => {}
         Recipient::Process(process) => kernel.processes[process].signals.queue.push(info),
         Recipient::Thread(thread) => kernel.threads[thread].signals.queue.push(info),
     }
