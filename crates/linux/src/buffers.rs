@@ -1,5 +1,7 @@
 //! The guest memory that a read fills or a write drains.
 
+use std::cell::RefCell;
+
 use linux_raw_sys::general::UIO_MAXIOV;
 use smallvec::{SmallVec, smallvec};
 use statewalk_machine::Machine;
@@ -14,11 +16,20 @@ const LONGEST_TRANSFER: usize = 0x7fff_f000;
 #[derive(Clone, Debug)]
 pub(crate) struct Buffers {
     parts: SmallVec<[(Address, usize); 8]>,
+    /// Where the bytes go instead, in a read that the kernel makes for itself.
+    kept: Option<RefCell<Vec<u8>>>,
 }
 
 impl Buffers {
     pub fn single(address: Address, length: usize) -> Self {
-        Self { parts: smallvec![(address, length.min(LONGEST_TRANSFER))] }
+        Self { parts: smallvec![(address, length.min(LONGEST_TRANSFER))], kept: None }
+    }
+
+    /// Gives `read` room for `length` bytes that is not the guest's, and returns what it put there.
+    pub fn collect(length: usize, read: impl FnOnce(&Self) -> Reply) -> Reply<Vec<u8>> {
+        let buffers = Self { kept: Some(RefCell::default()), ..Self::single(0, length) };
+        read(&buffers)?;
+        Ok(buffers.kept.unwrap_or_default().into_inner())
     }
 
     /// Reads an array of `count` `iovec`s.
@@ -37,7 +48,7 @@ impl Buffers {
             room -= length;
             parts.push((address, length));
         }
-        Ok(Self { parts })
+        Ok(Self { parts, kept: None })
     }
 
     pub fn len(&self) -> usize {
@@ -59,7 +70,10 @@ impl Buffers {
     pub fn fill(&self, machine: &mut Machine, skip: usize, bytes: &[u8]) -> Reply<usize> {
         let mut done = 0;
         for (address, length) in self.pieces(skip, bytes.len()) {
-            machine.write(address, &bytes[done..done + length])?;
+            match &self.kept {
+                None => machine.write(address, &bytes[done..done + length])?,
+                Some(kept) => kept.borrow_mut().extend_from_slice(&bytes[done..done + length]),
+            }
             done += length;
         }
         Ok(done)

@@ -4,6 +4,7 @@ use statewalk_machine::{BadAddress, Machine};
 use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::descriptors::Fd;
 use crate::process::{Process, Thread};
 use crate::time::Instant;
 use crate::wait::Wait;
@@ -55,6 +56,8 @@ pub(crate) struct Attempt {
     pub woken: bool,
     /// The bytes that it has already moved. A signal makes the call return these, if any.
     pub progress: u64,
+    /// The end of a named pipe that it has opened, and will return when the other is open.
+    pub opening: Option<Fd>,
 }
 
 /// One system call in progress. The caller's address space is the active one.

@@ -47,6 +47,7 @@ system_calls! {
         sendfile => io::sendfile,
         copy_file_range => io::copy_file_range,
         splice => io::splice,
+        tee => io::tee,
         close => io::close,
         close_range => io::close_range,
         dup => io::dup,
@@ -318,7 +319,7 @@ system_calls! {
         sysfs sched_rr_get_interval modify_ldt quotactl set_thread_area io_setup io_destroy
         io_getevents io_submit io_cancel get_thread_area remap_file_pages restart_syscall
         mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr add_key request_key
-        keyctl ioprio_set ioprio_get migrate_pages tee vmsplice move_pages
+        keyctl ioprio_set ioprio_get migrate_pages vmsplice move_pages
         fanotify_mark name_to_handle_at process_vm_readv process_vm_writev kcmp sched_setattr
         sched_getattr io_pgetevents uretprobe uprobe io_uring_setup io_uring_enter
         io_uring_register process_madvise quotactl_fd memfd_secret process_mrelease

@@ -19,6 +19,7 @@ pub(crate) const FIRST_ID: i32 = 1000;
 pub struct Kernel {
     pub(crate) now: Instant,
     pub(crate) files: Table<File>,
+    pub(crate) pipes: Table<events::Pipe>,
     pub(crate) processes: Table<Process>,
     pub(crate) threads: Table<Thread>,
     pub(crate) fs: Rc<fs::FileSystem>,
@@ -52,6 +53,7 @@ impl Kernel {
         let Self {
             now,
             files,
+            pipes,
             processes,
             threads,
             fs,
@@ -65,6 +67,7 @@ impl Kernel {
             passes_flights,
         } = saved;
         self.files.clone_from(files);
+        self.pipes.clone_from(pipes);
         self.processes.clone_from(processes);
         self.threads.clone_from(threads);
         self.fs.clone_from(fs);

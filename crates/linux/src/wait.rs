@@ -35,6 +35,8 @@ pub(crate) enum Channel {
     Signals(u64),
     /// A System V semaphore growing, or becoming zero.
     Semaphore { set: i32, index: u16, for_zero: bool },
+    /// A named pipe being opened from the other side.
+    Partner { pipe: usize, reads: bool },
     /// A file lock being given up.
     Lock,
     /// The fuzzer handing back a flight. No signal ends this wait.

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::StatVfsMountFlags;
+use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 
 use crate::RandomSites;
 
@@ -38,6 +38,14 @@ impl HostFile {
             size: metadata.len(),
             random_sites: OnceCell::new(),
         })
+    }
+
+    /// A file that holds `bytes` and is in no folder, though it goes by `path`.
+    pub fn in_memory(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let file = File::from(rustix::fs::memfd_create("program", MemfdFlags::CLOEXEC)?);
+        file.write_all_at(bytes, 0)?;
+        let size = bytes.len() as u64;
+        Ok(Self { file, path: path.to_owned(), size, random_sites: OnceCell::new() })
     }
 
     /// The path that it was opened by.

@@ -2,7 +2,7 @@
 
 mod counter;
 mod epoll;
-mod pipe;
+pub(crate) mod pipe;
 mod poll;
 mod timer;
 
@@ -12,7 +12,7 @@ pub(crate) use epoll::{
     watches_input,
 };
 use linux_raw_sys::ioctl::FIONREAD;
-pub(crate) use pipe::{PipeEnd, pipe, pipe_size, pipe2};
+pub(crate) use pipe::{Pipe, PipeEnd, pipe, pipe_size, pipe2};
 pub(crate) use poll::{poll, ppoll, pselect6, select};
 use syscalls::Errno;
 pub(crate) use timer::{Timer, next_deadline, timerfd_create, timerfd_gettime, timerfd_settime};
@@ -61,12 +61,12 @@ impl Edges {
 fn stamp(kernel: &Kernel, file: FileId, wanted: Events) -> u64 {
     let edges = match &kernel.files[file].object {
         Object::Socket(socket) => net::edges(kernel, socket),
-        Object::Pipe(end) => end.edges,
+        Object::Pipe(end) => end.edges(kernel),
         Object::Counter(counter) => counter.edges,
         Object::Timer(timer) => timer.edges,
         Object::Signals(signals) => signals.edges,
         Object::Epoll(epoll) => return epoll.stamp(kernel),
-        Object::Node(_) => Edges::default(),
+        Object::Node(open) => open.edges(),
     };
     edges.stamp(wanted)
 }
@@ -82,7 +82,7 @@ pub(crate) fn would_block(kernel: &Kernel, file: FileId, events: Events) -> Stop
 
 pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply {
     match call.kernel.files[file].object {
-        Object::Pipe(_) => pipe::read(call, file, buffers),
+        Object::Pipe(PipeEnd { pipe, .. }) => pipe::read(call, file, pipe, buffers),
         Object::Counter(counter) => counter.read(call, file, buffers),
         Object::Timer(timer) => timer.read(call, file, buffers),
         Object::Signals(signals) => signals.read(call, file, buffers),
@@ -92,7 +92,7 @@ pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply {
 
 pub(crate) fn write(call: &mut Call, file: FileId, source: Source) -> Reply {
     match call.kernel.files[file].object {
-        Object::Pipe(_) => pipe::write(call, file, source),
+        Object::Pipe(PipeEnd { pipe, .. }) => pipe::write(call, file, pipe, source),
         Object::Counter(counter) => counter.write(call, file, source),
         _ => Err(Errno::EINVAL.into()),
     }
@@ -121,9 +121,7 @@ pub(crate) fn readiness(kernel: &Kernel, thread: usize, file: FileId) -> Events 
 }
 
 pub(crate) fn close(kernel: &mut Kernel, file: FileId) {
-    if let Object::Pipe(_) = kernel.files[file].object {
-        pipe::close(kernel, file);
-    }
+    pipe::close(kernel, file);
 }
 
 /// A short wait, for the rare call that needs something which no file's readiness tells of.

@@ -6,7 +6,7 @@ use syscalls::Errno;
 use super::node::{Kind, Node};
 use super::permissions::{self, Identity, WRITE};
 use super::resolve::{self, check_flags};
-use super::{layer, open};
+use super::{layer, open, watches};
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
 use crate::time::{SECOND, Timespec, Timeval};
@@ -38,6 +38,7 @@ fn set_mode(call: &mut Call, node: &Node, mode: u32) -> Reply {
     if !is_made_up(node) {
         layer::change(call, node).permissions =
             mode & 0o7777 & !if in_group { 0 } else { abi::S_ISGID };
+        watches::notify(call.kernel, node, abi::IN_ATTRIB);
     }
     Ok(0)
 }
@@ -86,6 +87,7 @@ fn set_owner(call: &mut Call, node: &Node, user: u32, group: u32) -> Reply {
             let runs_as_group = state.permissions & abi::S_IXGRP != 0;
             state.permissions &= !(abi::S_ISUID | if runs_as_group { abi::S_ISGID } else { 0 });
         }
+        watches::notify(call.kernel, node, abi::IN_ATTRIB);
     }
     Ok(0)
 }
@@ -152,6 +154,12 @@ fn set_times(
                 _ => *field = time,
             }
         }
+        let event = match fractions {
+            [OMIT, _] => abi::IN_MODIFY,
+            [_, OMIT] => abi::IN_ACCESS,
+            _ => abi::IN_ATTRIB,
+        };
+        watches::notify(call.kernel, &node, event);
     }
     Ok(0)
 }

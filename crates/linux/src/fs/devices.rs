@@ -13,9 +13,9 @@ use super::transfer::in_pieces;
 use crate::Kernel;
 use crate::buffers::{Buffers, Source};
 use crate::call::{Call, Reply};
+use crate::events::would_block;
 use crate::files::{Events, FileId, Object};
 use crate::outside::STREAM_CAPACITY;
-use crate::wait::Wait;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Device {
@@ -84,11 +84,9 @@ impl Device {
     pub fn read(self, call: &mut Call, file: FileId, buffers: &Buffers) -> Reply<usize> {
         match self {
             Self::Null | Self::Terminal | Self::Output | Self::Report => Ok(0),
-            Self::Input | Self::Watcher if buffers.len() == 0 => Ok(0),
-            Self::Input | Self::Watcher if call.kernel.files[file].is_nonblocking() => {
-                Err(Errno::EAGAIN.into())
-            }
-            Self::Input | Self::Watcher => Err(Wait::file(file, Events::READABLE, None).into()),
+            Self::Input if buffers.len() == 0 => Ok(0),
+            Self::Input => Err(would_block(call.kernel, file, Events::READABLE)),
+            Self::Watcher => super::watches::read_events(call, file, buffers),
             Self::Zero | Self::Full | Self::Random | Self::Urandom => {
                 let mut bytes = [0; CHUNK];
                 in_pieces(buffers.len(), |done, left| {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
@@ -154,14 +155,29 @@ impl HostFiles {
 
     /// Opens a regular file of the host for reading.
     pub(super) fn open(&mut self, node: &Inode) -> Result<Rc<HostFile>, Errno> {
-        if let Some(file) = self.files.get(&node.number) {
+        self.remember(node.number, || HostFile::open(host_path(node)?))
+    }
+
+    /// Makes a program that the target wrote into something that the loader can map.
+    pub(super) fn hold(&mut self, path: &[u8], bytes: &[u8]) -> Result<Rc<HostFile>, Errno> {
+        // No inode number has the top bit.
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((path, bytes)) | 1 << 63;
+        self.remember(key, || HostFile::in_memory(Path::new(OsStr::from_bytes(path)), bytes))
+    }
+
+    fn remember(
+        &mut self,
+        key: u64,
+        open: impl FnOnce() -> io::Result<HostFile>,
+    ) -> Result<Rc<HostFile>, Errno> {
+        if let Some(file) = self.files.get(&key) {
             return Ok(file.clone());
         }
-        let file = Rc::new(HostFile::open(host_path(node).map_err(errno)?).map_err(errno)?);
+        let file = Rc::new(open().map_err(errno)?);
         if self.files.len() >= MOST_OPEN_FILES {
             self.files.clear();
         }
-        self.files.insert(node.number, file.clone());
+        self.files.insert(key, file.clone());
         Ok(file)
     }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use linux_raw_sys::general as abi;
 use syscalls::Errno;
 
 use super::contents::CHUNK;
 use super::locks::Lock;
 use super::node::{Inode, Kind, Name, Node, Origin, State};
-use super::watches::Watch;
+use super::watches::{self, Watch};
 use super::{HostFiles, sharing};
 use crate::Kernel;
 use crate::call::{Call, Reply};
@@ -107,7 +108,6 @@ pub(super) fn now(call: &Call) -> Timespec {
 
 /// The state of `node`, for a change that sets its `ctime`.
 pub(super) fn change<'a>(call: &'a mut Call, node: &Inode) -> &'a mut State {
-    super::watches::note_change(call, node);
     let now = now(call);
     let state = Rc::make_mut(&mut call.kernel.fs).state_mut(node);
     state.changed = now;
@@ -154,6 +154,9 @@ pub(super) fn detach(call: &mut Call, folder: &Node, name: &[u8]) {
 
 /// Counts one name less for `node`.
 pub(super) fn drop_link(call: &mut Call, node: &Node) {
+    if !node.is_folder() {
+        watches::post(call.kernel, node, abi::IN_ATTRIB, 0, b"");
+    }
     let state = change(call, node);
     state.links = state.links.saturating_sub(1);
     collect(call.kernel, node, 0);
@@ -168,6 +171,7 @@ pub(super) fn collect(kernel: &mut Kernel, node: &Inode, closing: usize) {
         |(_, file)| matches!(&file.object, Object::Node(open) if open.node.number == node.number),
     );
     if users.count() <= closing {
+        watches::post(kernel, node, abi::IN_DELETE_SELF, 0, b"");
         let fs = Rc::make_mut(&mut kernel.fs);
         fs.resize(node, 0);
         if let Origin::Layer = node.origin {
@@ -180,6 +184,7 @@ pub(super) fn resize(call: &mut Call, node: &Inode, size: u64) {
     sharing::synchronize_file(call, node);
     modify(call, node);
     Rc::make_mut(&mut call.kernel.fs).resize(node, size);
+    watches::notify(call.kernel, node, abi::IN_MODIFY);
     sharing::synchronize_file(call, node);
 }
 

@@ -1,12 +1,14 @@
 //! Adding, removing and moving the names in folders.
 
+use std::rc::Rc;
+
 use linux_raw_sys::general::{self as abi, AT_FDCWD};
 use syscalls::Errno;
 
 use super::node::{Kind, Node, Origin};
 use super::permissions::{self, EXECUTE, Identity, WRITE};
 use super::resolve::{self, Follow, Found, check_flags, locate_name};
-use super::{folders, layer, synthetic};
+use super::{folders, layer, synthetic, watches};
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
 
@@ -79,6 +81,20 @@ pub(super) fn create(call: &mut Call, found: &Found, kind: Kind, mode: u32) -> R
 fn add_link(call: &mut Call, found: &Found, node: &Node) {
     layer::attach(call, &found.folder, &found.name, node);
     layer::change(call, node).links += 1;
+    watches::post(call.kernel, node, abi::IN_ATTRIB, 0, b"");
+    tell_folder(call, found, node, abi::IN_CREATE, 0);
+}
+
+fn tell_folder(call: &mut Call, found: &Found, node: &Node, event: u32, cookie: u32) {
+    watches::post(call.kernel, &found.folder, watches::about(node, event), cookie, &found.name);
+}
+
+fn tell_move(call: &mut Call, from: &Found, to: &Found, node: &Node) {
+    // The two halves share a number that no other move has.
+    let cookie = Rc::make_mut(&mut call.kernel.fs).next_number() as u32;
+    tell_folder(call, from, node, abi::IN_MOVED_FROM, cookie);
+    tell_folder(call, to, node, abi::IN_MOVED_TO, cookie);
+    watches::post(call.kernel, node, abi::IN_MOVE_SELF, 0, b"");
 }
 
 pub(crate) fn mkdir(call: &mut Call, path: Address, mode: u32) -> Reply {
@@ -188,6 +204,7 @@ pub(crate) fn unlinkat(call: &mut Call, directory: Fd, path: Address, flags: u32
     }
     layer::detach(call, &found.folder, &found.name);
     layer::drop_link(call, &node);
+    tell_folder(call, &found, &node, abi::IN_DELETE, 0);
     Ok(0)
 }
 
@@ -233,8 +250,12 @@ pub(crate) fn renameat2(
     }
     layer::detach(call, &from.folder, &from.name);
     layer::attach(call, &to.folder, &to.name, &node);
+    tell_move(call, &from, &to, &node);
     match &to.node {
-        Some(other) if exchanges => layer::attach(call, &from.folder, &from.name, other),
+        Some(other) if exchanges => {
+            layer::attach(call, &from.folder, &from.name, other);
+            tell_move(call, &to, &from, other);
+        }
         Some(other) => layer::drop_link(call, other),
         None => {}
     }

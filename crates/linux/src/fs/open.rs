@@ -6,13 +6,15 @@ use linux_raw_sys::general as abi;
 use statewalk_machine::HostFile;
 use syscalls::Errno;
 
+use super::contents::CHUNK;
 use super::devices::Device;
 use super::node::{Entry, Inode, Kind, NO_DISK, Node, State};
 use super::permissions::{self, EXECUTE, Identity, READ, WRITE};
 use super::resolve::{self, Follow};
-use super::{layer, locks, names, transfer, watches};
+use super::{layer, locks, names, sharing, transfer, watches};
 use crate::call::{Address, Call, Reply};
-use crate::descriptors::Fd;
+use crate::descriptors::{Descriptor, Fd};
+use crate::events::{Edges, PipeEnd, pipe};
 use crate::files::{Events, FileId, Object};
 use crate::{Kernel, REPORT_PATH};
 
@@ -48,11 +50,24 @@ pub(super) enum Captured {
     Nothing,
     Listing(Rc<[Entry]>),
     Text(Rc<[u8]>),
+    /// What an inotify instance has yet to tell.
+    Events(Rc<watches::Queue>),
 }
 
 impl OpenNode {
+    fn new(node: Node) -> Self {
+        Self { node, position: 0, captured: Captured::Nothing }
+    }
+
     pub(super) fn object(node: Node) -> Object {
-        Object::Node(Self { node, position: 0, captured: Captured::Nothing })
+        Object::Node(Self::new(node))
+    }
+
+    pub fn edges(&self) -> Edges {
+        match &self.captured {
+            Captured::Events(queue) => queue.edges,
+            _ => Edges::default(),
+        }
     }
 
     /// Whether epoll takes it. It refuses files that are always ready.
@@ -97,7 +112,9 @@ pub(crate) fn is_writable(flags: u32) -> bool {
 /// The node of any open file. One is made up for those that have no path.
 pub(super) fn node_of(call: &Call, file: FileId) -> Node {
     let (format, permissions) = match &call.kernel.files[file].object {
-        Object::Node(open) => return open.node.clone(),
+        Object::Node(open) | Object::Pipe(PipeEnd { name: Some(open), .. }) => {
+            return open.node.clone();
+        }
         Object::Socket(_) => (abi::S_IFSOCK, 0o777),
         Object::Pipe(_) => (abi::S_IFIFO, 0o600),
         _ => (0, 0o600),
@@ -131,6 +148,9 @@ pub(crate) fn openat(
     flags: u32,
     mode: u32,
 ) -> Reply {
+    if let Some(fd) = call.attempt.opening {
+        return pipe::await_partner(call, fd);
+    }
     let has = |flag: u32| flags & flag == flag;
     let temporary = has(abi::__O_TMPFILE);
     if !has(abi::O_PATH)
@@ -140,12 +160,18 @@ pub(crate) fn openat(
         return Err(Errno::EINVAL.into());
     }
     let path = resolve::read_path(call, path)?;
-    call.free_descriptor(0)?;
     let kept = flags & KEPT_FLAGS | abi::O_LARGEFILE;
     if path.starts_with(REPORT_PATH.as_bytes()) {
         let object = Device::Report.object(call.kernel);
-        return Ok(call.open(object, kept)? as u64);
+        // A sandbox that allows no descriptors must not silence a sanitizer.
+        let descriptors = &call.process().descriptors;
+        let fd = (0..Fd::MAX).find(|&fd| descriptors.get(fd).is_none()).ok_or(Errno::EMFILE)?;
+        let file = call.kernel.open(object, kept & !abi::O_CLOEXEC);
+        let descriptor = Descriptor { file, close_on_exec: has(abi::O_CLOEXEC) };
+        call.process_mut().descriptors.replace(fd, Some(descriptor));
+        return Ok(fd as u64);
     }
+    call.free_descriptor(0)?;
     let creates = has(abi::O_CREAT) && !has(abi::O_PATH);
     let exclusive = creates && has(abi::O_EXCL);
     let follow = match (exclusive, has(abi::O_NOFOLLOW)) {
@@ -159,6 +185,7 @@ pub(crate) fn openat(
     }
     if exclusive || creates && found.node.is_none() {
         let node = names::create(call, &found, Kind::File, mode)?;
+        watches::notify(call.kernel, &node, abi::IN_OPEN);
         return Ok(call.open(OpenNode::object(node), kept)? as u64);
     }
     let mut node = found.existing()?;
@@ -179,6 +206,10 @@ pub(crate) fn openat(
         call.kernel.files.get(file).ok_or(Errno::ENXIO)?;
         call.kernel.retain(file);
         return Ok(call.install(file, 0, has(abi::O_CLOEXEC))? as u64);
+    }
+    watches::notify(call.kernel, &node, abi::IN_OPEN);
+    if let Kind::Special(abi::S_IFIFO) = node.kind {
+        return pipe::open_named(call, node.number, OpenNode::new(node), kept);
     }
     Ok(call.open(OpenNode::object(node), kept)? as u64)
 }
@@ -203,13 +234,12 @@ fn prepare(call: &mut Call, node: &Node, flags: u32) -> Reply<()> {
     )?;
     match node.kind {
         Kind::File if truncates => layer::resize(call, node, 0),
-        Kind::Anonymous(_, abi::S_IFIFO) => {}
+        Kind::Anonymous(_, abi::S_IFIFO) | Kind::Special(abi::S_IFIFO) => {}
         Kind::Special(abi::S_IFSOCK) | Kind::Anonymous(..) | Kind::Device(Device::Terminal) => {
             return Err(Errno::ENXIO.into());
         }
-        Kind::Special(format) => {
-            let what = if format == abi::S_IFIFO { "a named pipe" } else { "a device" };
-            call.outside.note_unsupported(format_args!("open of {what}"));
+        Kind::Special(_) => {
+            call.outside.note_unsupported(format_args!("open of a device"));
             return Err(Errno::ENXIO.into());
         }
         _ => {}
@@ -236,12 +266,21 @@ pub(crate) fn close(kernel: &mut Kernel, file: FileId) {
     locks::release_file_locks(kernel, file);
     watches::forget(kernel, file);
     if let Some(node) = opened(kernel, file).map(|open| open.node.clone()) {
+        let flags = kernel.files[file].flags;
+        if flags & abi::O_PATH == 0 {
+            let event =
+                if is_writable(flags) { abi::IN_CLOSE_WRITE } else { abi::IN_CLOSE_NOWRITE };
+            watches::notify(kernel, &node, event);
+        }
         layer::collect(kernel, &node, 1);
     }
 }
 
 pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
     match opened(kernel, file).map(|open| &open.node.kind) {
+        Some(Kind::Device(Device::Watcher)) if watches::unread(kernel, file) > 0 => {
+            Events::READABLE
+        }
         Some(Kind::Device(device)) => device.readiness(),
         _ => Events::READABLE | Events::WRITABLE,
     }
@@ -289,19 +328,32 @@ pub(crate) fn contents_to_map(
     }
 }
 
+/// A program, and the user and group that its set-id bits give.
+pub(crate) type Runnable = (Rc<HostFile>, [Option<u32>; 2]);
+
 /// Finds a program for `exec`. An empty path means `directory` itself.
-pub(crate) fn open_executable(call: &mut Call, directory: Fd, path: &[u8]) -> Reply<Rc<HostFile>> {
+pub(crate) fn open_executable(call: &mut Call, directory: Fd, path: &[u8]) -> Reply<Runnable> {
     let node = resolve::find_as(call, Identity::of(call), directory, path, abi::AT_EMPTY_PATH)?;
     if !node.is_file() {
         return Err(Errno::EACCES.into());
     }
     permissions::require(call, &node, EXECUTE)?;
-    let contents = &call.kernel.fs.state(&node).contents;
-    if !contents.is_as_on_host(&node) {
-        if contents.size() > 0 {
-            call.outside.note_unsupported(format_args!("execve of a file that the target wrote"));
-        }
-        return Err(Errno::ENOEXEC.into());
+    sharing::synchronize_file(call, &node);
+    let (fs, host) = (&call.kernel.fs, &mut call.outside.host);
+    let State { permissions, user, group, contents, .. } = fs.state(&node);
+    let has = |bits: u32| permissions & bits == bits;
+    let ids =
+        [has(abi::S_ISUID).then_some(*user), has(abi::S_ISGID | abi::S_IXGRP).then_some(*group)];
+    if contents.is_as_on_host(&node) {
+        return Ok((host.open(&node)?, ids));
+    } else if contents.size() > layer::CAPACITY as u64 {
+        return Err(Errno::ENOMEM.into());
     }
-    Ok(call.outside.host.open(&node)?)
+    let chunks = 0..contents.size().div_ceil(CHUNK as u64);
+    let mut bytes =
+        chunks.map(|index| contents.chunk(host, &node, index)).collect::<Vec<_>>().into_flattened();
+    bytes.truncate(contents.size() as usize);
+    let file = host.hold(&fs.path(&node, &host.root()), &bytes)?;
+    call.outside.charge_copy(bytes.len());
+    Ok((file, ids))
 }

@@ -9,7 +9,7 @@ use super::devices::Device;
 use super::node::{Kind, Node};
 use super::open::{self, Captured, is_writable, usable_file};
 use super::permissions::{self, WRITE};
-use super::{layer, resolve, sharing, synthetic};
+use super::{layer, resolve, sharing, synthetic, watches};
 use crate::Kernel;
 use crate::buffers::{Buffers, Source};
 use crate::call::{Address, Call, Reply};
@@ -92,6 +92,9 @@ pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers, at: Option<
     if at.is_none() && done > 0 && !matches!(node.kind, Kind::Device(_)) {
         set_position(call.kernel, file, offset + done as u64);
     }
+    if done > 0 && node.is_file() {
+        watches::notify(call.kernel, &node, abi::IN_ACCESS);
+    }
     Ok(done as u64)
 }
 
@@ -142,6 +145,7 @@ pub(crate) fn write(call: &mut Call, file: FileId, source: Source, at: Option<u6
                 Ok(bytes.len())
             })?;
             sharing::synchronize_file(call, &node);
+            watches::notify(call.kernel, &node, abi::IN_MODIFY);
             if at.is_none() {
                 set_position(call.kernel, file, offset + done as u64);
             }
@@ -194,6 +198,7 @@ pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Addre
     let (node, offset) = start(call, file, None, 0)?;
     let answer = match (request, &node.kind) {
         (FIONREAD, Kind::File) => call.kernel.fs.state(&node).contents.size().wrapping_sub(offset),
+        (FIONREAD, Kind::Device(Device::Watcher)) => watches::unread(call.kernel, file) as u64,
         (FIONREAD, Kind::Device(device)) if device.is_stream() => 0,
         // The bits of entropy in a pool that is ready.
         (RNDGETENTCNT, Kind::Device(Device::Random | Device::Urandom)) => 256,

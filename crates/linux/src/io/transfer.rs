@@ -27,7 +27,12 @@ fn file_for(call: &Call, fd: Fd, at: Option<u64>, allows: fn(u32) -> bool) -> Re
     if allows(call.kernel.files[file].flags) { Ok(file) } else { Err(Errno::EBADF.into()) }
 }
 
-fn read_file(call: &mut Call, file: FileId, buffers: &Buffers, at: Option<u64>) -> Reply {
+pub(super) fn read_file(
+    call: &mut Call,
+    file: FileId,
+    buffers: &Buffers,
+    at: Option<u64>,
+) -> Reply {
     match call.kernel.files[file].object {
         Object::Node(_) => fs::read(call, file, buffers, at),
         Object::Socket(_) => net::read(call, file, buffers),
@@ -35,7 +40,7 @@ fn read_file(call: &mut Call, file: FileId, buffers: &Buffers, at: Option<u64>) 
     }
 }
 
-fn write_file(call: &mut Call, file: FileId, source: Source, at: Option<u64>) -> Reply {
+pub(super) fn write_file(call: &mut Call, file: FileId, source: Source, at: Option<u64>) -> Reply {
     match call.kernel.files[file].object {
         Object::Node(_) => fs::write(call, file, source, at),
         Object::Socket(_) => net::write(call, file, source),
@@ -137,19 +142,24 @@ pub(crate) fn pwritev2(
 }
 
 /// One side of a copy: a file, and the guest's variable that stands in for its position.
-struct Side {
-    file: FileId,
+pub(super) struct Side {
+    pub file: FileId,
     variable: Address,
-    at: Option<u64>,
+    pub at: Option<u64>,
 }
 
 impl Side {
-    fn new(call: &Call, fd: Fd, variable: Address, allows: fn(u32) -> bool) -> Reply<Self> {
+    pub fn new(call: &Call, fd: Fd, variable: Address, allows: fn(u32) -> bool) -> Reply<Self> {
         let at = call.read_optional(variable)?;
         Ok(Self { file: file_for(call, fd, at, allows)?, variable, at })
     }
 
-    fn appends(&self, call: &Call) -> bool {
+    /// Moves the variable, if there is one, past `done` bytes.
+    pub fn advance(&self, call: &mut Call, done: u64) -> Reply<()> {
+        self.at.map_or(Ok(()), |at| call.write(self.variable, &(at + done)))
+    }
+
+    pub fn appends(&self, call: &Call) -> bool {
         call.kernel.files[self.file].flags & abi::O_APPEND != 0
     }
 }
@@ -173,11 +183,8 @@ fn copy(call: &mut Call, from: &Side, to: &Side, length: usize) -> Reply {
     if from.at.is_none() {
         fs::set_position(call.kernel, from.file, start + done);
     }
-    for side in [from, to] {
-        if let Some(at) = side.at {
-            call.write(side.variable, &(at + done))?;
-        }
-    }
+    from.advance(call, done)?;
+    to.advance(call, done)?;
     Ok(done)
 }
 
@@ -205,10 +212,4 @@ pub(crate) fn copy_file_range(
         return Err(Errno::EINVAL.into());
     }
     if to.appends(call) { Err(Errno::EBADF.into()) } else { copy(call, &from, &to, length) }
-}
-
-/// EINVAL says that these files cannot be spliced, on which programs turn to `read` and `write`.
-pub(crate) fn splice(call: &mut Call) -> Reply {
-    call.outside.note_unsupported(format_args!("splice"));
-    Err(Errno::EINVAL.into())
 }

@@ -67,6 +67,19 @@ impl Credentials {
         self.capabilities.effective >> capability & 1 != 0
     }
 
+    /// Changes as `exec` does, for a file whose set-id bits give this user and group.
+    pub(super) fn execute(&mut self, given: [Option<u32>; 2]) {
+        for (ids, id) in [&mut self.user, &mut self.group].into_iter().zip(given) {
+            *ids = Ids { real: ids.real, ..Ids::all(id.unwrap_or(ids.effective)) };
+        }
+        self.keeps_capabilities = false;
+        // Others keep what they have, as they do with ambient capabilities.
+        if self.user.holds(0) {
+            self.capabilities.permitted = ALL_CAPABILITIES;
+            self.capabilities.effective = if self.is_root() { ALL_CAPABILITIES } else { 0 };
+        }
+    }
+
     fn set_user(&mut self, new: Ids) {
         let old = std::mem::replace(&mut self.user, new);
         if old.holds(0) && !new.holds(0) && !self.keeps_capabilities {

@@ -198,7 +198,7 @@ fn errno_of(stop: Stop) -> Errno {
     if let Stop::Error(errno) = stop { errno } else { Errno::EACCES }
 }
 
-fn open(call: &mut Call, directory: Fd, path: &[u8]) -> Result<Rc<HostFile>, LaunchError> {
+fn open(call: &mut Call, directory: Fd, path: &[u8]) -> Result<fs::Runnable, LaunchError> {
     fs::open_executable(call, directory, path)
         .map_err(|stop| LaunchError::Open { path: name_of(path), errno: errno_of(stop) })
 }
@@ -223,11 +223,11 @@ fn execute(
     mut arguments: Vec<Vec<u8>>,
     environment: Vec<Vec<u8>>,
 ) -> Result<(), LaunchError> {
-    let mut file = open(call, directory, path)?;
+    let (mut file, mut set_ids) = open(call, directory, path)?;
     let mut script = path.to_vec();
     for _ in 0..DEEPEST_SCRIPT {
         let Some(command) = script_command(&file) else { break };
-        file = open(call, abi::AT_FDCWD, &command[0])?;
+        (file, set_ids) = open(call, abi::AT_FDCWD, &command[0])?;
         let last = std::mem::replace(&mut script, command[0].clone());
         arguments.splice(..arguments.len().min(1), command.into_iter().chain([last]));
     }
@@ -236,10 +236,14 @@ fn execute(
     let executable = Executable::parse(file).map_err(failed)?;
     let interpreter =
         executable.interpreter().map(|path| open(call, abi::AT_FDCWD, path)).transpose()?;
-    let interpreter = interpreter.map(Executable::parse).transpose().map_err(failed)?;
+    let interpreter =
+        interpreter.map(|(file, _)| Executable::parse(file)).transpose().map_err(failed)?;
 
     spawn::return_memory(call);
     exit::end_other_threads(call);
+    let process = call.process_mut();
+    let set_ids = if process.settings.no_new_privileges { [None; 2] } else { set_ids };
+    Rc::make_mut(&mut process.credentials).execute(set_ids);
     let Credentials { user, group, .. } = *call.process().credentials;
     let mut random = [0; 16];
     call.process_mut().random.fill(&mut random);

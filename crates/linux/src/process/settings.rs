@@ -16,7 +16,7 @@ const ARCH_GET_FS: u32 = abi::ARCH_SET_FS + 1;
 pub(crate) struct Settings {
     pub parent_death_signal: u32,
     undumpable: bool,
-    no_new_privileges: bool,
+    pub(super) no_new_privileges: bool,
     nice: i32,
 }
 

@@ -53,6 +53,7 @@ pub(crate) fn clone(
         return Err(Errno::EINVAL.into());
     } else if call.kernel.threads.iter().count().max(call.kernel.processes.iter().count())
         >= MOST_THREADS
+        || is_at_limit(call)
     {
         return Err(Errno::EAGAIN.into());
     }
@@ -97,6 +98,18 @@ pub(crate) fn clone(
         return Err(Wait::on(Channel::Memory, None).into());
     }
     Ok(id as u64)
+}
+
+/// Whether the caller's user has as many threads, and children not waited for, as it may.
+fn is_at_limit(call: &Call) -> bool {
+    let (kernel, caller) = (&*call.kernel, &call.process().credentials);
+    let is_own = |process: &&Process| process.credentials.user.real == caller.user.real;
+    let living = kernel.threads.iter().map(|(_, thread)| &kernel.processes[thread.process]);
+    let ended = kernel.processes.iter().map(|(_, each)| each).filter(|each| each.status.is_some());
+    let is_exempt = caller.user.real == 0 || caller.may(abi::CAP_SYS_RESOURCE);
+    !is_exempt
+        && living.chain(ended).filter(is_own).count() as u64
+            >= call.process().limit(abi::RLIMIT_NPROC)
 }
 
 fn copy_process(call: &mut Call, id: i32, exit_signal: u32, lender: Option<i32>) -> usize {

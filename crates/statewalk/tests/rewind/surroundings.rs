@@ -50,3 +50,18 @@ fn a_target_finds_placed_files_as_the_chosen_user() {
     bench.statewalk(&format!("replay {finding}")).exits(2).says("correct --file");
     bench.statewalk(&format!("replay {finding} --file /etc/passwd=moved")).exits(1);
 }
+
+#[test]
+fn a_set_user_id_program_regains_root() {
+    let bench = Bench::with_server(
+        r#"
+#include <sys/stat.h>
+int main(int count, char **arguments) {
+    if (count == 1 && !chmod("/sbin/again", 04755) && !chdir("/") && !setuid(5))
+        execl("/sbin/again", arguments[0], "again", NULL);
+    printf("%d %d", getuid(), geteuid());
+    printf(" %d\n", setuid(6));
+}"#,
+    );
+    bench.statewalk("check --user 0 --file /sbin/again=server -- ./server").says("5 0 0\n");
+}

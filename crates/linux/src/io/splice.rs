@@ -1,0 +1,70 @@
+//! `splice` and `tee`, which here copy like any other call.
+
+use linux_raw_sys::general as abi;
+use syscalls::Errno;
+
+use super::transfer::{Side, read_file, write_file};
+use crate::buffers::{Buffers, Source};
+use crate::call::{Address, Call, Reply, Stop};
+use crate::descriptors::Fd;
+use crate::events::{pipe, would_block};
+use crate::files::Events;
+use crate::fs;
+
+const FLAGS: u32 =
+    abi::SPLICE_F_MOVE | abi::SPLICE_F_NONBLOCK | abi::SPLICE_F_MORE | abi::SPLICE_F_GIFT;
+
+pub(crate) fn splice(
+    call: &mut Call,
+    from: Fd,
+    from_offset: Address,
+    to: Fd,
+    to_offset: Address,
+    length: usize,
+    flags: u32,
+) -> Reply {
+    if length == 0 {
+        return Ok(0);
+    }
+    let from = Side::new(call, from, from_offset, fs::is_readable)?;
+    let to = Side::new(call, to, to_offset, fs::is_writable)?;
+    let done = copy(call, &from, &to, length, flags)?;
+    if let Some(pipe) = pipe::pipe_of(call.kernel, from.file) {
+        pipe::consume(call, pipe, done as usize);
+    }
+    from.advance(call, done)?;
+    to.advance(call, done).map(|()| done)
+}
+
+pub(crate) fn tee(call: &mut Call, from: Fd, to: Fd, length: usize, flags: u32) -> Reply {
+    let from = Side::new(call, from, 0, fs::is_readable)?;
+    let to = Side::new(call, to, 0, fs::is_writable)?;
+    for side in [&from, &to] {
+        pipe::pipe_of(call.kernel, side.file).ok_or(Errno::EINVAL)?;
+    }
+    if length == 0 { Ok(0) } else { copy(call, &from, &to, length, flags) }
+}
+
+/// Nothing is lost if it blocks: a pipe is only looked at, and anything else gives no more than fits.
+fn copy(call: &mut Call, from: &Side, to: &Side, mut length: usize, flags: u32) -> Reply {
+    let [source, sink] = [from, to].map(|side| pipe::pipe_of(call.kernel, side.file));
+    if flags & !FLAGS != 0 || source == sink || sink.is_none() && to.appends(call) {
+        return Err(Errno::EINVAL.into());
+    }
+    let block = |call: &Call, side: &Side, events| -> Stop {
+        match flags & abi::SPLICE_F_NONBLOCK {
+            0 => would_block(call.kernel, side.file, events),
+            _ => Errno::EAGAIN.into(),
+        }
+    };
+    if let Some(sink) = sink {
+        length = length.min(pipe::room(call, sink)?.ok_or_else(|| block(call, to, Events::OUT))?);
+    }
+    let bytes = match source {
+        Some(pipe) => {
+            pipe::peek(call.kernel, pipe, length).ok_or_else(|| block(call, from, Events::IN))?
+        }
+        None => Buffers::collect(length, |buffers| read_file(call, from.file, buffers, from.at))?,
+    };
+    if bytes.is_empty() { Ok(0) } else { write_file(call, to.file, Source::Kernel(&bytes), to.at) }
+}
