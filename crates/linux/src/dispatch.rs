@@ -227,7 +227,7 @@ system_calls! {
         prlimit64 => process::prlimit64,
         getrlimit => process::getrlimit,
         setrlimit => process::setrlimit,
-        seccomp => system::succeed,
+        seccomp => process::seccomp,
         personality => system::succeed,
 
         // Users and groups.

@@ -8,7 +8,7 @@ use crate::call::{Attempt, Call, Handler, Reply, Stop};
 use crate::dispatch::dispatch;
 use crate::process::Blocked;
 use crate::wait::Channel;
-use crate::{Instant, Kernel, Outside, shim, signal};
+use crate::{Instant, Kernel, Outside, process, shim, signal};
 
 /// A turn's fuel: about a quarter of a millisecond of instrumented code.
 const TURN_FUEL: u64 = 50_000;
@@ -238,7 +238,8 @@ impl Round {
         call.outside.calls += u64::from(!attempt.repeated);
         call.kernel.now = call.kernel.now.after(CALL_TIME);
         let reply = match name {
-            Some(name) => dispatch(call, name, arguments),
+            Some(name) => process::intercept(call, name, &arguments)
+                .unwrap_or_else(|| dispatch(call, name, arguments)),
             None if number == abi::CALL && arguments[0] == abi::OUT_OF_FUEL => Ok(0),
             None if number == abi::CALL => shim::request.handle(call, arguments),
             None => {

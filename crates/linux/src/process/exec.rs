@@ -119,6 +119,7 @@ impl Kernel {
             signals: Default::default(),
             clear_id: 0,
             robust_list: 0,
+            sandbox: Default::default(),
         });
         self.switch_to(process, machine, outside);
         let mut call =
@@ -281,6 +282,7 @@ fn execute(
         signals,
         clear_id: 0,
         robust_list: 0,
+        sandbox: thread.sandbox.clone(),
     };
     Ok(())
 }

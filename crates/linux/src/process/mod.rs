@@ -1,10 +1,12 @@
 //! Processes and their threads.
 
+mod bpf;
 mod credentials;
 mod exec;
 mod exit;
 mod futex;
 mod limits;
+mod seccomp;
 mod settings;
 mod spawn;
 
@@ -16,6 +18,7 @@ pub(crate) use exec::{execve, execveat};
 pub(crate) use exit::*;
 pub(crate) use futex::*;
 pub(crate) use limits::*;
+pub(crate) use seccomp::{Sandbox, intercept, seccomp};
 pub(crate) use settings::*;
 pub(crate) use spawn::*;
 use statewalk_machine::{Context, Space};
@@ -85,6 +88,7 @@ pub(crate) struct Thread {
     /// The word to clear and wake when it ends.
     pub clear_id: Address,
     pub robust_list: Address,
+    pub sandbox: Sandbox,
 }
 
 /// A call that could not finish yet.

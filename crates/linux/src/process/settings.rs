@@ -1,4 +1,4 @@
-//! A process's ids and small settings. Those that would restrict it are kept, never applied.
+//! A process's ids and small settings.
 
 use std::rc::Rc;
 
@@ -108,7 +108,7 @@ pub(crate) fn arch_prctl(call: &mut Call, request: u32, address: Address) -> Rep
     Ok(0)
 }
 
-pub(crate) fn prctl(call: &mut Call, request: u32, value: u64) -> Reply {
+pub(crate) fn prctl(call: &mut Call, request: u32, value: u64, second: u64) -> Reply {
     let settings = call.process().settings;
     match request {
         option::PR_SET_NAME => {
@@ -139,9 +139,9 @@ pub(crate) fn prctl(call: &mut Call, request: u32, value: u64) -> Reply {
         }
         option::PR_GET_KEEPCAPS => return Ok(call.process().credentials.keeps_capabilities.into()),
         option::PR_CAPBSET_READ if value <= abi::CAP_LAST_CAP.into() => return Ok(1),
-        option::PR_SET_SECCOMP
-        | option::PR_GET_SECCOMP
-        | option::PR_CAPBSET_DROP
+        option::PR_SET_SECCOMP => return super::seccomp::set_mode(call, value, second),
+        option::PR_GET_SECCOMP => return Ok(call.thread().sandbox.mode()),
+        option::PR_CAPBSET_DROP
         | option::PR_CAP_AMBIENT
         | option::PR_SET_SECUREBITS
         | option::PR_GET_SECUREBITS

@@ -96,6 +96,15 @@ pub(crate) fn fault(call: &mut Call, fault: Fault) -> bool {
     act(call, &info, if hopeless { Action::default() } else { action }, error)
 }
 
+/// Sends the SIGSYS of a seccomp filter, which cannot be blocked or ignored.
+pub(crate) fn forbid_call(call: &mut Call, fields: [u64; 2], error: i32, may_be_handled: bool) {
+    let action = call.process().signals.action(abi::SIGSYS);
+    let is_blocked = call.thread().signals.mask & bit(abi::SIGSYS) != 0;
+    let is_handled = may_be_handled && !is_blocked && action.handler != IGNORE;
+    let info = Info { error, ..Info::new(abi::SIGSYS, abi::SYS_SECCOMP as i32, fields) };
+    act(call, &info, if is_handled { action } else { Action::default() }, 0);
+}
+
 /// `error` is the processor's error code for a fault, and otherwise 0.
 fn act(call: &mut Call, info: &Info, action: Action, error: u64) -> bool {
     // A child that serves one connection may well die of a broken pipe. A whole server may not.

@@ -9,7 +9,7 @@ mod stopping;
 use std::rc::Rc;
 
 pub(crate) use calls::*;
-pub(crate) use delivery::{deliver, fault, interrupt, is_interrupted};
+pub(crate) use delivery::{deliver, fault, forbid_call, interrupt, is_interrupted};
 pub(crate) use file::{SignalFile, signalfd, signalfd4};
 pub(crate) use frame::rt_sigreturn;
 use linux_raw_sys::general as abi;

@@ -1,4 +1,7 @@
-//! `--file` and `--user`.
+//! Who a target is, which files it finds, and what it forbids itself.
+
+use statewalk_conversation::Step;
+use statewalk_runner::{Outcome, RunOptions, Runner, Target};
 
 use crate::support::Bench;
 
@@ -64,4 +67,47 @@ int main(int count, char **arguments) {
 }"#,
     );
     bench.statewalk("check --user 0 --file /sbin/again=server -- ./server").says("5 0 0\n");
+}
+
+/// Like a privilege-separated child, it allows itself little more than to read and to reply.
+const SANDBOXED: &str = r#"
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##call, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
+PLANTED static const char *handle(const char *message, size_t length) {
+    if (length && message[0] == '!') {
+        getppid();
+        OVERFLOW_THE_HEAP();
+    }
+    return "ok\n";
+}
+int main(void) {
+    struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_ABS, 0), ALLOW(read), ALLOW(sendto),
+                                 BPF_STMT(BPF_RET, SECCOMP_RET_KILL)};
+    int connection = accept(bind_loopback(SOCK_STREAM), NULL, NULL);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, code}))
+        return 3;
+    converse(connection, handle);
+}
+"#;
+
+#[test]
+fn a_sandbox_binds_a_stock_program_and_does_not_silence_a_sanitizer() {
+    let bench = Bench::with_server(SANDBOXED);
+    bench.write("seed", "!");
+    bench.statewalk("check -i seed -- ./server").exits(1).says("heap-buffer-overflow");
+
+    bench.compile_plain(&bench.path("server.c"), "stock");
+    let mut runner =
+        Runner::start(&Target::new(vec![bench.path("stock").into()]).unwrap()).unwrap();
+    let mut outcome = |bytes: &[u8]| {
+        let steps = [Step::Send { connection: 0, bytes: bytes.into() }];
+        runner.run_fresh(&steps, RunOptions::default(), false).unwrap().outcome
+    };
+    assert_eq!(outcome(b"hello"), Outcome::Completed);
+    assert!(matches!(outcome(b"!"), Outcome::Failed(_)));
 }
