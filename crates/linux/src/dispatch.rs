@@ -9,18 +9,26 @@ use crate::{events, fs, io, ipc, memory, net, process, random, signal, system, t
 /// Every call is in one of three lists, and the compiler checks that none is left out.
 macro_rules! system_calls {
     (
-        emulated { $($name:ident => $handler:expr,)* }
+        emulated { $($topic:literal: $($name:ident => $handler:expr,)*)* }
         refused { $($errno:ident: $($refused:ident)*;)* }
         unsupported { $($unsupported:ident)* }
     ) => {
         const _: () = assert!(
-            [$(Sysno::$name,)* $($(Sysno::$refused,)*)* $(Sysno::$unsupported,)*].len() == Sysno::count(),
+            [$($(Sysno::$name,)*)* $($(Sysno::$refused,)*)* $(Sysno::$unsupported,)*].len() == Sysno::count(),
             "a system call is in no list, or in two"
         );
 
+        /// The three lists, each in labelled parts.
+        #[cfg(test)]
+        const LISTS: [&[(&str, &[Sysno])]; 3] = [
+            &[$(($topic, &[$(Sysno::$name,)*]),)*],
+            &[$((stringify!($errno), &[$(Sysno::$refused,)*]),)*],
+            &[("ENOSYS", &[$(Sysno::$unsupported,)*])],
+        ];
+
         pub(crate) fn dispatch(call: &mut Call, number: Sysno, arguments: [u64; 6]) -> Reply {
             match number {
-                $(Sysno::$name => Handler::handle($handler, call, arguments),)*
+                $($(Sysno::$name => Handler::handle($handler, call, arguments),)*)*
                 $($(Sysno::$refused)|* => Err(Errno::$errno.into()),)*
                 _ => {
                     call.outside.note_unsupported(format_args!("{}", number.name()));
@@ -33,7 +41,7 @@ macro_rules! system_calls {
 
 system_calls! {
     emulated {
-        // Descriptors, reading and writing.
+        "Descriptors, reading and writing":
         read => io::read,
         write => io::write,
         pread64 => io::pread64,
@@ -56,7 +64,7 @@ system_calls! {
         fcntl => io::fcntl,
         ioctl => io::ioctl,
 
-        // Paths and files.
+        "Paths and files":
         open => fs::open,
         openat => fs::openat,
         creat => fs::creat,
@@ -134,7 +142,7 @@ system_calls! {
         inotify_add_watch => fs::inotify_add_watch,
         inotify_rm_watch => fs::inotify_rm_watch,
 
-        // Sockets.
+        "Sockets":
         socket => net::socket,
         socketpair => net::socketpair,
         bind => net::bind,
@@ -154,7 +162,7 @@ system_calls! {
         recvmsg => net::recvmsg,
         recvmmsg => net::recvmmsg,
 
-        // Pipes, counters, timers and readiness.
+        "Pipes, counters, timers and readiness":
         pipe => events::pipe,
         pipe2 => events::pipe2,
         eventfd => events::eventfd,
@@ -173,7 +181,7 @@ system_calls! {
         epoll_pwait => events::epoll_pwait,
         epoll_pwait2 => events::epoll_pwait2,
 
-        // Memory.
+        "Memory":
         mmap => memory::mmap,
         munmap => memory::munmap,
         mprotect => memory::mprotect,
@@ -188,7 +196,7 @@ system_calls! {
         mlockall => system::succeed,
         munlockall => system::succeed,
 
-        // System V shared memory and semaphores.
+        "System V shared memory and semaphores":
         shmget => ipc::shmget,
         shmat => ipc::shmat,
         shmdt => ipc::shmdt,
@@ -198,7 +206,7 @@ system_calls! {
         semtimedop => ipc::semtimedop,
         semctl => ipc::semctl,
 
-        // Processes and threads.
+        "Processes and threads":
         clone => process::clone,
         fork => process::fork,
         vfork => process::vfork,
@@ -230,7 +238,7 @@ system_calls! {
         seccomp => process::seccomp,
         personality => system::succeed,
 
-        // Users and groups.
+        "Users and groups":
         getuid => process::get_real::<USER>,
         geteuid => process::get_effective::<USER>,
         getresuid => process::get_all::<USER>,
@@ -250,7 +258,7 @@ system_calls! {
         capget => process::capget,
         capset => process::capset,
 
-        // Signals.
+        "Signals":
         rt_sigaction => signal::rt_sigaction,
         rt_sigprocmask => signal::rt_sigprocmask,
         rt_sigreturn => signal::rt_sigreturn,
@@ -267,7 +275,7 @@ system_calls! {
         tkill => signal::tkill,
         tgkill => signal::tgkill,
 
-        // Time.
+        "Time":
         clock_gettime => time::clock_gettime,
         clock_getres => time::clock_getres,
         gettimeofday => time::gettimeofday,
@@ -285,7 +293,7 @@ system_calls! {
         timer_getoverrun => time::timer_getoverrun,
         timer_delete => time::timer_delete,
 
-        // The machine.
+        "The machine":
         getrandom => random::getrandom,
         uname => system::uname,
         sysinfo => system::sysinfo,
@@ -326,5 +334,44 @@ system_calls! {
         futex_waitv set_mempolicy_home_node futex_wake futex_wait futex_requeue statmount listmount
         lsm_get_self_attr lsm_set_self_attr lsm_list_modules setxattrat getxattrat listxattrat
         removexattrat open_tree_attr file_getattr file_setattr
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::LISTS;
+
+    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/compatibility.md");
+    const MARK: &str = "<!-- The rest is generated from crates/linux/src/dispatch.rs. -->\n";
+
+    fn tables() -> String {
+        let headings = [("Emulated", "Topic"), ("Refused", "Error"), ("Unsupported", "Error")];
+        let mut text = String::new();
+        for ((title, label), parts) in headings.into_iter().zip(LISTS) {
+            let count: usize = parts.iter().map(|(_, calls)| calls.len()).sum();
+            writeln!(text, "\n### {title}: {count}\n\n| {label} | Calls |\n|---|---|").unwrap();
+            for (label, calls) in parts {
+                let mut names: Vec<_> = calls.iter().map(|call| call.name()).collect();
+                names.sort_unstable();
+                writeln!(text, "| {label} | `{}` |", names.join("`, `")).unwrap();
+            }
+        }
+        text
+    }
+
+    #[test]
+    fn the_compatibility_page_is_current() {
+        let page = std::fs::read_to_string(PAGE).unwrap();
+        let (prose, _) = page.split_once(MARK).expect("the page has lost its mark");
+        let wanted = [prose, MARK, &tables()].concat();
+        if std::env::var_os("REGENERATE").is_some() {
+            return std::fs::write(PAGE, wanted).unwrap();
+        }
+        assert!(
+            page == wanted,
+            "docs/compatibility.md is stale; run `REGENERATE=1 cargo test -p statewalk-linux compatibility`"
+        );
     }
 }
