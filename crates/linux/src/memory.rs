@@ -113,6 +113,9 @@ pub(crate) fn mmap(
         }
         Mappable::Zero => place(call, hint, flags, template)?,
     };
+    if shared && sharing::is_doubled(call, start) {
+        call.outside.note_unsupported(format_args!("two shared mappings of a page in one process"));
+    }
     call.outside.mapped += promised;
     Ok(start)
 }

@@ -193,6 +193,19 @@ pub(crate) fn check(call: &Call, window: Window, length: u64) -> Reply<()> {
     }
 }
 
+/// Whether the caller's new mapping at `start` has a page that another of its mappings has too.
+pub(crate) fn is_doubled(call: &Call, start: Address) -> bool {
+    let views = &call.process().views;
+    let Some(new) = views.find(start) else { return false };
+    views.0.iter().any(|old| {
+        let (one, other) = (chunks(new), chunks(old));
+        old.range != new.range
+            && old.node.number == new.node.number
+            && one.start < other.end
+            && other.start < one.end
+    })
+}
+
 /// Shows a file in `range`, which has just been mapped as shared zeros.
 pub(crate) fn attach(call: &mut Call, range: Range<Address>, window: Window) {
     call.kernel.retain(window.file);

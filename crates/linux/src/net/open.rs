@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use linux_raw_sys::general::{O_CLOEXEC, O_NONBLOCK, O_RDWR};
 use linux_raw_sys::net as abi;
-use linux_raw_sys::netlink::NETLINK_ROUTE;
+use linux_raw_sys::netlink::{NETLINK_AUDIT, NETLINK_ROUTE};
 use syscalls::Errno;
 
 use super::control::Identity;
@@ -53,7 +53,11 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
         _ => return Err(Errno::ESOCKTNOSUPPORT.into()),
     };
     if protocol != 0 && protocol != own_protocol {
-        call.outside.note_unsupported(format_args!("socket(family {family}, protocol {protocol})"));
+        // Every login tries this, and takes the error to mean a kernel without auditing.
+        if (domain, protocol) != (Domain::Netlink, NETLINK_AUDIT) {
+            call.outside
+                .note_unsupported(format_args!("socket(family {family}, protocol {protocol})"));
+        }
         return Err(Errno::EPROTONOSUPPORT.into());
     }
     Ok(Socket::new(domain, kind, Options::default()))

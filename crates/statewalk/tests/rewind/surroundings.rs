@@ -111,3 +111,23 @@ fn a_sandbox_binds_a_stock_program_and_does_not_silence_a_sanitizer() {
     assert_eq!(outcome(b"hello"), Outcome::Completed);
     assert!(matches!(outcome(b"!"), Outcome::Failed(_)));
 }
+
+#[test]
+fn a_page_mapped_twice_is_named_and_the_audit_socket_is_not() {
+    let bench = Bench::with_server(
+        r#"
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <sys/mman.h>
+static const char *echo(const char *message, size_t length) { return length ? message : ""; }
+int main(int count, char **arguments) {
+    int fd = open("ring", O_RDWR | O_CREAT, 0600);
+    socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT);
+    for (int i = 1; i < count; i++)
+        mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fd, 4096 * atoi(arguments[i]));
+    serve(echo);
+}"#,
+    );
+    bench.statewalk("check -- ./server 0 1").exits(0).omits("unsupported");
+    bench.statewalk("check -- ./server 0 1 0").exits(0).says("two shared mappings of a page");
+}
