@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::UnknownProtocol;
-use statewalk_runner::{Placement, ResponseCodes, RoleChoice, Selection, Target, Transport};
+use statewalk_runner::{Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;
@@ -47,6 +47,10 @@ pub struct RecordedTarget {
     limits: Limits,
     #[serde(default)]
     variables: Variables,
+    #[serde(default)]
+    cover: Vec<String>,
+    #[serde(default)]
+    no_cover: Vec<String>,
     #[serde(default)]
     protocol: ProtocolName,
     #[serde(default)]
@@ -178,6 +182,8 @@ impl RecordedTarget {
                 snapshot_memory: target.limits.snapshot_memory,
             },
             variables: Variables { block, add, only },
+            cover: target.covered.add.clone(),
+            no_cover: target.covered.skip.clone(),
             protocol: ProtocolName(target.responses),
             environment: target.environment.iter().map(variable).collect(),
         }
@@ -217,6 +223,7 @@ impl RecordedTarget {
         target.limits.snapshot_memory = self.limits.snapshot_memory;
         let Variables { block, add, only } = self.variables.clone();
         target.variables = Selection { block, add, only };
+        target.covered = Covered { add: self.cover.clone(), skip: self.no_cover.clone() };
         target.responses = self.protocol.0;
         target.role = self.role.0;
         target.peer = self.peer.as_ref().map(|peer| peer.iter().map(OsText::restore).collect());

@@ -3,11 +3,13 @@
 //! Linux can make `rdtsc` fault. Few processors can hide `rdrand` and `rdseed`, so those are
 //! rewritten to an undefined instruction with the same operand when their file is mapped.
 
+use std::cell::LazyCell;
+
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use object::LittleEndian as Le;
-use object::elf::{self, ProgramHeader64};
 use zerocopy::IntoBytes;
 
+use crate::functions::{is_code, read, unwindable};
 use crate::loader::program_headers;
 use crate::{Backing, Context, Fault, HostFile, Machine, MapError, Mapping, PAGE, Protection};
 
@@ -17,8 +19,6 @@ const RANDOM: u8 = 0xc7;
 const REWRITTEN: u8 = 0xff;
 /// The operand byte of either instruction, whatever its register.
 const OPERANDS: std::ops::RangeFrom<u8> = 0xf0..;
-/// The only form of `.eh_frame_hdr` that linkers write: 32-bit offsets.
-const TABLE_FORM: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 const OVERFLOW_TO_CARRY: u64 = 0x8d5;
 const CARRY: u64 = 1;
 
@@ -31,37 +31,15 @@ pub struct RandomSites {
     pub has_others: bool,
 }
 
-fn read(file: &HostFile, offset: u64, length: u64) -> Vec<u8> {
-    let mut bytes = vec![0; length.min(file.size()) as usize];
-    let length = file.read_at(offset, &mut bytes);
-    bytes.truncate(length);
-    bytes
-}
-
-fn word(bytes: &[u8], at: usize) -> Option<i64> {
-    Some(i32::from_le_bytes(*bytes.get(at..)?.first_chunk()?).into())
-}
-
-/// The start of the function that the unwind tables give for `address`.
-fn function_at(file: &HostFile, headers: &[ProgramHeader64<Le>], address: u64) -> Option<u64> {
-    let header = headers.iter().find(|header| header.p_type.get(Le) == elf::PT_GNU_EH_FRAME)?;
-    let (base, table) =
-        (header.p_vaddr.get(Le), read(file, header.p_offset.get(Le), header.p_filesz.get(Le)));
-    let rows = table.strip_prefix(&TABLE_FORM)?.get(8..)?.as_chunks::<8>().0;
-    let start = |row: &[u8; 8]| base.wrapping_add_signed(word(row, 0).unwrap_or(0));
-    let row = rows[..rows.partition_point(|row| start(row) <= address)].last()?;
-    // The descriptions lie in the table's segment. Each has its function's size after three words.
-    let description = read(file, header.p_offset.get(Le).wrapping_add_signed(word(row, 4)?), 16);
-    (address - start(row) < word(&description, 12)? as u64).then(|| start(row))
-}
-
 impl RandomSites {
     pub(crate) fn find(file: &HostFile) -> Self {
         let (mut sites, headers) = (Self::default(), program_headers(file).unwrap_or_default());
-        let is_code = |header: &&ProgramHeader64<Le>| {
-            header.p_type.get(Le) == elf::PT_LOAD && header.p_flags.get(Le).contains(elf::PF_X)
+        let known = LazyCell::new(|| unwindable(file, &headers).unwrap_or_default());
+        let function_at = |address: u64| {
+            let last = known[..known.partition_point(|function| function.start <= address)].last();
+            last.filter(|function| function.contains(&address)).map(|function| function.start)
         };
-        for segment in headers.iter().filter(is_code) {
+        for segment in headers.iter().filter(|header| is_code(header)) {
             let (base, offset) = (segment.p_vaddr.get(Le), segment.p_offset.get(Le));
             let code = read(file, offset, segment.p_filesz.get(Le));
             for at in memchr::memmem::find_iter(&code, &[ESCAPE, RANDOM]) {
@@ -69,7 +47,7 @@ impl RandomSites {
                 if !OPERANDS.contains(operand) {
                     continue;
                 }
-                match function_at(file, &headers, base.wrapping_add(at as u64))
+                match function_at(base.wrapping_add(at as u64))
                     .and_then(|start| start.checked_sub(base))
                 {
                     Some(start) => {

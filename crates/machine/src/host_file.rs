@@ -6,10 +6,11 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 
-use crate::RandomSites;
+use crate::{RandomSites, SharedBuffer};
 
 /// A file that a guest can read and map.
 #[derive(Debug)]
@@ -18,6 +19,10 @@ pub struct HostFile {
     path: PathBuf,
     size: u64,
     random_sites: OnceCell<RandomSites>,
+    /// Whether `path` leads to it, and so stands for these contents alone.
+    pub(crate) is_at_path: bool,
+    /// What the host maps in its place.
+    copy: Option<Rc<SharedBuffer>>,
 }
 
 impl HostFile {
@@ -37,6 +42,8 @@ impl HostFile {
             path: path.to_owned(),
             size: metadata.len(),
             random_sites: OnceCell::new(),
+            is_at_path: true,
+            copy: None,
         })
     }
 
@@ -45,7 +52,24 @@ impl HostFile {
         let file = File::from(rustix::fs::memfd_create("program", MemfdFlags::CLOEXEC)?);
         file.write_all_at(bytes, 0)?;
         let size = bytes.len() as u64;
-        Ok(Self { file, path: path.to_owned(), size, random_sites: OnceCell::new() })
+        Ok(Self { file, path: path.to_owned(), size, random_sites: OnceCell::new(), is_at_path: false, copy: None })
+    }
+
+    /// The same file, which reads as before but is mapped from `copy`.
+    pub(crate) fn mapped_from(&self, copy: Rc<SharedBuffer>) -> io::Result<Self> {
+        Ok(Self {
+            file: self.file.try_clone()?,
+            path: self.path.clone(),
+            size: self.size,
+            random_sites: OnceCell::new(),
+            is_at_path: self.is_at_path,
+            copy: Some(copy),
+        })
+    }
+
+    /// Whether its mappings follow a copy that changes.
+    pub(crate) fn has_breakpoints(&self) -> bool {
+        self.copy.is_some()
     }
 
     /// The path that it was opened by.
@@ -84,6 +108,6 @@ impl HostFile {
     }
 
     pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+        self.copy.as_ref().map_or(self.file.as_fd(), |copy| copy.as_fd())
     }
 }

@@ -11,14 +11,18 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("statewalk runs on x86-64 Linux only");
 
+mod blocks;
+mod breakpoints;
 mod cpu;
 mod entropy;
+mod functions;
 mod host_file;
 mod loader;
 mod machine;
 mod memory;
 mod shared_buffer;
 
+pub use breakpoints::{Breakpoints, ModuleChoice};
 pub use cpu::{Context, Fault, Registers};
 pub use entropy::{Draw, RandomSites};
 pub use host_file::HostFile;

@@ -8,7 +8,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::cpu::{Cpu, Exit, direct_entry};
 use crate::memory::Memory;
-use crate::{BadAddress, Bank, Context, Draw, Fault, MapError, Mapping, Protection, Space};
+use crate::{
+    BadAddress, Bank, Breakpoints, Context, Draw, Fault, MapError, Mapping, Protection, Space,
+};
 
 /// Guests use fixed addresses and the process's signal handlers.
 static ONLY_MACHINE: Mutex<()> = Mutex::new(());
@@ -72,6 +74,8 @@ pub struct Machine {
     aside: Memory,
     /// The most bytes that a guest may have written.
     pub memory_limit: u64,
+    /// Coverage of code that has no counters.
+    pub breakpoints: Breakpoints,
     _only: MutexGuard<'static, ()>,
 }
 
@@ -88,7 +92,14 @@ impl Machine {
                 execute_again();
             }
         })?;
-        Ok(Self { cpu: Cpu::new()?, memory, aside, memory_limit: u64::MAX, _only: only })
+        Ok(Self {
+            cpu: Cpu::new()?,
+            memory,
+            aside,
+            memory_limit: u64::MAX,
+            breakpoints: Breakpoints::default(),
+            _only: only,
+        })
     }
 
     /// Whether `rdtsc` traps. A sandbox around this process may forbid that.
@@ -128,6 +139,9 @@ impl Machine {
                 // The first tick can come at any moment, so only a second one means anything.
                 Exit::Tick if ticked => return Trap::Tick,
                 Exit::Tick => ticked = true,
+                Exit::Fault(fault) if self.spring_breakpoint(context, fault).is_some() => {
+                    ticked = false
+                }
                 Exit::Fault(fault) => match self.memory.resolve(fault) {
                     Some(fault) => {
                         return self
@@ -208,7 +222,8 @@ impl Machine {
     }
 
     /// Adds a mapping, in place of whatever the guest had there.
-    pub fn map(&mut self, mapping: Mapping) -> Result<(), MapError> {
+    pub fn map(&mut self, mut mapping: Mapping) -> Result<(), MapError> {
+        self.breakpoints.plant(&mut mapping);
         self.memory.map(mapping.clone())?;
         self.rewrite_random(&mapping)
     }
@@ -220,6 +235,9 @@ impl Machine {
 
     /// Changes the protection of whatever is mapped in `range`.
     pub fn protect(&mut self, range: &Range<u64>, protection: Protection) -> Result<(), MapError> {
+        if protection.contains(Protection::WRITE) {
+            self.breakpoints.abandon(self.memory.overlapping(range), range);
+        }
         self.memory.protect(range, protection)
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr;
 
 use rustix::fs::{MemfdFlags, SealFlags};
@@ -76,6 +76,12 @@ impl SharedBuffer {
         let count = bytes.len().min(self.length - offset);
         // SAFETY: as in `write`.
         unsafe { ptr::copy_nonoverlapping(self.start.add(offset), bytes.as_mut_ptr(), count) };
+    }
+}
+
+impl AsFd for SharedBuffer {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
     }
 }
 

@@ -3,6 +3,7 @@
 mod boot;
 mod environment;
 mod flights;
+mod modules;
 mod peer;
 mod play;
 mod responses;
@@ -14,6 +15,7 @@ mod target;
 mod tree;
 
 pub use flights::{Flight, Side};
+pub use modules::Covered;
 pub use responses::ResponseCodes;
 pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
 pub use runner::{Runner, Snapshot};

@@ -90,10 +90,12 @@ impl Session {
             peer.kernel.rewind(saved, machine);
         }
         let logs = std::mem::take(&mut control(machine).log_comparisons);
+        let choice = machine.breakpoints.choice.take();
         let result = action(self);
 
         let Self { peer, machine, .. } = self;
         control(machine).log_comparisons = logs;
+        machine.breakpoints.choice = choice;
         if peer.shares_bank {
             peer.kernel.leave(machine, &mut peer.outside);
         } else {

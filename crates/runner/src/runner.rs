@@ -1,5 +1,6 @@
 //! Starts a target, and plays steps from its snapshots.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use statewalk_conversation::Step;
@@ -20,6 +21,7 @@ pub struct Snapshot(Rc<World>);
 pub struct Runner {
     target: Target,
     startup: Startup,
+    is_instrumented: bool,
     tree: Tree<Snapshot>,
     /// The bytes of guest pages that the first snapshot holds. The budget is for the others.
     root_bytes: u64,
@@ -34,13 +36,20 @@ impl Runner {
     /// The process may be executed again first, as [`Machine::new`] describes.
     pub fn start(target: &Target) -> Result<Self, Box<StartError>> {
         let mut session = new_session(target)?;
-        let startup = boot(&mut session, target, false)?;
+        let mut startup = boot(&mut session, target, false)?;
+        // Only a start shows whether any module announces counters.
+        let is_instrumented = session.outside.coverage.edge_count() > 0;
+        if let Some(choice) = target.covered.choice(&startup.program, is_instrumented) {
+            session.machine.breakpoints.choice = Some(choice);
+            startup = boot(&mut session, target, false)?;
+        }
         let responses = Responses::new(target.responses, session.outside.states.variables());
         session.world.responses = responses;
         let tree = Tree::new(Snapshot(Rc::new(session.save())));
         Ok(Self {
             target: target.clone(),
             startup,
+            is_instrumented,
             tree,
             root_bytes: saved_bytes(),
             responses,
@@ -53,9 +62,26 @@ impl Runner {
         &self.startup
     }
 
-    /// The edges in all code loaded so far. None means that the target is not instrumented.
+    /// The edges in all code loaded so far. A block with a breakpoint counts as one.
     pub fn edge_count(&self) -> usize {
         self.session.outside.coverage.edge_count()
+    }
+
+    /// Whether start-up loaded any code that counts its own edges.
+    pub fn is_instrumented(&self) -> bool {
+        self.is_instrumented
+    }
+
+    /// The files loaded so far whose coverage comes from breakpoints.
+    pub fn covered_modules(&self) -> impl Iterator<Item = &Path> {
+        self.session.machine.breakpoints.modules().map(|(path, _)| path)
+    }
+
+    /// Leaves breakpoints on just the blocks that are not `known`. The others cost no time, and
+    /// are missing from [`Run::hits`], until a later call says otherwise.
+    pub fn retire_blocks(&mut self, known: impl Fn(u32) -> bool) {
+        let Session { outside, machine, .. } = &mut self.session;
+        outside.coverage.retire_blocks(&mut machine.breakpoints, known);
     }
 
     /// Every variable known, watched or not. The list grows on `dlopen` and with annotations.

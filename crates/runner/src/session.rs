@@ -184,6 +184,7 @@ impl Session {
         self.outside.reply_ends.clear();
 
         self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
+        self.outside.coverage.collect_blocks(&mut self.machine.breakpoints);
         self.report_response_codes(reply, states);
         let outside = &mut self.outside;
         merge_hits(&mut outside.coverage.hits, hits);

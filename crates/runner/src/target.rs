@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{Endpoint, Placement, ResponseCodes, Selection, Transport};
+use crate::{Covered, Endpoint, Placement, ResponseCodes, Selection, Transport};
 
 /// A program to start, and the world to start it in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub struct Target {
     pub limits: Limits,
     /// Which state variables to watch, besides those that look like state.
     pub variables: Selection,
+    /// Which modules get breakpoints, besides those of a target that is not instrumented.
+    pub covered: Covered,
     /// Whether the codes in its replies count as states.
     pub responses: ResponseCodes,
     /// Whether it is a server or a client.
@@ -68,6 +70,7 @@ impl Target {
             listen: Listen::default(),
             limits: Limits::default(),
             variables: Selection::default(),
+            covered: Covered::default(),
             responses: ResponseCodes::default(),
             role: RoleChoice::default(),
             peer: None,

@@ -57,6 +57,10 @@ impl Seen {
         self.buckets.get(hit.edge as usize).copied().unwrap_or(0)
     }
 
+    pub fn has(&self, edge: u32) -> bool {
+        self.buckets(Hit { edge, count: 1 }) != 0
+    }
+
     pub fn is_new(&self, hit: Hit) -> bool {
         bucket(hit) & !self.buckets(hit) != 0
     }

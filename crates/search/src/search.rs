@@ -158,6 +158,11 @@ impl<P: Player> Search<P> {
         stages.map(|(stage, &stats)| StageStats { queue: self.state.places.queued(stage), ..stats })
     }
 
+    /// Whether some entry takes `edge`.
+    pub fn has_reached(&self, edge: u32) -> bool {
+        self.state.corpus.seen.has(edge)
+    }
+
     /// The entries, oldest first.
     pub fn corpus(&self) -> &[Entry] {
         &self.state.corpus.entries

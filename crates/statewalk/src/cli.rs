@@ -176,6 +176,12 @@ pub struct TargetOptions {
     /// The comparisons in one step past which a hang is suspected [default: 20M]
     #[arg(long, value_name = "N", value_parser = units::budget)]
     hang_budget: Option<u64>,
+    /// Also take coverage from these programs or libraries, by breakpoints, such as libssl
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = module)]
+    cover: Vec<String>,
+    /// Put no breakpoints in these programs or libraries
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = module)]
+    no_cover: Vec<String>,
     #[command(flatten)]
     surroundings: Surroundings,
     #[command(flatten)]
@@ -206,6 +212,15 @@ fn peer(command: &str) -> Result<Words, String> {
     }
 }
 
+fn module(name: &str) -> Result<String, &'static str> {
+    match name.trim() {
+        name if name.is_empty() || name.contains('/') => {
+            Err("give the start of a file's name, without its folder, such as libssl")
+        }
+        name => Ok(name.into()),
+    }
+}
+
 impl TargetOptions {
     /// `command` as it would run from this shell, with these options.
     pub fn target(&self, command: &[OsString]) -> Result<Target> {
@@ -223,6 +238,9 @@ impl TargetOptions {
             RoleName::Inetd => RoleChoice::Inetd,
         });
         self.surroundings.apply(&mut target)?;
+        target.covered.skip.retain(|name| !self.cover.contains(name));
+        target.covered.skip.extend_from_slice(&self.no_cover);
+        target.covered.add.extend_from_slice(&self.cover);
         self.variables.apply(&mut target)?;
         Ok(target)
     }

@@ -69,6 +69,7 @@ pub enum Message {
     /// JSON for standard output.
     Json(String),
     Warning(String),
+    Note(String),
     Demotion {
         demoted: Demoted,
         remedy: String,

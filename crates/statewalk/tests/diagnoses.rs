@@ -59,7 +59,7 @@ fn not_instrumented() {
     let mut clang = Command::new("clang-14");
     clang.arg("-I").arg(puzzles()).arg(bench.path("plain.c")).arg("-o").arg(bench.path("plain"));
     assert!(clang.status().expect("install clang-14").success());
-    refused(&bench, "-- ./plain", &["not instrumented", "statewalk build"]);
+    refused(&bench, "--no-cover plain -- ./plain", &["not instrumented", "statewalk build"]);
 
     bench.write("script", "#!/bin/sh\nexec ./plain\n");
     refused(&bench, "-- ./script", &["not instrumented", "is a script"]);

@@ -1,5 +1,6 @@
 //! The kernel's side of the shim in instrumented programs: fuel, edge counters and states.
 
+mod blocks;
 mod flights;
 mod states;
 
@@ -36,6 +37,8 @@ pub struct Coverage {
     pub hits: Vec<Hit>,
     /// Each module's file and number of edges. It keeps its numbers wherever it is loaded.
     modules: Vec<(Option<PathBuf>, u32)>,
+    /// The first edge of each module that has breakpoints.
+    first_blocks: Vec<u32>,
 }
 
 impl Coverage {

@@ -93,8 +93,10 @@ impl Memory {
         let site = after.checked_sub(SYSCALL.len() as u64)?;
         let page = page_of(site);
         let mapping = self.space.mappings.find(page)?;
-        let (protection, is_file) =
-            (mapping.protection, matches!(mapping.backing, Backing::File { .. }));
+        let protection = mapping.protection;
+        // A page that is patched would no longer follow its breakpoints.
+        let is_file =
+            matches!(&mapping.backing, Backing::File { file, .. } if !file.has_breakpoints());
         // Code that the guest writes is part of its address space, and is left alone.
         if !is_file
             || protection.contains(Protection::WRITE)

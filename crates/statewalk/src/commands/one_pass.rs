@@ -99,6 +99,7 @@ fn supervise(target: &Target, task: Task) -> Result<bool> {
         match worker.receive(Duration::MAX) {
             Received::Message(Message::Print(text)) => output::print(&text),
             Received::Message(Message::Json(text)) => output::print_json(&text),
+            Received::Message(Message::Note(text)) => output::note(&text),
             Received::Message(Message::Warning(text)) => output::warning(&text),
             Received::Message(Message::Error(text)) => bail!(text),
             Received::Message(Message::Finished { found, .. }) => return Ok(found),

@@ -207,6 +207,7 @@ impl<'a> Supervisor<'a> {
                 let (seed, folder) = (self.task.seed, quoted(self.folder));
                 output::note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
             }
+            Message::Note(text) => output::note(&text),
             Message::Warning(text) => self.warn(text),
             Message::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {
                 self.status.unsupported_calls.push(name);

@@ -54,7 +54,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
     }
 
     diagnosis::warn_of_unsupported_calls(session);
-    diagnosis::require_instrumentation(session)?;
+    diagnosis::require_coverage(session)?;
     let conversations: Vec<_> = seeds.into_iter().map(|seed| seed.steps.0).collect();
     diagnosis::require_reading(session, &conversations)?;
     if let Some(what) = difference {
@@ -115,7 +115,7 @@ fn is_turned_away(session: &mut Session, steps: &[Step], run: &Run) -> bool {
 
 fn warn_of_blind_spots(session: &Session) {
     let inventory = Inventory::of(&session.runner.startup().modules);
-    if !inventory.sanitized {
+    if !inventory.sanitized && session.runner.is_instrumented() {
         warn(
             "no sanitizer is built in, so most memory errors will pass unseen\n\
              Build again with `statewalk build --sanitizer address`.",

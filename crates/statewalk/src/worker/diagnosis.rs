@@ -1,17 +1,23 @@
 //! Why a target cannot be fuzzed, and what to try next.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use statewalk_campaign::{Evidence, Triage};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{
-    Failure, Outcome, PeerFailure, Role, RunOptions, Side, StartError, StartFailure, Target,
+    Covered, Failure, Outcome, PeerFailure, Role, RunOptions, Side, StartError, StartFailure,
+    Target,
 };
 
-use super::{Session, transcript, warn};
+use super::{Session, send, transcript, warn};
 use crate::output::quoted;
+use crate::protocol::Message;
 
 /// How many of the last lines that a target printed are shown with an error.
 const SHOWN_LINES: usize = 40;
+/// How many modules with breakpoints are named.
+const NAMED_MODULES: usize = 6;
 /// How many seeds get the chance to be read before the probe does.
 const READING_TRIALS: usize = 8;
 
@@ -87,14 +93,39 @@ fn last_lines(output: &[u8]) -> Vec<String> {
     lines
 }
 
-pub fn require_instrumentation(session: &Session) -> Result<()> {
-    if session.runner.edge_count() == 0 {
+/// Says where coverage comes from, unless that is instrumentation alone. Fails if there is none.
+pub fn require_coverage(session: &Session) -> Result<()> {
+    const BUILD: &str = "clean its build folder, then run both the configure step and the build \
+        under `statewalk build -- COMMAND`.";
+    let runner = &session.runner;
+    if runner.edge_count() == 0 {
         bail!(
-            "the target is not instrumented: {} reports no coverage\n\
-             Clean its build folder, then run both the configure step and the build under \
-             `statewalk build -- COMMAND`.",
-            quoted(&session.runner.startup().program)
+            "the target is not instrumented, and no breakpoints can be set in {}\n\
+             It has no unwind tables, or --no-cover leaves it out. If you have its source, {BUILD}",
+            quoted(&runner.startup().program)
         );
+    }
+    let names = runner.covered_modules().filter_map(Path::file_name);
+    let mut names: Vec<_> = names.map(|name| name.to_string_lossy().into_owned()).collect();
+    if names.len() > NAMED_MODULES {
+        let others = format!("{} more", names.len() - (NAMED_MODULES - 1));
+        names.splice(NAMED_MODULES - 1.., [others]);
+    }
+    if !runner.is_instrumented() {
+        send(&Message::Note(format!(
+            "the target is not instrumented, so coverage comes from breakpoints in {}\n\
+             A build from source finds far more, with a sanitizer, comparisons and state \
+             variables: {BUILD}",
+            names.join(", ")
+        )));
+    }
+    for name in &session.target.covered.add {
+        if !runner.covered_modules().any(|path| Covered::names(name, path)) {
+            warn(format!(
+                "--cover {name} has no effect so far: the target has loaded no file with unwind \
+                 tables whose name starts so\n`ldd` lists a program's libraries."
+            ));
+        }
     }
     Ok(())
 }

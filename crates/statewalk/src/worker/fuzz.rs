@@ -26,7 +26,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     if session.is_live() && !seeds.iter().flat_map(|seed| &seed.steps).any(Step::is_live) {
         seeds.insert(0, diagnosis::probe(session));
     }
-    diagnosis::require_instrumentation(session)?;
+    diagnosis::require_coverage(session)?;
     diagnosis::require_reading(session, &seeds)?;
     diagnosis::warn_of_slow_peer(session);
     send(&Message::Started(session.runner.startup().role.to_string()));
@@ -46,6 +46,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new();
     let mut clock = StageClock::default();
+    let mut retired_at = None;
     let mut calls = HashSet::new();
     let mut counters = Counters::default();
     let (mut enough, mut pinned) = (false, task.stages.stage);
@@ -72,7 +73,13 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
             }
             None => {}
         }
-        sampler.sample_if_due(session, search.corpus(), stats.cost)?;
+        let sampled = sampler.sample_if_due(session, search.corpus(), stats.cost)?;
+        // Seeds keep every breakpoint, so that the cheapest way to each block is known.
+        if stats.pending_seeds == 0
+            && (retired_at.replace(stats.edges) != Some(stats.edges) || sampled)
+        {
+            session.runner.retire_blocks(|edge| search.has_reached(edge));
+        }
         counters = Counters {
             runs: stats.runs,
             messages: stats.messages,

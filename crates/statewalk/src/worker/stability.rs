@@ -36,16 +36,18 @@ impl Sampler {
         self.unsampled.push(index);
     }
 
+    /// Says whether it has played anything. It then leaves every breakpoint armed.
     pub fn sample_if_due(
         &mut self,
         session: &mut Session,
         corpus: &[Entry],
         cost: u64,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let early = self.samples < EARLY_SAMPLES && self.spent < EARLY_COST;
         if self.unsampled.is_empty() || !(early || self.spent <= cost / SHARE) {
-            return Ok(());
+            return Ok(false);
         }
+        session.runner.retire_blocks(|_| false);
         // The low digits of the cost are as good as random, and take nothing from the search.
         let pick = (cost / 7) as usize % self.unsampled.len();
         let entry = &corpus[self.unsampled.swap_remove(pick)];
@@ -54,7 +56,7 @@ impl Sampler {
         let fresh = session.run_fresh(steps, RunOptions::default(), false)?.clone();
         self.spent += session.runner.startup().cost + 2 * fresh.cost;
         match compare(session, steps, split, &fresh) {
-            Sample::Void => return Ok(()),
+            Sample::Void => return Ok(true),
             Sample::Same => self.stable += 1,
             Sample::Different(what) if self.stable == self.samples => {
                 warn(diagnosis::unstable(what))
@@ -62,7 +64,7 @@ impl Sampler {
             Sample::Different(_) => {}
         }
         self.samples += 1;
-        Ok(())
+        Ok(true)
     }
 }
 
