@@ -23,10 +23,24 @@ static __inline__ void statewalk_call_(long request, size_t first, size_t second
 #endif
 }
 
+/* MSan does not see what statewalk writes. */
+#if defined(__has_feature)
+#if __has_feature(memory_sanitizer)
+#include <sanitizer/msan_interface.h>
+#define STATEWALK_WRITTEN_(start, size) __msan_unpoison(start, size)
+#endif
+#endif
+#ifndef STATEWALK_WRITTEN_
+#define STATEWALK_WRITTEN_(start, size) ((void)0)
+#endif
+
 /* Marks a flight: statewalk takes a snapshot here, and may change the `*length` bytes in `buffer`
  * to at most `capacity` others. A flight of more than 1 MiB is left as it is. */
 static __inline__ void statewalk_flight(void *buffer, size_t *length, size_t capacity) {
+    size_t before = *length;
     statewalk_call_(3, (size_t)buffer, (size_t)length, capacity);
+    if (*length > before)
+        STATEWALK_WRITTEN_((char *)buffer + before, *length - before);
 }
 
 /* Says how far the conversation has come, for `--progress reported`. More is better. */

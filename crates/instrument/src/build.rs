@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, iter};
 
-use crate::clang::{self, Clang, WRAPPER};
+use crate::compiler::{self, Compiler, WRAPPER};
 use crate::sanitizer::{self, Sanitizer, Sanitizers};
-use crate::{Error, cache, rewrite, shim};
+use crate::{Error, cache, rewrite, rust, shim};
 
 const CXX_WRAPPER: &str = "statewalk-c++";
+const GCC_PREFIX: &str = "gcc-";
 
 /// The names that a Makefile which ignores `CC` is likely to use.
 const ALIASES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
@@ -20,36 +21,46 @@ const ALIASES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
 /// compilers on PATH.
 ///
 /// With no `sanitizers`, `STATEWALK_SANITIZER` decides, or else the choice that the project was
-/// configured with, or else ASan.
-pub fn build(command: &[OsString], sanitizers: &[Sanitizer]) -> Result<ExitStatus, Error> {
+/// configured with, or else ASan. Stable Rust has no sanitizer, so for Cargo it is none.
+pub fn build(
+    command: &[OsString],
+    sanitizers: &[Sanitizer],
+    wants_gcc: bool,
+) -> Result<ExitStatus, Error> {
     let (program, args) = command.split_first().ok_or(Error::NoCommand)?;
     let chosen = match sanitizers {
-        [] => Sanitizers::from_environment()?,
+        [] => {
+            let none = Sanitizers { base: Sanitizer::None, undefined: false };
+            Sanitizers::from_environment()?.or(rust::is_cargo(program).then_some(none))
+        }
         list => Some(Sanitizers::combine(list)?),
     };
     // Fail here, where the message is seen, and not in a log of configure's.
-    let clang = Clang::find()?;
-    clang.check_runtime(chosen.unwrap_or_default())?;
-    shim::object(&clang)?;
+    let compiler = Compiler::find(wants_gcc)?;
+    compiler.check_runtime(chosen.unwrap_or_default())?;
+    shim::object(&compiler)?;
 
-    let folder = link_folder(chosen.unwrap_or_default())?;
+    let folder = link_folder(chosen.unwrap_or_default(), compiler.is_gcc)?;
     let inherited = env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
     let path = env::join_paths(iter::once(folder.clone()).chain(env::split_paths(&inherited)))
         .map_err(|_| Error::ColonInCache(folder.clone()))?;
     // Builds paste `$CC` into shell commands unquoted.
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
     let plain = folder.as_os_str().as_encoded_bytes().iter().all(is_plain);
-    let compiler = |name: &str| if plain { folder.join(name) } else { name.into() };
+    let wrapper = |name: &str| if plain { folder.join(name) } else { name.into() };
 
     let mut build = Command::new(program);
-    build.args(args).env("PATH", path).env(clang::VARIABLE, clang.path());
-    build.env("CC", compiler(WRAPPER)).env("CXX", compiler(CXX_WRAPPER));
+    build.args(args).env("PATH", path).env(compiler.variable(), compiler.path());
+    build.env("CC", wrapper(WRAPPER)).env("CXX", wrapper(CXX_WRAPPER));
+    rust::prepare(&mut build, &folder);
     if let Some(chosen) = chosen {
         build.env(sanitizer::VARIABLE, chosen.to_string());
     }
     // Once, and not from each compiler, where a configure script may take it for a failure.
     if rewrite::is_wanted()
-        && let Err(problem) = clang.library()
+        && !compiler.is_gcc
+        && !rust::is_cargo(program)
+        && let Err(problem) = compiler.library()
     {
         let _ = writeln!(
             io::stderr(),
@@ -60,14 +71,14 @@ pub fn build(command: &[OsString], sanitizers: &[Sanitizer]) -> Result<ExitStatu
     build.status().map_err(Error::io("run", program))
 }
 
-/// A lasting folder of links to the wrapper. Its name holds the sanitizers, so a project that
+/// A lasting folder of links to the wrapper. Its name holds the choices, so a project that
 /// remembers its compiler's path remembers them too.
-fn link_folder(sanitizers: Sanitizers) -> Result<PathBuf, Error> {
+fn link_folder(sanitizers: Sanitizers, is_gcc: bool) -> Result<PathBuf, Error> {
     let wrapper = find_wrapper().ok_or(Error::NoWrapper)?;
     let installation = cache::folder()?.join(format!("bin-{}", cache::key(&wrapper)));
-    let folder = installation.join(sanitizers.to_string());
+    let folder = installation.join(format!("{}{sanitizers}", if is_gcc { GCC_PREFIX } else { "" }));
     fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-    for name in [WRAPPER, CXX_WRAPPER].iter().chain(&ALIASES) {
+    for name in [WRAPPER, CXX_WRAPPER, rust::WRAPPER].iter().chain(&ALIASES) {
         let link = folder.join(name);
         match symlink(&wrapper, &link) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
@@ -79,15 +90,16 @@ fn link_folder(sanitizers: Sanitizers) -> Result<PathBuf, Error> {
     Ok(folder)
 }
 
-/// The sanitizers that a path in a [`link_folder`] stands for.
-pub(crate) fn sanitizers_of_link(link: &Path) -> Option<Sanitizers> {
+/// The sanitizers that a path in a [`link_folder`] stands for, and whether it stands for gcc.
+pub(crate) fn choices_of_link(link: &Path) -> Option<(Sanitizers, bool)> {
     let folder = link.parent()?;
     folder.parent()?.file_name()?.to_str()?.strip_prefix("bin-")?;
-    folder.file_name()?.to_str()?.parse().ok()
+    let name = folder.file_name()?.to_str()?;
+    Some((name.trim_start_matches(GCC_PREFIX).parse().ok()?, name.starts_with(GCC_PREFIX)))
 }
 
 pub(crate) fn find_wrapper() -> Option<PathBuf> {
     let beside = env::current_exe().ok().map(|program| program.with_file_name(WRAPPER));
-    let found = beside.filter(|path| clang::is_program(path));
-    found.or_else(|| clang::on_path(WRAPPER.as_ref()))?.canonicalize().ok()
+    let found = beside.filter(|path| compiler::is_program(path));
+    found.or_else(|| compiler::on_path(WRAPPER.as_ref()))?.canonicalize().ok()
 }

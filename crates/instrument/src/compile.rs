@@ -7,14 +7,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
-use crate::clang::{Clang, Language};
+use crate::compiler::{Compiler, Language};
 use crate::invocation::{Invocation, Product};
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::{Error, build, discover, flags, harness, response, rewrite, shim};
+use crate::{Error, build, discover, flags, harness, response, rewrite, rust, shim};
 
-/// Runs clang with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
+/// Runs the compiler with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
 pub fn compile(language: Language, args: &[OsString]) -> Result<ExitStatus, Error> {
-    run(language, args, Sanitizers::from_environment()?.unwrap_or_default())
+    run(language, args, Sanitizers::from_environment()?.unwrap_or_default(), false)
 }
 
 /// As [`compile`], with these sanitizers whatever the environment says.
@@ -23,7 +23,7 @@ pub fn compile_with(
     args: &[OsString],
     sanitizers: &[Sanitizer],
 ) -> Result<ExitStatus, Error> {
-    run(language, args, Sanitizers::combine(sanitizers)?)
+    run(language, args, Sanitizers::combine(sanitizers)?, false)
 }
 
 /// The whole of a wrapper program. It compiles C++ if it was called by a name that says so.
@@ -40,8 +40,11 @@ pub fn wrapper_main() -> ExitCode {
     let is_cxx = name.ends_with("++") || name.ends_with("cxx");
     let language = if is_cxx { Language::Cxx } else { Language::C };
     let result = Sanitizers::from_environment().and_then(|chosen| {
-        let sanitizers = chosen.or_else(|| build::sanitizers_of_link(&called_as));
-        run(language, &args, sanitizers.unwrap_or_default())
+        if called_as.ends_with(rust::WRAPPER) {
+            return rust::compile(&called_as, &args);
+        }
+        let (remembered, wants_gcc) = build::choices_of_link(&called_as).unzip();
+        run(language, &args, chosen.or(remembered).unwrap_or_default(), wants_gcc == Some(true))
     });
     match result {
         Ok(status) => {
@@ -55,20 +58,27 @@ pub fn wrapper_main() -> ExitCode {
     }
 }
 
-fn run(language: Language, args: &[OsString], sanitizers: Sanitizers) -> Result<ExitStatus, Error> {
-    let clang = Clang::find()?;
+fn run(
+    language: Language,
+    args: &[OsString],
+    sanitizers: Sanitizers,
+    wants_gcc: bool,
+) -> Result<ExitStatus, Error> {
+    let compiler = Compiler::find(wants_gcc)?;
     let expanded = response::expand(args)?;
     let invocation = Invocation::parse(&expanded);
     let product = invocation.product();
     let links = matches!(product, Product::Executable | Product::SharedLibrary);
-    let driver = Driver { clang: &clang, language, use_response_file: expanded != args };
+    let driver = Driver { compiler: &compiler, language, use_response_file: expanded != args };
 
     if product == Product::Other {
         return driver.run(&expanded, Command::status);
     }
     // A sanitizer's runtime defines functions such as `crypt` and links libm, so a probe that had
-    // it would find what is not there.
-    if invocation.is_probe(&env::current_dir().unwrap_or_default()) {
+    // it would find what is not there. A procedural macro that had it would not load.
+    if invocation.is_probe(&env::current_dir().unwrap_or_default())
+        || env::var_os(rust::PLAIN_VARIABLE).is_some()
+    {
         if !links {
             return driver.run(&expanded, Command::status);
         }
@@ -81,23 +91,29 @@ fn run(language: Language, args: &[OsString], sanitizers: Sanitizers) -> Result<
         let note = "linking dynamically, as sanitizers need; `--sanitizer none` keeps -static";
         let _ = writeln!(io::stderr(), "statewalk-cc: note: {note}");
     }
-    let shim = links.then(|| shim::object(&clang)).transpose()?;
+    let shim = links.then(|| shim::object(&compiler)).transpose()?;
     let include = shim::include_folder()?;
     let mut own = expanded.clone();
     if harness::remove_libfuzzer(&mut own) && product == Product::Executable {
-        own.splice(..0, ["-Xlinker".into(), harness::object(&clang)?.into()]);
+        own.splice(..0, ["-Xlinker".into(), harness::object(&compiler)?.into()]);
     }
-    let args = flags::instrumented(&Invocation::parse(&own), sanitizers, &include, shim.as_deref());
+    let args = flags::instrumented(
+        &Invocation::parse(&own),
+        sanitizers,
+        compiler.is_gcc,
+        &include,
+        shim.as_deref(),
+    );
     let status = rewrite::compile(&driver, &args)?;
     if links && !status.success() {
-        clang.check_runtime(sanitizers)?;
+        compiler.check_runtime(sanitizers)?;
     }
     Ok(status)
 }
 
 /// Starts the real compiler.
 pub(crate) struct Driver<'a> {
-    pub clang: &'a Clang,
+    pub compiler: &'a Compiler,
     pub language: Language,
     use_response_file: bool,
 }
@@ -108,13 +124,13 @@ impl Driver<'_> {
         args: &[OsString],
         start: impl FnOnce(&mut Command) -> io::Result<T>,
     ) -> Result<T, Error> {
-        let mut command = self.clang.command(self.language);
+        let mut command = self.compiler.command(self.language);
         let file = self.use_response_file.then(|| response::write(args)).transpose()?;
         match &file {
             Some(file) => command.arg(at(file.path())),
             None => command.args(args),
         };
-        start(&mut command).map_err(Error::io("run", self.clang.path()))
+        start(&mut command).map_err(Error::io("run", self.compiler.driver(self.language)))
     }
 
     /// Links without instrumentation, or gives `None` if a library that has it is in the way.

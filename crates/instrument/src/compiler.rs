@@ -8,24 +8,29 @@ use std::process::Command;
 use rustix::fs::{Access, access};
 
 use crate::Error;
-use crate::sanitizer::Sanitizers;
+use crate::sanitizer::{Sanitizer, Sanitizers};
 
-/// The variable that names the compiler.
-pub(crate) const VARIABLE: &str = "STATEWALK_CLANG";
+/// The variable that names clang.
+const VARIABLE: &str = "STATEWALK_CLANG";
+/// The variable that chooses gcc instead, and names it.
+const GCC_VARIABLE: &str = "STATEWALK_GCC";
 
 /// The file name of the wrapper's executable.
 pub(crate) const WRAPPER: &str = "statewalk-cc";
 
-/// Which of clang's drivers to be.
+/// Which of the compiler's drivers to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
-    /// `clang`.
+    /// `clang` or `gcc`.
     C,
-    /// `clang++`.
+    /// `clang++` or `g++`.
     Cxx,
 }
 
-pub(crate) struct Clang(PathBuf);
+pub(crate) struct Compiler {
+    path: PathBuf,
+    pub is_gcc: bool,
+}
 
 /// The libclang that came with a compiler.
 pub(crate) struct Library {
@@ -55,32 +60,56 @@ impl Library {
     }
 }
 
-impl Clang {
-    /// The one in [`VARIABLE`], or else `clang`, or else the newest `clang-N`.
-    pub fn find() -> Result<Self, Error> {
-        let Some(name) = env::var_os(VARIABLE).filter(|name| !name.is_empty()) else {
+impl Compiler {
+    /// The gcc in [`GCC_VARIABLE`], or else `gcc` if that is wanted. Otherwise the clang in
+    /// [`VARIABLE`], or else `clang`, or else the newest `clang-N`.
+    pub fn find(wants_gcc: bool) -> Result<Self, Error> {
+        let given = |variable| env::var_os(variable).filter(|name| !name.is_empty());
+        let gcc = given(GCC_VARIABLE).or_else(|| wants_gcc.then(|| "gcc".into()));
+        let is_gcc = gcc.is_some();
+        let Some(name) = gcc.or_else(|| given(VARIABLE)) else {
             let found = on_path("clang".as_ref()).or_else(|| newest(&search_path()));
-            return found.map(Self).ok_or(Error::NoClang);
+            return found.map(|path| Self { path, is_gcc }).ok_or(Error::NoClang);
         };
         let found = if name.as_encoded_bytes().contains(&b'/') {
             path::absolute(&name).ok().filter(|path| is_program(path))
         } else {
             on_path(&name)
         };
-        found.filter(|path| !is_wrapper(path)).map(Self).ok_or(Error::BadClang(name.into()))
+        let is_named_well = !is_gcc
+            || name.to_string_lossy().rsplit('/').next().is_some_and(|last| last.contains("gcc"));
+        match found.filter(|path| !is_wrapper(path) && is_named_well) {
+            Some(path) => Ok(Self { path, is_gcc }),
+            None if is_gcc => Err(Error::BadGcc(name.into())),
+            None => Err(Error::BadClang(name.into())),
+        }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
+    }
+
+    /// The variable that names it.
+    pub fn variable(&self) -> &'static str {
+        if self.is_gcc { GCC_VARIABLE } else { VARIABLE }
+    }
+
+    /// gcc has a program of its own for C++, as `g++-12` is beside `gcc-12`.
+    pub fn driver(&self, language: Language) -> PathBuf {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        match name.rsplit_once("gcc").filter(|_| self.is_gcc && language == Language::Cxx) {
+            Some((before, after)) => self.path.with_file_name(format!("{before}g++{after}")),
+            None => self.path.clone(),
+        }
     }
 
     pub fn command(&self, language: Language) -> Command {
-        let mut command = Command::new(&self.0);
+        let mut command = Command::new(self.driver(language));
         // A `clang` that is really ccache looks for the next one on PATH, which must not be us.
         if let (Some(_), Ok(path)) = (env::var_os("PATH"), env::join_paths(search_path())) {
             command.env("PATH", path);
         }
-        if language == Language::Cxx {
+        if language == Language::Cxx && !self.is_gcc {
             command.arg("--driver-mode=g++");
         }
         command
@@ -90,7 +119,7 @@ impl Clang {
     pub fn library(&self) -> Result<Library, String> {
         // Asking takes as long as compiling a small file, so look in the usual place first.
         let usual = || {
-            let real = self.0.canonicalize().ok()?;
+            let real = self.path.canonicalize().ok()?;
             real.file_name()?.to_str()?.strip_prefix("clang")?;
             let versions = real.parent()?.with_file_name("lib/clang").read_dir().ok()?;
             let mut folders: Vec<_> =
@@ -106,17 +135,21 @@ impl Clang {
             format!(
                 "{:?} has no libclang: install it (on Debian and Ubuntu, `apt install libclang-dev`, \
                  or libclang-N-dev for clang-N) or set STATEWALK_DISCOVERY=off",
-                self.0
+                self.path
             )
         })
     }
 
     /// Fails if a runtime library that a link would need is not installed.
     pub fn check_runtime(&self, sanitizers: Sanitizers) -> Result<(), Error> {
-        let plan = (self.command(Language::C).args(sanitizers.flags()))
+        if self.is_gcc {
+            // Its runtimes come with it.
+            return if sanitizers.base == Sanitizer::Memory { Err(Error::NoMsan) } else { Ok(()) };
+        }
+        let plan = (self.command(Language::C).args(sanitizers.flags(false)))
             .args(["-###", "-x", "c", "/dev/null"])
             .output()
-            .map_err(Error::io("run", &self.0))?;
+            .map_err(Error::io("run", &self.path))?;
         let plan = String::from_utf8_lossy(&plan.stderr);
         let mut runtimes =
             plan.split('"').filter(|word| word.contains("libclang_rt.") && word.ends_with(".a"));

@@ -19,15 +19,19 @@ pub enum Error {
     NoClang,
     #[error("STATEWALK_CLANG is {0:?}, which is not a clang that can be run: correct or unset it")]
     BadClang(PathBuf),
+    #[error("{0:?} is not a gcc that can be run: install gcc, or set STATEWALK_GCC to its path")]
+    BadGcc(PathBuf),
+    #[error("gcc has no MSan: build with clang, or choose another sanitizer")]
+    NoMsan,
     #[error(
         "clang's sanitizer runtime {file:?} is missing: install it (`apt install {package}` on \
          Debian and Ubuntu, compiler-rt elsewhere) or build with `--sanitizer none`"
     )]
     NoRuntime { file: PathBuf, package: String },
     #[error(
-        "{clang:?} could not compile statewalk's shim; use clang 14 or later for x86-64:\n{output}"
+        "{compiler:?} could not compile statewalk's shim; use clang 14, gcc 12 or later for x86-64:\n{output}"
     )]
-    Shim { clang: PathBuf, output: String },
+    Shim { compiler: PathBuf, output: String },
     #[error("statewalk-cc is neither beside statewalk nor on PATH: install the two together")]
     NoWrapper,
     #[error("no build command was given: try `statewalk build -- make`")]

@@ -1,4 +1,4 @@
-//! Turns the build's arguments into clang's.
+//! Turns the build's arguments into the compiler's.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -11,10 +11,7 @@ use crate::shim;
 pub(crate) const STATIC: [&str; 3] = ["-static", "--static", "-static-pie"];
 
 /// These follow the build's own flags, and so overrule them.
-const ALWAYS: [&str; 9] = [
-    // Pruning also drops the callback of a loop's own comparison, and a loop without one would
-    // spin without using fuel.
-    "-fsanitize-coverage=inline-8bit-counters,trace-cmp,no-prune",
+const ALWAYS: [&str; 5] = [
     "-g",
     "-fno-omit-frame-pointer",
     // The linker's --wrap does not see calls that are still bitcode.
@@ -23,33 +20,54 @@ const ALWAYS: [&str; 9] = [
     "-fno-jump-tables",
     // The checking variants of libc's functions get past the sanitizers.
     "-U_FORTIFY_SOURCE",
+];
+
+const FOR_CLANG: [&str; 4] = [
+    // Pruning also drops the callback of a loop's own comparison, and a loop without one would
+    // spin without using fuel.
+    "-fsanitize-coverage=inline-8bit-counters,trace-cmp,no-prune",
     "-Qunused-arguments",
     // Flags that were meant for gcc must not fail a build that has -Werror.
     "-Wno-unknown-warning-option",
     "-Wno-ignored-optimization-argument",
 ];
 
+const FOR_GCC: [&str; 3] = [
+    "-fsanitize-coverage=trace-pc,trace-cmp",
+    "-fno-tree-switch-conversion",
+    // The shim knows a block by where its callback returns to.
+    "-fno-optimize-sibling-calls",
+];
+
+/// As a shared library beside ASan's, gcc's UBSan ignores `log_path`, and its reports would be lost.
+const GCC_STATIC_RUNTIMES: [&str; 3] = ["-static-libasan", "-static-libubsan", "-rdynamic"];
+
 /// The arguments that make the same product, instrumented. A final link needs the `shim`.
 pub(crate) fn instrumented(
     invocation: &Invocation,
     sanitizers: Sanitizers,
+    is_gcc: bool,
     include: &Path,
     shim: Option<&Path>,
 ) -> Vec<OsString> {
     let product = invocation.product();
     let mut added: Vec<OsString> = ALWAYS.map(OsString::from).into();
+    added.extend(if is_gcc { &FOR_GCC[..] } else { &FOR_CLANG }.iter().map(OsString::from));
     added.extend(["-D__STATEWALK__".into(), "-idirafter".into(), include.into()]);
     added.extend(shim::WRAPPED.map(|name| format!("-fno-builtin-{name}").into()));
     if !invocation.has_prefix("-O") {
         added.push("-O1".into());
     }
-    added.extend(sanitizers.flags().into_iter().map(OsString::from));
-    // Coverage alone would bring in UBSan's runtime, with its signal handlers.
+    added.extend(sanitizers.flags(is_gcc).into_iter().map(OsString::from));
     let sanitized = sanitizers.any() || invocation.has_prefix("-fsanitize=");
-    if !sanitized || product == Product::Relocatable {
+    if is_gcc && shim.is_some() && sanitizers.undefined && sanitizers.base == Sanitizer::Address {
+        added.extend(GCC_STATIC_RUNTIMES.map(OsString::from));
+    }
+    // Coverage alone would bring in UBSan's runtime, with its signal handlers.
+    if !is_gcc && (!sanitized || product == Product::Relocatable) {
         added.push("-fno-sanitize-link-runtime".into());
     }
-    if product == Product::Relocatable && sanitizers.base == Sanitizer::Address {
+    if !is_gcc && product == Product::Relocatable && sanitizers.base == Sanitizer::Address {
         // clang 14 would still link part of ASan's runtime, so only the compiler proper is told.
         added.extend(["-fno-sanitize=address", "-Xclang", "-fsanitize=address"].map(Into::into));
     }
@@ -142,7 +160,7 @@ mod tests {
     #[test]
     fn the_builds_optimization_level_stands() {
         let adds_level = |line| {
-            instrumented(&parse(line), Sanitizers::default(), "".as_ref(), None)
+            instrumented(&parse(line), Sanitizers::default(), false, "".as_ref(), None)
                 .contains(&"-O1".into())
         };
         assert!(adds_level("-c a.c"));

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::clang::Clang;
+use crate::compiler::Compiler;
 use crate::{Error, shim};
 
 const SOURCE: &str = include_str!("harness.c");
@@ -26,6 +26,6 @@ pub(crate) fn remove_libfuzzer(args: &mut Vec<OsString>) -> bool {
 }
 
 /// The path of the object file with our own `main`.
-pub(crate) fn object(clang: &Clang) -> Result<PathBuf, Error> {
-    shim::compile(clang, "harness", SOURCE)
+pub(crate) fn object(compiler: &Compiler) -> Result<PathBuf, Error> {
+    shim::compile(compiler, "harness", SOURCE)
 }

@@ -3,8 +3,8 @@
 pub mod abi;
 mod build;
 mod cache;
-mod clang;
 mod compile;
+mod compiler;
 mod discover;
 mod error;
 mod flags;
@@ -12,12 +12,13 @@ mod harness;
 mod invocation;
 mod response;
 mod rewrite;
+mod rust;
 mod sanitizer;
 mod shim;
 pub mod states;
 
 pub use build::build;
-pub use clang::Language;
 pub use compile::{compile, compile_with, wrapper_main};
+pub use compiler::Language;
 pub use error::Error;
 pub use sanitizer::Sanitizer;

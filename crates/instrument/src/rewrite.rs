@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::{env, fs};
 
-use crate::clang::{Language, Library};
 use crate::compile::Driver;
+use crate::compiler::{Language, Library};
 use crate::discover::pragmas;
 use crate::invocation::{Argument, Input, Invocation};
 use crate::{Error, build, discover};
@@ -43,7 +43,7 @@ pub(crate) fn is_wanted() -> bool {
 pub(crate) fn compile(driver: &Driver, args: &[OsString]) -> Result<ExitStatus, Error> {
     let invocation = Invocation::parse(args);
     let sources = sources(&invocation, driver.language);
-    if sources.is_empty() {
+    if sources.is_empty() || driver.compiler.is_gcc {
         return driver.run(args, Command::status);
     }
     let mut problems = Vec::new();
@@ -120,7 +120,7 @@ impl<'a> Rewriter<'a> {
         Ok(Self {
             driver,
             invocation,
-            library: driver.clang.library()?,
+            library: driver.compiler.library()?,
             wrapper: build::find_wrapper().ok_or_else(|| Error::NoWrapper.to_string())?,
             scratch: tempfile::tempdir()
                 .map_err(|error| format!("no temporary folder: {error}"))?,

@@ -81,7 +81,7 @@ impl Sanitizers {
         self.undefined || self.base != Sanitizer::None
     }
 
-    pub fn flags(self) -> Vec<&'static str> {
+    pub fn flags(self, is_gcc: bool) -> Vec<&'static str> {
         let mut flags = match self.base {
             Sanitizer::Address => vec!["-fsanitize=address"],
             Sanitizer::Memory => vec!["-fsanitize=memory"],
@@ -92,7 +92,7 @@ impl Sanitizers {
             // servers at their first callback.
             flags.extend([
                 "-fsanitize=undefined",
-                "-fno-sanitize=function,vptr",
+                if is_gcc { "-fno-sanitize=vptr" } else { "-fno-sanitize=function,vptr" },
                 "-fno-sanitize-recover=undefined",
             ]);
         }

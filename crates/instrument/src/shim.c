@@ -81,6 +81,8 @@ HIDDEN void __sanitizer_cov_8bit_counters_init(char *start, char *end) {
     call(COUNTERS, (long)start, (long)end);
 }
 
+HIDDEN int __statewalk_is_present(void) { return call(HELLO, VERSION, 0) > 0; }
+
 /* The wrapper makes this LeakSanitizer's defaults, or a leak would fail a tool that a build runs. */
 HIDDEN const char *__statewalk_leak_options(void) { return "detect_leaks=0"; }
 
@@ -181,6 +183,12 @@ static inline int refuel(void) {
     if (head->fuel <= 0)
         call(OUT_OF_FUEL, 0, 0);
     return head->log_comparisons != 0;
+}
+
+/* For a comparison that is not logged. */
+HIDDEN void __statewalk_burn(void) {
+    if (UNLIKELY(burn()))
+        refuel();
 }
 
 SLOW static void __sanitizer_log_integers(uint64_t a, uint64_t b, uint32_t site, uint16_t kind,

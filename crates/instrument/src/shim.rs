@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::clang::{Clang, Language};
+use crate::compiler::{Compiler, Language};
 use crate::{Error, cache};
 
-const SOURCE: &str = include_str!("shim.c");
+pub(crate) const SOURCE: &str = include_str!("shim.c");
+const FOR_GCC: &str = include_str!("shim_gcc.c");
 const HEADER: &str = include_str!("../include/statewalk.h");
 
 /// Without `-fno-builtin`, clang would turn the shim's loops into calls that sanitizers intercept.
@@ -46,15 +47,15 @@ pub(crate) fn include_folder() -> Result<PathBuf, Error> {
 }
 
 /// The path of the shim's object file.
-pub(crate) fn object(clang: &Clang) -> Result<PathBuf, Error> {
-    compile(clang, "shim", SOURCE)
+pub(crate) fn object(compiler: &Compiler) -> Result<PathBuf, Error> {
+    compile(compiler, "shim", &[SOURCE, if compiler.is_gcc { FOR_GCC } else { "" }].concat())
 }
 
 /// The path of an object file of our own, which is compiled unless the cache has it.
-pub(crate) fn compile(clang: &Clang, name: &str, source: &str) -> Result<PathBuf, Error> {
+pub(crate) fn compile(compiler: &Compiler, name: &str, source: &str) -> Result<PathBuf, Error> {
     let folder = cache::folder()?;
-    let version = fs::metadata(clang.path()).and_then(|file| file.modified()).ok();
-    let key = cache::key((source, HEADER, FLAGS, clang.path(), version));
+    let version = fs::metadata(compiler.path()).and_then(|file| file.modified()).ok();
+    let key = cache::key((source, HEADER, FLAGS, compiler.path(), version));
     let object = folder.join(format!("{name}-{key}.o"));
     if fs::metadata(&object).is_ok_and(|file| file.len() > 0) {
         return Ok(object);
@@ -64,7 +65,7 @@ pub(crate) fn compile(clang: &Clang, name: &str, source: &str) -> Result<PathBuf
     let scratch = tempfile::tempdir_in(&folder).map_err(Error::io("write to", &folder))?;
     let file = format!("{name}.c");
     fs::write(scratch.path().join(&file), source).map_err(Error::io("write to", &folder))?;
-    let output = (clang
+    let output = (compiler
         .command(Language::C)
         .current_dir(&scratch)
         .args(FLAGS)
@@ -72,10 +73,10 @@ pub(crate) fn compile(clang: &Clang, name: &str, source: &str) -> Result<PathBuf
         .arg(include_folder()?)
         .arg(file))
     .output()
-    .map_err(Error::io("run", clang.path()))?;
+    .map_err(Error::io("run", compiler.path()))?;
     if !output.status.success() {
         let output = String::from_utf8_lossy(&output.stderr).into_owned();
-        return Err(Error::Shim { clang: clang.path().to_owned(), output });
+        return Err(Error::Shim { compiler: compiler.path().to_owned(), output });
     }
     fs::rename(scratch.path().join(format!("{name}.o")), &object)
         .map_err(Error::io("write", &object))?;
@@ -132,11 +133,11 @@ mod tests {
         ];
         let checks = facts.map(|(c, rust)| format!("_Static_assert({c} == {rust}, \"{c}\");\n"));
         let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
-        fs::write(&file, SOURCE.to_owned() + &checks.concat()).unwrap();
-        let mut clang =
-            Clang::find().unwrap_or_else(|error| panic!("{error}")).command(Language::C);
-        clang.args(["-Wall", "-Wextra", "-Werror", "-fsyntax-only"]).arg(file.path());
-        let output = clang.output().unwrap();
+        fs::write(&file, SOURCE.to_owned() + FOR_GCC + &checks.concat()).unwrap();
+        let mut compiler =
+            Compiler::find(false).unwrap_or_else(|error| panic!("{error}")).command(Language::C);
+        compiler.args(["-Wall", "-Wextra", "-Werror", "-fsyntax-only"]).arg(file.path());
+        let output = compiler.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 }

@@ -50,6 +50,9 @@ pub struct BuildArgs {
     /// address (the default), undefined, memory or none
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub sanitizer: Vec<Sanitizer>,
+    /// Compile with gcc rather than clang, which finds no state variables
+    #[arg(long)]
+    pub gcc: bool,
     /// The build command, such as make
     #[arg(last = true, required = true)]
     pub command: Vec<OsString>,

@@ -133,3 +133,21 @@ fn the_peer_gets_none() {
             .says("breakpoints in server\n");
     }
 }
+
+#[test]
+fn a_hang_is_one_finding_wherever_it_is_stopped() {
+    let bench = Bench::new();
+    let server = r#"static volatile unsigned sink = 1;
+        PLANTED static void stir(void) { sink = sink * 7 / 3; sink = sink * 5 / 9; }
+        static const char *handle(const char *message, size_t length) {
+            for (;;) stir(), sink = sink * 3 / 7;
+        }
+        int main(void) { serve(handle); }"#;
+    build(&bench, server, "-o server");
+    for seed in ["a", "b", "c"] {
+        bench.write(seed, seed);
+    }
+    bench.statewalk("run -i a -i b -i c -o out --runs 3 --hang-budget 1M -- ./server").exits(1);
+    let [(found, _)] = &bench.findings("out")[..] else { panic!("more than one finding") };
+    assert_eq!(found, "hang in unknown");
+}

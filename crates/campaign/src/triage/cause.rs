@@ -12,6 +12,7 @@ use super::{Evidence, sanitizer_log, unwind};
 use crate::printable_line;
 
 const ABORT: &str = "abort";
+const PANIC: &str = "panic";
 const HANG: &str = "hang";
 pub(super) const OUT_OF_MEMORY: &str = "out-of-memory";
 const STACK_OVERFLOW: &str = "stack-overflow";
@@ -23,6 +24,9 @@ const RECURSION_DEPTH: usize = 4;
 
 /// Words in the names of helpers that give up on behalf of their callers.
 const ABORT_HELPERS: &[&str] = &["abort", "assert", "assertion", "die", "fatal", "panic"];
+
+/// Functions of Rust's standard library through which every panic passes.
+const PANIC_PATH: &[&str] = &["rust_panic", "rust_begin_unwind", "core::panicking::panic_fmt"];
 
 /// What went wrong, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +45,8 @@ pub struct Cause {
 impl Cause {
     /// `stacks` has the failure's stack, and for a hang those of other moments.
     pub(super) fn new(kind: &str, stacks: &[Vec<Frame>], logged_at: Option<String>) -> Self {
+        let panics = |frame: &Frame| PANIC_PATH.iter().any(|name| frame.name().ends_with(name));
+        let kind = if kind == ABORT && stacks.iter().flatten().any(panics) { PANIC } else { kind };
         let stacks: Vec<_> = stacks.iter().map(|stack| own_frames(stack)).collect();
         let own = stacks.first().map(Vec::as_slice).unwrap_or_default();
         let first_unless = |helper: fn(&Frame) -> bool| {
@@ -49,7 +55,7 @@ impl Cause {
         let blamed = match kind {
             HANG => looping_frame(&stacks),
             STACK_OVERFLOW => recursing_frame(own),
-            ABORT => first_unless(is_abort_helper),
+            ABORT | PANIC => first_unless(is_abort_helper),
             OUT_OF_MEMORY => first_unless(|frame| frame.name().ends_with("alloc")),
             _ => own.first().copied(),
         };
@@ -68,7 +74,10 @@ impl Cause {
             (Some(file), _) if anywhere => base_name(file).into(),
             (Some(file), Some(line)) => format!("{}:{line}", base_name(file)),
             _ if anywhere && frame.function.is_some() => base_name(&frame.module).into(),
-            _ => format!("{}+{:#x}", base_name(&frame.module), frame.address),
+            _ => {
+                let address = frame.start.filter(|_| anywhere).unwrap_or(frame.address);
+                format!("{}+{address:#x}", base_name(&frame.module))
+            }
         };
         Self {
             kind: kind.into(),
@@ -117,11 +126,12 @@ fn looping_frame<'a>(stacks: &[Vec<&'a Frame>]) -> Option<&'a Frame> {
     let mut deepest = first.first().copied();
     for (depth, &frame) in first.iter().rev().enumerate() {
         let peers = || others.iter().map(|stack| stack.iter().rev().nth(depth));
-        if !peers().all(|peer| peer.is_some_and(|peer| peer.function == frame.function)) {
+        if !peers().all(|peer| peer.is_some_and(|peer| peer.shares_function(frame))) {
             break;
         }
         deepest = Some(frame);
-        if !peers().flatten().all(|peer| peer.line == frame.line) {
+        let place = |frame: &Frame| frame.line.map_or(frame.address, u64::from);
+        if !peers().flatten().all(|peer| place(peer) == place(frame)) {
             break;
         }
     }
@@ -130,9 +140,9 @@ fn looping_frame<'a>(stacks: &[Vec<&'a Frame>]) -> Option<&'a Frame> {
 
 /// One function of the cycle, the same wherever in the cycle the stack ran out.
 fn recursing_frame<'a>(own: &[&'a Frame]) -> Option<&'a Frame> {
-    let depth = |frame: &Frame| own.iter().filter(|other| other.function == frame.function).count();
+    let depth = |frame: &Frame| own.iter().filter(|other| other.shares_function(frame)).count();
     let cycle = own.iter().copied().filter(|frame| depth(frame) >= RECURSION_DEPTH);
-    cycle.min_by_key(|frame| frame.name()).or(own.first().copied())
+    cycle.min_by_key(|frame| (frame.name(), frame.start)).or(own.first().copied())
 }
 
 fn signal_name(number: i32) -> Option<(&'static str, &'static str)> {

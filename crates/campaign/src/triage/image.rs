@@ -68,6 +68,8 @@ pub(super) struct Image {
     pub eh_frame_header: Option<Section>,
     /// It holds or calls a sanitizer's runtime.
     pub sanitized: bool,
+    /// It holds Rust's standard library.
+    pub rust: bool,
     /// It has edge counters.
     pub instrumented: bool,
     /// All of it belongs to libc or another runtime.
@@ -104,6 +106,8 @@ impl Image {
             let Ok(name) = symbol.name() else { continue };
             image.sanitized |= matches!(name, "__asan_init" | "__msan_init")
                 || name.starts_with("__ubsan_handle_");
+            image.instrumented |= name == "__statewalk_number_blocks";
+            image.rust |= name.ends_with("rust_begin_unwind");
             match symbol.kind() {
                 // Local symbols follow the name of the file that they came from.
                 SymbolKind::File => in_runtime_file = is_runtime_name(name),

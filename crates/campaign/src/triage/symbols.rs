@@ -10,11 +10,20 @@ use addr2line::Loader;
 use rustc_hash::FxHashMap;
 
 use super::image::Image;
+use super::unwind::function_start;
 use crate::printable_line;
 
 /// Source in these places is the toolchain's, even where it is inlined into the target.
-const TOOLCHAIN_SOURCE: &[&str] =
-    &["/usr/include/", "/include/c++/", "/lib/clang/", "compiler-rt/lib/", "/libsanitizer/"];
+const TOOLCHAIN_SOURCE: &[&str] = &[
+    "/usr/include/",
+    "/include/c++/",
+    "/lib/clang/",
+    "compiler-rt/lib/",
+    "/libsanitizer/",
+    "/rustc/",
+    "/rust/deps/",
+    "/rustlib/src/",
+];
 
 /// An instruction, named so that it does not matter where its module was loaded.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +49,8 @@ pub(super) enum Owner {
 #[derive(Clone, Debug)]
 pub(super) struct Frame {
     pub function: Option<String>,
+    /// Where the function starts, if it has no symbol.
+    pub start: Option<u64>,
     pub file: Option<String>,
     pub line: Option<u32>,
     pub module: String,
@@ -50,6 +61,10 @@ pub(super) struct Frame {
 impl Frame {
     pub fn name(&self) -> &str {
         self.function.as_deref().unwrap_or("unknown")
+    }
+
+    pub fn shares_function(&self, other: &Self) -> bool {
+        (&self.function, self.start) == (&other.function, other.start)
     }
 
     pub fn location(&self) -> Option<String> {
@@ -109,6 +124,7 @@ impl Symbols {
     pub fn frames(&self, site: Site) -> Vec<Frame> {
         let mut bare = Frame {
             function: None,
+            start: None,
             file: None,
             line: None,
             module: String::new(),
@@ -124,6 +140,7 @@ impl Symbols {
             let name = symbol.name.strip_prefix("__interceptor_").unwrap_or(&symbol.name);
             addr2line::demangle_auto(name.into(), None).into()
         });
+        bare.start = symbol.is_none().then(|| function_start(image, site.address)).flatten();
         bare.owner = if runtime { Owner::Runtime } else { Owner::Binary };
 
         let load = || entry.path.is_file().then(|| Loader::new(&entry.path).ok()).flatten();

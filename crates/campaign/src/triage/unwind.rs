@@ -3,8 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 
 use addr2line::gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, LittleEndian, Register, RegisterRule,
-    UnwindContext, UnwindSection,
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, LittleEndian,
+    Register, RegisterRule, UnwindContext, UnwindSection,
 };
 use statewalk_runner::PostMortem;
 
@@ -75,13 +75,13 @@ fn by_frame_pointer(registers: &Registers, thread: &PostMortem) -> Option<Regist
     Some(caller)
 }
 
-fn by_table(
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// What the unwind tables say of the function at `address`, with what is needed to read that.
+fn description(
     image: &Image,
     address: u64,
-    registers: &Registers,
-    thread: &PostMortem,
-    context: &mut UnwindContext<usize>,
-) -> Option<Registers> {
+) -> Option<(FrameDescriptionEntry<Bytes<'_>>, EhFrame<Bytes<'_>>, BaseAddresses)> {
     let section = image.eh_frame.as_ref()?;
     let frames = EhFrame::new(&section.bytes, LittleEndian);
     let mut bases = BaseAddresses::default().set_eh_frame(section.address);
@@ -92,7 +92,22 @@ fn by_table(
     } else {
         frames.fde_for_address(&bases, address, EhFrame::cie_from_offset)
     };
-    let row = entry.ok()?.unwind_info_for_address(&frames, &bases, context, address).ok()?;
+    Some((entry.ok()?, frames, bases))
+}
+
+pub(super) fn function_start(image: &Image, address: u64) -> Option<u64> {
+    Some(description(image, address)?.0.initial_address())
+}
+
+fn by_table(
+    image: &Image,
+    address: u64,
+    registers: &Registers,
+    thread: &PostMortem,
+    context: &mut UnwindContext<usize>,
+) -> Option<Registers> {
+    let (entry, frames, bases) = description(image, address)?;
+    let row = entry.unwind_info_for_address(&frames, &bases, context, address).ok()?;
     let value = |register: Register| registers.get(usize::from(register.0)).copied();
     let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
     let base = value(register)?.wrapping_add_signed(offset);

@@ -89,12 +89,15 @@ pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64, size:
                 && end - start + (call.outside.coverage.edge_count() as u64) < MOST_EDGES =>
         {
             if call.process().counters.iter().all(|known| known.range.start != start) {
-                let file = call.machine.overlapping(&(start..end)).first().and_then(|mapping| {
-                    match &mapping.backing {
-                        Backing::File { file, .. } => Some(file.path().to_owned()),
-                        Backing::Zero => None,
-                    }
-                });
+                // The counters of a gcc build lie outside their module, but the caller never does.
+                let caller = call.thread().context.registers.rip;
+                let file =
+                    call.machine.overlapping(&(caller - 1..caller)).first().and_then(|mapping| {
+                        match &mapping.backing {
+                            Backing::File { file, .. } => Some(file.path().to_owned()),
+                            Backing::Zero => None,
+                        }
+                    });
                 let module = (file, (end - start) as u32);
                 if let (Some(path), false) =
                     (&module.0, call.outside.coverage.modules.contains(&module))

@@ -18,7 +18,7 @@ use crate::supervisor::view;
 
 /// Returns the status of the build command, as a shell would.
 pub fn build(args: &BuildArgs) -> Result<u8> {
-    let status = statewalk_instrument::build(&args.command, &args.sanitizer)?;
+    let status = statewalk_instrument::build(&args.command, &args.sanitizer, args.gcc)?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(crate::COULD_NOT_RUN))
 }

@@ -115,7 +115,10 @@ fn is_turned_away(session: &mut Session, steps: &[Step], run: &Run) -> bool {
 
 fn warn_of_blind_spots(session: &Session) {
     let inventory = Inventory::of(&session.runner.startup().modules);
-    if !inventory.sanitized && session.runner.is_instrumented() {
+    if inventory.rust || !session.runner.is_instrumented() {
+        return;
+    }
+    if !inventory.sanitized {
         warn(
             "no sanitizer is built in, so most memory errors will pass unseen\n\
              Build again with `statewalk build --sanitizer address`.",

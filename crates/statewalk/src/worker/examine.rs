@@ -67,7 +67,9 @@ impl Session {
             let options = RunOptions { effort: Effort::Quick { fuel }, ..RunOptions::default() };
             // A quick run is also cut when it maps much memory, which may be before the loop.
             let burnt = self.runner.run(&snapshot, last, options).steps.last()?.fuel;
-            if burnt >= earliest { self.runner.post_mortem() } else { None }
+            // Without instrumentation a loop burns no fuel, and the CPU timer cuts it.
+            let is_looping = burnt >= earliest || !self.runner.is_instrumented();
+            if is_looping { self.runner.post_mortem() } else { None }
         };
         (0..MOMENTS).filter_map(moment).collect()
     }

@@ -17,7 +17,7 @@ const WIDTH: usize = 100;
 const INDENT: usize = 14;
 
 pub fn list(session: &mut Session, all: bool, as_json: bool) -> Result<()> {
-    diagnosis::require_instrumentation(session)?;
+    diagnosis::require_coverage(session)?;
     // Annotations and response codes are known only once they have been reported.
     if let Some(start) = session.runner.snapshot(&[]) {
         let probe = diagnosis::probe(session);

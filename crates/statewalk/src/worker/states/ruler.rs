@@ -64,7 +64,7 @@ pub fn measure(
     options: StateOptions,
     json: bool,
 ) -> Result<()> {
-    diagnosis::require_instrumentation(session)?;
+    diagnosis::require_coverage(session)?;
     let measurement = play(session, corpus, options)?;
     warn_of_selection(session);
     if measurement.failures > 0 {
