@@ -5,7 +5,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::UnknownProtocol;
-use statewalk_runner::{Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport};
+use statewalk_runner::{
+    Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport,
+};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;

@@ -20,13 +20,16 @@ const INNER_VARIABLE: &str = "STATEWALK_RUSTC_WRAPPER";
 const TARGET_VARIABLE: &str = "CARGO_BUILD_TARGET";
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
-const ALWAYS: [&str; 7] = [
+const ALWAYS: [&str; 9] = [
     "-Cpasses=sancov-module",
     "-Cllvm-args=-sanitizer-coverage-level=3",
     "-Cllvm-args=-sanitizer-coverage-inline-8bit-counters",
     "-Cllvm-args=-sanitizer-coverage-trace-compares",
     // As for C: a loop that lost its comparison's callback would use no fuel.
     "-Cllvm-args=-sanitizer-coverage-prune-blocks=0",
+    // A short `memcmp` would become loads after the pass has run, and never reach the shim.
+    "-Cllvm-args=-max-loads-per-memcmp=0",
+    "-Cllvm-args=-max-loads-per-memcmp-opt-size=0",
     "-Cforce-frame-pointers=yes",
     "-Cstrip=none",
 ];

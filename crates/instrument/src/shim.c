@@ -84,7 +84,10 @@ HIDDEN void __sanitizer_cov_8bit_counters_init(char *start, char *end) {
 HIDDEN int __statewalk_is_present(void) { return call(HELLO, VERSION, 0) > 0; }
 
 /* The wrapper makes this LeakSanitizer's defaults, or a leak would fail a tool that a build runs. */
-HIDDEN const char *__statewalk_leak_options(void) { return "detect_leaks=0"; }
+#ifdef __clang__ /* gcc has the runtime in a library, which must be able to see this. */
+HIDDEN
+#endif
+const char *__statewalk_leak_options(void) { return "detect_leaks=0"; }
 
 /* States. None of these takes fuel, so watching a variable does not change what the target does. */
 

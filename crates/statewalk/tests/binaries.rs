@@ -64,11 +64,11 @@ fn breakpoints_follow_fork_exec_and_dlopen() {
     let server = r#"#include <dlfcn.h>
         int main(int count, char **words) {
             if (count > 1) return converse(0, dlsym(dlopen("./ladder.so", RTLD_NOW), "climb")), 0;
-            for (int listener = bind_loopback(SOCK_STREAM);;) {
-                int connection = accept(listener, NULL, NULL);
-                if (fork() == 0) dup2(connection, 0), execl(words[0], words[0], "child", NULL);
-                close(connection);
-            }
+            int listener = bind_loopback(SOCK_STREAM), connection = accept(listener, NULL, NULL);
+            close(listener);
+            if (fork() == 0) dup2(connection, 0), execl(words[0], words[0], "child", NULL);
+            close(connection);
+            for (;;) pause();
         }"#;
     build(&bench, server, "-no-pie -o server");
     climbs(&bench, "-- ./server").says("server, ladder.so");

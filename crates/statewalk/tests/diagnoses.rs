@@ -101,12 +101,13 @@ fn never_read() {
             (void)words;
             for (int listener = bind_loopback(SOCK_STREAM);;) {
                 int connection = accept(listener, NULL, NULL);
-                if (count > 1) close(connection);
+                if (count > 1) send(connection, \"go away\", 7, 0), close(connection);
             }
         }",
     );
     refused(&bench, "-- ./server", &["never read its input"]);
     refused(&bench, "-- ./server hang-up", &["never read its input", "hung up"]);
+    bench.statewalk("check -- ./server hang-up").says("< \"go away\"");
 }
 
 #[test]

@@ -56,7 +56,11 @@ pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
             continue;
         }
         lines.push(format!("> {step}"));
+        let reply = (!record.reply.is_empty())
+            .then(|| format!("< \"{}\"", escape(&run.replies[record.reply.clone()])));
         if record.skipped {
+            // A server that hangs up at once often says why in its greeting.
+            lines.extend(reply);
             let why = match step {
                 Step::Forward(_) => "no flight is waiting",
                 Step::Input(_) | Step::EndInput => "no peer is reading",
@@ -71,9 +75,7 @@ pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
         }
         lines.extend(quote_peer(&run.peer_output[record.peer_output.clone()]));
         lines.extend(quote(&run.output[record.output.clone()]));
-        if !record.reply.is_empty() {
-            lines.push(format!("< \"{}\"", escape(&run.replies[record.reply.clone()])));
-        }
+        lines.extend(reply);
         lines.extend(describe_changes(&run.states[record.states.clone()], variables));
         if record.unread > 0 && run.outcome == Outcome::Completed {
             lines.push(format!("  {} unread", counted(record.unread as u64, "byte")));
