@@ -52,7 +52,14 @@ impl HostFile {
         let file = File::from(rustix::fs::memfd_create("program", MemfdFlags::CLOEXEC)?);
         file.write_all_at(bytes, 0)?;
         let size = bytes.len() as u64;
-        Ok(Self { file, path: path.to_owned(), size, random_sites: OnceCell::new(), is_at_path: false, copy: None })
+        Ok(Self {
+            file,
+            path: path.to_owned(),
+            size,
+            random_sites: OnceCell::new(),
+            is_at_path: false,
+            copy: None,
+        })
     }
 
     /// The same file, which reads as before but is mapped from `copy`.

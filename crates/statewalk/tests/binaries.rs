@@ -35,7 +35,7 @@ fn build(bench: &Bench, source: &str, flags: &str) {
 #[track_caller]
 fn climbs(bench: &Bench, target: &str) -> Ended {
     bench.write("seed", "aaaa");
-    let options = "-i seed -o out --seed 1 --runs 400000 --stop-on-finding";
+    let options = "-i seed -o out --seed 1 --runs 400000 --without stages --stop-on-finding";
     let run = bench.statewalk(&format!("run {options} {target}")).exits(1).omits("unstable");
     let status = bench.status("out");
     assert_eq!(status["stability"], 1.0);

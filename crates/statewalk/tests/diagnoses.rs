@@ -130,8 +130,9 @@ fn unstable_coverage() {
     let bench = Bench::with_server(
         r#"static const char *handle(const char *message, size_t length) {
             static volatile int sink;
-            unsigned long noise = length;
-            __asm__ volatile("rdrand %0" : "+r"(noise) : : "cc");
+            // With no unwind tables, this is not rewritten.
+            __asm__(".pushsection .text.bare, \"ax\"; draw: rdrand %rax; ret; .popsection");
+            unsigned long draw(void), noise = draw() + length;
 #define BIT(n) if (noise >> (n) & 1) sink++;
 #define BITS(n) BIT(n) BIT(n + 1) BIT(n + 2) BIT(n + 3) BIT(n + 4) BIT(n + 5) BIT(n + 6) BIT(n + 7)
             BITS(0) BITS(8) BITS(16) BITS(24)
