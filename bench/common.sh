@@ -21,10 +21,12 @@ trap 'rm -rf "$scratch"' EXIT
 # For jq: a field of a list of trials, as its median and range.
 medians='def spread(f): map(f) | sort | "\(.[length / 2 | floor]) (\(.[0]) to \(.[-1]))";'
 
-# Sets `command` to a subject's command line.
+# Sets `command` to a subject's command line, and `options` to what statewalk needs for it.
 subject() {
     [[ -f $subjects/$1/command ]] || fail "$1 is not built: run tests/subjects/build $1"
     mapfile -t command <"$subjects/$1/command"
+    options=()
+    [[ ! -f $subjects/$1/options ]] || mapfile -t options <"$subjects/$1/options"
 }
 
 # campaign NAME OUT OPTIONS...: fuzzes `command`, from the subject's seeds if it has any.
@@ -32,6 +34,6 @@ campaign() {
     local name=$1 out=$2 seeds=()
     shift 2
     [[ -z $(ls "$subjects/$name/seeds") ]] || seeds=(-i "$subjects/$name/seeds")
-    "$STATEWALK" run "${seeds[@]}" -o "$out" "$@" -- "${command[@]}" >"$out.log" 2>&1 ||
+    "$STATEWALK" run "${seeds[@]}" "${options[@]}" -o "$out" "$@" -- "${command[@]}" >"$out.log" 2>&1 ||
         [[ $? -eq 1 ]] || fail "the campaign on $name did not run: $(cat "$out.log")"
 }

@@ -3,7 +3,7 @@
 use statewalk_conversation::{Connection, FIRST_REVERSED, Step};
 use statewalk_linux::{Client, ClientStatus, Instant, Kernel, Pause};
 
-use crate::session::{Played, Session};
+use crate::session::{Played, Session, World};
 use crate::{Endpoint, Failure, Outcome, Role, StepRecord, Transport};
 
 const MILLISECOND: u64 = 1_000_000;
@@ -248,12 +248,16 @@ impl Session {
         Ok(())
     }
 
-    /// Runs the target until it waits on `client`'s connection, or has closed it.
+    /// Runs the target until it waits on `client`'s connection, or has closed it, or has taken
+    /// all from it and waits on another, as FTP does on its data connection.
     fn settle(&mut self, client: Client, horizon: Horizon) -> Played<ClientStatus> {
         let mut status = None;
-        self.run_until(horizon, |kernel, polling| {
+        self.run_until_world(horizon, |World { kernel, links, .. }, polling| {
             let status = status.insert(kernel.client_status(client));
-            status.awaited || status.closed || polling && status.unread == 0
+            let mut others = links.iter().filter_map(|link| link.client());
+            let mut is_elsewhere =
+                || polling || others.any(|other| kernel.client_status(other).awaited);
+            status.awaited || status.closed || status.unread == 0 && is_elsewhere()
         })?;
         Ok(status.unwrap_or_else(|| self.world.kernel.client_status(client)))
     }
@@ -265,14 +269,19 @@ impl Session {
         horizon: Horizon,
         mut done: impl FnMut(&Kernel, bool) -> bool,
     ) -> Played {
+        self.run_until_world(horizon, |world, polling| done(&world.kernel, polling))
+    }
+
+    fn run_until_world(
+        &mut self,
+        horizon: Horizon,
+        mut done: impl FnMut(&World, bool) -> bool,
+    ) -> Played {
         let end = self.world.kernel.now().after(horizon.nanoseconds);
         for _ in 0..=horizon.jumps {
             let polling = self.run_until_idle()?;
-            let kernel = &mut self.world.kernel;
-            if done(kernel, polling) || kernel.held().is_some() {
-                break;
-            }
-            if !jump(kernel, polling, end) {
+            let is_done = done(&self.world, polling) || self.world.kernel.held().is_some();
+            if is_done || !jump(&mut self.world.kernel, polling, end) {
                 break;
             }
         }

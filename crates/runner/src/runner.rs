@@ -25,6 +25,8 @@ pub struct Runner {
     tree: Tree<Snapshot>,
     /// The bytes of guest pages that the first snapshot holds. The budget is for the others.
     root_bytes: u64,
+    /// What the caller has taken of the budget for snapshots.
+    reserved: u64,
     /// Decided once, as later starts know of the annotations that runs have reached.
     responses: Responses,
     session: Session,
@@ -52,6 +54,7 @@ impl Runner {
             is_instrumented,
             tree,
             root_bytes: saved_bytes(),
+            reserved: 0,
             responses,
             session,
         })
@@ -94,6 +97,12 @@ impl Runner {
         &self.session.outside.states.errors
     }
 
+    /// Has snapshots make way for this much of the caller's own memory, down to a quarter of their
+    /// budget. Then the two together stay level.
+    pub fn reserve(&mut self, bytes: u64) {
+        self.reserved = bytes;
+    }
+
     /// How many snapshots the tree holds.
     pub fn snapshot_count(&self) -> usize {
         self.tree.len()
@@ -102,7 +111,8 @@ impl Runner {
     /// The snapshot after `steps`, from the tree or by playing what the tree lacks. There is none
     /// if the target does not survive them. Taking a snapshot costs about as much as a run.
     pub fn snapshot(&mut self, steps: &[Step]) -> Option<Snapshot> {
-        let (root_bytes, budget) = (self.root_bytes, self.target.limits.snapshot_memory);
+        let (root_bytes, whole) = (self.root_bytes, self.target.limits.snapshot_memory);
+        let budget = whole.saturating_sub(self.reserved).max(whole / 4);
         let used = |tree: &Tree<Snapshot>| tree.bytes() + saved_bytes().saturating_sub(root_bytes);
         let (mut node, depth) = self.tree.descend(steps);
         let mut snapshot = Some(self.tree.value(node).clone());

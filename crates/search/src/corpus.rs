@@ -42,6 +42,18 @@ impl Entry {
         if self.is_live() { &self.literals } else { &self.conversation.steps }
     }
 
+    /// About what it takes, with the allocator's overhead. Changes before `mutated_at` are shared.
+    fn bytes(&self) -> usize {
+        const BLOCK: usize = 24;
+        let steps = self.conversation.steps.iter().chain(&self.literals);
+        let steps =
+            steps.map(|step| size_of::<Step>() + BLOCK + step.message().map_or(0, <[u8]>::len));
+        let changes = self.changes[self.mutated_at..].iter().map(|own| BLOCK + size_of_val(&**own));
+        size_of::<Self>()
+            + self.measures.len() * size_of::<(Measure, Changes)>()
+            + steps.chain(changes).sum::<usize>()
+    }
+
     /// The first `length` steps.
     fn prefix(&self, length: usize) -> Self {
         Self {
@@ -115,6 +127,8 @@ pub struct Corpus {
     pub spots: Vec<Spot>,
     /// An entry with the most steps.
     pub longest: usize,
+    /// About what the entries take.
+    entry_bytes: usize,
     pub seen: Seen,
     pub states: StateSpace,
     pub movers: Movers,
@@ -143,6 +157,7 @@ impl Corpus {
             entries: Vec::new(),
             spots: Vec::new(),
             longest: 0,
+            entry_bytes: 0,
             seen: Seen::default(),
             states: StateSpace::new(config.states),
             movers: Movers::default(),
@@ -235,6 +250,7 @@ impl Corpus {
         {
             self.longest = entry;
         }
+        self.entry_bytes += new.bytes();
         // A copy has no spare capacity.
         self.entries.push(Entry {
             is_seed: new.is_seed,
@@ -322,6 +338,11 @@ impl Corpus {
         let mut values: Vec<_> = self.favoured.iter().map(|&at| value(self.measure(at))).collect();
         values.sort_unstable();
         values.get(values.len() / 2).copied().unwrap_or(0)
+    }
+
+    /// About what it all takes.
+    pub fn bytes(&self) -> usize {
+        self.entry_bytes + self.spots.capacity() * size_of::<Spot>() + self.states.bytes()
     }
 
     pub fn measure(&self, spot: usize) -> Measure {

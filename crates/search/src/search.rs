@@ -163,6 +163,11 @@ impl<P: Player> Search<P> {
         self.state.corpus.seen.has(edge)
     }
 
+    /// About the bytes that the corpus and the state trees take.
+    pub fn bytes(&self) -> u64 {
+        self.state.corpus.bytes() as u64
+    }
+
     /// The entries, oldest first.
     pub fn corpus(&self) -> &[Entry] {
         &self.state.corpus.entries

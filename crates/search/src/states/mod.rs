@@ -173,6 +173,11 @@ impl StateSpace {
         novelties.max()
     }
 
+    /// About what the trees take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.tree.bytes() + self.sequences.bytes()
+    }
+
     /// The node of the snapshot.
     pub(crate) fn start(&self) -> NodeId {
         self.start.node

@@ -38,6 +38,11 @@ impl Tree {
         self.nodes.len() - 1
     }
 
+    pub fn bytes(&self) -> usize {
+        self.nodes.capacity() * size_of::<Node>()
+            + self.children.capacity() * size_of::<(NodeId, PairId, NodeId)>()
+    }
+
     /// The paths from the root to a leaf.
     pub fn sequences(&self) -> usize {
         self.leaves

@@ -1,6 +1,6 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
-mod inputs;
+pub mod inputs;
 mod one_pass;
 mod run;
 

@@ -6,7 +6,7 @@ pub mod usage;
 pub mod view;
 
 use std::collections::HashSet;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,8 +15,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use statewalk_campaign::{Campaign, Finding, RecordedTarget, StageStatus, Status, printable_line};
+use statewalk_conversation::Conversation;
 
 use crate::board::Counters;
+use crate::commands::inputs;
 use crate::output::{self, quoted};
 use crate::protocol::{Fuzz, Job, Message, Task};
 use process::{Received, Worker};
@@ -43,10 +45,10 @@ pub struct Supervisor<'a> {
     campaign: Campaign,
     folder: &'a Path,
     target: RecordedTarget,
-    /// The first worker's task, with every entry since then added to its seeds.
+    /// The first worker's task. A replacement also gets the corpus as it is by then.
     task: Fuzz,
-    /// A hash of each of those seeds, which can be too many to search for every entry.
-    seed_hashes: HashSet<u64>,
+    /// The conversations during which workers have died.
+    fatal: HashSet<Conversation>,
     status: Status,
     /// The totals of the workers that have ended.
     earlier: Counters,
@@ -76,16 +78,12 @@ impl<'a> Supervisor<'a> {
         }
         let mut status = Status::default();
         status.seed = task.seed;
-        let mut seed_hashes = HashSet::new();
-        for seed in &task.seeds {
-            seed_hashes.insert(seed_hashes.hasher().hash_one(&seed.0));
-        }
         Ok(Self {
             campaign,
             folder,
             target,
             task,
-            seed_hashes,
+            fatal: HashSet::new(),
             status,
             earlier: Counters::default(),
             earlier_stages: Default::default(),
@@ -117,9 +115,16 @@ impl<'a> Supervisor<'a> {
     }
 
     fn keep_a_worker(&mut self, time: Duration) -> Result<()> {
-        let mut young_deaths = 0;
+        let (mut young_deaths, hasher) = (0, RandomState::new());
         loop {
             let mut task = self.task.clone();
+            if self.status.worker_deaths > 0 {
+                task.seeds.extend(inputs::entries(self.campaign.corpus_files()?));
+            }
+            let mut seeds = HashSet::new();
+            task.seeds.retain(|seed| {
+                !self.fatal.contains(&seed.0) && seeds.insert(hasher.hash_one(&seed.0))
+            });
             // The same seed would lead a replacement to the same death.
             task.seed = task.seed.wrapping_add(self.status.worker_deaths);
             task.runs = task.runs.map(|runs| runs.saturating_sub(self.earlier.runs));
@@ -135,17 +140,16 @@ impl<'a> Supervisor<'a> {
 
             self.status.worker_deaths += 1;
             let running = worker.board.running();
-            let seeds = self.task.seeds.len();
-            self.task.seeds.retain(|seed| seed.0 != running);
             let mut news = format!("a worker died ({how})");
             if !running.steps.is_empty() {
                 news += &format!(" while it played {}", quoted(self.campaign.add_fatal(&running)?));
             }
             if counters.runs >= YOUNG_RUNS {
                 young_deaths = 0;
-            } else if self.task.seeds.len() == seeds {
+            } else if !seeds.contains(&hasher.hash_one(&running)) {
                 young_deaths += 1;
             }
+            self.fatal.insert(running);
             if young_deaths == YOUNG_DEATHS {
                 bail!("workers keep dying: once more, {news}\n{}", Worker::ADVICE);
             }
@@ -225,12 +229,7 @@ impl<'a> Supervisor<'a> {
                 self.status.stages = add_stages(&self.earlier_stages.0, stages);
                 self.status.switch_seconds = self.earlier_stages.1 + switch_seconds;
             }
-            Message::Entry(steps) => {
-                self.campaign.add_to_corpus(&steps.0)?;
-                if self.seed_hashes.insert(self.seed_hashes.hasher().hash_one(&steps.0)) {
-                    self.task.seeds.push(steps);
-                }
-            }
+            Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
             Message::Finding { cause, steps, edits, report } => {
                 self.found = true;
                 let finding = Finding {

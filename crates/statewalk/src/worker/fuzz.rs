@@ -60,6 +60,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
             Some(Event::Added { index }) => {
                 send(&Message::Entry(Steps(search.corpus()[index].conversation.clone())));
                 sampler.add(index);
+                session.runner.reserve(search.bytes());
             }
             Some(Event::Failed { conversation, .. }) => {
                 match suspects.judge(session, conversation)? {
