@@ -73,6 +73,7 @@ struct Listen {
 enum TransportName {
     Tcp,
     Udp,
+    Unix,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -161,6 +162,7 @@ impl RecordedTarget {
         };
         let transport = target.listen.transport.map(|transport| match transport {
             Transport::Udp => TransportName::Udp,
+            Transport::Unix => TransportName::Unix,
             _ => TransportName::Tcp,
         });
         let paths =
@@ -219,6 +221,7 @@ impl RecordedTarget {
         target.listen.transport = self.listen.transport.map(|name| match name {
             TransportName::Tcp => Transport::Tcp,
             TransportName::Udp => Transport::Udp,
+            TransportName::Unix => Transport::Unix,
         });
         target.limits.fuel = self.limits.fuel;
         target.limits.memory = self.limits.memory;

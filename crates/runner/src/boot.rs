@@ -71,10 +71,15 @@ fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>
     kernel.note_refusals(true);
     let mut served = None;
     let played = session.run_until(Horizon::START, |kernel, _| {
-        let mut endpoints =
-            kernel.endpoints().into_iter().filter(|_| target.role != RoleChoice::Client);
-        served = endpoints.find(|endpoint| target.listen.admits(endpoint));
-        served.is_some()
+        let is_wanted = |endpoint: &Endpoint| {
+            target.role != RoleChoice::Client && target.listen.admits(endpoint)
+        };
+        served = kernel.endpoints().into_iter().find(is_wanted);
+        let is_final = served.is_some() || target.listen.transport == Some(Transport::Unix);
+        // A Unix socket is often only for control, and the real one may come later.
+        served = served
+            .or_else(|| kernel.unix_endpoints().map(|(endpoint, _)| endpoint).find(is_wanted));
+        is_final && served.is_some()
     });
     *refused = session.world.kernel.note_refusals(false);
     let held = session.world.kernel.held();
@@ -129,7 +134,14 @@ pub(crate) fn boot(
     let failure = match (session.run.outcome, session.role) {
         (Outcome::Exited(status), _) => StartFailure::Exited(status),
         (Outcome::Failed(failure), _) => StartFailure::Failed(failure),
-        (_, None) => StartFailure::NeverListened(session.first_endpoints.clone()),
+        (_, None) => StartFailure::NeverListened(
+            session
+                .first_endpoints
+                .iter()
+                .copied()
+                .chain(session.world.kernel.unix_endpoints().map(|(endpoint, _)| endpoint))
+                .collect(),
+        ),
         (_, Some(role)) => match start_peer(session, target, role) {
             Ok(()) => return Ok(describe(session, role)),
             Err(failure) => StartFailure::Peer { failure, role },
@@ -150,7 +162,8 @@ fn start_peer(session: &mut Session, target: &Target, role: Role) -> Result<(), 
         session.world.kernel.pass_flights();
     }
     let Some(peer) = &target.peer else { return Ok(()) };
-    if !matches!(role, Role::Server(_) | Role::Client(_)) {
+    if !matches!(role, Role::Server(endpoint) | Role::Client(endpoint) if endpoint.transport != Transport::Unix)
+    {
         return Err(PeerFailure::NoSocket);
     }
     // With the target's seed, the two would choose the same nonces.
@@ -164,6 +177,12 @@ fn describe(session: &Session, role: Role) -> Startup {
         program: OsStr::from_bytes(session.world.kernel.program().unwrap_or_default()).into(),
         role,
         endpoints: session.first_endpoints.clone(),
+        unix_sockets: session
+            .world
+            .kernel
+            .unix_endpoints()
+            .map(|(endpoint, path)| (endpoint, path.into()))
+            .collect(),
         output: session.run.output.clone(),
         peer_output: session.run.peer_output.clone(),
         peer_shares_addresses: session.peer.shares_bank,

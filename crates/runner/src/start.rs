@@ -49,8 +49,10 @@ pub struct Startup {
     pub program: PathBuf,
     /// Where conversations go.
     pub role: Role,
-    /// Every socket on which it takes input.
+    /// Every TCP and UDP socket on which it takes input.
     pub endpoints: Vec<Endpoint>,
+    /// Its Unix sockets, with their paths.
+    pub unix_sockets: Vec<(Endpoint, Vec<u8>)>,
     /// What it printed.
     pub output: Vec<u8>,
     /// What its peer printed.
@@ -114,7 +116,7 @@ pub enum PeerFailure {
     #[error("the peer never listened")]
     NeverListened,
     /// The target is neither.
-    #[error("a peer needs a target that listens or dials")]
+    #[error("a peer needs a target that listens or dials on TCP or UDP")]
     NoSocket,
 }
 

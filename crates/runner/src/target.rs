@@ -107,7 +107,9 @@ pub struct Listen {
 
 impl Listen {
     pub(crate) fn admits(&self, endpoint: &Endpoint) -> bool {
-        self.transport.is_none_or(|transport| transport == endpoint.transport)
+        // A bare number is a port, never the place of a Unix socket.
+        let is_plain = self.port.is_none() || endpoint.transport != Transport::Unix;
+        self.transport.map_or(is_plain, |transport| transport == endpoint.transport)
             && self.port.is_none_or(|port| port == endpoint.address.port())
     }
 }

@@ -170,7 +170,7 @@ pub struct TargetOptions {
     /// How the target takes input [default: a server if it listens, and otherwise a client]
     #[arg(long, value_enum)]
     role: Option<RoleName>,
-    /// The socket to talk to: PORT, tcp:PORT or udp:PORT [default: the first that is bound or dialled]
+    /// The socket to talk to: PORT, tcp:PORT, udp:PORT or unix:N [default: the first that is bound or dialled]
     #[arg(long, value_name = "SOCKET", value_parser = units::listen)]
     listen: Option<Listen>,
     /// The memory past which the target has a finding, such as 512M [default: 2G]

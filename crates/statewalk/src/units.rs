@@ -73,7 +73,9 @@ pub fn listen(text: &str) -> Result<Listen, String> {
     let (transport, rest) = match text.split_at_checked(3) {
         Some(("tcp", rest)) => (Some(Transport::Tcp), rest),
         Some(("udp", rest)) => (Some(Transport::Udp), rest),
-        _ => (None, text.as_str()),
+        _ => text
+            .strip_prefix("unix")
+            .map_or((None, text.as_str()), |rest| (Some(Transport::Unix), rest)),
     };
     if transport.is_some() && rest.is_empty() {
         return Ok(Listen { transport, port: None });
@@ -85,7 +87,10 @@ pub fn listen(text: &str) -> Result<Listen, String> {
     };
     match port.and_then(|port| port.parse().ok()) {
         Some(port) => Ok(Listen { transport, port: Some(port) }),
-        None => Err("give PORT, tcp:PORT, udp:PORT or tcp://127.0.0.1/PORT".into()),
+        None => Err(
+            "give PORT, tcp:PORT, udp:PORT, or unix:N for a Unix socket as `check` numbers them"
+                .into(),
+        ),
     }
 }
 

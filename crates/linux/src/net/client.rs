@@ -27,6 +27,8 @@ pub enum Transport {
     Tcp,
     /// One datagram for each message.
     Udp,
+    /// A stream on a Unix socket. Its port is its place among those, counted from 1.
+    Unix,
 }
 
 /// Somewhere that the target takes input.
@@ -43,6 +45,7 @@ impl std::fmt::Display for Endpoint {
         let scheme = match self.transport {
             Transport::Tcp => "tcp",
             Transport::Udp => "udp",
+            Transport::Unix => return write!(out, "unix:{}", self.address.port()),
         };
         write!(out, "{scheme}://{}", self.address)
     }
@@ -105,6 +108,29 @@ impl Kernel {
         endpoints
     }
 
+    /// The Unix stream sockets that listen, oldest first, with their paths.
+    fn unix_listeners(&self) -> impl Iterator<Item = (FileId, &[u8])> {
+        self.bound_sockets().filter_map(|(file, socket)| match &socket.local {
+            Some(Name::Unix(name)) if socket.kind == Kind::Stream && socket.is_listening() => {
+                Some((file, &name.path[..]))
+            }
+            _ => None,
+        })
+    }
+
+    /// The same, as endpoints. An abstract name starts with a zero.
+    pub fn unix_endpoints(&self) -> impl Iterator<Item = (Endpoint, &[u8])> {
+        (1..=u16::MAX).zip(self.unix_listeners()).map(|(place, (_, path))| {
+            (
+                Endpoint {
+                    transport: Transport::Unix,
+                    address: (Ipv4Addr::LOCALHOST, place).into(),
+                },
+                path,
+            )
+        })
+    }
+
     /// Connects a new client from the loopback address, unless nothing is at `endpoint`.
     pub fn connect(&mut self, endpoint: Endpoint) -> Option<Client> {
         let serial = self.net.clients_made;
@@ -119,6 +145,15 @@ impl Kernel {
                 let listener = self.receiver(Kind::Stream, from, to)?;
                 let (local, remote) = (Some(Name::Inet(to)), Some(Name::Inet(from)));
                 Some(self.admit(listener, Link::Client(serial), local, remote)?)
+            }
+            Transport::Unix => {
+                let (listener, _) =
+                    self.unix_listeners().nth(usize::from(to.port()).checked_sub(1)?)?;
+                let Socket { ref local, identity, .. } = *self.socket(listener);
+                let file = self.admit(listener, Link::Client(serial), local.clone(), None)?;
+                // Servers commonly let only their own user in.
+                self.socket_mut(file).identity = identity;
+                Some(file)
             }
             Transport::Udp => self.receiver(Kind::Datagram, from, to).map(|_| None)?,
         };

@@ -56,7 +56,7 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             headline = format!("the target {verb} during start-up");
             advice.into()
         }
-        StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP or UDP socket \
+        StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP, UDP or Unix socket \
             for input, and dialled none. Give it the option or configuration that makes it listen or \
             connect. If it serves its standard input and output, add `--role inetd`."
             .into(),

@@ -22,6 +22,12 @@ pub fn startup(startup: &Startup) {
     });
     let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
     lines.extend(others.map(|other| format!("also on {other}, which --listen can choose")));
+    lines.extend(
+        startup
+            .unix_sockets
+            .iter()
+            .map(|(endpoint, path)| format!("{endpoint} is \"{}\"", escape(path))),
+    );
     lines.extend(quote_peer(&startup.peer_output));
     print(lines.join("\n"));
 }
