@@ -17,6 +17,8 @@ pub(crate) const STREAM_CAPACITY: usize = 4 << 20;
 pub struct Outside {
     /// What the guest has sent to the fuzzer's connections.
     pub replies: Vec<u8>,
+    /// The part of `replies` that does not count against their capacity.
+    pub reply_start: usize,
     /// For each piece of `replies`: the serial number of its client, and where it ends.
     pub reply_ends: Vec<(u64, usize)>,
     /// The most progress that it has reported.
@@ -50,6 +52,12 @@ pub struct Outside {
 }
 
 impl Outside {
+    /// Forgets whose the replies are, and those of them that are past their capacity.
+    pub fn end_replies(&mut self) {
+        self.replies.truncate(STREAM_CAPACITY.max(std::mem::take(&mut self.reply_start)));
+        self.reply_ends.clear();
+    }
+
     /// Notes something that is not emulated, such as `ioctl(0x5401)`, to be named to the user.
     pub(crate) fn note_unsupported(&mut self, what: std::fmt::Arguments) {
         // Arguments can come from the input, so there may be no end of variants.

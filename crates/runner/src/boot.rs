@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use statewalk_conversation::Conversation;
 use statewalk_machine::{Backing, Machine, Protection};
 
 use crate::play::{Horizon, Link};
@@ -109,6 +110,14 @@ fn choose_dial(role: Option<Role>, target: &Target, refused: &[Endpoint]) -> Opt
     is_client.then_some(dialled)
 }
 
+/// Starts the target, and finds out where its peer must live by playing their conversation once.
+pub(crate) fn place_peer(session: &mut Session, target: &Target) {
+    if boot(session, target, false).is_ok() {
+        session.play(&Conversation::live(&[]).steps, RunOptions::default());
+    }
+    session.move_outgrown_peer();
+}
+
 pub(crate) fn boot(
     session: &mut Session,
     target: &Target,
@@ -125,7 +134,9 @@ pub(crate) fn boot(
         session.open_early()
     })?;
     let has_failed = matches!(session.run.outcome, Outcome::Failed(_));
-    if let Some(dialled) = choose_dial(session.role, target, &refused).filter(|_| !has_failed) {
+    // A client may well abort when it is refused.
+    let explains = |dialled: &Endpoint| !has_failed || dialled.address.port() != DNS_PORT;
+    if let Some(dialled) = choose_dial(session.role, target, &refused).filter(explains) {
         session.role = Some(Role::Client(dialled));
         return boot(session, target, detailed);
     }
@@ -142,10 +153,15 @@ pub(crate) fn boot(
                 .chain(session.world.kernel.unix_endpoints().map(|(endpoint, _)| endpoint))
                 .collect(),
         ),
-        (_, Some(role)) => match start_peer(session, target, role) {
-            Ok(()) => return Ok(describe(session, role)),
-            Err(failure) => StartFailure::Peer { failure, role },
-        },
+        (_, Some(role)) => {
+            let startup = describe(session, role);
+            match start_peer(session, target, role) {
+                Ok(()) => {
+                    return Ok(Startup { peer_output: session.run.peer_output.clone(), ..startup });
+                }
+                Err(failure) => StartFailure::Peer { failure, role },
+            }
+        }
     };
     let is_peers = matches!(failure, StartFailure::Peer { .. });
     Err(Box::new(StartError {
@@ -184,7 +200,7 @@ fn describe(session: &Session, role: Role) -> Startup {
             .map(|(endpoint, path)| (endpoint, path.into()))
             .collect(),
         output: session.run.output.clone(),
-        peer_output: session.run.peer_output.clone(),
+        peer_output: Vec::new(),
         peer_shares_addresses: session.peer.shares_bank,
         unrepeatable: unrepeatable(&session.machine),
         modules: Module::all_of(session.machine.mappings()),

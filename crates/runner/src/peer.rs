@@ -12,14 +12,14 @@ use statewalk_machine::Bank;
 
 use crate::flights::{Bridge, Flight, Side};
 use crate::play::{Horizon, Link, jump};
-use crate::session::Session;
+use crate::session::{FUEL_COST, Session};
 use crate::{Limits, PeerFailure, Role, Transport};
 
 /// About the nanoseconds of a turn, beyond its calls: a stock program burns no fuel.
 const TURN_COST: u64 = 100_000;
-const CALL_COST: u64 = 1_500;
 /// The peer may take this many times the default fuel of a step.
 const PATIENCE: u64 = 4;
+const OUTGROWN: &str = "starting a sanitized or fixed-address program only for some inputs";
 
 #[derive(Default)]
 pub(crate) struct Peer {
@@ -36,20 +36,6 @@ pub(crate) struct Peer {
 impl Session {
     /// Brings the peer to where it has dialled the target, or listens, or wants its input.
     pub fn start_peer(&mut self, launch: &Launch) -> Result<(), PeerFailure> {
-        let relay = self.world.relay.clone();
-        let mut started = self.try_peer(launch);
-        self.machine.select(Bank::Peer);
-        let is_outgrown = self.machine.is_outgrown();
-        self.machine.select(Bank::Main);
-        if is_outgrown && !std::mem::replace(&mut self.peer.shares_bank, true) {
-            self.world.relay = relay;
-            self.run.peer_output.clear();
-            started = self.try_peer(launch);
-        }
-        started
-    }
-
-    fn try_peer(&mut self, launch: &Launch) -> Result<(), PeerFailure> {
         (self.peer.kernel, self.peer.is_current) = (Kernel::default(), true);
         self.with_peer(|session| {
             let Self { peer, machine, world, .. } = session;
@@ -57,13 +43,21 @@ impl Session {
             loaded.map_err(|error| PeerFailure::Load(error.to_string()))?;
             world.relay.input = Some(peer.kernel.connect_streams(0, &[0]));
             peer.kernel.note_refusals(true);
-            let serves = matches!(session.role, Some(Role::Client(_)));
-            session.run_peer(Horizon::START, |kernel| serves && !kernel.endpoints().is_empty());
+            let dialled =
+                if let Some(Role::Client(dialled)) = session.role { Some(dialled) } else { None };
+            let serves = dialled.is_some();
+            let listens = |kernel: &Kernel| {
+                kernel
+                    .endpoints()
+                    .iter()
+                    .any(|own| Some(own.transport) == dialled.map(|to| to.transport))
+            };
+            session.run_peer(Horizon::START, listens);
 
             let (kernel, relay) = (&mut session.peer.kernel, &session.world.relay);
             let refused = kernel.note_refusals(false);
             let wants_input = relay.input.is_some_and(|input| kernel.client_status(input).awaited);
-            if serves && !kernel.endpoints().is_empty() || !serves && !relay.bridges.is_empty() {
+            if listens(kernel) || !serves && !relay.bridges.is_empty() {
                 Ok(())
             } else if let (Some(&dialled), false) = (refused.last(), serves) {
                 Err(PeerFailure::Misdialled(dialled))
@@ -75,6 +69,14 @@ impl Session {
                 Err(if serves { PeerFailure::NeverListened } else { PeerFailure::NeverDialled })
             }
         })
+    }
+
+    /// Moves the peer to the target's bank if it has outgrown its own. No snapshot may exist yet.
+    pub fn move_outgrown_peer(&mut self) {
+        self.machine.select(Bank::Peer);
+        self.peer.shares_bank = self.machine.is_outgrown();
+        self.machine.select(Bank::Main);
+        self.peer.outside.unsupported.remove(OUTGROWN);
     }
 
     /// Does `action` with the peer's memory live.
@@ -100,6 +102,9 @@ impl Session {
             peer.kernel.leave(machine, &mut peer.outside);
         } else {
             peer.kernel.collect_coverage(machine, &mut peer.outside);
+            if machine.is_outgrown() {
+                peer.outside.unsupported.insert(OUTGROWN.into());
+            }
             machine.select(Bank::Main);
         }
         peer.outside.coverage.hits.clear();
@@ -190,7 +195,7 @@ impl Session {
         }
         kernel.advance_to(world.kernel.now());
         (outside.keep_output, outside.tainted) = (self.options.output, false);
-        let (end, calls) = (kernel.now().after(horizon.nanoseconds), outside.calls);
+        let (end, began) = (kernel.now().after(horizon.nanoseconds), outside.fuel_with_ticks());
         let fuel =
             Limits::default().fuel * PATIENCE * u64::from(horizon.jumps / Horizon::STEP.jumps);
         let budget = Budget {
@@ -228,7 +233,7 @@ impl Session {
                 break;
             }
         }
-        *cost += TURN_COST + (outside.calls - calls) * CALL_COST;
+        *cost += TURN_COST + (outside.fuel_with_ticks() - began) * FUEL_COST;
         self.outside.tainted |= outside.tainted;
         self.run.peer_output.append(&mut outside.output);
         self.run.peer_output.append(&mut outside.report);

@@ -53,6 +53,8 @@ impl Session {
         if let Some(greeting) = self.world.greeting.take() {
             self.outside.replies.extend_from_slice(&greeting);
         }
+        // What is forwarded of a step must not depend on what the run's earlier steps have sent.
+        self.outside.reply_start = if self.peer.is_wanted { self.outside.replies.len() } else { 0 };
         // This marks where the step's own replies begin.
         self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));
         self.act(step, record)
@@ -170,7 +172,9 @@ impl Session {
         }
         self.run.messages += 1;
         self.world.kernel.release_flight(&mut self.machine, &mut self.outside, bytes);
-        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())
+        let polls = self.outside.polls;
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
+        if self.world.kernel.held().is_some() { Ok(()) } else { self.rule_out_hang(polls) }
     }
 
     /// Says whether there was anything to close.

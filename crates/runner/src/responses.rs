@@ -63,7 +63,11 @@ impl Responses {
     pub fn new(choice: ResponseCodes, variables: &[Variable]) -> Self {
         match choice {
             ResponseCodes::Of(protocol) => Self::Forced(protocol),
-            ResponseCodes::Fallback if !variables.iter().any(|v| v.watched) => Self::Guessed(None),
+            ResponseCodes::Fallback
+                if !variables.iter().any(|v| v.watched && v.kind != StateKind::Response) =>
+            {
+                Self::Guessed(None)
+            }
             _ => Self::Ignored,
         }
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use statewalk_conversation::Step;
 use statewalk_machine::saved_bytes;
 
-use crate::boot::{boot, launch, new_session, unsupported_calls};
+use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::play::Horizon;
 use crate::responses::Responses;
 use crate::session::{Session, World};
@@ -38,6 +38,9 @@ impl Runner {
     /// The process may be executed again first, as [`Machine::new`] describes.
     pub fn start(target: &Target) -> Result<Self, Box<StartError>> {
         let mut session = new_session(target)?;
+        if target.peer.is_some() {
+            place_peer(&mut session, target);
+        }
         let mut startup = boot(&mut session, target, false)?;
         // Only a start shows whether any module announces counters.
         let is_instrumented = session.outside.coverage.edge_count() > 0;

@@ -18,7 +18,7 @@ use crate::{
 const PATIENCE: u64 = 10;
 /// About how many nanoseconds these take.
 const RUN_COST: u64 = 4_000;
-const FUEL_COST: u64 = 5;
+pub(crate) const FUEL_COST: u64 = 5;
 const FAULT_COST: u64 = 2_000;
 /// This many first writes depend more on earlier runs than on this one, and are not charged.
 const FREE_FAULTS: usize = 64;
@@ -181,7 +181,7 @@ impl Session {
         let played = action(self, &mut record);
         let played = self.judge(played);
         self.take_from_target();
-        self.outside.reply_ends.clear();
+        self.outside.end_replies();
 
         self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
         self.outside.coverage.collect_blocks(&mut self.machine.breakpoints);

@@ -113,7 +113,7 @@ pub enum PeerFailure {
     #[error("the peer never dialled the target")]
     NeverDialled,
     /// The target is a client.
-    #[error("the peer never listened")]
+    #[error("the peer never listened on the transport that the target dials")]
     NeverListened,
     /// The target is neither.
     #[error("a peer needs a target that listens or dials on TCP or UDP")]

@@ -83,7 +83,7 @@ impl Batch {
         {
             // The flight at a snapshot is always the same, so it is mutated as bytes.
             if let (Step::Forward(edit @ Edit::Splices(_)), Some(bytes)) =
-                (&mut source[0], entry.material()[place.step].message())
+                (&mut source[0], entry.material().get(place.step).and_then(Step::message))
             {
                 *edit = Edit::Replace(bytes.into());
             }

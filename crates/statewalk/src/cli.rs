@@ -33,6 +33,8 @@ pub enum Command {
     Check(CheckArgs),
     /// Fuzz a target
     Run(RunArgs),
+    /// Save what a live peer sends the target, as a seed
+    Record(RecordArgs),
     /// Show the numbers and findings of a campaign
     Status(StatusArgs),
     /// Play a finding or a conversation from a fresh start
@@ -108,6 +110,21 @@ pub struct RunArgs {
     pub tree: TreeOptions,
     #[command(flatten)]
     pub stages: StageChoices,
+    /// The program and its arguments
+    #[arg(help_heading = None, last = true, required = true)]
+    pub target: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct RecordArgs {
+    /// The folder of seeds to add to
+    #[arg(short, long, value_name = "SEEDS", requires = "peer")]
+    pub out: PathBuf,
+    /// What the peer reads on its standard input: a file, or a folder with one for each seed
+    #[arg(long, value_name = "FILE")]
+    pub peer_input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: TargetOptions,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,
@@ -203,13 +220,14 @@ struct Words(Vec<OsString>);
 
 fn peer(command: &str) -> Result<Words, String> {
     let words = shlex::split(command).ok_or("a quote is not closed")?;
-    let is_for_shell = |word: &&String| {
-        ["|", "<", ">", ">>", "2>", "2>&1", "&", "&&", "||", ";"].contains(&word.as_str())
+    // A character is neither quoted nor escaped if what comes before it is whole.
+    let is_operator = |&(at, character): &(usize, char)| {
+        "|<>&;".contains(character) && shlex::split(&command[..at]).is_some()
     };
-    match (words.first(), words.iter().find(is_for_shell)) {
+    match (words.first(), command.char_indices().find(is_operator)) {
         (None, _) => Err("it is empty; name a program and its arguments".into()),
-        (_, Some(word)) => Err(format!(
-            "no shell reads it, so `{word}` means nothing; use --peer-input, or write sh -c \"...\""
+        (_, Some((_, operator))) => Err(format!(
+            "no shell reads it, so `{operator}` means nothing; quote it, use --peer-input, or write sh -c \"...\""
         )),
         _ => Ok(Words(words.into_iter().map(OsString::from).collect())),
     }

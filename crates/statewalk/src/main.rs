@@ -27,6 +27,7 @@ fn main() -> ExitCode {
         Command::Build(args) => commands::build(&args),
         Command::Check(args) => commands::check(&args).map(verdict),
         Command::Run(args) => commands::run(&args).map(verdict),
+        Command::Record(args) => commands::record(&args).map(verdict),
         Command::Status(args) => commands::status(&args).map(|()| 0),
         Command::Replay(args) => commands::replay(&args).map(verdict),
         Command::States(args) => commands::states(&args).map(|()| 0),

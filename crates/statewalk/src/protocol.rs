@@ -40,10 +40,27 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Check { seeds: Vec<Seed> },
+    Record { seeds: Vec<Seed> },
     Fuzz(Fuzz),
     Replay { steps: Steps, expected: Option<Cause> },
     ListVariables { all: bool, json: bool },
     MeasureStates { corpus: Vec<Steps>, caps: RepeatCaps, json: bool },
+}
+
+impl Task {
+    /// The conversations that it is to play.
+    pub fn conversations(&self) -> Vec<&Steps> {
+        match self {
+            Self::Check { seeds } | Self::Record { seeds } => {
+                seeds.iter().map(|seed| &seed.steps).collect()
+            }
+            Self::Fuzz(Fuzz { seeds: all, .. }) | Self::MeasureStates { corpus: all, .. } => {
+                all.iter().collect()
+            }
+            Self::Replay { steps, .. } => vec![steps],
+            Self::ListVariables { .. } => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,7 +99,7 @@ pub enum Message {
         switch_seconds: f64,
     },
     UnsupportedCall(String),
-    /// A new entry of the corpus.
+    /// A new entry of the corpus, or a recording.
     Entry(Steps),
     Finding {
         cause: Cause,

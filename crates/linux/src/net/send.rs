@@ -69,7 +69,8 @@ fn whole(call: &mut Call, source: Source, longest: usize) -> Reply<Vec<u8>> {
 
 /// Hands what the guest sends to the fuzzer, which always has room.
 fn reply(call: &mut Call, client: u64, source: Source) -> Reply {
-    let room = STREAM_CAPACITY.saturating_sub(call.outside.replies.len());
+    let room =
+        (call.outside.reply_start + STREAM_CAPACITY).saturating_sub(call.outside.replies.len());
     source.drain(call.machine, 0, room, &mut call.outside.replies)?;
     call.outside.reply_ends.push((client, call.outside.replies.len()));
     call.outside.charge_copy(source.len());

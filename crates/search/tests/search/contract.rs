@@ -186,3 +186,13 @@ fn techniques_are_named() {
          states, state-entries, state-energy, key-bytes, stages"
     );
 }
+
+#[test]
+fn any_technique_can_be_left_out() {
+    let server: Server = |guest, message| _ = guest.strcmp(message, "word");
+    for &technique in Technique::ALL {
+        let config = Config { without: [technique].into(), ..Config::default() };
+        let (search, mock) = campaign(config, vec![conversation(&["a", "word"])], server, 20_000);
+        assert_eq!((search.stats().edges, mock.runs), (3, 20_000), "{technique}");
+    }
+}

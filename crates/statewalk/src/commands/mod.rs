@@ -9,7 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::Result;
 use statewalk_campaign::Campaign;
 
-pub use one_pass::{check, replay, states};
+pub use one_pass::{check, record, replay, states};
 pub use run::run;
 
 use crate::cli::{BuildArgs, StatusArgs};

@@ -1,6 +1,8 @@
-//! `check`, `replay` and `states`: one worker, whose text is passed on.
+//! `check`, `record`, `replay` and `states`: one worker, whose text is passed on.
 
 use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use statewalk_conversation::{Step, read_conversation};
 use statewalk_runner::Target;
 
 use super::inputs;
-use crate::cli::{CheckArgs, ReplayArgs, StatesArgs};
+use crate::cli::{CheckArgs, RecordArgs, ReplayArgs, StatesArgs};
 use crate::output::{self, quoted};
 use crate::protocol::{Job, Message, Steps, Task};
 use crate::supervisor::process::{Received, Worker};
@@ -18,6 +20,27 @@ use crate::supervisor::process::{Received, Worker};
 pub fn check(args: &CheckArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;
     supervise(&target, Task::Check { seeds: inputs::all_seeds(&args.seeds, &args.peer_input)? })
+}
+
+pub fn record(args: &RecordArgs) -> Result<bool> {
+    let target = args.options.target(&args.target)?;
+    let task = Task::Record { seeds: inputs::all_seeds(&[], &args.peer_input)? };
+    let folder = quoted(&args.out);
+    fs::create_dir_all(&args.out).with_context(|| format!("cannot create the folder {folder}"))?;
+    let mut names = (1..).map(|number: u64| args.out.join(format!("recorded-{number}")));
+    supervise_with(&target, task, |Steps(seed)| {
+        for path in &mut names {
+            match File::create_new(&path)
+                .and_then(|mut file| file.write_all(seed.to_string().as_bytes()))
+            {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+                written => written.with_context(|| format!("cannot write to {folder}"))?,
+            }
+            output::note(&format!("saved {}", quoted(&path)));
+            break;
+        }
+        Ok(())
+    })
 }
 
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
@@ -93,6 +116,14 @@ fn choose_target(
 }
 
 fn supervise(target: &Target, task: Task) -> Result<bool> {
+    supervise_with(target, task, |_| Ok(()))
+}
+
+fn supervise_with(
+    target: &Target,
+    task: Task,
+    mut save: impl FnMut(Steps) -> Result<()>,
+) -> Result<bool> {
     inputs::refuse_script(target)?;
     let mut worker = Worker::spawn(&Job { target: RecordedTarget::new(target), task })?;
     loop {
@@ -101,6 +132,7 @@ fn supervise(target: &Target, task: Task) -> Result<bool> {
             Received::Message(Message::Json(text)) => output::print_json(&text),
             Received::Message(Message::Note(text)) => output::note(&text),
             Received::Message(Message::Warning(text)) => output::warning(&text),
+            Received::Message(Message::Entry(steps)) => save(steps)?,
             Received::Message(Message::Error(text)) => bail!(text),
             Received::Message(Message::Finished { found, .. }) => return Ok(found),
             Received::Message(_) | Received::Nothing => {}

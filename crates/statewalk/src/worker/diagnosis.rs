@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use statewalk_campaign::{Evidence, Triage};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{
-    Covered, Failure, Outcome, PeerFailure, Role, RunOptions, Side, StartError, StartFailure,
+    Covered, Failure, Outcome, PeerFailure, Role, RoleChoice, RunOptions, Side, StartError, StartFailure,
     Target,
 };
 
@@ -55,6 +55,10 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             };
             headline = format!("the target {verb} during start-up");
             advice.into()
+        }
+        StartFailure::NeverListened(_) if target.role == RoleChoice::Client => {
+            headline = "the target never dialled".into();
+            "Give it an address to connect to, or drop `--role client`.".into()
         }
         StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP, UDP or Unix socket \
             for input, and dialled none. Give it the option or configuration that makes it listen or \
@@ -196,8 +200,8 @@ pub fn warn_of_slow_peer(session: &Session) {
     if session.runner.startup().peer_shares_addresses {
         warn(
             "the peer needs addresses that the target has too, so each of its turns takes \
-             milliseconds\nUse a position-independent build of it with no sanitizer, such as \
-             your distribution's.",
+             milliseconds\nUse a position-independent build of it with no sanitizer, if \
+             there is one.",
         );
     }
 }

@@ -115,7 +115,7 @@ fn require_stage(stage: u16, search: &Search) -> Result<()> {
         search.corpus().iter().map(|entry| entry.conversation.steps.len()).max().unwrap_or(0);
     if usize::from(stage) > longest {
         bail!(
-            "there is no stage {stage}, as the longest seed ends after step {longest}; `statewalk check` shows the steps"
+            "there is no stage {stage}, as the longest seed ends after step {longest}; choose from 1 to {longest}"
         );
     }
     Ok(())

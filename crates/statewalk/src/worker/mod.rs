@@ -4,6 +4,7 @@ mod check;
 mod diagnosis;
 mod examine;
 mod fuzz;
+mod record;
 mod replay;
 mod stability;
 mod stages;
@@ -36,6 +37,13 @@ impl Session {
     /// Whether flights come from a peer or a harness.
     fn is_live(&self) -> bool {
         self.target.peer.is_some() || self.runner.startup().role == Role::Harness
+    }
+
+    /// Fails if some of `steps` need a peer that is not there.
+    fn require_peer<'a>(&self, mut steps: impl Iterator<Item = &'a Step>) -> Result<()> {
+        let advice = "a conversation forwards live flights; add `--peer 'COMMAND'`";
+        ensure!(self.is_live() || !steps.any(Step::is_live), advice);
+        Ok(())
     }
 
     fn run_fresh(&mut self, steps: &[Step], options: RunOptions, detailed: bool) -> Result<&Run> {
@@ -72,7 +80,9 @@ fn work(args: &WorkerArgs) -> Result<bool> {
     let runner = Runner::start(&target)
         .map_err(|error| anyhow!(diagnosis::failed_start(&error, &target, &mut triage)))?;
     let mut session = Session { target, runner, triage, board };
+    session.require_peer(task.conversations().into_iter().flat_map(|steps| &steps.0.steps))?;
     match task {
+        Task::Record { seeds } => record::record(&mut session, seeds),
         Task::Check { seeds } => check::check(&mut session, seeds),
         Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
         Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),

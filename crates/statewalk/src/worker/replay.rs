@@ -1,8 +1,8 @@
 //! Plays one conversation from a fresh start.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use statewalk_campaign::Cause;
-use statewalk_conversation::{Conversation, Step};
+use statewalk_conversation::Conversation;
 
 use super::{Session, diagnosis, print, states, transcript, warn};
 
@@ -11,9 +11,6 @@ pub fn replay(
     played: &Conversation,
     expected: Option<Cause>,
 ) -> Result<bool> {
-    if !session.is_live() && played.steps.iter().any(Step::is_live) {
-        bail!("this conversation forwards live flights; add `--peer 'COMMAND'`");
-    }
     transcript::startup(session.runner.startup());
     let verdict = session.examine(&played.steps, expected.as_ref())?;
     transcript::conversation(&played.steps, &verdict.run, session.runner.variables());

@@ -207,3 +207,61 @@ fn rdtsc_and_rdrand_repeat() {
     );
     bench.statewalk("check -- ./server").exits(0).says("rdrand or rdseed in ");
 }
+
+#[test]
+fn a_recording_replays_without_the_peer() {
+    let bench = wrapped();
+    bench.write("input", "HELLO\n");
+    for name in ["seeds/recorded-1", "seeds/recorded-2"] {
+        with_peer(&bench, "record -o seeds --peer-input input", "./plain tunnel", "./server")
+            .exits(0)
+            .says(name);
+    }
+    bench.write("input", "HELLO\nCRASH\n");
+    with_peer(&bench, "record -o seeds --peer-input input", "./plain tunnel", "./server").exits(1);
+    bench.statewalk("replay seeds/recorded-2 -- ./server").exits(0).says("> close");
+    bench.statewalk("replay seeds/recorded-3 -- ./server").exits(1).says(OVERFLOW);
+    bench.statewalk("record -o seeds -- ./server").exits(2).says("--peer");
+}
+
+#[test]
+fn a_peer_may_start_a_sanitized_program_later() {
+    let bench = wrapped();
+    let shown =
+        with_peer(&bench, "check", "sh -c './plain once; ./server once'", "./server").exits(0);
+    let shown = shown
+        .says("to the target: open 1")
+        .says("to the target: send 1 ")
+        .omits("no sanitizer")
+        .omits("unstable");
+    shown.omits("unsupported");
+}
+
+#[test]
+fn a_live_campaign_is_not_resumed_without_its_peer() {
+    let bench = wrapped();
+    with_peer(&bench, "run -o out --runs 50", "./plain once", "./server").exits(0);
+    bench.statewalk("run -o out --runs 50 -- ./server").exits(2).says("add `--peer");
+    bench.statewalk("replay out/corpus/000000").exits(0).says("to the peer");
+}
+
+#[test]
+fn a_client_may_abort_when_refused_and_a_harness_may_deadlock() {
+    let bench = Bench::new();
+    bench.build_server(
+        &include_str!("wrapped.c").replace("puts(\"nobody is there\");", "abort();"),
+        "address",
+    );
+    bench.statewalk("check -- ./server once").exits(0).says("dialled tcp://127.0.0.1:7777");
+
+    let source = r#"#include <pthread.h>
+        #include <stdint.h>
+        int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+            static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+            return data && size && pthread_mutex_lock(&lock);
+        }"#;
+    bench.write("harness.c", source);
+    bench.compile(&bench.path("harness.c"), "address", "-fsanitize=fuzzer -o harness");
+    bench.write("steps", "statewalk conversation 1\nsend \"a\"\nsend \"b\"\n");
+    bench.statewalk("replay steps -- ./harness").exits(1).says("hang in LLVMFuzzerTestOneInput");
+}
