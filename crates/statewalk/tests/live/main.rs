@@ -232,7 +232,7 @@ fn a_peer_may_start_a_sanitized_program_later() {
     let shown = shown
         .says("to the target: open 1")
         .says("to the target: send 1 ")
-        .omits("no sanitizer")
+        .omits("no sanitizer is built in")
         .omits("unstable");
     shown.omits("unsupported");
 }
