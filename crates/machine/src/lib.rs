@@ -11,6 +11,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("statewalk runs on x86-64 Linux only");
 
+mod allocator;
 mod blocks;
 mod breakpoints;
 mod cpu;
@@ -22,6 +23,7 @@ mod machine;
 mod memory;
 mod shared_buffer;
 
+pub use allocator::Allocator;
 pub use breakpoints::{Breakpoints, ModuleChoice};
 pub use cpu::{Context, Fault, Registers};
 pub use entropy::{Draw, RandomSites};

@@ -18,6 +18,9 @@ use clap::Parser;
 
 use cli::{Cli, Command};
 
+#[global_allocator]
+static ALLOCATOR: statewalk_machine::Allocator = statewalk_machine::Allocator;
+
 const FOUND: u8 = 1;
 const COULD_NOT_RUN: u8 = 2;
 

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use statewalk_campaign::{Evidence, Triage};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{
-    Covered, Failure, Outcome, PeerFailure, Role, RoleChoice, RunOptions, Side, StartError, StartFailure,
-    Target,
+    Covered, Failure, Outcome, PeerFailure, Role, RoleChoice, RunOptions, Side, StartError,
+    StartFailure, Target,
 };
 
 use super::{Session, send, transcript, warn};
