@@ -240,7 +240,7 @@ impl Corpus {
             greatest = greatest.max(novelty);
             new.push(step);
         }
-        if let Some(novelty) = greatest.filter(|_| !covers) {
+        if let Some(novelty) = greatest.filter(|_| !covers && merit != Merit::Progress) {
             self.states.charge(
                 novelty,
                 new.material().iter().filter_map(Step::message).map(<[u8]>::len).sum(),

@@ -16,7 +16,7 @@ use crate::schedule::{Place, Places, Ration, Record, stage_of};
 use crate::seeds::{self, Origin};
 use crate::states::{self, Novelty, StateSpace};
 use crate::tuning::KNOWN_FAILURE_CHARGE;
-use crate::{Attempt, Config, Entry, Event, Player, StageStats, Stats, Technique};
+use crate::{Attempt, Config, Entry, Event, Player, Progress, StageStats, Stats, Technique};
 
 /// Why the draft is played.
 enum Purpose {
@@ -331,10 +331,15 @@ impl State {
         let counts = self.config.uses(Technique::Stages) && self.config.stages.pinned.is_none();
         let has_ended_well =
             matches!(run.outcome, Outcome::Completed | Outcome::Exited(_)) && !run.tainted;
+        // A server that answers anything can be sent ever more messages, which is no progress.
+        let is_idle_talk = self.config.stages.progress == Progress::Flights
+            && self.batch.is_some()
+            && !self.draft.steps().iter().any(Step::is_live)
+            && !self.corpus.seen.any_new_edge(&run.hits);
         let flights = self.batch.as_ref().map_or(0, |batch| batch.flights);
         self.record
             .beaten_by(run, flights, self.corpus.states.depth())
-            .filter(|_| counts && has_ended_well)
+            .filter(|_| counts && has_ended_well && !is_idle_talk)
     }
 
     fn observe_seed(&mut self, origin: Origin, run: &Run, has_new_state: bool) {
