@@ -156,6 +156,8 @@ pub const STALLED_STATE_SHARE: u64 = 50;
 pub const STALL_DIVISOR: u64 = 3;
 /// Chance of a new value or transition that has had no batch. Such a batch is four times as long as others.
 pub const FRESH_STATE_CHANCE: usize = 35;
+/// The same once edges have stalled, when a new state is the only lead.
+pub const STALLED_FRESH_STATE_CHANCE: usize = 90;
 /// Chance of going on after a state rather than changing the step that reached it.
 pub const STATE_FOLLOW_CHANCE: usize = 60;
 /// Chance that a spot which is kept for a new sequence has known steps played in new orders.

@@ -200,15 +200,20 @@ impl Places {
     }
 
     fn draw_for_state(&mut self, corpus: &Corpus, random: &mut Random) -> Option<usize> {
+        let chance =
+            if self.is_stalled() { STALLED_FRESH_STATE_CHANCE } else { FRESH_STATE_CHANCE };
         let firsts = self.states.get_mut(&Novelty::First);
-        let fresh =
-            firsts.and_then(|pool| pool.take_fresh(&self.served, FRESH_STATE_CHANCE, random));
+        let fresh = firsts.and_then(|pool| pool.take_fresh(&self.served, chance, random));
         let champion = corpus.champions.values().nth(random.below(corpus.champions.len()));
         fresh.or(champion.copied().filter(|_| random.chance(CHAMPION_CHANCE))).or_else(|| {
             let wanted = self.states.iter().filter(|&(&novelty, _)| corpus.states.wants(novelty));
             let (_, pool) = wanted.min_by_key(|(_, pool)| pool.served)?;
             least_served(&pool.all, &self.served, random)
         })
+    }
+
+    fn is_stalled(&self) -> bool {
+        self.spent - self.spent_at_last_edge > self.spent / STALL_DIVISOR
     }
 
     /// Notes what came of a batch. The least served spots are chosen, so one with twice the
@@ -228,8 +233,7 @@ impl Places {
         if edges > 0 {
             self.spent_at_last_edge = self.spent;
         }
-        let stalled = self.spent - self.spent_at_last_edge > self.spent / STALL_DIVISOR;
-        let earned = cost / 100 * if stalled { STALLED_STATE_SHARE } else { STATE_SHARE };
+        let earned = cost / 100 * if self.is_stalled() { STALLED_STATE_SHARE } else { STATE_SHARE };
         if !self.states.is_empty() {
             self.state_credit = self.state_credit.saturating_add_unsigned(earned);
         }
