@@ -22,8 +22,10 @@ enum Feature {
 #[derive(Default)]
 pub struct Annotations {
     seen: FxHashSet<Feature>,
-    /// The best score of each variable that is to be made large or small.
-    best: FxHashMap<u32, i128>,
+    /// The best score of each variable that is to be made large or small: at any moment, and at
+    /// the end of a step. A step that passes the best and falls back is nothing to go on from.
+    best: FxHashMap<(u32, bool), i128>,
+    ended: FxHashSet<u32>,
     counts: Vec<(u32, i64)>,
     /// The variables whose best score has been raised, for the caller to take.
     pub improved: Vec<u32>,
@@ -50,7 +52,8 @@ impl Annotations {
     ) -> bool {
         let mut is_new = false;
         self.counts.clear();
-        for &StateChange { variable, kind, value, .. } in changes {
+        self.ended.clear();
+        for &StateChange { variable, kind, value, .. } in changes.iter().rev() {
             let score = match kind {
                 StateKind::Maximum => i128::from(value),
                 StateKind::Minimum => -i128::from(value),
@@ -60,11 +63,14 @@ impl Annotations {
                 }
                 _ => continue,
             };
-            if self.best.get(&variable).is_none_or(|&best| score > best) {
-                is_new = true;
-                if keep {
-                    self.best.insert(variable, score);
-                    self.improved.push(variable);
+            let is_last = self.ended.insert(variable);
+            for key in [(variable, false), (variable, is_last)] {
+                if self.best.get(&key).is_none_or(|&best| score > best) {
+                    is_new = true;
+                    if keep {
+                        self.best.insert(key, score);
+                        self.improved.push(variable);
+                    }
                 }
             }
         }
@@ -85,5 +91,22 @@ impl Annotations {
             }
         }
         is_new
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_best_score_that_lasts_is_new_after_one_that_did_not() {
+        let mut annotations = Annotations::default();
+        let mut is_new = |values: &[i64]| {
+            let change =
+                |&value| StateChange { variable: 0, kind: StateKind::Maximum, named: false, value };
+            annotations.judge(&values.iter().map(change).collect::<Vec<_>>(), &[], [0; 2], true)
+        };
+        let verdicts = [&[5, 0][..], &[4, 0], &[5], &[5], &[6, 0]].map(&mut is_new);
+        assert_eq!(verdicts, [true, false, true, false, true]);
     }
 }
