@@ -136,8 +136,8 @@ impl Kernel {
         let pending = signal::pending(self, thread);
         let signalled = match blocked.wait.channel {
             _ if blocked.wait.ignores_signals() => false,
-            Some(Channel::Signals(wanted)) => pending & (wanted | !thread.signals.mask) != 0,
-            _ => pending & !thread.signals.mask != 0,
+            Some(Channel::Signals(wanted)) if pending & wanted != 0 => true,
+            _ => pending != 0 && signal::due(self, thread) != 0,
         };
         blocked.woken || signalled || blocked.wait.is_over(self, index)
     }

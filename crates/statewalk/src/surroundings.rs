@@ -33,6 +33,8 @@ impl Surroundings {
             target.files.retain(|old| old.path != new.path);
             target.files.push(new);
         }
+        // A folder must not hide what an earlier option has placed inside it.
+        target.files.sort_by_key(|file| file.path.components().count());
         if let Some(user) = &self.user {
             (target.user, target.group) = identify(user, &target.files)?;
             target.is_user_chosen = true;
@@ -47,6 +49,7 @@ fn placement(argument: &OsStr) -> Result<Placement> {
         bail!("give PATH=HOSTFILE, such as /etc/passwd=test-passwd");
     };
     let [path, given] = [path, source].map(|bytes| Path::new(OsStr::from_bytes(bytes)));
+    ensure!(path.file_name().is_some(), "PATH must end in a name, and cannot be /, . or ..");
     let unreadable = || format!("cannot read {}; your own file comes after the =", quoted(given));
     let source = fs::canonicalize(given).with_context(unreadable)?;
     if source != Path::new(Placement::EMPTY) {

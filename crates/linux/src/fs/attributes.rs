@@ -34,7 +34,8 @@ fn set_mode(call: &mut Call, node: &Node, mode: u32) -> Reply {
     }
     permissions::require_owner(call, node)?;
     let caller = Identity::of(call);
-    let in_group = caller.is_root() || caller.is_in(call, call.kernel.fs.state(node).group);
+    let in_group =
+        caller.may(abi::CAP_FSETID) || caller.is_in(call, call.kernel.fs.state(node).group);
     if !is_made_up(node) {
         layer::change(call, node).permissions =
             mode & 0o7777 & !if in_group { 0 } else { abi::S_ISGID };
@@ -70,13 +71,11 @@ pub(crate) fn fchmodat2(
 
 fn set_owner(call: &mut Call, node: &Node, user: u32, group: u32) -> Reply {
     let (caller, state) = (Identity::of(call), call.kernel.fs.state(node));
-    if (user, group) != (UNCHANGED, UNCHANGED) {
-        permissions::require_owner(call, node)?;
-    }
+    let is_stranger = caller.user != state.user && (user, group) != (UNCHANGED, UNCHANGED);
     let user = if user == UNCHANGED { state.user } else { user };
     let group = if group == UNCHANGED { state.group } else { group };
-    if !caller.is_root()
-        && (user != state.user || group != state.group && !caller.is_in(call, group))
+    if !caller.may(abi::CAP_CHOWN)
+        && (is_stranger || user != state.user || group != state.group && !caller.is_in(call, group))
     {
         return Err(Errno::EPERM.into());
     }

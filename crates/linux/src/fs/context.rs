@@ -1,6 +1,6 @@
 //! A process's working directory, root and umask.
 
-use linux_raw_sys::general::AT_FDCWD;
+use linux_raw_sys::general::{AT_FDCWD, CAP_SYS_CHROOT};
 use syscalls::Errno;
 
 use super::node::{Name, Node};
@@ -80,7 +80,8 @@ pub(crate) fn fchdir(call: &mut Call, fd: Fd) -> Reply {
 pub(crate) fn chroot(call: &mut Call, path: Address) -> Reply {
     let node = resolve::find(call, AT_FDCWD, path, 0)?;
     let node = enterable(call, node)?;
-    if !call.process().credentials.is_root() {
+    let credentials = &call.process().credentials;
+    if !credentials.is_root() && !credentials.may(CAP_SYS_CHROOT) {
         return Err(Errno::EPERM.into());
     }
     call.process_mut().fs.root = Some(node);

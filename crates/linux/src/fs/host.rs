@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
+use std::iter::successors;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
 use linux_raw_sys::general as abi;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::fs::{Dir, FileType, Mode, OFlags};
 use statewalk_machine::HostFile;
 use syscalls::Errno;
@@ -41,6 +42,8 @@ pub(crate) struct HostFiles {
     chunks: FxHashMap<(u64, u64), Box<[u8]>>,
     /// The folder that the target was started in, and the path that it was given by.
     start: Option<(Name, Node)>,
+    /// The numbers of placed nodes. All below one has its owner, and not the host's.
+    placed: FxHashSet<u64>,
 }
 
 #[derive(Default)]
@@ -67,6 +70,7 @@ impl Default for HostFiles {
             files: FxHashMap::default(),
             chunks: FxHashMap::default(),
             start: None,
+            placed: FxHashSet::default(),
         }
     }
 }
@@ -96,6 +100,11 @@ impl HostFiles {
         Ok(node)
     }
 
+    /// Gives all that is found below the node with this number to that node's first owner.
+    pub(super) fn hand_over(&mut self, number: u64) {
+        self.placed.insert(number);
+    }
+
     /// Looks up `name`, which is neither `.` nor `..`, in a folder of the host.
     pub(super) fn child(&mut self, folder: &Node, name: &[u8]) -> Result<Option<Node>, Errno> {
         let cached = self.folders.entry(folder.number).or_default();
@@ -110,7 +119,11 @@ impl HostFiles {
         let name = Name::from(name);
         let node = match synthetic::mounted(folder, &name) {
             Some(node) => Some(node),
-            None => inspect(folder, &name)?,
+            None => {
+                let is_placed = successors(Some(folder), |at| Some(&at.initial.place.as_ref()?.0))
+                    .any(|above| self.placed.contains(&above.number));
+                inspect(folder, &name, is_placed)?
+            }
         };
         cached.misses += usize::from(node.is_none());
         if node.is_some() || cached.misses <= MISSES_BEFORE_LISTING {
@@ -208,7 +221,7 @@ fn host_path(node: &Inode) -> io::Result<&Path> {
 }
 
 /// Asks the host about one name, without following or opening it.
-fn inspect(folder: &Node, name: &Name) -> Result<Option<Node>, Errno> {
+fn inspect(folder: &Node, name: &Name, is_placed: bool) -> Result<Option<Node>, Errno> {
     let path = host_path(folder).map_err(errno)?.join(OsStr::from_bytes(name));
     let metadata = match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -231,7 +244,11 @@ fn inspect(folder: &Node, name: &Name) -> Result<Option<Node>, Errno> {
         initial = State::at(modified, permissions);
         initial.contents = Contents::of_host(metadata.len());
     }
-    (initial.user, initial.group) = (metadata.uid(), metadata.gid());
+    (initial.user, initial.group) = if is_placed {
+        (folder.initial.user, folder.initial.group)
+    } else {
+        (metadata.uid(), metadata.gid())
+    };
     initial.place = Some((folder.clone(), name.clone()));
     let origin = Origin::Host(path.into_os_string().into_vec().into());
     let number = child_number(folder.number, name);

@@ -120,7 +120,7 @@ pub(crate) fn mknodat(
     let kind = match mode & abi::S_IFMT {
         0 | abi::S_IFREG => Kind::File,
         format @ (abi::S_IFIFO | abi::S_IFSOCK) => Kind::Special(format),
-        abi::S_IFCHR if Identity::of(call).is_root() => {
+        abi::S_IFCHR if Identity::of(call).may(abi::CAP_MKNOD) => {
             Kind::Device(synthetic::device_numbered(device).ok_or(Errno::EPERM)?)
         }
         abi::S_IFCHR | abi::S_IFBLK | abi::S_IFDIR => return Err(Errno::EPERM.into()),

@@ -119,7 +119,7 @@ pub(super) fn node_of(call: &Call, file: FileId) -> Node {
         Object::Pipe(_) => (abi::S_IFIFO, 0o600),
         _ => (0, 0o600),
     };
-    let Identity { user, group } = Identity::of(call);
+    let Identity { user, group, .. } = Identity::of(call);
     let state = State { user, group, ..State::since_boot(permissions) };
     Inode::nameless(FIRST_ANONYMOUS_NUMBER + file as u64, Kind::Anonymous(file, format), state)
 }
@@ -328,8 +328,22 @@ pub(crate) fn contents_to_map(
     }
 }
 
-/// A program, and the user and group that its set-id bits give.
-pub(crate) type Runnable = (Rc<HostFile>, [Option<u32>; 2]);
+/// A program that the caller may execute.
+pub(crate) struct Runnable {
+    pub file: Rc<HostFile>,
+    /// The user and group that its set-id bits give.
+    pub set_ids: [Option<u32>; 2],
+    pub node: OpenNode,
+}
+
+/// Whether `path` is a program that root may execute and the caller may not.
+pub(crate) fn is_only_for_others(call: &mut Call, path: &[u8]) -> bool {
+    let [caller, root] = [Identity::of(call), Identity::ROOT].map(|identity| {
+        resolve::find_as(call, identity, abi::AT_FDCWD, path, 0)
+            .is_ok_and(|node| node.is_file() && identity.require(call, &node, EXECUTE).is_ok())
+    });
+    root && !caller
+}
 
 /// Finds a program for `exec`. An empty path means `directory` itself.
 pub(crate) fn open_executable(call: &mut Call, directory: Fd, path: &[u8]) -> Reply<Runnable> {
@@ -342,10 +356,10 @@ pub(crate) fn open_executable(call: &mut Call, directory: Fd, path: &[u8]) -> Re
     let (fs, host) = (&call.kernel.fs, &mut call.outside.host);
     let State { permissions, user, group, contents, .. } = fs.state(&node);
     let has = |bits: u32| permissions & bits == bits;
-    let ids =
+    let set_ids =
         [has(abi::S_ISUID).then_some(*user), has(abi::S_ISGID | abi::S_IXGRP).then_some(*group)];
     if contents.is_as_on_host(&node) {
-        return Ok((host.open(&node)?, ids));
+        return Ok(Runnable { file: host.open(&node)?, set_ids, node: OpenNode::new(node) });
     } else if contents.size() > layer::CAPACITY as u64 {
         return Err(Errno::ENOMEM.into());
     }
@@ -355,5 +369,5 @@ pub(crate) fn open_executable(call: &mut Call, directory: Fd, path: &[u8]) -> Re
     bytes.truncate(contents.size() as usize);
     let file = host.hold(&fs.path(&node, &host.root()), &bytes)?;
     call.outside.charge_copy(bytes.len());
-    Ok((file, ids))
+    Ok(Runnable { file, set_ids, node: OpenNode::new(node) })
 }

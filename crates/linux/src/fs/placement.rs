@@ -35,9 +35,11 @@ pub(crate) fn place(call: &mut Call, placement: &Placement) -> Reply<()> {
         make(call, &found, Kind::File, 0o644)?
     } else {
         let source = call.outside.host.find(&placement.source)?;
-        let Identity { user, group } = Identity::of(call);
+        let Identity { user, group, .. } = Identity::of(call);
+        let number = child_number(source.number, path);
+        call.outside.host.hand_over(number);
         Rc::new(Inode {
-            number: child_number(source.number, path),
+            number,
             device: found.folder.device,
             kind: source.kind.clone(),
             origin: source.origin.clone(),
@@ -60,7 +62,7 @@ fn make(call: &mut Call, found: &Found, kind: Kind, permissions: u32) -> Reply<N
 
 /// Makes the folders that `path` lacks, and gives where it ends.
 fn make_way(call: &mut Call, path: &[u8]) -> Reply<Found> {
-    let root = Identity { user: 0, group: 0 };
+    let root = Identity::ROOT;
     let mut prefix = if path.starts_with(b"/") { b"/.".to_vec() } else { b".".to_vec() };
     let mut found = resolve::locate_as(call, root, AT_FDCWD, &prefix, Follow::Always)?;
     let mut names = components(path).peekable();

@@ -102,7 +102,9 @@ pub(super) fn own_thread(call: &mut Call, _: Subject) -> Reply<Kind> {
 }
 
 pub(super) fn exe(call: &mut Call, subject: Subject) -> Reply<Kind> {
-    plain_link(&process(call, subject)?.program.path)
+    let program = &process(call, subject)?.program;
+    let direct = program.node.as_ref().map(|open| open.node.clone());
+    Ok(Kind::Link { target: program.path[..].into(), direct })
 }
 
 pub(super) fn cwd(call: &mut Call, subject: Subject) -> Reply<Kind> {

@@ -63,6 +63,11 @@ impl Credentials {
         self.user.effective == 0
     }
 
+    /// The capabilities that count, one bit for each.
+    pub fn effective(&self) -> u64 {
+        self.capabilities.effective
+    }
+
     pub fn may(&self, capability: u32) -> bool {
         self.capabilities.effective >> capability & 1 != 0
     }

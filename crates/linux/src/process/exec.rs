@@ -16,11 +16,13 @@ use crate::random::Random;
 use crate::{Kernel, Outside, fs};
 
 /// The id of the shell that the first process believes it was started by.
-const SHELL: i32 = FIRST_ID - 1;
+pub(super) const SHELL: i32 = FIRST_ID - 1;
 /// Linux's limits on one argument, on all of them, and on scripts that name scripts.
 const LONGEST_ARGUMENT: usize = 128 << 10;
 const MOST_ARGUMENT_BYTES: usize = 2 << 20;
 const DEEPEST_SCRIPT: usize = 5;
+/// Enough for what is added to the arguments: the path, interpreters and the auxiliary vector.
+const LOADER_BYTES: usize = 16 << 10;
 
 /// A program to start.
 #[derive(Clone, Debug)]
@@ -53,6 +55,17 @@ pub enum LaunchError {
         path: String,
         /// Why not.
         errno: Errno,
+    },
+    /// The user that the target believes it is may not execute it, though root may.
+    #[error(
+        "{path}: user {user} may not execute it, or may not enter a folder on the way; \
+         change those permissions, or choose another --user"
+    )]
+    Forbidden {
+        /// Which file.
+        path: String,
+        /// That user's id.
+        user: u32,
     },
     /// A file could not be put in place.
     #[error(
@@ -128,6 +141,9 @@ impl Kernel {
             fs::place(&mut call, &file)
                 .map_err(|stop| LaunchError::Place { file, errno: errno_of(stop) })?;
         }
+        if fs::is_only_for_others(&mut call, &launch.path) {
+            return Err(LaunchError::Forbidden { path: name_of(&launch.path), user: launch.user });
+        }
         execute(&mut call, abi::AT_FDCWD, &launch.path, launch.arguments, launch.environment)
     }
 
@@ -158,9 +174,13 @@ pub(crate) fn execveat(
     if path.is_empty() && flags & abi::AT_EMPTY_PATH == 0 {
         return Err(Errno::ENOENT.into());
     }
-    let mut room = MOST_ARGUMENT_BYTES / 2;
-    let (arguments, environment) =
+    let mut room = MOST_ARGUMENT_BYTES - LOADER_BYTES;
+    let (mut arguments, environment) =
         (read_list(call, arguments, &mut room)?, read_list(call, environment, &mut room)?);
+    if arguments.is_empty() {
+        // Linux does this so that no program takes its environment for arguments.
+        arguments.push(Vec::new());
+    }
     match execute(call, directory, &path, arguments, environment) {
         Ok(()) => Err(Stop::Diverted),
         Err(LaunchError::Open { errno, .. } | LaunchError::Place { errno, .. }) => {
@@ -173,6 +193,7 @@ pub(crate) fn execveat(
             exit::end_process(call, abi::SIGKILL as i32);
             Err(Stop::Diverted)
         }
+        Err(LaunchError::Forbidden { .. }) => Err(Errno::EACCES.into()),
         Err(LaunchError::Load { .. }) => Err(Errno::ENOEXEC.into()),
     }
 }
@@ -224,21 +245,30 @@ fn execute(
     mut arguments: Vec<Vec<u8>>,
     environment: Vec<Vec<u8>>,
 ) -> Result<(), LaunchError> {
-    let (mut file, mut set_ids) = open(call, directory, path)?;
-    let mut script = path.to_vec();
-    for _ in 0..DEEPEST_SCRIPT {
-        let Some(command) = script_command(&file) else { break };
-        (file, set_ids) = open(call, abi::AT_FDCWD, &command[0])?;
+    let mut runnable = open(call, directory, path)?;
+    // An interpreter has to be able to open the script.
+    let mut script = match path {
+        _ if directory == abi::AT_FDCWD || path.starts_with(b"/") => path.to_vec(),
+        b"" => format!("/dev/fd/{directory}").into_bytes(),
+        _ => [format!("/dev/fd/{directory}/").as_bytes(), path].concat(),
+    };
+    for depth in 0.. {
+        let Some(command) = script_command(&runnable.file) else { break };
+        if depth == DEEPEST_SCRIPT {
+            return Err(LaunchError::Open { path: name_of(path), errno: Errno::ELOOP });
+        }
+        runnable = open(call, abi::AT_FDCWD, &command[0])?;
         let last = std::mem::replace(&mut script, command[0].clone());
         arguments.splice(..arguments.len().min(1), command.into_iter().chain([last]));
     }
+    let fs::Runnable { file, set_ids, node } = runnable;
     let resolved = file.path().as_os_str().as_bytes().to_vec();
     let failed = |error| LaunchError::Load { path: name_of(&resolved), error };
     let executable = Executable::parse(file).map_err(failed)?;
     let interpreter =
         executable.interpreter().map(|path| open(call, abi::AT_FDCWD, path)).transpose()?;
     let interpreter =
-        interpreter.map(|(file, _)| Executable::parse(file)).transpose().map_err(failed)?;
+        interpreter.map(|found| Executable::parse(found.file)).transpose().map_err(failed)?;
 
     spawn::return_memory(call);
     exit::end_other_threads(call);
@@ -254,8 +284,8 @@ fn execute(
     let image = call.machine.load(&executable, interpreter.as_ref(), given).map_err(failed)?;
 
     let process = call.process_mut();
-    process.program =
-        Rc::new(Program { path: resolved, arguments, environment, auxiliary: image.auxiliary });
+    let (node, auxiliary) = (Some(node), image.auxiliary);
+    process.program = Rc::new(Program { path: resolved, node, arguments, environment, auxiliary });
     process.layout = Layout { stack: image.stack, heap: image.heap..image.heap };
     process.signals.drop_handlers();
     process.timers.drop_posix();

@@ -12,7 +12,7 @@ use crate::wait::{Channel, Wait};
 use crate::{Kernel, fs, ipc};
 
 /// The id of the process that adopts orphans. It is not in the table, and reaps them at once.
-const INIT: i32 = 1;
+pub(super) const INIT: i32 = 1;
 /// The low byte of a stopped child's wait status, and the whole status of a continued one.
 pub(crate) const STOPPED: i32 = 0x7f;
 pub(crate) const CONTINUED: i32 = 0xffff;
@@ -65,13 +65,19 @@ pub(crate) fn end_process(call: &mut Call, status: i32) {
     descriptors.iter().for_each(|(_, descriptor)| kernel.release(descriptor.file));
     fs::release_locks(kernel, id);
     ipc::undo_semaphores(kernel, id);
-    orphan_children(kernel, id);
+    orphan_children(kernel, id, parent);
+    tell_parent(kernel, index, status);
+}
 
+/// Tells the parent of a process that has ended. It goes at once if nobody will wait for it.
+fn tell_parent(kernel: &mut Kernel, index: usize, status: i32) {
     let child = &kernel.processes[index];
     let info = child_info(child, child.exit_signal, status);
-    let parent = kernel.process_index(parent);
+    let parent = kernel.process_index(child.parent);
     if let Some(parent) = parent {
-        signal::send(kernel, Recipient::Process(parent), info);
+        if info.signal != abi::SIGCHLD || !kernel.processes[parent].signals.disowns_children() {
+            signal::send(kernel, Recipient::Process(parent), info);
+        }
         kernel.wake_all(Channel::Child);
     }
     if parent.is_none_or(|parent| kernel.processes[parent].signals.reaps_children()) {
@@ -79,19 +85,22 @@ pub(crate) fn end_process(call: &mut Call, status: i32) {
     }
 }
 
-fn orphan_children(kernel: &mut Kernel, parent: i32) {
+/// Gives a process's children to the nearest ancestor that has asked for orphans, or to init.
+fn orphan_children(kernel: &mut Kernel, parent: i32, grandparent: i32) {
+    let find = |id| kernel.process_index(id).map(|index| &kernel.processes[index]);
+    let adopter = std::iter::successors(find(grandparent), |process| find(process.parent))
+        .find(|process| process.settings.adopts_orphans)
+        .map_or(INIT, |process| process.id);
     for index in 0..kernel.processes.end() {
-        match kernel.processes.get(index).filter(|process| process.parent == parent) {
-            Some(child) if child.status.is_some() => drop(kernel.processes.remove(index)),
-            Some(child) => {
-                signal::send(
-                    kernel,
-                    Recipient::Process(index),
-                    Info::from_kernel(child.settings.parent_death_signal),
-                );
-                kernel.processes[index].parent = INIT;
-            }
-            None => {}
+        if kernel.processes.get(index).is_none_or(|process| process.parent != parent) {
+            continue;
+        }
+        let child = &mut kernel.processes[index];
+        (child.parent, child.exit_signal) = (adopter, abi::SIGCHLD);
+        let warning = Info::from_kernel(child.settings.parent_death_signal);
+        match child.status {
+            Some(status) => tell_parent(kernel, index, status),
+            None => signal::send(kernel, Recipient::Process(index), warning),
         }
     }
 }

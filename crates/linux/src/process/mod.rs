@@ -25,8 +25,8 @@ use statewalk_machine::{Context, Space};
 
 use crate::call::{Address, Attempt};
 use crate::descriptors::Descriptors;
-use crate::fs::FsContext;
 use crate::fs::sharing::Views;
+use crate::fs::{FsContext, OpenNode};
 use crate::memory::Layout;
 use crate::random::Random;
 use crate::signal::{ProcessSignals, ThreadSignals};
@@ -38,6 +38,8 @@ use crate::wait::Wait;
 pub(crate) struct Program {
     /// The executable's absolute path, with links resolved.
     pub path: Vec<u8>,
+    /// The executable itself, whatever becomes of that path.
+    pub node: Option<OpenNode>,
     pub arguments: Vec<Vec<u8>>,
     /// Each as `NAME=value`.
     pub environment: Vec<Vec<u8>>,

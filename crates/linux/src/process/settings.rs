@@ -15,6 +15,7 @@ const ARCH_GET_FS: u32 = abi::ARCH_SET_FS + 1;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Settings {
     pub parent_death_signal: u32,
+    pub(super) adopts_orphans: bool,
     undumpable: bool,
     pub(super) no_new_privileges: bool,
     nice: i32,
@@ -29,6 +30,11 @@ impl Call<'_> {
             Ok(self.kernel.process_index(id).ok_or(Errno::ESRCH)?)
         }
     }
+}
+
+/// Whether `id` is a parent that is not in the table. Each leads its own group and session.
+pub(crate) fn is_outsider(id: i32) -> bool {
+    id == super::exit::INIT || id == super::exec::SHELL
 }
 
 pub(crate) fn getpid(call: &mut Call) -> Reply {
@@ -49,6 +55,9 @@ pub(crate) fn set_tid_address(call: &mut Call, address: Address) -> Reply {
 }
 
 pub(crate) fn getpgid(call: &mut Call, id: i32) -> Reply {
+    if is_outsider(id) {
+        return Ok(id as u64);
+    }
     Ok(call.kernel.processes[call.process_or_self(id)?].group as u64)
 }
 
@@ -57,6 +66,9 @@ pub(crate) fn getpgrp(call: &mut Call) -> Reply {
 }
 
 pub(crate) fn getsid(call: &mut Call, id: i32) -> Reply {
+    if is_outsider(id) {
+        return Ok(id as u64);
+    }
     Ok(call.kernel.processes[call.process_or_self(id)?].session as u64)
 }
 
@@ -66,6 +78,9 @@ pub(crate) fn setpgid(call: &mut Call, id: i32, group: i32) -> Reply {
     }
     let index = call.process_or_self(id)?;
     let process = &call.kernel.processes[index];
+    if index != call.process && process.parent != call.process().id {
+        return Err(Errno::ESRCH.into());
+    }
     let group = if group == 0 { process.id } else { group };
     let exists = call
         .kernel
@@ -126,6 +141,8 @@ pub(crate) fn prctl(call: &mut Call, request: u32, value: u64, second: u64) -> R
             call.process_mut().settings.parent_death_signal = value as u32
         }
         option::PR_GET_PDEATHSIG => call.write(value, &settings.parent_death_signal)?,
+        option::PR_SET_CHILD_SUBREAPER => call.process_mut().settings.adopts_orphans = value != 0,
+        option::PR_GET_CHILD_SUBREAPER => call.write(value, &i32::from(settings.adopts_orphans))?,
         option::PR_SET_DUMPABLE if value <= 1 => {
             call.process_mut().settings.undumpable = value == 0
         }

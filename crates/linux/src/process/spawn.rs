@@ -129,7 +129,7 @@ fn copy_process(call: &mut Call, id: i32, exit_signal: u32, lender: Option<i32>)
         lender,
         ..parent.clone()
     };
-    child.settings.parent_death_signal = 0;
+    (child.settings.parent_death_signal, child.settings.adopts_orphans) = (0, false);
     for (_, descriptor) in child.descriptors.iter() {
         call.kernel.retain(descriptor.file);
     }
@@ -154,6 +154,7 @@ pub(super) fn return_memory(call: &mut Call) {
         // Other threads of the parent may have changed its memory meanwhile, and theirs must stand.
         if call.kernel.threads.iter().filter(|(_, other)| other.process == parent).count() == 1 {
             call.kernel.processes[parent].space = call.machine.capture();
+            call.kernel.processes[parent].layout = call.process().layout.clone();
         }
         call.kernel.wake(thread);
     }

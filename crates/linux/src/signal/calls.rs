@@ -5,6 +5,7 @@ use syscalls::Errno;
 
 use super::{Action, Info, Recipient, Stack, UNBLOCKABLE, bit, is_valid, pending, send};
 use crate::call::{Address, Call, Reply};
+use crate::process::is_outsider;
 use crate::time::Timespec;
 use crate::wait::{Channel, Wait};
 
@@ -134,6 +135,13 @@ pub(crate) fn kill(call: &mut Call, id: i32, signal: u32) -> Reply {
     check_signal(signal)?;
     let info = Info::from_process(signal, abi::SI_USER as i32, call.process(), 0);
     let (own_id, own_group) = (call.process().id, call.process().group);
+    // Programs probe their parent to see that it lives.
+    if is_outsider(id) {
+        return Ok(0);
+    }
+    // The id of any thread stands for its process.
+    let owner = call.kernel.thread_index(id).map(|thread| call.kernel.threads[thread].process);
+    let id = owner.map_or(id, |process| call.kernel.processes[process].id);
     let chosen = call.kernel.processes.iter().filter(|(_, process)| match id {
         1.. => process.id == id,
         0 => process.group == own_group,

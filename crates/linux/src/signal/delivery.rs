@@ -9,13 +9,13 @@ use statewalk_machine::Fault;
 use syscalls::Errno;
 use zerocopy::IntoBytes;
 
-use super::{Action, DEFAULT, IGNORE, Info, bit, frame, pending, stopping};
+use super::{Action, DEFAULT, IGNORE, Info, bit, due, frame, stopping};
 use crate::call::Call;
 use crate::process;
 use crate::wait::Wait;
 
 /// The signals that mean a program has gone wrong.
-const CRASHES: u64 = bit(abi::SIGSEGV)
+pub(super) const CRASHES: u64 = bit(abi::SIGSEGV)
     | bit(abi::SIGBUS)
     | bit(abi::SIGILL)
     | bit(abi::SIGFPE)
@@ -32,7 +32,7 @@ const CALL_LENGTH: u64 = 2;
 fn next_signal(call: &mut Call) -> Option<u32> {
     loop {
         let thread = call.thread();
-        let ready = pending(call.kernel, thread) & !thread.signals.mask;
+        let ready = due(call.kernel, thread);
         let own = thread.signals.queue.set & ready;
         let signal =
             (ready != 0).then(|| if own != 0 { own } else { ready }.trailing_zeros() + 1)?;

@@ -189,10 +189,19 @@ impl ProcessSignals {
         }
     }
 
+    fn handled(&self) -> u64 {
+        let has_handler = |&signal: &u32| !matches!(self.action(signal).handler, DEFAULT | IGNORE);
+        (1..=HIGHEST).filter(has_handler).fold(0, |set, signal| set | bit(signal))
+    }
+
+    /// Whether it has asked not to hear of its children, not even through `signalfd`.
+    pub fn disowns_children(&self) -> bool {
+        self.action(abi::SIGCHLD).handler == IGNORE
+    }
+
     /// Whether its children vanish without being waited for.
     pub fn reaps_children(&self) -> bool {
-        let action = self.action(abi::SIGCHLD);
-        action.handler == IGNORE || action.has(abi::SA_NOCLDWAIT)
+        self.disowns_children() || self.action(abi::SIGCHLD).has(abi::SA_NOCLDWAIT)
     }
 
     pub fn for_child(&self) -> Self {
@@ -247,6 +256,22 @@ pub(crate) enum Recipient {
 /// The signals that `thread` could take if it did not block them.
 pub(crate) fn pending(kernel: &Kernel, thread: &Thread) -> u64 {
     thread.signals.queue.set | kernel.processes[thread.process].signals.queue.set
+}
+
+/// The pending signals that `thread` is to act on. As on Linux, the handler of one that was sent to
+/// the process runs in the main thread unless that blocks it: programs count on its being woken.
+pub(crate) fn due(kernel: &Kernel, thread: &Thread) -> u64 {
+    let process = &kernel.processes[thread.process];
+    let mut shared = process.signals.queue.set & !thread.signals.mask;
+    if shared != 0
+        && thread.id != process.id
+        && let Some(main) = kernel.thread_index(process.id).map(|index| &kernel.threads[index])
+        && !main.blocked.as_ref().is_some_and(|blocked| blocked.wait.ignores_signals())
+    {
+        // The evidence for a crash is the stack of the thread that takes it.
+        shared &= main.signals.mask | !process.signals.handled() | delivery::CRASHES;
+    }
+    shared | thread.signals.queue.set & !thread.signals.mask
 }
 
 /// Makes a signal pending. One that is ignored is dropped when a thread comes to it.

@@ -59,7 +59,8 @@ fn announce(kernel: &mut Kernel, index: usize, status: i32) {
     (child.signals.is_stopped, child.signals.news) = (status != CONTINUED, Some(status));
     let (info, parent) = (process::child_info(child, abi::SIGCHLD, status), child.parent);
     if let Some(parent) = kernel.process_index(parent) {
-        if !kernel.processes[parent].signals.action(abi::SIGCHLD).has(abi::SA_NOCLDSTOP) {
+        let signals = &kernel.processes[parent].signals;
+        if !signals.disowns_children() && !signals.action(abi::SIGCHLD).has(abi::SA_NOCLDSTOP) {
             send(kernel, Recipient::Process(parent), info);
         }
         kernel.wake_all(Channel::Child);

@@ -182,11 +182,7 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
         _ if run.steps.iter().any(|step| step.closed) => "It hung up first.".into(),
         _ => "It left the message waiting.".into(),
     });
-    lines.push(
-        "Check that its configuration admits a client from the loopback address, and that it \
-         serves clients in its own process."
-            .into(),
-    );
+    lines.push("Check that its configuration admits a client from the loopback address.".into());
     let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
     lines.extend(others.map(|other| format!("Or try --listen {other}")));
     let calls = session.runner.unsupported_calls();

@@ -1,5 +1,7 @@
 //! Who a target is, which files it finds, and what it forbids itself.
 
+use std::os::unix::fs::DirBuilderExt;
+
 use statewalk_conversation::Step;
 use statewalk_runner::{Outcome, RunOptions, Runner, Target};
 
@@ -47,11 +49,32 @@ fn a_target_finds_placed_files_as_the_chosen_user() {
     check("--file /etc/passwd=missing").exits(2).says("cannot read missing");
     check("--file /a=/dev/zero").exits(2).says("name a regular file");
     check("--file /etc=users").exits(2).says("Is a directory");
+    check("--file /=keys").exits(2).says("must end in a name");
+    check("--file keys/..=keys").exits(2).says("must end in a name");
     check("--file users/below=users").exits(2).says("Not a directory");
     check(&format!("{FILES} --user bob")).exits(2).says("has no user bob");
     std::fs::rename(bench.path("users"), bench.path("moved")).unwrap();
     bench.statewalk(&format!("replay {finding}")).exits(2).says("correct --file");
     bench.statewalk(&format!("replay {finding} --file /etc/passwd=moved")).exits(1);
+}
+
+#[test]
+fn all_in_a_placed_folder_is_the_users_and_no_placement_is_hidden() {
+    let bench = Bench::with_server(
+        r#"
+#include <sys/stat.h>
+int main(void) {
+    struct stat deep, extra;
+    if (stat("/srv/made/below/deep", &deep) || stat("/srv/made/extra", &extra)) return 3;
+    printf("%d:%d %d %ld\n", deep.st_uid, deep.st_gid, unlink("/srv/made/below/deep"), extra.st_size);
+}"#,
+    );
+    std::fs::create_dir_all(bench.path("tree/below")).unwrap();
+    bench.write("tree/below/deep", "");
+    bench.write("extra", "123");
+    let files = "--file /srv/made/extra=extra --file /srv/made=tree";
+    bench.statewalk(&format!("check --user 4321 {files} -- ./server")).says("4321:4321 0 3\n");
+    assert!(bench.path("tree/below/deep").exists());
 }
 
 #[test]
@@ -130,4 +153,39 @@ int main(int count, char **arguments) {
     );
     bench.statewalk("check -- ./server 0 1").exits(0).omits("unsupported");
     bench.statewalk("check -- ./server 0 1 0").exits(0).says("two shared mappings of a page");
+}
+
+#[test]
+fn a_user_can_use_the_capabilities_that_it_kept() {
+    let bench = Bench::with_server(
+        r#"
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+static void try_with(unsigned set) {
+    unsigned header[2] = {_LINUX_CAPABILITY_VERSION_3, 0}, sets[6] = {set, ~0u};
+    if (syscall(SYS_capset, header, sets)) exit(4);
+    int reads = open("/secret", O_RDONLY) >= 0, writes = open("/secret", O_WRONLY) >= 0;
+    int owns = !chmod("/secret", 0600), gives = !chown("/secret", 9, 9);
+    printf("%d%d%d%d%d ", reads, writes, owns, gives, !chroot("/"));
+}
+int main(void) {
+    if (creat("/secret", 0600) < 0 || prctl(PR_SET_KEEPCAPS, 1) || setuid(5)) return 3;
+    int each[] = {CAP_KILL, CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_CHOWN, CAP_SYS_CHROOT};
+    for (int i = 0; i < 6; i++) try_with(1u << each[i]);
+    puts("");
+}"#,
+    );
+    bench.statewalk("check --user root -- ./server").says("00000 10000 11000 00100 00010 00001");
+}
+
+#[test]
+fn a_program_that_the_chosen_user_cannot_reach_is_explained() {
+    let bench = Bench::with_server(r#"int main(void) { puts("started"); }"#);
+    std::fs::DirBuilder::new().mode(0o700).create(bench.path("private")).unwrap();
+    std::fs::rename(bench.path("server"), bench.path("private/server")).unwrap();
+    bench.statewalk("check --user 4321 -- private/server").exits(2).says("user 4321 may not");
+    bench.statewalk("check --user root -- private/server").says("started");
 }
