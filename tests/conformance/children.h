@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 /* Runs statements in a child, and gives its id. */
-#define CHILD(...) ({ fflush(stdout); pid_t id = fork(); if (!id) { __VA_ARGS__; fflush(stdout); _exit(0); } id; })
+#define CHILD(...) ({ fflush(stdout); pid_t forked_ = fork(); if (!forked_) { __VA_ARGS__; fflush(stdout); _exit(0); } forked_; })
 
 /* The wait status, without the mark of a core dump. */
 static inline int end_of(pid_t child) {
