@@ -35,6 +35,8 @@ pub struct Outside {
     pub fuel: u64,
     /// The bytes of writable memory asked for so far.
     pub mapped: u64,
+    /// The mappings of the process that was changed to, summed over all changes so far.
+    pub switched: u64,
     /// How often the CPU timer has found a thread running with no trap in sight.
     pub ticks: u64,
     /// The edges taken.

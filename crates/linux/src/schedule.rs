@@ -20,6 +20,9 @@ const TICK_FUEL: u64 = 4_000_000;
 const TURN_TICKS: u32 = 4;
 /// A sanitizer takes as long to prepare this many mapped bytes as one comparison takes.
 const MAPPED_BYTES_PER_FUEL: u64 = 32;
+/// Changing to a process, and back at the next rewind, takes about so much for each of its
+/// mappings. Its pages would be a better guide, but their number depends on when it was saved.
+const SWITCHED_MAPPING_FUEL: u64 = 1_500;
 /// The virtual nanoseconds that a call takes.
 const CALL_TIME: u64 = 1_000;
 /// The rate of the time stamp counter.
@@ -66,9 +69,9 @@ impl Outside {
         self.fuel + self.ticks * TICK_FUEL
     }
 
-    /// The fuel, with an allowance for the memory mapped.
+    /// The fuel, with an allowance for the memory mapped and for changes of process.
     pub fn effort(&self) -> u64 {
-        self.fuel + self.mapped / MAPPED_BYTES_PER_FUEL
+        self.fuel + self.mapped / MAPPED_BYTES_PER_FUEL + self.switched * SWITCHED_MAPPING_FUEL
     }
 }
 
@@ -105,8 +108,15 @@ impl Kernel {
             if round.fruitless_calls > FRUITLESS_CALLS + self.threads.end() as u32 {
                 return Pause::Polling;
             }
-            self.turn = thread;
             let process = self.threads[thread].process;
+            let last = self.active.or(self.threads.get(self.turn).map(|thread| thread.process));
+            if last != Some(process) {
+                outside.switched += self.processes[process].space.mapping_count() as u64;
+                if outside.effort() > budget.effort {
+                    return Pause::OutOfEffort;
+                }
+            }
+            self.turn = thread;
             self.switch_to(process, machine, outside);
             let mut call = Call {
                 kernel: self,

@@ -12,7 +12,7 @@ use crate::{Flight, Side, StateChange};
 /// How much a step may cost before the runner stops it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Effort {
-    /// A step that burns more than this fuel, or maps megabytes, ends as [`Outcome::Cut`].
+    /// A step that burns more than this fuel, maps megabytes or changes process, ends as [`Outcome::Cut`].
     /// Such a step can cost as much as a thousand others, so the search rations them.
     Quick {
         /// The fuel for each step.
@@ -97,7 +97,7 @@ pub struct StepRecord {
     pub closed: bool,
     /// Bytes sent on the step's connection that the target has not read.
     pub unread: usize,
-    /// The fuel that it burnt, system calls and mapped memory included.
+    /// The fuel that it burnt, system calls, mapped memory and changes of process included.
     pub fuel: u64,
 }
 

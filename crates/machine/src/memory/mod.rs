@@ -67,6 +67,11 @@ pub struct Space {
 }
 
 impl Space {
+    /// How many mappings it has.
+    pub fn mapping_count(&self) -> usize {
+        self.mappings.all().len()
+    }
+
     /// The written pages in `range`.
     pub fn excerpt(&self, range: &Range<u64>) -> Excerpt {
         self.pages.excerpt(range)
