@@ -107,6 +107,8 @@ pub const STRETCH_CHANCE: usize = 2;
 pub const MIN_STRETCH: usize = 128;
 /// It gains a byte in this many runs, so that the early corpus is small and fast.
 pub const RUNS_PER_STRETCH_BYTE: u64 = 32;
+/// The most limits on a message's size that are remembered. A target has a few true ones.
+pub const SIZE_LIMITS: usize = 8;
 /// Chance that a lost line ending is put back. Without one, a server of lines only waits.
 pub const LINE_REPAIR_CHANCE: usize = 90;
 /// Chance that length fields follow a change of size. Wrong lengths find bugs too.

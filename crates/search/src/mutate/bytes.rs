@@ -184,15 +184,26 @@ impl Mutator {
         self.havoc.mutate(random, message, limit);
     }
 
-    /// Repeats one byte many times, or adds one long argument.
+    /// Repeats one byte many times, or adds one long argument. Often that fills the message up to
+    /// a limit of the target's, since a full buffer is where a step past its end shows.
     fn stretch(&mut self, message: &mut Vec<u8>, ceiling: usize) {
         let random = &mut self.random;
         let most = MIN_STRETCH.saturating_add((self.age / RUNS_PER_STRETCH_BYTE) as usize);
         let most = most.min(ceiling - message.len());
-        let count = if random.chance(50) { random.size(most) } else { random.below(most) };
+        let limit = random.pick(&self.solver.size_limits).filter(|_| random.chance(50));
+        let missing = limit.and_then(|limit| (limit + 1).checked_sub(message.len() + random.below(8)));
+        let count = match missing.filter(|&missing| missing <= most) {
+            Some(missing) => missing,
+            None if random.chance(50) => random.size(most),
+            None => random.below(most),
+        };
         let body = message.len() - line_ending(message).len();
         let is_argument = body < message.len() && random.chance(30);
-        let at = if is_argument { body } else { random.below(body + 1) };
+        let mut at = if is_argument { body } else { random.below(body + 1) };
+        if !is_argument && random.chance(50) {
+            // A parser has a case of its own for punctuation, and none for one more letter.
+            at += message[at..body].iter().position(u8::is_ascii_punctuation).unwrap_or(0);
+        }
         let byte = message.get(at).copied().filter(|byte| !byte.is_ascii_whitespace());
         message.resize(message.len() + count, byte.unwrap_or(b'A'));
         message[at..].rotate_right(count);

@@ -10,7 +10,7 @@ use statewalk_runner::Comparison;
 use super::framing::{line_ending, repair_lengths, word_at};
 use super::tokens::Tokens;
 use super::{Random, replace};
-use crate::tuning::{MAX_MESSAGE, PLACES, TRIED_SLOTS};
+use crate::tuning::{MAX_MESSAGE, MIN_STRETCH, PLACES, SIZE_LIMITS, TRIED_SLOTS};
 
 /// Holds an operand with a separator, or an integer in decimal.
 const CAPACITY: usize = 40;
@@ -61,6 +61,8 @@ pub struct Solver {
     /// How often each comparison was worked on in the whole search, by hash.
     tried: Vec<u8>,
     order: Vec<(usize, usize)>,
+    /// The large values that the target has compared a message's size with.
+    pub size_limits: Vec<usize>,
 }
 
 impl Solver {
@@ -83,7 +85,8 @@ impl Solver {
         tokens: &mut Tokens,
         random: &mut Random,
     ) {
-        let Self { edits, done, tried, order } = self;
+        self.learn_size_limits(message, log, random);
+        let Self { edits, done, tried, order, .. } = self;
         tried.resize(TRIED_SLOTS, 0);
         edits.clear();
         order.clear();
@@ -101,6 +104,31 @@ impl Solver {
                 editor.comparison(comparison.kind, operands);
             }
             tried[slot(comparison)] = tried[slot(comparison)].saturating_add(1);
+        }
+    }
+
+    fn learn_size_limits(&mut self, message: &[u8], log: &[Comparison], random: &mut Random) {
+        // Smaller sizes are the values of too many other things.
+        let sizes = [message.len(), message.len() - line_ending(message).len()];
+        let is_size = |value: i64| value > 16 && sizes.contains(&(value as usize));
+        for comparison in log {
+            let [first, second] = [comparison.operand(0), comparison.operand(1)];
+            if !matches!(comparison.kind, Comparison::INTEGER | Comparison::CONSTANT)
+                || ![first, second].iter().all(|operand| (2..=8).contains(&operand.len()))
+            {
+                continue;
+            }
+            let (first, second) = (signed(first), signed(second));
+            let limit = first.max(second) as usize;
+            if is_size(first.min(second))
+                && (MIN_STRETCH..=MAX_MESSAGE).contains(&limit)
+                && !self.size_limits.contains(&limit)
+            {
+                if self.size_limits.len() == SIZE_LIMITS {
+                    self.size_limits.swap_remove(random.below(SIZE_LIMITS));
+                }
+                self.size_limits.push(limit);
+            }
         }
     }
 }
