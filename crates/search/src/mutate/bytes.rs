@@ -191,7 +191,8 @@ impl Mutator {
         let most = MIN_STRETCH.saturating_add((self.age / RUNS_PER_STRETCH_BYTE) as usize);
         let most = most.min(ceiling - message.len());
         let limit = random.pick(&self.solver.size_limits).filter(|_| random.chance(50));
-        let missing = limit.and_then(|limit| (limit + 1).checked_sub(message.len() + random.below(8)));
+        let missing =
+            limit.and_then(|limit| (limit + 1).checked_sub(message.len() + random.below(8)));
         let count = match missing.filter(|&missing| missing <= most) {
             Some(missing) => missing,
             None if random.chance(50) => random.size(most),

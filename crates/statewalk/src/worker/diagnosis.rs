@@ -36,6 +36,9 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
         StartFailure::UnsupportedHost(_) => "statewalk needs Linux 5.11 or later on x86-64, and \
             no emulator or sandbox between it and the kernel."
             .into(),
+        StartFailure::Load(_) if target.is_user_chosen || !target.files.is_empty() => {
+            "Name an x86-64 Linux executable that --user may run and that no --file hides.".into()
+        }
         StartFailure::Load(_) => {
             "After `--`, name an x86-64 Linux executable, as in ./server.".into()
         }
@@ -66,7 +69,9 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             .into(),
         StartFailure::NeverListened(bound) => {
             if let Some(port) = target.listen.port {
-                headline += &format!(" on the socket that --listen names, port {port}");
+                let is_unix = target.listen.transport == Some(statewalk_runner::Transport::Unix);
+                let kind = if is_unix { "unix:" } else { "port " };
+                headline += &format!(" on the socket that --listen names, {kind}{port}");
             }
             let bound: Vec<_> = bound.iter().map(ToString::to_string).collect();
             format!("It bound {}. Choose among these with --listen.", bound.join(", "))
