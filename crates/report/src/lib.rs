@@ -1,0 +1,1 @@
+//! Pages and files for people and other tools, made from a campaign folder.
