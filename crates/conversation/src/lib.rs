@@ -7,6 +7,7 @@ mod format;
 mod names;
 mod protocol;
 mod quoting;
+mod replayable;
 mod seeds;
 mod step;
 mod text;
