@@ -35,8 +35,22 @@ pub struct FindingSummary {
 impl FindingSummary {
     /// The id depends on the cause alone, so two campaigns give one bug one name.
     pub(crate) fn of(cause: &Cause) -> Self {
-        let (kind, function) = (id_part(&cause.kind), id_part(&cause.function));
-        Self { id: format!("{kind}-{function}-{:08x}", fnv1a(&cause.key)), cause: cause.clone() }
+        Self { id: cause.id(), cause: cause.clone() }
+    }
+}
+
+impl Cause {
+    /// The name that a finding with this cause gets.
+    pub fn id(&self) -> String {
+        format!("{}-{}-{:08x}", id_part(&self.kind), id_part(&self.function), fnv1a(&self.key))
+    }
+
+    /// Whether `name` is its id, its kind or its function, with or without the parameters.
+    pub fn is_called(&self, name: &str) -> bool {
+        let parameters = self.function.strip_prefix(name);
+        parameters.is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+            || name == self.kind
+            || name == self.id()
     }
 }
 

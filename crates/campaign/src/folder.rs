@@ -25,6 +25,8 @@ const FINDINGS: &str = "findings";
 const FATAL: &str = "fatal";
 const CONVERSATION: &str = "conversation";
 const EDITS: &str = "edits";
+const ORIGINAL: &str = "original";
+const ORIGINAL_EDITS: &str = "original-edits";
 const REPORT: &str = "report.txt";
 const CAUSE: &str = "cause.json";
 /// Where a file and a finding are written before they get their names. The lock allows one writer.
@@ -109,6 +111,44 @@ impl Campaign {
     /// The conversation file that `path` stands for: itself, or the one in a finding's folder.
     pub fn conversation_file(path: &Path) -> PathBuf {
         if path.is_dir() { path.join(CONVERSATION) } else { path.into() }
+    }
+
+    /// The file of a finding's folder that holds it as edits of live flights, if there is one.
+    pub fn edits_file(folder: &Path) -> Option<PathBuf> {
+        Some(folder.join(EDITS)).filter(|file| file.is_file())
+    }
+
+    /// The folder with the findings, if `path` is a campaign's folder or is that folder itself.
+    pub fn findings_folder(path: &Path) -> Result<Option<PathBuf>, Error> {
+        if path.join(MARKER).exists() {
+            return check_format(path).map(|()| Some(path.join(FINDINGS)));
+        }
+        let real = fs::canonicalize(path).map_err(Error::io("find", path))?;
+        Ok((real.ends_with(FINDINGS) && real.with_file_name(MARKER).exists()).then(|| path.into()))
+    }
+
+    /// Puts a smaller form of a finding in its folder, and keeps the first form as `original`.
+    /// Both have one cause, so the folder replays wherever this is interrupted.
+    pub fn replace_with_minimized(
+        folder: &Path,
+        finding: &Finding,
+        attachments: &[(String, String)],
+    ) -> Result<(), Error> {
+        let partial = folder.join(format!("{PARTIAL_FILE}-{}", std::process::id()));
+        let replace = |name: &str, content: &[u8]| {
+            let file = folder.join(name);
+            write_durably(&partial, content)
+                .and_then(|()| fs::rename(&partial, &file))
+                .inspect_err(|_| drop(fs::remove_file(&partial)))
+                .map_err(Error::io("write", &file))
+        };
+        for (name, kept) in [(CONVERSATION, ORIGINAL), (EDITS, ORIGINAL_EDITS)] {
+            let file = folder.join(name);
+            if file.exists() && !folder.join(kept).exists() {
+                replace(kept, &fs::read(&file).map_err(Error::io("read", &file))?)?;
+            }
+        }
+        files_of(finding, attachments).try_for_each(|(name, text)| replace(name, text.as_bytes()))
     }
 
     /// The target that was recorded for a conversation file of a finding or of a campaign.
@@ -202,6 +242,16 @@ impl Campaign {
         finding: &Finding,
         target: &RecordedTarget,
     ) -> Result<Option<FindingSummary>, Error> {
+        self.add_finding_with(finding, &[], target)
+    }
+
+    /// The same, with more files for its folder, each a name and a text.
+    pub fn add_finding_with(
+        &mut self,
+        finding: &Finding,
+        attachments: &[(String, String)],
+        target: &RecordedTarget,
+    ) -> Result<Option<FindingSummary>, Error> {
         if self.findings.iter().any(|known| known.cause.key == finding.cause.key) {
             return Ok(None);
         }
@@ -209,20 +259,10 @@ impl Campaign {
         // A writer that was killed may have left another finding's files there.
         let _ = fs::remove_dir_all(&partial);
         fs::create_dir_all(&partial).map_err(Error::io("create the folder", &partial))?;
-        let files = [
-            (CONVERSATION, finding.conversation.to_string()),
-            (REPORT, finding.report.clone()),
-            (CAUSE, json(&finding.cause)),
-            (TARGET, json(target)),
-        ];
-        for (name, text) in
-            files.into_iter().chain(finding.edits.iter().map(|edits| (EDITS, edits.to_string())))
-        {
-            // A finding can stand for days of work, so it must outlive a loss of power.
+        let records = [(CAUSE, json(&finding.cause)), (TARGET, json(target))];
+        for (name, text) in files_of(finding, attachments).chain(records) {
             let path = partial.join(name);
-            File::create(&path)
-                .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
-                .map_err(Error::io("write", &path))?;
+            write_durably(&path, text.as_bytes()).map_err(Error::io("write", &path))?;
         }
         let mut summary = FindingSummary::of(&finding.cause);
         while self.finding_folder(&summary).exists() {
@@ -241,6 +281,23 @@ impl Campaign {
             .and_then(|()| fs::rename(&partial, file))
             .map_err(Error::io("write", file))
     }
+}
+
+/// The files of a finding that depend on its steps.
+fn files_of<'a>(
+    finding: &'a Finding,
+    attachments: &'a [(String, String)],
+) -> impl Iterator<Item = (&'a str, String)> {
+    [(CONVERSATION, finding.conversation.to_string()), (REPORT, finding.report.clone())]
+        .into_iter()
+        .chain(finding.edits.iter().map(|edits| (EDITS, edits.to_string())))
+        .chain(attachments.iter().map(|(name, text)| (name.as_str(), text.clone())))
+}
+
+/// A finding can stand for days of work, so it must outlive a loss of power.
+fn write_durably(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(content).and_then(|()| file.sync_all())
 }
 
 fn corpus_files(path: &Path) -> Result<Vec<PathBuf>, Error> {

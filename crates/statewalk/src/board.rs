@@ -39,6 +39,7 @@ pub struct Counters {
     pub total_edges: u64,
     pub failures: u64,
     pub unreproduced: u64,
+    pub ignored: u64,
     pub samples: u64,
     pub stable_samples: u64,
     pub states: StateCounters,

@@ -10,6 +10,7 @@ use statewalk_instrument::Sanitizer;
 use statewalk_runner::{Listen, RoleChoice, Target};
 use statewalk_search::Technique;
 
+use crate::ignore::IgnoreOptions;
 use crate::stage_options::StageChoices;
 use crate::state_options::{RepeatCaps, TreeOptions, VariableOptions};
 use crate::surroundings::Surroundings;
@@ -37,8 +38,10 @@ pub enum Command {
     Record(RecordArgs),
     /// Show the numbers and findings of a campaign
     Status(StatusArgs),
-    /// Play a finding or a conversation from a fresh start
+    /// Play a finding or a conversation from a fresh start, or a folder of them as a test
     Replay(ReplayArgs),
+    /// Make a finding, a conversation or a corpus smaller
+    Minimize(crate::commands::MinimizeArgs),
     /// List a target's state variables, or measure the states that a corpus reaches
     States(StatesArgs),
     /// Print statewalk.h, the header for reporting states by hand
@@ -68,6 +71,8 @@ pub struct CheckArgs {
     /// What the peer reads on its standard input: a seed file, or a folder of them
     #[arg(long, value_name = "FILE", requires = "peer")]
     pub peer_input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub ignore: IgnoreOptions,
     #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments
@@ -104,6 +109,8 @@ pub struct RunArgs {
     /// Leave out parts of the search, such as comparisons,dictionary
     #[arg(long, value_name = "TECHNIQUES", value_delimiter = ',')]
     pub without: Vec<Technique>,
+    #[command(flatten)]
+    pub ignore: IgnoreOptions,
     #[command(flatten)]
     pub options: TargetOptions,
     #[command(flatten)]
@@ -142,8 +149,10 @@ pub struct StatusArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// A finding's folder, or a conversation in any seed format
+    /// A finding's folder, a conversation in any seed format, a folder of either, or a campaign
     pub file: PathBuf,
+    #[command(flatten)]
+    pub ignore: IgnoreOptions,
     #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments [default: those recorded in the campaign]

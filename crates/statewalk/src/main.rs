@@ -3,6 +3,7 @@
 mod board;
 mod cli;
 mod commands;
+mod ignore;
 mod output;
 mod protocol;
 mod stage_options;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         Command::Record(args) => commands::record(&args).map(verdict),
         Command::Status(args) => commands::status(&args).map(|()| 0),
         Command::Replay(args) => commands::replay(&args).map(verdict),
+        Command::Minimize(args) => commands::minimize(&args).map(|()| 0),
         Command::States(args) => commands::states(&args).map(|()| 0),
         Command::Header => Ok(commands::header()),
         Command::Worker(args) => worker::main(&args).map(|()| 0),

@@ -2,9 +2,10 @@
 //!
 //! No error here ends a command: a reader that went away, as `head` does, must not end a campaign.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Write, stderr, stdout};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use statewalk_campaign::printable;
 
@@ -27,6 +28,14 @@ pub fn confirm() -> anyhow::Result<()> {
 /// A line about its progress.
 pub fn note(text: &str) {
     let _ = writeln!(stderr(), "{}", printable(text.as_bytes()));
+}
+
+/// The same, for a line that each of many conversations may give rise to.
+pub fn note_once(text: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().is_ok_and(|mut said| said.insert(text.into())) {
+        note(text);
+    }
 }
 
 pub fn warning(text: &str) {

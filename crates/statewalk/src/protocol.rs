@@ -1,11 +1,18 @@
 //! What a supervisor and its worker tell each other. Both are the same executable.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use statewalk_campaign::{Cause, Demoted, RecordedTarget, StageStatus, StateRecord};
-use statewalk_conversation::Conversation;
+use std::fmt;
+use std::path::Path;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use statewalk_campaign::{
+    Campaign, Cause, Demoted, Finding, RecordedTarget, StageStatus, StateRecord,
+};
+use statewalk_conversation::{Conversation, Step};
+
+use crate::ignore::Ignored;
 use crate::stage_options::StageChoices;
 use crate::state_options::{RepeatCaps, TreeOptions};
+use crate::units::counted;
 
 /// A conversation that travels in its file format.
 #[derive(Clone)]
@@ -30,6 +37,55 @@ pub struct Seed {
     pub steps: Steps,
 }
 
+/// How large a conversation is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size {
+    steps: usize,
+    /// Those of its messages.
+    bytes: usize,
+}
+
+impl Size {
+    pub fn of(conversation: &Conversation) -> Self {
+        let bytes = conversation.steps.iter().filter_map(Step::message).map(<[u8]>::len).sum();
+        Self { steps: conversation.steps.len(), bytes }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [steps, bytes] = [self.steps, self.bytes].map(|count| count as u64);
+        write!(out, "{} with {}", counted(steps, "step"), counted(bytes, "byte"))
+    }
+}
+
+/// A finding, with all that its folder holds.
+#[derive(Serialize, Deserialize)]
+pub struct Proof {
+    pub cause: Cause,
+    pub steps: Steps,
+    pub edits: Option<Steps>,
+    pub report: String,
+    /// More files, each a name and a text.
+    pub attachments: Vec<(String, String)>,
+}
+
+impl Proof {
+    pub fn finding(&self) -> Finding {
+        Finding {
+            cause: self.cause.clone(),
+            conversation: self.steps.0.clone(),
+            edits: self.edits.clone().map(|edits| edits.0),
+            report: self.report.clone(),
+        }
+    }
+
+    /// Takes the place of the larger form in `folder`.
+    pub fn replace_in(&self, folder: &Path) -> Result<(), statewalk_campaign::Error> {
+        Campaign::replace_with_minimized(folder, &self.finding(), &self.attachments)
+    }
+}
+
 /// All that a worker is told. It inherits the variables that `target` withholds.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -39,7 +95,9 @@ pub struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    Check { seeds: Vec<Seed> },
+    Check { seeds: Vec<Seed>, ignored: Ignored },
+    Minimize { steps: Steps, expected: Option<Cause>, runs: u64 },
+    Cover { corpus: Vec<Steps> },
     Record { seeds: Vec<Seed> },
     Fuzz(Fuzz),
     Replay { steps: Steps, expected: Option<Cause> },
@@ -51,12 +109,14 @@ impl Task {
     /// The conversations that it is to play.
     pub fn conversations(&self) -> Vec<&Steps> {
         match self {
-            Self::Check { seeds } | Self::Record { seeds } => {
+            Self::Check { seeds, .. } | Self::Record { seeds } => {
                 seeds.iter().map(|seed| &seed.steps).collect()
             }
             Self::Fuzz(Fuzz { seeds: all, .. }) | Self::MeasureStates { corpus: all, .. } => {
                 all.iter().collect()
             }
+            Self::Cover { corpus } => corpus.iter().collect(),
+            Self::Minimize { steps, .. } => vec![steps],
             Self::Replay { steps, .. } => vec![steps],
             Self::ListVariables { .. } => Vec::new(),
         }
@@ -74,6 +134,9 @@ pub struct Fuzz {
     pub runs: Option<u64>,
     /// Stop at a finding, unless its key is among these.
     pub stop_unless: Option<Vec<String>>,
+    /// The keys of the findings that the folder holds.
+    pub saved: Vec<String>,
+    pub ignored: Ignored,
 }
 
 /// One line of JSON on the worker's standard output.
@@ -101,11 +164,18 @@ pub enum Message {
     UnsupportedCall(String),
     /// A new entry of the corpus, or a recording.
     Entry(Steps),
-    Finding {
-        cause: Cause,
-        steps: Steps,
-        edits: Option<Steps>,
-        report: String,
+    Finding(Proof),
+    /// A smaller form of a finding.
+    Minimized(Proof),
+    /// How a replayed conversation failed.
+    Failed(Cause),
+    /// How much of a minimization is done, in runs.
+    Progress(u64),
+    /// The entries of a corpus that reach all that it does, and how much that is.
+    Chosen {
+        entries: Vec<usize>,
+        edges: u64,
+        transitions: u64,
     },
     /// The last message of a worker that did its task.
     Finished {

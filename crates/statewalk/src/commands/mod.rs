@@ -1,7 +1,9 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
 pub mod inputs;
+mod minimize;
 mod one_pass;
+mod regression;
 mod run;
 
 use std::os::unix::process::ExitStatusExt;
@@ -9,6 +11,7 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::Result;
 use statewalk_campaign::Campaign;
 
+pub use minimize::{MinimizeArgs, minimize};
 pub use one_pass::{check, record, replay, states};
 pub use run::run;
 

@@ -7,19 +7,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use statewalk_campaign::{Campaign, RecordedTarget};
+use statewalk_campaign::{Campaign, Cause, RecordedTarget};
 use statewalk_conversation::{Step, read_conversation};
 use statewalk_runner::Target;
 
-use super::inputs;
-use crate::cli::{CheckArgs, RecordArgs, ReplayArgs, StatesArgs};
+use super::{inputs, regression};
+use crate::cli::{CheckArgs, RecordArgs, ReplayArgs, StatesArgs, TargetOptions};
 use crate::output::{self, quoted};
 use crate::protocol::{Job, Message, Steps, Task};
 use crate::supervisor::process::{Received, Worker};
 
 pub fn check(args: &CheckArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;
-    supervise(&target, Task::Check { seeds: inputs::all_seeds(&args.seeds, &args.peer_input)? })
+    let seeds = inputs::all_seeds(&args.seeds, &args.peer_input)?;
+    supervise(&target, Task::Check { seeds, ignored: args.ignore.read()? })
 }
 
 pub fn record(args: &RecordArgs) -> Result<bool> {
@@ -44,16 +45,46 @@ pub fn record(args: &RecordArgs) -> Result<bool> {
 }
 
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
+    let ignored = args.ignore.read()?;
     let file = Campaign::conversation_file(&args.file);
-    if args.file.is_dir() && !file.exists() {
-        bail!("{} is no finding; name a folder in findings/, or a file", quoted(&args.file));
+    if regression::is_collection(&args.file) {
+        return regression::replay(args, &ignored);
     }
-    let steps = Steps(read_conversation(&file)?);
-    let mut target = choose_target(Campaign::target_of(&file)?, &args.target, &file)?;
-    // Literal bytes replay where the peer is not installed.
-    target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
-    let expected = Campaign::cause_of(&file)?;
-    supervise(&args.options.apply(target)?, Task::Replay { steps, expected })
+    let Stored { steps, target, expected } = Stored::read(&file, &args.target, &args.options)?;
+    let mut failure = None;
+    let task = Task::Replay { steps, expected: expected.clone() };
+    converse(&target, task, |message| {
+        match message {
+            Message::Failed(cause) => failure = Some(cause),
+            other => show(other),
+        }
+        Ok(())
+    })?;
+    let Some(cause) = failure else { return Ok(false) };
+    if let Some(expected) = expected.filter(|expected| expected.key != cause.key) {
+        output::warning(&format!("the finding was saved as {expected}"));
+    }
+    if ignored.covers(&cause) {
+        output::print(&format!("\nignored: {cause}"));
+    }
+    Ok(!ignored.covers(&cause))
+}
+
+/// A conversation file, with what it is played against and the cause that it was saved for.
+pub(super) struct Stored {
+    pub steps: Steps,
+    pub target: Target,
+    pub expected: Option<Cause>,
+}
+
+impl Stored {
+    pub fn read(file: &Path, command: &[OsString], options: &TargetOptions) -> Result<Self> {
+        let steps = Steps(read_conversation(file)?);
+        let mut target = choose_target(Campaign::target_of(file)?, command, file)?;
+        // Literal bytes replay where the peer is not installed.
+        target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
+        Ok(Self { steps, target: options.apply(target)?, expected: Campaign::cause_of(file)? })
+    }
 }
 
 pub fn states(args: &StatesArgs) -> Result<()> {
@@ -78,7 +109,7 @@ pub fn states(args: &StatesArgs) -> Result<()> {
 }
 
 /// The target for the conversations at `path`: `command` if there is one, or the recorded one.
-fn choose_target(
+pub(super) fn choose_target(
     recorded: Option<RecordedTarget>,
     command: &[OsString],
     path: &Path,
@@ -111,7 +142,7 @@ fn choose_target(
     if !recorded.directory.is_dir() {
         bail!("the target ran in {folder}, which is not here; add `-- TARGET`");
     }
-    output::note(&format!("target: {} (in {folder})", words.join(" ")));
+    output::note_once(&format!("target: {} (in {folder})", words.join(" ")));
     Ok(recorded)
 }
 
@@ -124,18 +155,40 @@ fn supervise_with(
     task: Task,
     mut save: impl FnMut(Steps) -> Result<()>,
 ) -> Result<bool> {
+    converse(target, task, |message| {
+        match message {
+            Message::Entry(steps) => save(steps)?,
+            other => show(other),
+        }
+        Ok(())
+    })
+}
+
+/// Passes on a message that is text for the user.
+pub(super) fn show(message: Message) {
+    match message {
+        Message::Print(text) => output::print(&text),
+        Message::Json(text) => output::print_json(&text),
+        Message::Note(text) => output::note(&text),
+        Message::Warning(text) => output::warning(&text),
+        _ => {}
+    }
+}
+
+/// Has a worker do `task`, and gives `take` all but its last message.
+pub(super) fn converse(
+    target: &Target,
+    task: Task,
+    mut take: impl FnMut(Message) -> Result<()>,
+) -> Result<bool> {
     inputs::refuse_script(target)?;
     let mut worker = Worker::spawn(&Job { target: RecordedTarget::new(target), task })?;
     loop {
         match worker.receive(Duration::MAX) {
-            Received::Message(Message::Print(text)) => output::print(&text),
-            Received::Message(Message::Json(text)) => output::print_json(&text),
-            Received::Message(Message::Note(text)) => output::note(&text),
-            Received::Message(Message::Warning(text)) => output::warning(&text),
-            Received::Message(Message::Entry(steps)) => save(steps)?,
             Received::Message(Message::Error(text)) => bail!(text),
             Received::Message(Message::Finished { found, .. }) => return Ok(found),
-            Received::Message(_) | Received::Nothing => {}
+            Received::Message(message) => take(message)?,
+            Received::Nothing => {}
             Received::Death(how) => {
                 let running = worker.board.running();
                 let during = match running.steps[..] {

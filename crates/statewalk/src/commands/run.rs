@@ -23,6 +23,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
         dictionary.extend(read_dictionary(path)?);
     }
 
+    let ignored = args.ignore.read()?;
     let campaign = Campaign::open(&args.out)?;
     // Earlier findings are played too, so that the exit status tells whether they are fixed.
     let findings = campaign.findings().iter().map(|finding| campaign.finding_folder(finding));
@@ -38,6 +39,8 @@ pub fn run(args: &RunArgs) -> Result<bool> {
         dictionary,
         runs: args.runs,
         stop_unless: args.stop_on_finding.then(known),
+        saved: known(),
+        ignored,
     };
     Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, start)?.run(args.time)
 }

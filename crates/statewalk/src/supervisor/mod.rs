@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Campaign, Finding, RecordedTarget, StageStatus, Status, printable_line};
+use statewalk_campaign::{Campaign, RecordedTarget, StageStatus, Status, printable_line};
 use statewalk_conversation::Conversation;
 
 use crate::board::Counters;
@@ -128,6 +128,7 @@ impl<'a> Supervisor<'a> {
             // The same seed would lead a replacement to the same death.
             task.seed = task.seed.wrapping_add(self.status.worker_deaths);
             task.runs = task.runs.map(|runs| runs.saturating_sub(self.earlier.runs));
+            task.saved = self.campaign.findings().iter().map(|old| old.cause.key.clone()).collect();
             let job = Job { target: self.target.clone(), task: Task::Fuzz(task) };
             let mut worker = Worker::spawn(&job)?;
             drop(job);
@@ -230,15 +231,20 @@ impl<'a> Supervisor<'a> {
                 self.status.switch_seconds = self.earlier_stages.1 + switch_seconds;
             }
             Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
-            Message::Finding { cause, steps, edits, report } => {
+            Message::Minimized(proof) => {
+                let mut all = self.campaign.findings().iter();
+                if let Some(saved) = all.find(|old| old.cause.key == proof.cause.key) {
+                    let folder = self.campaign.finding_folder(saved);
+                    // The finding is safe as it was, and its owner may have moved it by now.
+                    if let Err(error) = proof.replace_in(&folder) {
+                        self.warn(format!("a finding stays unminimized: {error}"));
+                    }
+                }
+            }
+            Message::Finding(proof) => {
                 self.found = true;
-                let finding = Finding {
-                    cause,
-                    conversation: steps.0,
-                    edits: edits.map(|edits| edits.0),
-                    report,
-                };
-                let new = self.campaign.add_finding(&finding, &self.target)?.is_some();
+                let (finding, files) = (proof.finding(), &proof.attachments);
+                let new = self.campaign.add_finding_with(&finding, files, &self.target)?.is_some();
                 self.view.clear();
                 let label = if new { "finding" } else { "found again" };
                 output::note(&format!("{label}: {}", finding.cause));
@@ -281,6 +287,7 @@ impl<'a> Supervisor<'a> {
         status.state_entries = totals.states.entries;
         status.failures = totals.failures;
         status.unreproduced = totals.unreproduced;
+        status.ignored = totals.ignored;
         status.stability_samples = totals.samples;
         status.stability = match totals.samples {
             0 => 1.0,

@@ -15,6 +15,7 @@ pub fn add(earlier: &Counters, later: &Counters) -> Counters {
         total_edges: earlier.total_edges.max(later.total_edges),
         failures: earlier.failures.saturating_add(later.failures),
         unreproduced: earlier.unreproduced.saturating_add(later.unreproduced),
+        ignored: earlier.ignored.saturating_add(later.ignored),
         samples: earlier.samples.saturating_add(later.samples),
         stable_samples: earlier.stable_samples.saturating_add(later.stable_samples),
         // A replacement builds its own tree, and a demotion shrinks one.

@@ -130,6 +130,7 @@ pub fn summary(status: &Status, folder: &Path) -> String {
     ];
     let troubles = [
         ("failed runs", status.failures),
+        ("ignored", status.ignored),
         ("unreproduced", status.unreproduced),
         ("worker deaths", status.worker_deaths),
     ];

@@ -9,13 +9,14 @@ use statewalk_runner::{Outcome, Run, RunOptions};
 
 use super::stability::{self, Sample};
 use super::{Session, diagnosis, print, states, transcript, warn};
+use crate::ignore::Ignored;
 use crate::protocol::{Seed, Steps};
 use crate::units::{counted, grouped};
 
 /// How many suspected pool allocators are named.
 const NAMED_ALLOCATORS: usize = 3;
 
-pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
+pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> Result<bool> {
     let given = !seeds.is_empty();
     if !given {
         let name = if session.is_live() { "the live conversation" } else { "a probe" };
@@ -33,6 +34,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>) -> Result<bool> {
             let verdict = session.examine(steps, None)?;
             transcript::conversation(steps, &verdict.run, session.runner.variables());
             match verdict.failure {
+                Some((cause, _)) if ignored.covers(&cause) => print(format!("\nignored: {cause}")),
                 Some((_, report)) => {
                     failed += 1;
                     print(format!("\n{}", report.trim_end()));

@@ -1,19 +1,19 @@
 //! The loop of a campaign.
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use statewalk_campaign::{Cause, Evidence};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::RunOptions;
 use statewalk_search::{Config, Event, Search};
 
+use super::minimize::AUTOMATIC_RUNS;
 use super::stability::Sampler;
 use super::stages::StageClock;
 use super::states::Reporter;
 use super::{Session, diagnosis, send, warn};
 use crate::board::Counters;
+use crate::ignore::Ignored;
 use crate::protocol::{Fuzz, Message, Steps};
 
 /// How many runs pass between looks at the unsupported calls, as a look allocates.
@@ -42,7 +42,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         seeds,
         task.dictionary,
     );
-    let mut suspects = Suspects::default();
+    let mut suspects = Suspects { saved: task.saved, ignored: task.ignored, ..Suspects::default() };
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new();
     let mut clock = StageClock::default();
@@ -89,6 +89,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
             total_edges: session.runner.edge_count() as u64,
             failures: stats.failed,
             unreproduced: suspects.unreproduced,
+            ignored: suspects.ignored_runs,
             samples: sampler.samples,
             stable_samples: sampler.stable,
             states: search.states().counts().into(),
@@ -137,6 +138,10 @@ struct Suspects {
     /// How often each of the others has been seen.
     sightings: HashMap<String, u64>,
     unreproduced: u64,
+    /// Those that the folder held before this worker began. They are left as they are.
+    saved: Vec<String>,
+    ignored: Ignored,
+    ignored_runs: u64,
 }
 
 impl Suspects {
@@ -144,11 +149,11 @@ impl Suspects {
     fn judge(
         &mut self,
         session: &mut Session,
-        mut conversation: Conversation,
-    ) -> Result<Option<Rc<Cause>>> {
+        conversation: Conversation,
+    ) -> Result<Option<Cause>> {
         let Some(evidence) = Evidence::gather(&mut session.runner) else { return Ok(None) };
         let suspected = session.cause(&evidence, &conversation.steps);
-        if self.reported.contains(&suspected.key) {
+        if self.reported.contains(&suspected.key) || self.ignores(&suspected) {
             return Ok(None);
         }
         // A fresh start costs thousands of runs, so a cause that never reproduces gets ever fewer.
@@ -157,28 +162,26 @@ impl Suspects {
         if !sightings.is_power_of_two() {
             return Ok(None);
         }
-        let edits =
-            conversation.steps.iter().any(Step::is_live).then(|| Steps(conversation.clone()));
-        if edits.is_some() {
-            // What is confirmed is the literal chain, as that is what `replay` plays.
-            let run = session.run_fresh(&conversation.steps, RunOptions::default(), false)?;
-            conversation.steps = run.literal(&conversation.steps);
-        }
-        let verdict = session.examine(&conversation.steps, Some(&suspected))?;
-        let Some((cause, report)) = verdict.failure else {
+        let Some(found) = session.confirm(&conversation.steps, Some(&suspected))? else {
             self.unreproduced += 1;
             return Ok(None);
         };
-        if !self.reported.insert(cause.key.clone()) {
+        if self.ignores(&found.cause) || !self.reported.insert(found.cause.key.clone()) {
             return Ok(None);
         }
-        conversation.steps.truncate(verdict.run.steps.len());
-        send(&Message::Finding {
-            cause: Cause::clone(&cause),
-            steps: Steps(conversation),
-            edits,
-            report,
-        });
-        Ok(Some(cause))
+        // It is saved before it is minimized, as this worker may not live to the end of that.
+        send(&Message::Finding(session.complete(&found)?));
+        if !self.saved.contains(&found.cause.key)
+            && let Some(smaller) = session.minimize(&found, AUTOMATIC_RUNS)?
+        {
+            send(&Message::Minimized(session.complete(&smaller)?));
+        }
+        Ok(Some(found.cause))
+    }
+
+    fn ignores(&mut self, cause: &Cause) -> bool {
+        let is_ignored = self.ignored.covers(cause);
+        self.ignored_runs += u64::from(is_ignored);
+        is_ignored
     }
 }

@@ -1,11 +1,15 @@
 //! The process that holds the target. It has one thread, and writes no file.
 
 mod check;
+mod cover;
 mod diagnosis;
 mod examine;
 mod fuzz;
+mod minimize;
+mod proof;
 mod record;
 mod replay;
+mod shrink;
 mod stability;
 mod stages;
 mod states;
@@ -83,7 +87,12 @@ fn work(args: &WorkerArgs) -> Result<bool> {
     session.require_peer(task.conversations().into_iter().flat_map(|steps| &steps.0.steps))?;
     match task {
         Task::Record { seeds } => record::record(&mut session, seeds),
-        Task::Check { seeds } => check::check(&mut session, seeds),
+        Task::Check { seeds, ignored } => check::check(&mut session, seeds, &ignored),
+        Task::Minimize { steps, expected, runs } => {
+            minimize::minimize(&mut session, &steps.0.steps, expected.as_ref(), runs)
+                .map(|()| false)
+        }
+        Task::Cover { corpus } => cover::cover(&mut session, &corpus).map(|()| false),
         Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
         Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),
         Task::ListVariables { all, json } => states::list(&mut session, all, json).map(|()| false),

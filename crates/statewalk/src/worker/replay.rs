@@ -4,7 +4,8 @@ use anyhow::Result;
 use statewalk_campaign::Cause;
 use statewalk_conversation::Conversation;
 
-use super::{Session, diagnosis, print, states, transcript, warn};
+use super::{Session, diagnosis, print, send, states, transcript};
+use crate::protocol::Message;
 
 pub fn replay(
     session: &mut Session,
@@ -17,11 +18,9 @@ pub fn replay(
     states::warn_of_selection(session);
     diagnosis::warn_of_unsupported_calls(session);
     match (&verdict.failure, expected) {
-        (Some((cause, report)), expected) => {
+        (Some((cause, report)), _) => {
             print(format!("\n{}", report.trim_end()));
-            if let Some(expected) = expected.filter(|expected| expected.key != cause.key) {
-                warn(format!("the finding was saved as {expected}"));
-            }
+            send(&Message::Failed(Cause::clone(cause)));
         }
         (None, Some(expected)) => print(format!("\ndid not reproduce: {expected}")),
         (None, None) => print("\nno finding"),

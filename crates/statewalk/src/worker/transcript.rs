@@ -14,6 +14,10 @@ pub fn quote(output: &[u8]) -> Vec<String> {
 }
 
 pub fn startup(startup: &Startup) {
+    print(startup_lines(startup).join("\n"));
+}
+
+pub fn startup_lines(startup: &Startup) -> Vec<String> {
     let mut lines = quote(&startup.output);
     lines.push(match startup.role {
         Role::Server(endpoint) => format!("listening on {endpoint}"),
@@ -29,7 +33,7 @@ pub fn startup(startup: &Startup) {
             .map(|(endpoint, path)| format!("{endpoint} is \"{}\"", escape(path))),
     );
     lines.extend(quote_peer(&startup.peer_output));
-    print(lines.join("\n"));
+    lines
 }
 
 fn quote_peer(output: &[u8]) -> impl Iterator<Item = String> {
@@ -55,6 +59,13 @@ fn describe_flight(flight: &Flight, edit: &Edit) -> String {
 }
 
 pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
+    let lines = lines(steps, run, variables);
+    if !lines.is_empty() {
+        print(lines.join("\n"));
+    }
+}
+
+pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
     let mut lines = Vec::new();
     for (step, record) in steps.iter().zip(&run.steps) {
         // A live conversation has many steps to spare.
@@ -98,7 +109,5 @@ pub fn conversation(steps: &[Step], run: &Run, variables: &[Variable]) {
     if let Outcome::Exited(status) = run.outcome {
         lines.push(format!("  the target exited with status {status}"));
     }
-    if !lines.is_empty() {
-        print(lines.join("\n"));
-    }
+    lines
 }

@@ -1,0 +1,64 @@
+//! `--ignore`: the findings that the user knows of already.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use statewalk_campaign::{Campaign, Cause};
+use statewalk_conversation::read_names;
+
+use crate::output::quoted;
+
+#[derive(Args)]
+pub struct IgnoreOptions {
+    /// Pass over known findings: ids, kinds or functions, or a file with one on each line
+    #[arg(long, value_name = "NAMES|FILE")]
+    ignore: Vec<String>,
+}
+
+/// Ids, kinds and functions.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Ignored(Vec<String>);
+
+impl Ignored {
+    pub fn covers(&self, cause: &Cause) -> bool {
+        self.0.iter().any(|name| cause.is_called(name))
+    }
+}
+
+impl IgnoreOptions {
+    pub fn read(&self) -> Result<Ignored> {
+        let mut all = Vec::new();
+        for value in &self.ignore {
+            all.extend(names(value).with_context(|| format!("--ignore {}", quoted(value)))?);
+        }
+        Ok(Ignored(all))
+    }
+}
+
+fn names(value: &str) -> Result<Vec<String>> {
+    let path = Path::new(value);
+    if path.is_dir() {
+        // A folder that is no finding may just share its name with a function.
+        if let Some(cause) = Campaign::cause_of(&Campaign::conversation_file(path))? {
+            return Ok(vec![cause.id()]);
+        }
+    } else if path.exists() {
+        return Ok(read_names(path)?);
+    }
+    // The name of a C++ or Rust function may hold commas and slashes.
+    if value.contains(['(', '<']) {
+        return Ok(vec![value.trim().into()]);
+    }
+    ensure!(
+        !value.contains('/') && !value.ends_with(".txt"),
+        "there is no such file or finding; name one, or give an id, a kind or a function"
+    );
+    let names: Vec<String> = value.split(',').map(|name| name.trim().into()).collect();
+    ensure!(
+        !names.iter().any(String::is_empty),
+        "a name is empty; give an id, a kind or a function"
+    );
+    Ok(names)
+}

@@ -1,0 +1,166 @@
+//! Minimizes one conversation, keeping its cause, or else its edges and states.
+
+use anyhow::{Context, Result, bail};
+use statewalk_campaign::{Cause, Evidence};
+use statewalk_conversation::{Conversation, Step};
+use statewalk_runner::{Failure, Outcome, Run, RunOptions};
+
+use super::cover::features;
+use super::proof::Confirmed;
+use super::shrink::{Trial, shrink};
+use super::{Session, diagnosis, send};
+use crate::protocol::{Message, Steps};
+use crate::units::grouped;
+
+/// The runs that a campaign spends on minimizing one finding.
+pub const AUTOMATIC_RUNS: u64 = 5_000;
+/// A run that costs more than this, about a millisecond, counts as several. So a hang gets few.
+const RUN_COST: u64 = 1_000_000;
+/// The cost of a run that the CPU timer cut says nothing of the seconds that it took.
+const TAINTED_COST: u64 = 2_500 * RUN_COST;
+/// Finding the function that loops costs about as much as this many hangs.
+const HANG_TRIAGE: u64 = 2;
+/// How often progress is told in the course of a budget.
+const REPORTS: u64 = 200;
+
+/// Counts costs and never time, so that a minimization repeats.
+struct Budget {
+    spent: u64,
+    total: u64,
+}
+
+impl Budget {
+    fn of(runs: u64) -> Self {
+        Self { spent: 0, total: runs.saturating_mul(RUN_COST) }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.spent >= self.total
+    }
+
+    fn charge(&mut self, run: &Run, times: u64) {
+        let cost = if run.tainted { TAINTED_COST } else { run.cost.max(RUN_COST) };
+        let (before, stride) = (self.spent, (self.total / REPORTS).max(1));
+        self.spent = before.saturating_add(cost.saturating_mul(times));
+        if before / stride != self.spent / stride {
+            send(&Message::Progress(self.spent.min(self.total) / RUN_COST));
+        }
+    }
+}
+
+impl Session {
+    /// A smaller form of `found` with the same cause, if one is found within `runs`.
+    pub fn minimize(&mut self, found: &Confirmed, runs: u64) -> Result<Option<Confirmed>> {
+        self.minimize_within(found, &mut Budget::of(runs))
+    }
+
+    fn minimize_within(
+        &mut self,
+        found: &Confirmed,
+        budget: &mut Budget,
+    ) -> Result<Option<Confirmed>> {
+        // Literal flights hold keys and checksums, and almost nothing can be taken from them.
+        let steps = found.edits.as_ref().unwrap_or(&found.steps);
+        let forms = shrink(steps, |candidate, unchanged| {
+            self.try_for_cause(candidate, unchanged, &found.cause, budget)
+        });
+        // With fewer bytes a hang may be just a slow step, so the larger form is a fallback.
+        for form in forms.iter().rev() {
+            let smaller = self.confirm(form, Some(&found.cause))?;
+            if let Some(mut smaller) = smaller.filter(|new| new.cause.key == found.cause.key) {
+                // Edits that are no longer live must still replace the earlier ones.
+                smaller.edits = found.edits.as_ref().map(|_| form.clone());
+                return Ok(Some(smaller));
+            }
+        }
+        Ok(None)
+    }
+
+    fn try_for_cause(
+        &mut self,
+        candidate: &[Step],
+        unchanged: usize,
+        cause: &Cause,
+        budget: &mut Budget,
+    ) -> Trial {
+        if budget.is_spent() || self.board.stop_requested() {
+            return Trial::OutOfBudget;
+        }
+        let (prefix, rest) = candidate.split_at(unchanged);
+        // Without the step that fails, what is left has been seen to pass.
+        if rest.is_empty() {
+            return Trial::Fails;
+        }
+        self.board.set_running(candidate);
+        let Some(snapshot) = self.runner.snapshot(prefix) else {
+            budget.charge(self.runner.last_run(), 1);
+            return Trial::Fails;
+        };
+        let run = self.runner.run(&snapshot, rest, RunOptions::default());
+        let needed = unchanged + run.steps.len();
+        budget.charge(run, 1);
+        let Some(evidence) = Evidence::gather(&mut self.runner) else { return Trial::Fails };
+        if evidence.failure == Failure::Hang && self.triage.recall(&evidence).is_none() {
+            budget.charge(self.runner.last_run(), HANG_TRIAGE);
+        }
+        let shown = self.cause(&evidence, candidate.get(..needed).unwrap_or(candidate));
+        if shown.key == cause.key { Trial::Serves(needed) } else { Trial::Fails }
+    }
+
+    /// The smallest form found of `steps`, which do not fail, that reaches all that they do.
+    fn minimize_reach(&mut self, steps: &[Step], budget: &mut Budget) -> Result<Vec<Step>> {
+        diagnosis::require_coverage(self)?;
+        let start = self.runner.snapshot(&[]).context("the target has no first snapshot")?;
+        let wanted = features(self.run_fresh(steps, RunOptions::default(), false)?);
+        let serves = |run: &Run| {
+            !matches!(run.outcome, Outcome::Failed(_)) && wanted.is_subset(&features(run))
+        };
+        let mut forms = shrink(steps, |candidate, _| {
+            if budget.is_spent() {
+                return Trial::OutOfBudget;
+            }
+            self.board.set_running(candidate);
+            let run = self.runner.run(&start, candidate, RunOptions::default());
+            budget.charge(run, 1);
+            if serves(run) { Trial::Serves(run.steps.len()) } else { Trial::Fails }
+        });
+        while let Some(form) = forms.pop() {
+            if serves(self.run_fresh(&form, RunOptions::default(), false)?) {
+                return Ok(form);
+            }
+        }
+        Ok(steps.into())
+    }
+}
+
+/// The task of the command `minimize`, for one finding or conversation.
+pub fn minimize(
+    session: &mut Session,
+    steps: &[Step],
+    expected: Option<&Cause>,
+    runs: u64,
+) -> Result<()> {
+    let mut budget = Budget::of(runs);
+    let advice = "name the build that it was found in with `-- TARGET`";
+    match (session.confirm(steps, expected)?, expected) {
+        (None, Some(expected)) => bail!("it did not reproduce: {expected}\n{advice}"),
+        (Some(found), Some(expected)) if found.cause.key != expected.key => {
+            bail!("it was saved as {expected}, and now fails as {}\n{advice}", found.cause)
+        }
+        (Some(found), _) => {
+            let smallest = session.minimize_within(&found, &mut budget)?.unwrap_or(found);
+            send(&Message::Minimized(session.complete(&smallest)?));
+        }
+        (None, None) => {
+            let steps = session.minimize_reach(steps, &mut budget)?;
+            send(&Message::Entry(Steps(Conversation { steps })));
+        }
+    }
+    if budget.is_spent() {
+        let runs = grouped(runs);
+        send(&Message::Note(format!(
+            "the budget of {runs} ran out; a larger --runs may remove more"
+        )));
+    }
+    Ok(())
+}
