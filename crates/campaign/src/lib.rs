@@ -1,9 +1,12 @@
 //! The campaign folder on disk and the triage of findings.
 
+mod afl;
 mod dot;
 mod error;
 mod finding;
 mod folder;
+mod history;
+mod overview;
 mod recorded_target;
 mod states;
 mod status;
@@ -13,8 +16,10 @@ mod triage;
 pub use error::Error;
 pub use finding::{Finding, FindingSummary};
 pub use folder::{Campaign, SavedCorpus};
+pub use history::{History, Sample};
+pub use overview::{FindingFiles, NativeResult, Overview};
 pub use recorded_target::RecordedTarget;
-pub use states::{Demoted, StateMachine, StateRecord, TreeNode};
+pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
 pub use text::{printable, printable_line};
 pub use triage::{Cause, Evidence, Inventory, Triage};

@@ -193,6 +193,12 @@ impl RecordedTarget {
         }
     }
 
+    /// The file name of the program.
+    pub fn program_name(&self) -> String {
+        let program = self.command.first().map(OsText::restore).unwrap_or_default();
+        program.to_string_lossy().rsplit('/').next().unwrap_or_default().into()
+    }
+
     /// The target again. A withheld value comes from this process's environment, or else is
     /// filler of the same length, which keeps every address on the target's stack as it was.
     pub fn restore(&self) -> std::io::Result<Target> {

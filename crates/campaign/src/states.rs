@@ -29,6 +29,15 @@ pub struct StateMachine {
     pub transitions: Vec<(Option<i64>, i64, u64)>,
 }
 
+/// The named values that a watched variable has never been assigned.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unreached {
+    /// The variable's name.
+    pub name: String,
+    /// The values, with their names.
+    pub values: BTreeMap<i64, String>,
+}
+
 /// A node's number, its parent's, its variable's index, its value and its hits. The root is 0.
 pub type TreeNode = (u32, u32, u32, i64, u64);
 
@@ -40,11 +49,14 @@ pub struct StateRecord {
     pub variables: Vec<StateMachine>,
     /// The nodes, each after its parent.
     pub nodes: Vec<TreeNode>,
+    /// What is still to be reached. The first release did not record that.
+    #[serde(default)]
+    pub unreached: Option<Vec<Unreached>>,
 }
 
 impl StateRecord {
     /// A record in this release's format.
     pub fn new(variables: Vec<StateMachine>, nodes: Vec<TreeNode>) -> Self {
-        Self { format: FORMAT, variables, nodes }
+        Self { format: FORMAT, variables, nodes, unreached: None }
     }
 }

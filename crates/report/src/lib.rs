@@ -1,1 +1,8 @@
 //! Pages and files for people and other tools, made from a campaign folder.
+
+pub mod numbers;
+mod page;
+mod sarif;
+
+pub use page::page;
+pub use sarif::sarif;

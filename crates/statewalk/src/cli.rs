@@ -16,7 +16,7 @@ use crate::state_options::{RepeatCaps, TreeOptions, VariableOptions};
 use crate::surroundings::Surroundings;
 use crate::units;
 
-const DEFAULT_OUT: &str = "statewalk-out";
+pub const DEFAULT_OUT: &str = "statewalk-out";
 
 /// A stateful greybox fuzzer for network protocol implementations
 #[derive(Parser)]
@@ -38,6 +38,8 @@ pub enum Command {
     Record(RecordArgs),
     /// Show the numbers and findings of a campaign
     Status(StatusArgs),
+    /// Write a campaign as one HTML page, or its findings as SARIF
+    Report(crate::commands::ReportArgs),
     /// Play a finding or a conversation from a fresh start, or a folder of them as a test
     Replay(ReplayArgs),
     /// Make a finding, a conversation or a corpus smaller

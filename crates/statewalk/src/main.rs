@@ -33,6 +33,7 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run(&args).map(verdict),
         Command::Record(args) => commands::record(&args).map(verdict),
         Command::Status(args) => commands::status(&args).map(|()| 0),
+        Command::Report(args) => commands::report(&args).map(|()| 0),
         Command::Replay(args) => commands::replay(&args).map(verdict),
         Command::Minimize(args) => commands::minimize(&args).map(|()| 0),
         Command::States(args) => commands::states(&args).map(|()| 0),

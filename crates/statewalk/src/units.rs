@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub use statewalk_report::numbers::{clock, counted, grouped};
 use statewalk_runner::{Listen, Transport};
 
 /// Limits stay this far below the largest integer, so that multiples of them do too.
@@ -92,25 +93,6 @@ pub fn listen(text: &str) -> Result<Listen, String> {
                 .into(),
         ),
     }
-}
-
-/// `1234567` as `1,234,567`.
-pub fn grouped(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
-
-/// `1 run`, or `2,000 runs`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
-
-/// Seconds as `h:mm:ss`.
-pub fn clock(seconds: f64) -> String {
-    let seconds = seconds as u64;
-    format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ pub mod inputs;
 mod minimize;
 mod one_pass;
 mod regression;
+mod report;
 mod run;
 
 use std::os::unix::process::ExitStatusExt;
@@ -13,6 +14,7 @@ use statewalk_campaign::Campaign;
 
 pub use minimize::{MinimizeArgs, minimize};
 pub use one_pass::{check, record, replay, states};
+pub use report::{ReportArgs, report};
 pub use run::run;
 
 use crate::cli::{BuildArgs, StatusArgs};

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Campaign, RecordedTarget, StageStatus, Status, printable_line};
+use statewalk_campaign::{Campaign, History, RecordedTarget, StageStatus, Status, printable_line};
 use statewalk_conversation::Conversation;
 
 use crate::board::Counters;
@@ -53,6 +53,7 @@ pub struct Supervisor<'a> {
     /// The totals of the workers that have ended.
     earlier: Counters,
     earlier_stages: (Vec<StageStatus>, f64),
+    history: History,
     view: View,
     warned: HashSet<String>,
     interrupted: Arc<AtomicBool>,
@@ -78,6 +79,10 @@ impl<'a> Supervisor<'a> {
         }
         let mut status = Status::default();
         status.seed = task.seed;
+        status.corpus = campaign.corpus_size() as u64;
+        status.findings = campaign.findings().into();
+        let program = target.program_name();
+        let history = History::open(folder, &program, &status)?;
         Ok(Self {
             campaign,
             folder,
@@ -87,7 +92,8 @@ impl<'a> Supervisor<'a> {
             status,
             earlier: Counters::default(),
             earlier_stages: Default::default(),
-            view: View::new(),
+            history,
+            view: View::new(program, folder),
             warned: HashSet::new(),
             interrupted,
             start,
@@ -105,7 +111,8 @@ impl<'a> Supervisor<'a> {
         if self.started {
             self.refresh(None);
             output::print(&view::summary(&self.status, self.folder));
-            let saved = self.campaign.set_status(&self.status);
+            let saved =
+                self.campaign.set_status(&self.status).and(self.history.finish(&self.status));
             outcome?;
             saved?;
             return Ok(self.found);
@@ -181,6 +188,7 @@ impl<'a> Supervisor<'a> {
             match stopping {
                 None if interrupted || self.start.elapsed() >= time => {
                     worker.board.request_stop();
+                    self.view.announce_stop();
                     stopping = Some(ticked);
                 }
                 // What it has already sent is still received.
@@ -195,7 +203,8 @@ impl<'a> Supervisor<'a> {
                 return Ok(Ending::Died("it was stuck, and was killed".into()));
             }
             if self.started {
-                self.view.update(&self.status);
+                self.history.record(&self.status)?;
+                self.view.update(&self.status, &self.history);
                 if saved.elapsed() >= SAVE_PERIOD {
                     saved = ticked;
                     self.campaign.set_status(&self.status)?;
@@ -210,9 +219,10 @@ impl<'a> Supervisor<'a> {
                 self.started = true;
                 self.campaign.set_target(&self.target)?;
                 let (seed, folder) = (self.task.seed, quoted(self.folder));
-                output::note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
+                self.view
+                    .note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
             }
-            Message::Note(text) => output::note(&text),
+            Message::Note(text) => self.view.note(&text),
             Message::Warning(text) => self.warn(text),
             Message::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {
                 self.status.unsupported_calls.push(name);
@@ -220,9 +230,8 @@ impl<'a> Supervisor<'a> {
             Message::Demotion { demoted, remedy }
                 if self.status.demoted_variables.iter().all(|old| old.name != demoted.name) =>
             {
-                self.view.clear();
                 let name = printable_line(demoted.name.as_bytes());
-                output::note(&format!("demoted {name}: {}\n{remedy}", demoted.reason));
+                self.view.note(&format!("demoted {name}: {}\n{remedy}", demoted.reason));
                 self.status.demoted_variables.push(demoted);
             }
             Message::States(states) => self.campaign.set_states(&states)?,
@@ -245,9 +254,8 @@ impl<'a> Supervisor<'a> {
                 self.found = true;
                 let (finding, files) = (proof.finding(), &proof.attachments);
                 let new = self.campaign.add_finding_with(&finding, files, &self.target)?.is_some();
-                self.view.clear();
                 let label = if new { "finding" } else { "found again" };
-                output::note(&format!("{label}: {}", finding.cause));
+                self.view.note(&format!("{label}: {}", finding.cause));
             }
             Message::Error(text) => bail!(text),
             _ => {}
@@ -258,8 +266,7 @@ impl<'a> Supervisor<'a> {
     /// A replacement worker repeats the warnings of the first.
     fn warn(&mut self, text: String) {
         if !self.warned.contains(&text) {
-            self.view.clear();
-            output::warning(&text);
+            self.view.note(&format!("warning: {text}"));
             self.warned.insert(text);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use statewalk_campaign::{Demoted, StateMachine, StateRecord};
+use statewalk_campaign::{Demoted, StateMachine, StateRecord, Unreached};
 use statewalk_runner::{StateKind, Variable};
 use statewalk_search::StateSpace;
 
@@ -90,5 +90,18 @@ fn record(variables: &[Variable], space: &StateSpace) -> StateRecord {
     let nodes = space.kept_nodes().map(|node| {
         (node.id, node.parent, positions[node.variable as usize], node.value, node.hits)
     });
-    StateRecord::new(machines, nodes.collect())
+    let mut record = StateRecord::new(machines, nodes.collect());
+    let missed = |(index, variable): (u32, &Variable)| {
+        // The values of a demoted variable are no longer followed.
+        if !variable.watched || demotions.contains_key(&index) {
+            return None;
+        }
+        let machine = record.variables.get(positions[index as usize] as usize);
+        let machine = machine.filter(|machine| machine.name == variable.name);
+        let mut values = variable.values.clone();
+        values.retain(|value, _| machine.is_none_or(|machine| !machine.values.contains_key(value)));
+        (!values.is_empty()).then(|| Unreached { name: variable.name.clone(), values })
+    };
+    record.unreached = Some((0..).zip(variables).filter_map(missed).collect());
+    record
 }

@@ -1,78 +1,32 @@
-//! What a campaign looks like in a terminal or a log.
+//! A campaign in plain lines: its status as it goes, and its summary.
 
-use std::io::{IsTerminal, Write, stderr};
 use std::path::Path;
 
 use statewalk_campaign::{Demoted, Status, printable_line};
+use statewalk_report::numbers::stability;
 
-use crate::output::{self, quoted};
+use crate::output::quoted;
 use crate::units::{clock, counted, grouped};
 
-/// The seconds between status lines on a terminal, and in a log.
-const LIVE_PERIOD: f64 = 0.5;
-const LOG_PERIOD: f64 = 10.0;
-
-/// The status line.
-pub struct View {
-    live: bool,
-    drawn: bool,
-    /// The elapsed time and the runs at the last line, for the current rate.
-    last: (f64, u64),
-}
-
-impl View {
-    pub fn new() -> Self {
-        let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { live: stderr().is_terminal() && !dumb, drawn: false, last: (0.0, 0) }
-    }
-
-    pub fn update(&mut self, status: &Status) {
-        let seconds = status.elapsed_seconds - self.last.0;
-        if seconds < if self.live { LIVE_PERIOD } else { LOG_PERIOD } {
-            return;
+/// The status line. `rate` is the runs a second since the last.
+pub fn status(status: &Status, rate: u64) -> String {
+    let states = match status.state_values {
+        0 => String::new(),
+        values => {
+            let sequences = counted(status.state_sequences, "sequence");
+            format!("  {}  {sequences}", counted(values, "state"))
         }
-        let rate = status.runs.saturating_sub(self.last.1) as f64 / seconds;
-        self.last = (status.elapsed_seconds, status.runs);
-        let states = match status.state_values {
-            0 => String::new(),
-            values => {
-                let sequences = counted(status.state_sequences, "sequence");
-                format!("  {}  {sequences}", counted(values, "state"))
-            }
-        };
-        let line = format!(
-            "{}  {}  {}/s  {}{states}  corpus {}  {}  stability {}",
-            clock(status.elapsed_seconds),
-            counted(status.runs, "run"),
-            grouped(rate as u64),
-            counted(status.edges, "edge"),
-            grouped(status.corpus),
-            counted(status.findings.len() as u64, "finding"),
-            stability(status),
-        );
-        if self.live {
-            // Wrapping is off while it is drawn, or a narrow terminal would scroll.
-            let _ = write!(stderr(), "\r\x1b[?7l{line}\x1b[K\x1b[?7h");
-            self.drawn = true;
-        } else {
-            output::note(&line);
-        }
-    }
-
-    /// Makes way for other output.
-    pub fn clear(&mut self) {
-        if std::mem::take(&mut self.drawn) {
-            let _ = write!(stderr(), "\r\x1b[K");
-        }
-    }
-}
-
-fn stability(status: &Status) -> String {
-    match status.stability_samples {
-        0 => "unknown".into(),
-        // Rounded down, so that 100% means every sample.
-        _ => format!("{}%", (status.stability * 1000.0).floor() / 10.0),
-    }
+    };
+    format!(
+        "{}  {}  {}/s  {}{states}  corpus {}  {}  stability {}",
+        clock(status.elapsed_seconds),
+        counted(status.runs, "run"),
+        grouped(rate),
+        counted(status.edges, "edge"),
+        grouped(status.corpus),
+        counted(status.findings.len() as u64, "finding"),
+        stability(status),
+    )
 }
 
 fn states(status: &Status) -> String {

@@ -1,0 +1,116 @@
+//! All that a folder says about its campaign, read once for a report.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Campaign, Error, FindingSummary, History, RecordedTarget, Sample, StateRecord, Status, text,
+};
+
+/// The most that is read of a finding's text, and of a JSON file.
+const LONGEST_TEXT: u64 = 256 << 10;
+const LONGEST_JSON: u64 = 256 << 20;
+
+/// Whether a finding showed itself on the real kernel.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct NativeResult {
+    /// Whether it did.
+    pub reproduced: bool,
+    /// What happened.
+    #[serde(default)]
+    pub detail: String,
+}
+
+/// A finding, with those of its files that are there. A long text is cut, and says so.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FindingFiles {
+    /// Its id and cause.
+    pub summary: FindingSummary,
+    /// Its steps.
+    pub conversation: Option<String>,
+    /// Its steps with the replies and the changes of state.
+    pub transcript: Option<String>,
+    /// The symbolized report.
+    pub report: Option<String>,
+    /// The result of a native replay.
+    pub native: Option<NativeResult>,
+}
+
+/// A campaign, running or not. What an earlier release did not write is empty.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Overview {
+    /// The file name of the target's program.
+    pub program: Option<String>,
+    /// The numbers of the latest `statewalk run`.
+    pub status: Status,
+    /// The numbers over time.
+    pub history: Vec<Sample>,
+    /// The states that the latest `statewalk run` reached.
+    pub states: Option<StateRecord>,
+    /// The findings, by id.
+    pub findings: Vec<FindingFiles>,
+    /// The files that could not be read. One of those must not cost a reader all the others.
+    pub problems: Vec<String>,
+}
+
+impl Overview {
+    /// Reads the campaign in `folder`.
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        let status = Campaign::read_status(folder)?;
+        let mut reader = Reader::default();
+        let target: Option<RecordedTarget> = reader.json(&folder.join("target.json"));
+        let states = reader.json(&folder.join("state-tree.json"));
+        let history = reader.note(History::read(folder)).unwrap_or_default();
+        let files = |summary: &FindingSummary| {
+            let folder = folder.join("findings").join(&summary.id);
+            FindingFiles {
+                summary: summary.clone(),
+                conversation: reader.text(&Campaign::conversation_file(&folder), LONGEST_TEXT),
+                transcript: reader.text(&folder.join("transcript.txt"), LONGEST_TEXT),
+                report: reader.text(&folder.join("report.txt"), LONGEST_TEXT),
+                native: reader.json(&folder.join("native.json")),
+            }
+        };
+        let findings = status.findings.iter().map(files).collect();
+        let program = target.map(|target| target.program_name());
+        Ok(Self { program, status, history, states, findings, problems: reader.problems })
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    problems: Vec<String>,
+}
+
+impl Reader {
+    fn note<T>(&mut self, result: Result<T, Error>) -> Option<T> {
+        result.map_err(|error| self.problems.push(error.to_string())).ok()
+    }
+
+    fn text(&mut self, file: &Path, limit: u64) -> Option<String> {
+        let mut bytes = Vec::new();
+        match File::open(file).and_then(|opened| opened.take(limit + 1).read_to_end(&mut bytes)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return None,
+            other => self.note(other.map_err(Error::io("read", file)))?,
+        };
+        let mut text = text::decode(&bytes).replace("\r\n", "\n");
+        if bytes.len() as u64 > limit {
+            text += &format!("\n(cut after {} KiB; the file has the rest)", limit >> 10);
+        }
+        Some(text)
+    }
+
+    fn json<T: DeserializeOwned>(&mut self, file: &Path) -> Option<T> {
+        let parsed = serde_json::from_str(&self.text(file, LONGEST_JSON)?);
+        self.note(
+            parsed.map_err(|error| Error::Damaged { path: file.into(), reason: error.to_string() }),
+        )
+    }
+}

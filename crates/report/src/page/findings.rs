@@ -1,0 +1,64 @@
+//! Each finding, with what was said and what came of it.
+
+use statewalk_campaign::FindingFiles;
+
+use super::html::{block, fold, hint, line};
+use crate::numbers::short_location;
+
+/// With more findings than this, all start folded, so that the list can be seen whole.
+const MOST_OPEN: usize = 3;
+
+pub fn list(findings: &[FindingFiles], replay: &dyn Fn(&str) -> String) -> String {
+    if findings.is_empty() {
+        return hint("None so far.");
+    }
+    let open = findings.len() <= MOST_OPEN;
+    findings.iter().map(|files| finding(files, &replay(&files.summary.id), open)).collect()
+}
+
+fn finding(files: &FindingFiles, command: &str, open: bool) -> String {
+    let cause = &files.summary.cause;
+    let (class, verdict) = match &files.native {
+        Some(native) if native.reproduced => ("bad", "reproduces natively"),
+        Some(_) => ("doubt", "did not reproduce natively"),
+        None => ("", "not replayed natively"),
+    };
+    let place = cause.location.as_deref().map(short_location).unwrap_or_default();
+    let title = format!(
+        "<b class=bad>{}</b> in <code>{}</code> <span class=hint>{}</span> \
+         <span class=\"badge {class}\">{verdict}</span>",
+        line(&cause.kind),
+        line(&cause.function),
+        line(place),
+    );
+    let mut body = format!("<pre class=command>{}</pre>\n", line(command));
+    if let Some(native) = files.native.as_ref().filter(|native| !native.detail.is_empty()) {
+        body += &hint(&format!("On the real kernel: {}", line(&native.detail)));
+    }
+    match (&files.transcript, &files.conversation) {
+        (Some(text), _) => body += &fold("Transcript", &transcript(text), true),
+        (None, Some(text)) => {
+            let why = hint("No transcript was saved. The command above shows the replies too.");
+            body +=
+                &fold("Steps", &format!("<pre class=transcript>{}</pre>{why}", block(text)), true);
+        }
+        (None, None) => {}
+    }
+    if let Some(report) = &files.report {
+        body += &fold("Report", &format!("<pre>{}</pre>", block(report)), false);
+    }
+    format!("<article class=\"card finding\">{}</article>\n", fold(&title, &body, open))
+}
+
+fn transcript(text: &str) -> String {
+    let row = |row: &str| {
+        let class = match row.as_bytes().first() {
+            Some(b'>') => "step",
+            Some(b'<') => "reply",
+            Some(b'~') => "change",
+            _ => "other",
+        };
+        format!("<span class={class}>{}</span>\n", block(row))
+    };
+    format!("<pre class=transcript>{}</pre>", text.lines().map(row).collect::<String>())
+}

@@ -1,0 +1,67 @@
+//! `report`: a campaign as a page, or its findings as SARIF.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use statewalk_campaign::Overview;
+
+use crate::cli::DEFAULT_OUT;
+use crate::output::{self, quoted};
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// The campaign folder
+    #[arg(default_value = DEFAULT_OUT)]
+    out: PathBuf,
+    /// The file to write, or - for standard output [default: OUT/report.html or OUT/findings.sarif]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to write [default: sarif if FILE ends in .sarif or .sarif.json, and otherwise html]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// The folder that source files in SARIF are named relative to
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    source_root: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// One page that needs no other file
+    Html,
+    /// The findings, in SARIF 2.1.0
+    Sarif,
+}
+
+pub fn report(args: &ReportArgs) -> Result<()> {
+    let campaign = Overview::read(&args.out)?;
+    campaign.problems.iter().for_each(|problem| output::warning(problem));
+    let name = args.output.as_deref().unwrap_or(Path::new("")).to_string_lossy().to_lowercase();
+    let named_sarif = name.ends_with(".sarif") || name.ends_with(".sarif.json");
+    let format = args.format.unwrap_or(if named_sarif { Format::Sarif } else { Format::Html });
+    let (text, default_name, print): (_, _, fn(&str)) = match format {
+        Format::Html => {
+            let replay = |id: &str| {
+                format!("statewalk replay {}", quoted(args.out.join("findings").join(id)))
+            };
+            (statewalk_report::page(&campaign, &replay), "report.html", output::print)
+        }
+        Format::Sarif => {
+            // The sources may have been built on another machine, so the folder need not exist.
+            let root =
+                std::path::absolute(&args.source_root).context("cannot find --source-root")?;
+            (statewalk_report::sarif(&campaign, &root), "findings.sarif", output::print_json)
+        }
+    };
+    if name == "-" {
+        print(text.trim_end());
+        return Ok(());
+    }
+    let file = args.output.clone().unwrap_or_else(|| args.out.join(default_name));
+    if let Err(cause) = fs::write(&file, text) {
+        anyhow::bail!("cannot write {}: {cause}; name another file with -o", quoted(&file));
+    }
+    output::note(&format!("wrote {}", quoted(&file)));
+    Ok(())
+}
