@@ -125,6 +125,8 @@ pub enum Merit {
 pub struct Corpus {
     pub entries: Vec<Entry>,
     pub spots: Vec<Spot>,
+    /// The steps that start every entry and are never mutated.
+    pub fixed: Vec<Step>,
     /// An entry with the most steps.
     pub longest: usize,
     /// About what the entries take.
@@ -156,6 +158,7 @@ impl Corpus {
         Self {
             entries: Vec::new(),
             spots: Vec::new(),
+            fixed: Vec::new(),
             longest: 0,
             entry_bytes: 0,
             seen: Seen::default(),
@@ -262,6 +265,10 @@ impl Corpus {
     /// Makes a spot for the step that comes next in the `new` entry, if that earns one.
     fn offer(&mut self, new: &Entry, played: &Played) {
         let (entry, index) = (self.entries.len(), new.measures.len());
+        // The last fixed step keeps its spot, from which the search goes on.
+        if index + 1 < self.fixed.len() {
+            return self.seen.add(&played.hits);
+        }
         // What the peer was fed has been encrypted or framed since, so that is the place to mutate.
         let feed = new.feeds().find(|&feed| feed == new.mutated_at).or(new.feeds().next());
         let step = feed.filter(|_| played.step == Step::FORWARD).unwrap_or(index);

@@ -79,6 +79,17 @@ impl<P: Player> Search<P> {
         Self { snapshot: None, prefix: Vec::new(), prefix_id: 0, state }
     }
 
+    /// Starts every conversation with `steps`, which are never mutated. The target must survive
+    /// them and skip none. Call this before the first run.
+    #[must_use]
+    pub fn with_fixed_start(mut self, steps: Vec<Step>) -> Self {
+        if !steps.is_empty() {
+            self.state.seeds.push_front((Origin::Given, steps.clone()));
+        }
+        self.state.corpus.fixed = steps;
+        self
+    }
+
     /// Queues a conversation from elsewhere. It is kept if it reaches something new.
     pub fn add_seed(&mut self, seed: Conversation) {
         if !seed.steps.is_empty() {
@@ -189,8 +200,9 @@ impl<P: Player> Search<P> {
             state.close(&over);
         }
         if state.batch.is_none()
-            && let Some((origin, steps)) = state.seeds.pop_front()
+            && let Some((origin, mut steps)) = state.seeds.pop_front()
         {
+            seeds::prepend(&state.corpus.fixed, &mut steps);
             state.draft.clear();
             state.draft.extend(&steps);
             self.move_to(Place::default(), player, before);
@@ -207,9 +219,14 @@ impl<P: Player> Search<P> {
         corpus.states.refresh(stats.runs, corpus.entries.iter().map(|entry| &entry.changes[..]));
         mutator.age = stats.runs;
         let mut place = places.choose(corpus, &mut mutator.random);
+        let first =
+            place.entry.map_or(0, |entry| corpus.fixed.len().min(corpus.steps(entry).len()));
+        if place.step < first {
+            place = Place { step: first, follow: true, delay: 0, ..place };
+        }
         if !self.move_to(place, player, before) {
             // The target ends within the prefix. Any entry can be mutated from the start.
-            place = Place { step: 0, follow: false, ..place };
+            place = Place { step: first, follow: false, ..place };
             self.move_to(place, player, before);
         }
         let State { corpus, mutator, config, .. } = &mut self.state;

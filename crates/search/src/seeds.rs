@@ -51,3 +51,10 @@ pub fn queue(mut seeds: Vec<Conversation>) -> VecDeque<(Origin, Vec<Step>)> {
     }
     seeds.into_iter().map(|seed| (Origin::Given, seed.steps)).chain(made).collect()
 }
+
+/// Makes `steps` start with `prefix`, if they do not yet.
+pub fn prepend(prefix: &[Step], steps: &mut Vec<Step>) {
+    if !steps.starts_with(prefix) {
+        steps.splice(..0, prefix.iter().cloned());
+    }
+}

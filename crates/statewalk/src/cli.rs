@@ -90,6 +90,9 @@ pub struct RunArgs {
     /// What the peer reads on its standard input: a seed file, or a folder of them
     #[arg(long, value_name = "FILE", requires = "peer")]
     pub peer_input: Vec<PathBuf>,
+    /// A seed file, such as a login, that starts every conversation and is never mutated
+    #[arg(long, value_name = "FILE")]
+    pub prefix: Option<PathBuf>,
     /// The campaign folder; an earlier campaign there is continued
     #[arg(short, long, default_value = DEFAULT_OUT)]
     pub out: PathBuf,

@@ -130,6 +130,8 @@ pub struct Fuzz {
     pub tree: TreeOptions,
     pub stages: StageChoices,
     pub seeds: Vec<Steps>,
+    /// The start of every conversation.
+    pub prefix: Option<Steps>,
     pub dictionary: Vec<Vec<u8>>,
     pub runs: Option<u64>,
     /// Stop at a finding, unless its key is among these.

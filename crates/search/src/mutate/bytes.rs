@@ -193,7 +193,7 @@ impl Mutator {
         let limit = random.pick(&self.solver.size_limits).filter(|_| random.chance(50));
         let missing =
             limit.and_then(|limit| (limit + 1).checked_sub(message.len() + random.below(8)));
-        let count = match missing.filter(|&missing| missing <= most) {
+        let count = match missing.filter(|&missing| message.len() + missing <= ceiling) {
             Some(missing) => missing,
             None if random.chance(50) => random.size(most),
             None => random.below(most),

@@ -196,3 +196,18 @@ fn any_technique_can_be_left_out() {
         assert_eq!((search.stats().edges, mock.runs), (3, 20_000), "{technique}");
     }
 }
+
+#[test]
+fn a_fixed_start_is_in_every_run_once() {
+    let fixed = conversation(&["NEXT", "login"]).steps;
+    for seeds in [vec![], vec![conversation(&["NEXT", "login", "abc"]), conversation(&["def"])]] {
+        let mut search = Search::new(seeded(0), seeds, vec![]).with_fixed_start(fixed.clone());
+        let mut mock = Mock::new(maze);
+        for _ in 0..10_000 {
+            search.step(&mut mock);
+            assert!(mock.played.starts_with(&fixed), "{:?}", mock.played);
+        }
+        assert_ne!(search.corpus()[1].conversation.steps[2], fixed[0]);
+        assert!(search.stats().edges > 4 * search.stats().seed_edges);
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use statewalk_campaign::{Campaign, RecordedTarget};
-use statewalk_conversation::read_dictionary;
+use statewalk_conversation::{Step, read_dictionary};
 
 use super::inputs;
 use crate::cli::RunArgs;
@@ -18,6 +18,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
     inputs::refuse_script(&target)?;
     let mut seeds: Vec<_> =
         inputs::all_seeds(&args.seeds, &args.peer_input)?.into_iter().map(|s| s.steps).collect();
+    let prefix = args.prefix.as_deref().map(prefix).transpose()?;
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {
         dictionary.extend(read_dictionary(path)?);
@@ -36,6 +37,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
         tree: args.tree,
         stages: args.stages,
         seeds,
+        prefix,
         dictionary,
         runs: args.runs,
         stop_unless: args.stop_on_finding.then(known),
@@ -43,4 +45,24 @@ pub fn run(args: &RunArgs) -> Result<bool> {
         ignored,
     };
     Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, start)?.run(args.time)
+}
+
+fn prefix(path: &std::path::Path) -> Result<crate::protocol::Steps> {
+    let mut found = inputs::seeds(&[path.into()])?;
+    let (name, count) = (crate::output::quoted(path), found.len());
+    match found.pop() {
+        Some(mut only) if count == 1 => {
+            let steps = &mut only.steps.0.steps;
+            // A login of several lines is a step for each, as it is in the seeds.
+            if let [Step::Send { connection: 0, bytes }] = &steps[..]
+                && let Some(parts) = statewalk_search::split_session(bytes)
+            {
+                *steps = parts.into_iter().map(Step::send).collect();
+            }
+            Ok(only.steps)
+        }
+        _ => anyhow::bail!(
+            "--prefix takes one conversation, and {name} holds {count}; name a file with one"
+        ),
+    }
 }

@@ -29,6 +29,10 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     diagnosis::require_coverage(session)?;
     diagnosis::require_reading(session, &seeds)?;
     diagnosis::warn_of_slow_peer(session);
+    let prefix = match &task.prefix {
+        Some(Steps(prefix)) => super::prefix::effective(session, &prefix.steps, task.stages.stage)?,
+        None => Vec::new(),
+    };
     send(&Message::Started(session.runner.startup().role.to_string()));
 
     let without = task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
@@ -41,7 +45,8 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         },
         seeds,
         task.dictionary,
-    );
+    )
+    .with_fixed_start(prefix);
     let mut suspects = Suspects { saved: task.saved, ignored: task.ignored, ..Suspects::default() };
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new();

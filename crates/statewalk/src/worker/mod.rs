@@ -6,6 +6,7 @@ mod diagnosis;
 mod examine;
 mod fuzz;
 mod minimize;
+mod prefix;
 mod proof;
 mod record;
 mod replay;
