@@ -22,4 +22,4 @@ pub use recorded_target::RecordedTarget;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
 pub use text::{printable, printable_line};
-pub use triage::{Cause, Evidence, Inventory, Triage};
+pub use triage::{Cause, Evidence, Inventory, Triage, is_toolchain_source};

@@ -120,13 +120,13 @@ impl Function<'_> {
     }
 }
 
-fn branch(instruction: &Instruction) -> Option<u64> {
+pub(crate) fn branch(instruction: &Instruction) -> Option<u64> {
     (instruction.op0_kind() == OpKind::NearBranch64 && instruction.mnemonic() != Mnemonic::Call)
         .then(|| instruction.near_branch64())
 }
 
 /// Whether the processor never goes on to the next instruction.
-fn is_last(instruction: &Instruction) -> bool {
+pub(crate) fn is_last(instruction: &Instruction) -> bool {
     use Mnemonic::{Hlt, Int3, Jmp, Ret, Ud2};
     matches!(instruction.mnemonic(), Jmp | Ret | Ud2 | Hlt | Int3)
 }

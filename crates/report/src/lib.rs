@@ -1,5 +1,6 @@
 //! Pages and files for people and other tools, made from a campaign folder.
 
+pub mod coverage;
 pub mod numbers;
 mod page;
 mod sarif;

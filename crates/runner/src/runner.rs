@@ -73,6 +73,11 @@ impl Runner {
         self.session.outside.coverage.edge_count()
     }
 
+    /// Each module's file and number of edges, in the order in which edges are numbered.
+    pub fn edges_by_module(&self) -> impl Iterator<Item = (Option<&Path>, usize)> {
+        self.session.outside.coverage.modules()
+    }
+
     /// Whether start-up loaded any code that counts its own edges.
     pub fn is_instrumented(&self) -> bool {
         self.is_instrumented

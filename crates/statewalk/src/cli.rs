@@ -46,6 +46,8 @@ pub enum Command {
     Minimize(crate::commands::MinimizeArgs),
     /// List a target's state variables, or measure the states that a corpus reaches
     States(StatesArgs),
+    /// Show the lines that a corpus reaches, and the largest parts that it does not
+    Coverage(crate::commands::CoverageArgs),
     /// Print statewalk.h, the header for reporting states by hand
     Header,
     #[command(hide = true)]

@@ -37,6 +37,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => commands::replay(&args).map(verdict),
         Command::Minimize(args) => commands::minimize(&args).map(|()| 0),
         Command::States(args) => commands::states(&args).map(|()| 0),
+        Command::Coverage(args) => commands::coverage(&args).map(|()| 0),
         Command::Header => Ok(commands::header()),
         Command::Worker(args) => worker::main(&args).map(|()| 0),
     };

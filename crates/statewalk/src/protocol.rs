@@ -101,6 +101,7 @@ pub enum Task {
     Record { seeds: Vec<Seed> },
     Fuzz(Fuzz),
     Replay { steps: Steps, expected: Option<Cause> },
+    Coverage { corpus: Vec<Steps> },
     ListVariables { all: bool, json: bool },
     MeasureStates { corpus: Vec<Steps>, caps: RepeatCaps, json: bool },
 }
@@ -118,6 +119,7 @@ impl Task {
             Self::Cover { corpus } => corpus.iter().collect(),
             Self::Minimize { steps, .. } => vec![steps],
             Self::Replay { steps, .. } => vec![steps],
+            Self::Coverage { corpus } => corpus.iter().collect(),
             Self::ListVariables { .. } => Vec::new(),
         }
     }
@@ -164,6 +166,9 @@ pub enum Message {
         switch_seconds: f64,
     },
     UnsupportedCall(String),
+    /// The edges of one more conversation have been counted.
+    Counted,
+    Coverage(Vec<statewalk_report::coverage::ModuleCounts>),
     /// A new entry of the corpus, or a recording.
     Entry(Steps),
     Finding(Proof),

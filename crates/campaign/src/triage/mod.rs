@@ -17,6 +17,7 @@ use statewalk_runner::{Failure, Outcome, PostMortem, Runner};
 
 pub use cause::Cause;
 pub use inventory::Inventory;
+pub use symbols::is_toolchain_source;
 use symbols::{Frame, Site, Symbols};
 
 use crate::printable;

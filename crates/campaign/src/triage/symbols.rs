@@ -25,6 +25,11 @@ const TOOLCHAIN_SOURCE: &[&str] = &[
     "/rustlib/src/",
 ];
 
+/// Whether a source file is part of a compiler, its runtimes or the system's headers.
+pub fn is_toolchain_source(path: &str) -> bool {
+    TOOLCHAIN_SOURCE.iter().any(|place| path.contains(place))
+}
+
 /// An instruction, named so that it does not matter where its module was loaded.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Site {
@@ -151,9 +156,7 @@ impl Symbols {
                 let name = found.function.as_ref().and_then(|name| name.demangle().ok());
                 let file = found.location.as_ref().and_then(|location| location.file);
                 let owner = match file {
-                    Some(file) if TOOLCHAIN_SOURCE.iter().any(|s| file.contains(s)) => {
-                        Owner::Runtime
-                    }
+                    Some(file) if is_toolchain_source(file) => Owner::Runtime,
                     _ if runtime => Owner::Runtime,
                     _ => Owner::Source,
                 };

@@ -5,7 +5,7 @@ mod flights;
 mod states;
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use flights::Held;
@@ -45,6 +45,11 @@ impl Coverage {
     /// The edges in all code loaded so far.
     pub fn edge_count(&self) -> usize {
         self.modules.iter().map(|&(_, edges)| edges as usize).sum()
+    }
+
+    /// Each module's file and number of edges, in the order in which edges are numbered.
+    pub fn modules(&self) -> impl Iterator<Item = (Option<&Path>, usize)> {
+        self.modules.iter().map(|(path, edges)| (path.as_deref(), *edges as usize))
     }
 
     fn first_edge(&mut self, module: (Option<PathBuf>, u32)) -> u32 {

@@ -1,5 +1,6 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
+mod coverage;
 pub mod inputs;
 mod minimize;
 mod one_pass;
@@ -12,6 +13,7 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::Result;
 use statewalk_campaign::Campaign;
 
+pub use coverage::{CoverageArgs, coverage};
 pub use minimize::{MinimizeArgs, minimize};
 pub use one_pass::{check, record, replay, states};
 pub use report::{ReportArgs, report};

@@ -2,6 +2,7 @@
 
 mod check;
 mod cover;
+mod coverage;
 mod diagnosis;
 mod examine;
 mod fuzz;
@@ -96,6 +97,7 @@ fn work(args: &WorkerArgs) -> Result<bool> {
         Task::Cover { corpus } => cover::cover(&mut session, &corpus).map(|()| false),
         Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
         Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),
+        Task::Coverage { corpus } => coverage::count(&mut session, &corpus).map(|()| false),
         Task::ListVariables { all, json } => states::list(&mut session, all, json).map(|()| false),
         Task::MeasureStates { corpus, caps, json } => {
             states::measure(&mut session, &corpus, caps.options(), json).map(|()| false)

@@ -1,0 +1,50 @@
+//! Coverage for a terminal.
+
+use std::fmt::Write;
+
+use statewalk_campaign::printable_line;
+
+use super::{Coverage, short};
+
+impl Coverage {
+    /// Each file, the `top` functions with the most unreached code, and the totals.
+    pub fn table(&self, top: usize) -> String {
+        let (mut text, root) = (String::new(), self.root());
+        if !self.files.is_empty() {
+            let folder = printable_line(root.as_os_str().as_encoded_bytes());
+            let _ = writeln!(text, "{:>13}{:>8}{:>11}  file in {folder}", "lines", "", "functions");
+            for file in &self.files {
+                let (lines, name) = (file.lines, short(&file.path, root));
+                let _ = writeln!(
+                    text,
+                    "{lines:>13}{:>8}{:>11}  {name}",
+                    lines.percent(),
+                    file.functions
+                );
+            }
+            text.push('\n');
+        }
+        let unreached: Vec<_> = self.unreached().take(top).collect();
+        if !unreached.is_empty() {
+            text += "not reached:\n";
+            let _ = writeln!(
+                text,
+                "{:>11}{:>12}  entered  function, and its largest gap",
+                "lines", "edges"
+            );
+            for function in unreached {
+                let [lines, edges] =
+                    [function.lines, function.edges].map(|share| match share.total {
+                        0 => "-".into(),
+                        total => format!("{} of {total}", share.missed()),
+                    });
+                let entered = if function.entered { "yes" } else { "no" };
+                let (name, place) =
+                    (printable_line(function.name.as_bytes()), function.place(root));
+                let _ = writeln!(text, "{lines:>11} {edges:>11}  {entered:<7}  {name}  {place}");
+            }
+            text.push('\n');
+        }
+        text + &self.summary()
+    }
+}

@@ -1,0 +1,130 @@
+//! `coverage`: the lines that a corpus reaches.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use statewalk_campaign::Campaign;
+use statewalk_report::coverage::{Coverage, ModuleCounts};
+use statewalk_runner::Target;
+
+use super::inputs;
+use super::one_pass::{choose_target, converse, show};
+use crate::cli::{DEFAULT_OUT, TargetOptions};
+use crate::output::{self, quoted};
+use crate::protocol::{Message, Steps, Task};
+
+#[derive(Args)]
+pub struct CoverageArgs {
+    /// The campaign folder [default: statewalk-out, unless there is -i]
+    out: Option<PathBuf>,
+    /// Play these conversations: a file, a folder of them, a finding or a campaign folder
+    #[arg(short = 'i', long = "seeds", value_name = "CORPUS")]
+    corpus: Vec<PathBuf>,
+    /// Write one page with the annotated sources
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write a tracefile for genhtml or an editor
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
+    /// Print one JSON object, with every file and function
+    #[arg(long)]
+    json: bool,
+    /// How many of the functions with the most unreached code to list
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    top: usize,
+    #[command(flatten)]
+    options: TargetOptions,
+    /// The program and its arguments [default: those recorded in the campaign]
+    #[arg(help_heading = None, last = true)]
+    target: Vec<OsString>,
+}
+
+pub fn coverage(args: &CoverageArgs) -> Result<()> {
+    args.html.iter().chain(&args.lcov).try_for_each(|path| check_destination(path))?;
+    ensure!(args.html.is_none() || args.html != args.lcov, "give --html and --lcov a file each");
+    let (corpus, target) = read_inputs(args)?;
+
+    let conversations = corpus.len();
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left")?;
+    let bar = ProgressBar::new(conversations as u64).with_finish(ProgressFinish::AndClear);
+    let bar = bar.with_style(style).with_message("playing");
+    let modules = play(&target, corpus, &bar)?;
+    bar.set_style(ProgressStyle::with_template("reading debug information")?);
+    bar.force_draw();
+    let coverage = Coverage::gather(&modules, conversations, &target.directory);
+    drop(bar);
+
+    coverage.warnings.iter().for_each(|warning| output::warning(warning));
+    if args.json {
+        output::print_json(&serde_json::to_string_pretty(&coverage)?);
+    } else {
+        output::print(&coverage.table(args.top));
+    }
+    if let Some(path) = &args.html {
+        write(path, &coverage.html())?;
+    }
+    if let Some(path) = &args.lcov {
+        ensure!(
+            !coverage.files.is_empty(),
+            "no lines are known, so {} is not written",
+            quoted(path)
+        );
+        write(path, &coverage.lcov())?;
+    }
+    Ok(())
+}
+
+fn read_inputs(args: &CoverageArgs) -> Result<(Vec<Steps>, Target)> {
+    let out = args.out.clone().or_else(|| args.corpus.is_empty().then(|| DEFAULT_OUT.into()));
+    let paths: Vec<_> = out.iter().chain(&args.corpus).collect();
+    let (mut corpus, mut recorded) = (Vec::new(), None);
+    for (index, &path) in paths.iter().enumerate() {
+        if let Some(saved) = Campaign::read_corpus(path)? {
+            corpus.extend(inputs::entries(saved.files));
+            recorded = recorded.or(saved.target);
+        } else if index == 0 && out.is_some() {
+            bail!("{} holds no campaign; name one, or give conversations with -i", quoted(path));
+        } else {
+            let file = Some(Campaign::conversation_file(path)).filter(|file| file.is_file());
+            if let (Some(file), None) = (&file, &recorded) {
+                recorded = Campaign::target_of(file)?;
+            }
+            let seeds = inputs::seeds(&[file.unwrap_or_else(|| path.clone())])?;
+            corpus.extend(seeds.into_iter().map(|seed| seed.steps));
+        }
+    }
+    Ok((corpus, args.options.apply(choose_target(recorded, &args.target, paths[0])?)?))
+}
+
+fn play(target: &Target, corpus: Vec<Steps>, bar: &ProgressBar) -> Result<Vec<ModuleCounts>> {
+    let mut modules = Vec::new();
+    converse(target, Task::Coverage { corpus }, |message| {
+        match message {
+            Message::Counted => bar.inc(1),
+            Message::Coverage(counted) => modules = counted,
+            other => bar.suspend(|| show(other)),
+        }
+        Ok(())
+    })?;
+    Ok(modules)
+}
+
+/// Finds the usual mistakes before the work rather than after it.
+pub(super) fn check_destination(path: &Path) -> Result<()> {
+    ensure!(!path.is_dir(), "{} is a folder; name a file to write", quoted(path));
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
+        bail!("cannot write {}, as there is no folder {}", quoted(path), quoted(folder));
+    }
+    Ok(())
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text).with_context(|| format!("cannot write {}", quoted(path)))?;
+    output::note(&format!("wrote {}", quoted(path)));
+    Ok(())
+}
