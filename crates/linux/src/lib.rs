@@ -7,6 +7,7 @@
 
 mod buffers;
 mod call;
+mod cores;
 mod crash;
 mod descriptors;
 mod dispatch;
@@ -29,6 +30,7 @@ mod table;
 mod time;
 mod wait;
 
+pub use cores::Cores;
 pub use crash::Crash;
 pub use fs::Placement;
 pub use kernel::Kernel;

@@ -29,6 +29,8 @@ pub struct Outside {
     pub keep_output: bool,
     /// What sanitizers have reported.
     pub report: Vec<u8>,
+    /// The core files taken, if any are wanted.
+    pub cores: Option<crate::Cores>,
     /// The calls, and variants of calls, that were asked for and are not emulated.
     pub unsupported: BTreeSet<String>,
     /// The fuel burnt so far. Handlers add to it for work that grows with their arguments.

@@ -14,6 +14,7 @@ compile_error!("statewalk runs on x86-64 Linux only");
 mod allocator;
 mod blocks;
 mod breakpoints;
+mod core_file;
 mod cpu;
 mod entropy;
 mod flow;
@@ -26,6 +27,7 @@ mod shared_buffer;
 
 pub use allocator::Allocator;
 pub use breakpoints::{Breakpoints, ModuleChoice};
+pub use core_file::{CoreFile, Dying};
 pub use cpu::{Context, Fault, Registers};
 pub use entropy::{Draw, RandomSites};
 pub use flow::{Stretch, stretches};

@@ -4,14 +4,15 @@ use std::path::Path;
 use std::rc::Rc;
 
 use statewalk_conversation::Step;
-use statewalk_machine::saved_bytes;
+use statewalk_linux::Cores;
+use statewalk_machine::{CoreFile, saved_bytes};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::play::Horizon;
 use crate::responses::Responses;
-use crate::session::{Session, World};
+use crate::session::{Session, World, is_error};
 use crate::tree::Tree;
-use crate::{Outcome, PostMortem, Run, RunOptions, StartError, Startup, Target, Variable};
+use crate::{Failure, Outcome, PostMortem, Run, RunOptions, StartError, Startup, Target, Variable};
 
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
@@ -179,6 +180,23 @@ impl Runner {
     /// The thread that ended the last run, if that run failed or was cut.
     pub fn post_mortem(&mut self) -> Option<PostMortem> {
         self.session.post_mortem()
+    }
+
+    /// Has the next run keep what [`Self::take_core`] needs.
+    pub fn watch_for_core(&mut self) {
+        self.session.outside.cores = Some(Cores { is_error, at_signal: None, at_report: None });
+    }
+
+    /// The process that failed in the last run, as it was then, if that run was watched.
+    pub fn take_core(&mut self) -> Option<CoreFile> {
+        let Session { world, machine, outside, run, .. } = &mut self.session;
+        let cores = outside.cores.take()?;
+        match run.outcome {
+            Outcome::Failed(Failure::Sanitizer) => cores.at_report,
+            Outcome::Failed(Failure::Signal { .. }) => cores.at_signal,
+            Outcome::Failed(_) => world.kernel.present_core_file(machine, outside),
+            _ => None,
+        }
     }
 
     /// The system calls that the target has made in any run and that are not emulated.

@@ -211,10 +211,7 @@ impl Session {
         let report = &self.outside.report;
         if played == Err(Outcome::Cut) && self.world.kernel.crash().is_none() && report.is_empty() {
             played
-        } else if ERROR_MARKS
-            .iter()
-            .any(|mark| report.windows(mark.len()).any(|window| window == *mark))
-        {
+        } else if is_error(report) {
             Err(Outcome::Failed(Failure::Sanitizer))
         } else if let Some(crash) = self.world.kernel.crash() {
             Err(Outcome::Failed(Failure::Signal {
@@ -232,6 +229,11 @@ impl Session {
         let crash = kernel.crash().map(|crash| (**crash).clone());
         crash.or_else(|| kernel.inspect(&mut self.machine, &mut self.outside)).map(PostMortem::from)
     }
+}
+
+/// Whether a sanitizer's report has more than warnings.
+pub(crate) fn is_error(report: &[u8]) -> bool {
+    ERROR_MARKS.iter().any(|mark| report.windows(mark.len()).any(|window| window == *mark))
 }
 
 /// Makes the hits from `start` on ascending and distinct. They are, unless processes took turns.

@@ -161,6 +161,8 @@ pub struct ReplayArgs {
     #[command(flatten)]
     pub ignore: IgnoreOptions,
     #[command(flatten)]
+    pub debugger: crate::commands::DebuggerOptions,
+    #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments [default: those recorded in the campaign]
     #[arg(help_heading = None, last = true)]

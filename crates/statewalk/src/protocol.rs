@@ -101,6 +101,7 @@ pub enum Task {
     Record { seeds: Vec<Seed> },
     Fuzz(Fuzz),
     Replay { steps: Steps, expected: Option<Cause> },
+    Core { steps: Steps, cause: Cause },
     Coverage { corpus: Vec<Steps> },
     ListVariables { all: bool, json: bool },
     MeasureStates { corpus: Vec<Steps>, caps: RepeatCaps, json: bool },
@@ -119,6 +120,7 @@ impl Task {
             Self::Cover { corpus } => corpus.iter().collect(),
             Self::Minimize { steps, .. } => vec![steps],
             Self::Replay { steps, .. } => vec![steps],
+            Self::Core { steps, .. } => vec![steps],
             Self::Coverage { corpus } => corpus.iter().collect(),
             Self::ListVariables { .. } => Vec::new(),
         }
@@ -168,6 +170,11 @@ pub enum Message {
     UnsupportedCall(String),
     /// The edges of one more conversation have been counted.
     Counted,
+    /// The next bytes of a core file.
+    CorePiece(Vec<u8>),
+    CoreEnd {
+        program: Option<std::ffi::OsString>,
+    },
     Coverage(Vec<statewalk_report::coverage::ModuleCounts>),
     /// A new entry of the corpus, or a recording.
     Entry(Steps),

@@ -106,7 +106,11 @@ impl Device {
             Self::Null | Self::Zero => Ok(source.len()),
             Self::Full => Err(Errno::ENOSPC.into()),
             Self::Terminal | Self::Watcher => Err(Errno::EINVAL.into()),
-            Self::Report => append(call.machine, source, &mut outside.report, STREAM_CAPACITY),
+            Self::Report => {
+                let written = append(call.machine, source, &mut outside.report, STREAM_CAPACITY);
+                crate::cores::at_report(call);
+                written
+            }
             Self::Output if outside.keep_output => {
                 append(call.machine, source, &mut outside.output, STREAM_CAPACITY)
             }

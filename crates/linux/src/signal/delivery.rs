@@ -116,6 +116,7 @@ fn act(call: &mut Call, info: &Info, action: Action, error: u64) -> bool {
         let address = if error != 0 { info.fields[0] } else { 0 };
         call.kernel.crash =
             Some(Rc::new(call.kernel.evidence(call.thread, call.machine, info.signal, address)));
+        crate::cores::at_signal(call);
     }
     if action.handler == DEFAULT {
         die(call, info.signal, is_crash);

@@ -1,6 +1,7 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
 mod coverage;
+mod debugger;
 pub mod inputs;
 mod minimize;
 mod one_pass;
@@ -14,6 +15,7 @@ use anyhow::Result;
 use statewalk_campaign::Campaign;
 
 pub use coverage::{CoverageArgs, coverage};
+pub use debugger::DebuggerOptions;
 pub use minimize::{MinimizeArgs, minimize};
 pub use one_pass::{check, record, replay, states};
 pub use report::{ReportArgs, report};

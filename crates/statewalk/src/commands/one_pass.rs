@@ -47,12 +47,13 @@ pub fn record(args: &RecordArgs) -> Result<bool> {
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
     let ignored = args.ignore.read()?;
     let file = Campaign::conversation_file(&args.file);
+    args.debugger.check(&args.file)?;
     if regression::is_collection(&args.file) {
         return regression::replay(args, &ignored);
     }
     let Stored { steps, target, expected } = Stored::read(&file, &args.target, &args.options)?;
     let mut failure = None;
-    let task = Task::Replay { steps, expected: expected.clone() };
+    let task = Task::Replay { steps: steps.clone(), expected: expected.clone() };
     converse(&target, task, |message| {
         match message {
             Message::Failed(cause) => failure = Some(cause),
@@ -60,6 +61,7 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         }
         Ok(())
     })?;
+    args.debugger.examine(&target, steps, failure.as_ref())?;
     let Some(cause) = failure else { return Ok(false) };
     if let Some(expected) = expected.filter(|expected| expected.key != cause.key) {
         output::warning(&format!("the finding was saved as {expected}"));

@@ -1,6 +1,7 @@
 //! The process that holds the target. It has one thread, and writes no file.
 
 mod check;
+mod core_file;
 mod cover;
 mod coverage;
 mod diagnosis;
@@ -97,6 +98,9 @@ fn work(args: &WorkerArgs) -> Result<bool> {
         Task::Cover { corpus } => cover::cover(&mut session, &corpus).map(|()| false),
         Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
         Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),
+        Task::Core { steps, cause } => {
+            core_file::send_core(&mut session, &steps.0.steps, &cause).map(|()| true)
+        }
         Task::Coverage { corpus } => coverage::count(&mut session, &corpus).map(|()| false),
         Task::ListVariables { all, json } => states::list(&mut session, all, json).map(|()| false),
         Task::MeasureStates { corpus, caps, json } => {

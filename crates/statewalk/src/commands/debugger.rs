@@ -1,0 +1,111 @@
+//! `replay --gdb` and `replay --core`.
+
+use std::io::{ErrorKind, Write};
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use signal_hook::consts::SIGINT;
+use statewalk_campaign::Cause;
+use statewalk_runner::Target;
+
+use super::coverage::check_destination;
+use super::one_pass::converse;
+use super::regression::is_collection;
+use crate::output::{self, quoted};
+use crate::protocol::{Message, Steps, Task};
+
+#[derive(Args)]
+pub struct DebuggerOptions {
+    /// Open the target in gdb, as it was when it failed
+    #[arg(long)]
+    gdb: bool,
+    /// Write a core file of the target, as it was when it failed
+    #[arg(long, value_name = "FILE")]
+    core: Option<PathBuf>,
+}
+
+impl DebuggerOptions {
+    /// Finds mistakes before anything is played.
+    pub(super) fn check(&self, played: &Path) -> Result<()> {
+        if self.is_wanted() && is_collection(played) {
+            bail!("--gdb and --core take one finding or file; name one in {}", quoted(played));
+        }
+        self.core.as_deref().map_or(Ok(()), check_destination)
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.gdb || self.core.is_some()
+    }
+
+    /// Does what the options ask for, given how `steps` have just failed.
+    pub(super) fn examine(
+        &self,
+        target: &Target,
+        steps: Steps,
+        failure: Option<&Cause>,
+    ) -> Result<()> {
+        match failure {
+            _ if !self.is_wanted() => {}
+            Some(cause) => self.dump(target, Task::Core { steps, cause: cause.clone() })?,
+            None => output::note("the target did not fail, so there is no core file"),
+        }
+        Ok(())
+    }
+
+    fn dump(&self, target: &Target, task: Task) -> Result<()> {
+        let kept = self.core.as_deref().map(path::absolute).transpose()?;
+        let folder =
+            kept.as_deref().and_then(Path::parent).map_or_else(std::env::temp_dir, Into::into);
+        let failure = || format!("cannot write a core file in {}", quoted(&folder));
+        // Only its owner can read this file, which has the target's environment.
+        let mut file =
+            tempfile::Builder::new().prefix("core.").tempfile_in(&folder).with_context(failure)?;
+        let program = receive(target, task, |piece| file.write_all(piece).with_context(failure))?;
+        let Some(kept) = kept else { return open(&program, file.path(), &target.directory) };
+        if kept.exists() && !kept.is_file() {
+            bail!("{} is no regular file; give --core another name", quoted(&kept));
+        }
+        file.persist(&kept).with_context(failure)?;
+        output::note(&format!(
+            "wrote a core file; to open it: gdb {} {}",
+            quoted(&program),
+            quoted(&kept)
+        ));
+        if self.gdb { open(&program, &kept, &target.directory) } else { Ok(()) }
+    }
+}
+
+/// Gives the program of the process that failed.
+fn receive(
+    target: &Target,
+    task: Task,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<PathBuf> {
+    let mut executed = None;
+    converse(target, task, |message| {
+        match message {
+            Message::CorePiece(piece) => write(&piece)?,
+            Message::CoreEnd { program } => executed = program,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(target.directory.join(executed.as_ref().unwrap_or(&target.command[0])))
+}
+
+/// Libraries may have been loaded by paths that start at `directory`.
+fn open(program: &Path, core: &Path, directory: &Path) -> Result<()> {
+    // Ctrl-C is for gdb.
+    signal_hook::flag::register(SIGINT, Arc::default())?;
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-q", "-ex", "backtrace 20"]).arg(program).arg(core).current_dir(directory);
+    match gdb.status() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bail!("gdb is not installed; install it, or use --core FILE and another debugger")
+        }
+        status => status.map(drop).context("cannot run gdb"),
+    }
+}
