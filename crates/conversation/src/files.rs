@@ -43,14 +43,19 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
     Ok(content)
 }
 
-/// Reads something found in a folder, where opening a pipe would block for ever.
+/// Reads something found in a folder.
 pub(crate) fn read_member(path: &Path) -> Result<Vec<u8>, ReadError> {
+    check_member(path).and_then(|()| read(path))
+}
+
+/// Opening a pipe that was found in a folder would block for ever.
+pub(crate) fn check_member(path: &Path) -> Result<(), ReadError> {
     match fs::metadata(path) {
         Ok(kind) if kind.is_dir() => {
             Err(ReadError::new(path, "it is a folder; name it by itself to use its files"))
         }
         Ok(kind) if !kind.is_file() => Err(ReadError::new(path, "it is no regular file")),
-        _ => read(path),
+        _ => Ok(()),
     }
 }
 

@@ -15,3 +15,15 @@ impl Conversation {
         content
     }
 }
+
+/// The messages that `rest` starts with, and what is left after them.
+pub(crate) fn messages(mut rest: &[u8]) -> (Vec<&[u8]>, &[u8]) {
+    let mut messages = Vec::new();
+    while let Some((length, after)) = rest.split_first_chunk()
+        && let Some((message, after)) = after.split_at_checked(u32::from_le_bytes(*length) as usize)
+    {
+        messages.push(message);
+        rest = after;
+    }
+    (messages, rest)
+}

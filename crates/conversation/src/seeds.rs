@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::capture::is_capture;
 use crate::format::{check_message, is_conversation};
-use crate::{Conversation, MAX_STEPS, ParseError, ReadError, Step, files};
+use crate::{
+    Conversation, Found, ImportOptions, MAX_STEPS, ParseError, ReadError, Report, Step,
+    import_file, seed_files,
+};
 
 /// How a seed was stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +19,10 @@ pub enum SeedFormat {
     Replayable,
     /// The whole file is one message.
     Message,
+    /// Messages with nothing between them, which were cut apart.
+    Session,
+    /// A packet capture.
+    Capture,
 }
 
 /// A conversation to start from.
@@ -33,43 +41,56 @@ pub struct Seed {
 pub struct Seeds {
     /// The seeds, in the order of their names.
     pub seeds: Vec<Seed>,
-    /// The files of a folder that were left out, and why. Show these to the user.
+    /// The files of a folder and the parts of a capture that were left out, and why. Show these to the user.
     pub skipped: Vec<ReadError>,
 }
 
 /// Reads one seed file, or those in a folder. A bad file is an error only when it is `path` itself.
 pub fn read_seeds(path: &Path) -> Result<Seeds, ReadError> {
-    if !path.is_dir() {
-        return Ok(Seeds { seeds: vec![seed(path, &files::read(path)?)?], skipped: Vec::new() });
-    }
     let mut found = Seeds::default();
-    for path in files::list(path)? {
-        match files::read_member(&path).and_then(|content| seed(&path, &content)) {
-            Ok(seed) => found.seeds.push(seed),
-            Err(error) => found.skipped.push(error),
+    if !path.is_dir() {
+        return add(path, &mut found).map(|()| found);
+    }
+    for file in seed_files(path, false)? {
+        if let Err(error) = file.and_then(|file| add(&file, &mut found)) {
+            found.skipped.push(error);
         }
     }
     Ok(found)
 }
 
-/// Reads one file in any of the formats.
+fn add(path: &Path, found: &mut Seeds) -> Result<(), ReadError> {
+    import_file(path, &ImportOptions::default(), &mut |report| match report {
+        Report::Found(Found { format, conversation, .. }) => {
+            found.seeds.push(Seed { path: path.to_owned(), format, conversation });
+        }
+        Report::Note(note) => found.skipped.push(ReadError::new(path, note)),
+        Report::Read(_) => {}
+    })
+}
+
+/// Reads one file in any of the formats. A capture must hold one conversation, and all of it.
 pub fn read_conversation(path: &Path) -> Result<Conversation, ReadError> {
-    Ok(seed(path, &files::read(path)?)?.conversation)
+    let mut found = Seeds::default();
+    add(path, &mut found)?;
+    let doubt = match (found.seeds.pop(), found.skipped.pop()) {
+        (Some(_), _) if !found.seeds.is_empty() => {
+            format!("it holds {} conversations", found.seeds.len() + 1)
+        }
+        (Some(seed), Some(note)) if seed.format == SeedFormat::Capture => note.reason,
+        (seed, _) => return Ok(seed.map(|seed| seed.conversation).unwrap_or_default()),
+    };
+    Err(ReadError::new(path, format!("{doubt}; make seeds of it with `statewalk import`")))
 }
 
-fn seed(path: &Path, content: &[u8]) -> Result<Seed, ReadError> {
-    let (format, conversation) = parse_seed(content).map_err(|why| ReadError::new(path, why))?;
-    Ok(Seed { path: path.to_owned(), format, conversation })
-}
-
-/// Reads the content of a seed file.
+/// Reads the content of a seed file that is no capture.
 pub fn parse_seed(content: &[u8]) -> Result<(SeedFormat, Conversation), ParseError> {
     if content.is_empty() {
         return Err(ParseError::whole("it is empty; a seed holds at least one message"));
     }
-    if is_capture(content) {
+    if is_capture(content).is_some() {
         return Err(ParseError::whole(
-            "it is a packet capture; save what the client sent as a seed instead",
+            "it is a packet capture; make seeds of it with `statewalk import`",
         ));
     }
     let (format, messages) = match replayable(content) {
@@ -87,26 +108,7 @@ pub fn parse_seed(content: &[u8]) -> Result<(SeedFormat, Conversation), ParseErr
 }
 
 /// The messages, if lengths account for every byte. Zeros alone would, so they do not count.
-fn replayable(mut rest: &[u8]) -> Option<Vec<&[u8]>> {
-    let mut messages = Vec::new();
-    while !rest.is_empty() {
-        let (length, after) = rest.split_first_chunk()?;
-        let (message, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        messages.push(message);
-        rest = after;
-    }
-    messages.iter().any(|message| !message.is_empty()).then_some(messages)
-}
-
-fn is_capture(content: &[u8]) -> bool {
-    const PCAP_MICROSECONDS: u32 = 0xa1b2_c3d4;
-    const PCAP_NANOSECONDS: u32 = 0xa1b2_3c4d;
-    const PCAPNG_BYTE_ORDER: u32 = 0x1a2b_3c4d;
-    let has = |at: usize, magic: u32| {
-        let bytes = content.get(at..at + 4);
-        bytes == Some(&magic.to_le_bytes()) || bytes == Some(&magic.to_be_bytes())
-    };
-    has(0, PCAP_MICROSECONDS)
-        || has(0, PCAP_NANOSECONDS)
-        || content.starts_with(b"\n\r\r\n") && has(8, PCAPNG_BYTE_ORDER)
+fn replayable(content: &[u8]) -> Option<Vec<&[u8]>> {
+    let (messages, rest) = crate::replayable::messages(content);
+    (rest.is_empty() && messages.iter().any(|message| !message.is_empty())).then_some(messages)
 }

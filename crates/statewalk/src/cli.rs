@@ -11,6 +11,7 @@ use statewalk_runner::{Listen, RoleChoice, Target};
 use statewalk_search::Technique;
 
 use crate::ignore::IgnoreOptions;
+use crate::split_options::SplitOptions;
 use crate::stage_options::StageChoices;
 use crate::state_options::{RepeatCaps, TreeOptions, VariableOptions};
 use crate::surroundings::Surroundings;
@@ -36,6 +37,10 @@ pub enum Command {
     Run(RunArgs),
     /// Save what a live peer sends the target, as a seed
     Record(RecordArgs),
+    /// Make seeds of captures, AFLNet's files, corpora and text
+    Import(crate::commands::ImportArgs),
+    /// Write conversations in AFLNet's replayable form or as pcap
+    Export(crate::commands::ExportArgs),
     /// Show the numbers and findings of a campaign
     Status(StatusArgs),
     /// Write a campaign as one HTML page, or its findings as SARIF
@@ -79,6 +84,8 @@ pub struct CheckArgs {
     pub ignore: IgnoreOptions,
     #[command(flatten)]
     pub options: TargetOptions,
+    #[command(flatten)]
+    pub split: SplitOptions,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,
@@ -124,6 +131,8 @@ pub struct RunArgs {
     pub tree: TreeOptions,
     #[command(flatten)]
     pub stages: StageChoices,
+    #[command(flatten)]
+    pub split: SplitOptions,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,

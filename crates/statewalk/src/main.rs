@@ -6,6 +6,7 @@ mod commands;
 mod ignore;
 mod output;
 mod protocol;
+mod split_options;
 mod stage_options;
 mod state_options;
 mod supervisor;
@@ -32,6 +33,8 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check(&args).map(verdict),
         Command::Run(args) => commands::run(&args).map(verdict),
         Command::Record(args) => commands::record(&args).map(verdict),
+        Command::Import(args) => commands::import(&args).map(|()| 0),
+        Command::Export(args) => commands::export(&args).map(|()| 0),
         Command::Status(args) => commands::status(&args).map(|()| 0),
         Command::Report(args) => commands::report(&args).map(|()| 0),
         Command::Replay(args) => commands::replay(&args).map(verdict),

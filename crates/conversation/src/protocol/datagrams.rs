@@ -1,7 +1,7 @@
 //! Replies that are one datagram.
 
 const DHCP_COOKIE_OFFSET: usize = 236;
-const DHCP_COOKIE: [u8; 4] = [99, 130, 83, 99];
+pub const DHCP_COOKIE: [u8; 4] = [99, 130, 83, 99];
 const DHCP_PAD: u8 = 0;
 const DHCP_MESSAGE_TYPE: u8 = 53;
 const DHCP_END: u8 = 255;

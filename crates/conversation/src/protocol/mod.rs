@@ -1,9 +1,9 @@
 //! The protocols that AFLNet knows, and the codes in their replies.
 
 mod binary;
-mod datagrams;
+pub(crate) mod datagrams;
 mod guess;
-mod textual;
+pub(crate) mod textual;
 
 use std::fmt;
 use std::str::FromStr;

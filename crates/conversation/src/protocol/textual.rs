@@ -7,7 +7,7 @@ pub const RTSP: &[u8] = b"RTSP/";
 pub const SIP: &[u8] = b"SIP/";
 
 /// Takes a line off `rest`, and gives it without its ending.
-fn line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub fn line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let line = rest.split_inclusive(|&byte| byte == b'\n').next()?;
     *rest = &rest[line.len()..];
     let line = line.strip_suffix(b"\n").unwrap_or(line);
@@ -54,7 +54,7 @@ pub fn status_lines(protocol: &[u8], mut rest: &[u8], mut found: impl FnMut(u16)
         let Some(first) = line(&mut rest) else { return };
         let Some(code) = status(protocol, first) else { continue };
         found(code);
-        let body = headers(protocol, &mut rest);
+        let body = headers(protocol == SIP, &mut rest);
         // The answer to HEAD has a length and no body, and the request is not known here.
         let is_bare = protocol == HTTP
             && (matches!(code, 100..200 | 204 | 304) || status(HTTP, rest).is_some());
@@ -68,13 +68,13 @@ pub fn status_lines(protocol: &[u8], mut rest: &[u8], mut found: impl FnMut(u16)
     }
 }
 
-enum Body {
+pub enum Body {
     Unstated,
     Sized(usize),
     Chunked,
 }
 
-fn headers(protocol: &[u8], rest: &mut &[u8]) -> Body {
+pub fn headers(is_sip: bool, rest: &mut &[u8]) -> Body {
     let mut body = Body::Unstated;
     while let Some(header @ [_, ..]) = line(rest) {
         let Some(colon) = header.iter().position(|&byte| byte == b':') else { continue };
@@ -85,7 +85,7 @@ fn headers(protocol: &[u8], rest: &mut &[u8]) -> Body {
             if last.trim_ascii().eq_ignore_ascii_case(b"chunked") {
                 body = Body::Chunked;
             }
-        } else if (is(b"content-length") || protocol == SIP && is(b"l"))
+        } else if (is(b"content-length") || is_sip && is(b"l"))
             && let (Body::Unstated, Some(length)) = (&body, crate::text::number(value))
         {
             body = Body::Sized(length);
@@ -94,12 +94,13 @@ fn headers(protocol: &[u8], rest: &mut &[u8]) -> Body {
     body
 }
 
-fn skip_chunks(rest: &mut &[u8]) {
-    let size = |line: &[u8]| {
-        let (digits, _) = crate::text::take(line, u8::is_ascii_hexdigit);
-        usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
-    while let Some(length @ 1..) = line(rest).and_then(size) {
+pub fn chunk_size(line: &[u8]) -> Option<usize> {
+    let (digits, _) = crate::text::take(line, u8::is_ascii_hexdigit);
+    usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+pub fn skip_chunks(rest: &mut &[u8]) {
+    while let Some(length @ 1..) = line(rest).and_then(chunk_size) {
         *rest = skip(rest, length);
         line(rest);
     }

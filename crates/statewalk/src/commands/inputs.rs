@@ -6,42 +6,45 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use statewalk_campaign::Campaign;
-use statewalk_conversation::{Conversation, Step, read_conversation, read_seeds};
+use statewalk_conversation::{Conversation, ImportOptions, SeedFormat, Step, read_conversation};
 use statewalk_runner::Target;
 use statewalk_search::split_session;
 
+use super::sources::{self, Source};
 use crate::output::{self, quoted};
 use crate::protocol::{Seed, Steps};
 
 /// libtool names itself within this much of a wrapper.
 const SCRIPT_HEAD: u64 = 1024;
 
+/// The conversations at `paths`, with each raw file as one message.
 pub fn seeds(paths: &[PathBuf]) -> Result<Vec<Seed>> {
+    seeds_with(paths, &ImportOptions::default())
+}
+
+pub fn seeds_with(paths: &[PathBuf], options: &ImportOptions) -> Result<Vec<Seed>> {
     let mut all = Vec::new();
     for path in paths {
-        let found = read_seeds(path)?;
-        for skipped in &found.skipped {
-            output::warning(&format!("a seed is left out: {skipped}"));
-        }
-        match (found.seeds.is_empty(), found.skipped.is_empty()) {
-            (true, false) => {
-                bail!("no seed in {} can be read; mend them, or drop -i", quoted(path))
-            }
-            (true, true) => output::warning(&format!("{} holds no seeds", quoted(path))),
-            _ => {}
-        }
-        let named = |seed: statewalk_conversation::Seed| Seed {
-            name: quoted(&seed.path),
-            steps: Steps(seed.conversation),
-        };
-        all.extend(found.seeds.into_iter().map(named));
+        sources::read(path, options, false, |Source { file, number, found }| {
+            let name = if number > 1 || found.format == SeedFormat::Capture {
+                format!("{} ({})", quoted(file), found.origin)
+            } else {
+                quoted(file)
+            };
+            all.push(Seed { name, steps: Steps(found.conversation) });
+            Ok(())
+        })?;
     }
     Ok(all)
 }
 
 /// The seeds at `recorded`, and a live conversation for each of the peer's inputs at `inputs`.
-pub fn all_seeds(recorded: &[PathBuf], inputs: &[PathBuf]) -> Result<Vec<Seed>> {
-    let mut all = seeds(recorded)?;
+pub fn all_seeds(
+    recorded: &[PathBuf],
+    options: &ImportOptions,
+    inputs: &[PathBuf],
+) -> Result<Vec<Seed>> {
+    let mut all = seeds_with(recorded, options)?;
     for Seed { name, steps: Steps(given) } in seeds(inputs)? {
         let mut messages: Vec<&[u8]> = given.steps.iter().filter_map(Step::message).collect();
         if let [whole] = messages[..] {

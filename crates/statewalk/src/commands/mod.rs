@@ -2,12 +2,16 @@
 
 mod coverage;
 mod debugger;
+mod export;
+mod import;
 pub mod inputs;
 mod minimize;
 mod one_pass;
 mod regression;
 mod report;
 mod run;
+mod saving;
+mod sources;
 
 use std::os::unix::process::ExitStatusExt;
 
@@ -16,6 +20,8 @@ use statewalk_campaign::Campaign;
 
 pub use coverage::{CoverageArgs, coverage};
 pub use debugger::DebuggerOptions;
+pub use export::{ExportArgs, export};
+pub use import::{ImportArgs, import};
 pub use minimize::{MinimizeArgs, minimize};
 pub use one_pass::{check, record, replay, states};
 pub use report::{ReportArgs, report};

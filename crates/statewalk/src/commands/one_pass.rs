@@ -19,13 +19,15 @@ use crate::supervisor::process::{Received, Worker};
 
 pub fn check(args: &CheckArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;
-    let seeds = inputs::all_seeds(&args.seeds, &args.peer_input)?;
+    let seeds =
+        inputs::all_seeds(&args.seeds, &args.split.options(Some(&target)), &args.peer_input)?;
     supervise(&target, Task::Check { seeds, ignored: args.ignore.read()? })
 }
 
 pub fn record(args: &RecordArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;
-    let task = Task::Record { seeds: inputs::all_seeds(&[], &args.peer_input)? };
+    let task =
+        Task::Record { seeds: inputs::all_seeds(&[], &Default::default(), &args.peer_input)? };
     let folder = quoted(&args.out);
     fs::create_dir_all(&args.out).with_context(|| format!("cannot create the folder {folder}"))?;
     let mut names = (1..).map(|number: u64| args.out.join(format!("recorded-{number}")));

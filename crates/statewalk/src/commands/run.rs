@@ -17,7 +17,10 @@ pub fn run(args: &RunArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;
     inputs::refuse_script(&target)?;
     let mut seeds: Vec<_> =
-        inputs::all_seeds(&args.seeds, &args.peer_input)?.into_iter().map(|s| s.steps).collect();
+        inputs::all_seeds(&args.seeds, &args.split.options(Some(&target)), &args.peer_input)?
+            .into_iter()
+            .map(|s| s.steps)
+            .collect();
     let prefix = args.prefix.as_deref().map(prefix).transpose()?;
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {

@@ -1,0 +1,211 @@
+//! Writes a conversation as a pcap file. It has the steps and TCP's own packets, but no replies.
+
+use std::collections::BTreeMap;
+
+use etherparse::{PacketBuilder, TcpHeader};
+
+use super::packet::OWN_ADDRESS;
+use crate::{Carrier, Connection, Conversation, FIRST_REVERSED, Side, Step};
+
+const TARGET_ADDRESS: [u8; 6] = *b"\x02targe";
+const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
+const LARGEST_SEGMENT: usize = 32_768;
+const LARGEST_DATAGRAM: usize = 65_507;
+const FIRST_CLIENT_PORT: u16 = 49_152;
+/// Where a server dials, unless the conversation says.
+const REVERSED_PORT: u16 = 49_000;
+/// Version 2.4, little-endian, in microseconds, up to 256 KiB of each Ethernet frame.
+const HEADER: [u32; 6] = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 256 << 10, 1];
+
+/// What a capture must say and a conversation does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wire {
+    /// TCP or UDP.
+    pub carrier: Carrier,
+    /// The server's port.
+    pub port: u16,
+    /// Who sends the messages.
+    pub side: Side,
+}
+
+impl Conversation {
+    /// A pcap file of the steps, on loopback. Live steps are left out.
+    pub fn to_pcap(&self, wire: Wire) -> Result<Vec<u8>, String> {
+        let mut writer = Writer {
+            wire,
+            out: HEADER.into_iter().flat_map(u32::to_le_bytes).collect(),
+            microseconds: 0,
+            links: BTreeMap::new(),
+            opened: 0,
+        };
+        self.steps.iter().try_for_each(|step| writer.step(step))?;
+        Ok(writer.out)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    connection: Connection,
+    /// Ours and the target's, as in `sequence`.
+    ports: [u16; 2],
+    sequence: [u32; 2],
+    is_shut: bool,
+    is_closed: bool,
+}
+
+const OURS: usize = 0;
+const TARGETS: usize = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flag {
+    Syn,
+    SynAck,
+    Ack,
+    Push,
+    Fin,
+    Reset,
+}
+
+struct Writer {
+    wire: Wire,
+    out: Vec<u8>,
+    microseconds: u64,
+    links: BTreeMap<Connection, Link>,
+    opened: u16,
+}
+
+impl Writer {
+    fn step(&mut self, step: &Step) -> Result<(), String> {
+        match *step {
+            Step::Send { connection, ref bytes } => {
+                let known = self.links.get(&connection).copied();
+                let mut link = known.map_or_else(|| self.open(connection, None), Ok)?;
+                if !link.is_shut {
+                    self.send(&mut link, bytes)?;
+                }
+                self.links.insert(connection, link);
+            }
+            Step::Open { connection, port } => {
+                self.end(connection, true)?;
+                let link = self.open(connection, port)?;
+                self.links.insert(connection, link);
+            }
+            Step::Shutdown { connection } => self.end(connection, false)?,
+            Step::Close { connection } => self.end(connection, true)?,
+            Step::Wait { milliseconds } => self.microseconds += u64::from(milliseconds) * 1000,
+            Step::Listen { .. } | Step::Forward(_) | Step::Input(_) | Step::EndInput => {}
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, connection: Connection, port: Option<u16>) -> Result<Link, String> {
+        let is_reversed = connection >= FIRST_REVERSED;
+        let server = port.unwrap_or(if is_reversed { REVERSED_PORT } else { self.wire.port });
+        let dialler = if is_reversed == (self.wire.side == Side::Server) { OURS } else { TARGETS };
+        let mut ports = [server; 2];
+        while ports[dialler] == server {
+            ports[dialler] = FIRST_CLIENT_PORT + self.opened % (u16::MAX - FIRST_CLIENT_PORT);
+            self.opened = self.opened.wrapping_add(1);
+        }
+        let mut link =
+            Link { connection, ports, sequence: [0; 2], is_shut: false, is_closed: false };
+        self.segment(&mut link, dialler, Flag::Syn, &[])?;
+        self.segment(&mut link, 1 - dialler, Flag::SynAck, &[])?;
+        self.segment(&mut link, dialler, Flag::Ack, &[])?;
+        Ok(link)
+    }
+
+    fn send(&mut self, link: &mut Link, bytes: &[u8]) -> Result<(), String> {
+        if self.wire.carrier == Carrier::Datagrams {
+            if bytes.len() > LARGEST_DATAGRAM {
+                let size = bytes.len();
+                return Err(format!(
+                    "a message of {size} bytes fits no datagram; export it as TCP"
+                ));
+            }
+            return self.frame(link, OURS, None, bytes);
+        }
+        let mut parts = bytes.chunks(LARGEST_SEGMENT).peekable();
+        while let Some(part) = parts.next() {
+            let flag = if parts.peek().is_none() { Flag::Push } else { Flag::Ack };
+            self.segment(link, OURS, flag, part)?;
+            self.segment(link, TARGETS, Flag::Ack, &[])?;
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, connection: Connection, is_close: bool) -> Result<(), String> {
+        let mut link = match self.links.get(&connection) {
+            Some(link) if !link.is_closed => *link,
+            _ => return Ok(()),
+        };
+        match (link.is_shut, is_close) {
+            (true, true) => self.segment(&mut link, OURS, Flag::Reset, &[])?,
+            (true, false) => {}
+            (false, _) => {
+                self.segment(&mut link, OURS, Flag::Fin, &[])?;
+                self.segment(
+                    &mut link,
+                    TARGETS,
+                    if is_close { Flag::Fin } else { Flag::Ack },
+                    &[],
+                )?;
+                if is_close {
+                    self.segment(&mut link, OURS, Flag::Ack, &[])?;
+                }
+            }
+        }
+        self.links.insert(connection, Link { is_shut: true, is_closed: is_close, ..link });
+        Ok(())
+    }
+
+    /// On UDP there is no such packet.
+    fn segment(
+        &mut self,
+        link: &mut Link,
+        from: usize,
+        flag: Flag,
+        bytes: &[u8],
+    ) -> Result<(), String> {
+        if self.wire.carrier == Carrier::Datagrams {
+            return Ok(());
+        }
+        let (ports, sequence) = (link.ports, link.sequence);
+        let mut header = TcpHeader::new(ports[from], ports[1 - from], sequence[from], u16::MAX);
+        header.acknowledgment_number = sequence[1 - from];
+        header.ack = flag != Flag::Syn;
+        header.syn = matches!(flag, Flag::Syn | Flag::SynAck);
+        header.psh = flag == Flag::Push;
+        header.fin = flag == Flag::Fin;
+        header.rst = flag == Flag::Reset;
+        let used = bytes.len() as u32 + u32::from(header.syn || header.fin);
+        link.sequence[from] = sequence[from].wrapping_add(used);
+        self.frame(link, from, Some(header), bytes)
+    }
+
+    fn frame(
+        &mut self,
+        link: &Link,
+        from: usize,
+        tcp: Option<TcpHeader>,
+        bytes: &[u8],
+    ) -> Result<(), String> {
+        let mut addresses = [[link.connection; 6], TARGET_ADDRESS];
+        addresses[OURS][..OWN_ADDRESS.len()].copy_from_slice(&OWN_ADDRESS);
+        let ip = PacketBuilder::ethernet2(addresses[from], addresses[1 - from])
+            .ipv4(LOOPBACK, LOOPBACK, 64);
+        let mut frame = Vec::new();
+        let written = match tcp {
+            Some(header) => ip.tcp_header(header).write(&mut frame, bytes),
+            None => ip.udp(link.ports[from], link.ports[1 - from]).write(&mut frame, bytes),
+        };
+        written.map_err(|error| format!("cannot make a packet: {error}"))?;
+        let seconds = u32::try_from(self.microseconds / 1_000_000)
+            .map_err(|_| "it waits for longer than a capture's clock runs; shorten its waits")?;
+        let (fraction, size) = ((self.microseconds % 1_000_000) as u32, frame.len() as u32);
+        self.out.extend([seconds, fraction, size, size].into_iter().flat_map(u32::to_le_bytes));
+        self.out.extend_from_slice(&frame);
+        self.microseconds += 1;
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The options that say how files become conversations.
+
+use clap::{Args, ValueEnum};
+use statewalk_conversation::{Carrier, ImportOptions, Join, RawFiles, Side, Split};
+use statewalk_runner::{Listen, ResponseCodes, RoleChoice, Target, Transport};
+
+use crate::units;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Seeds")]
+pub struct SplitOptions {
+    /// Where messages end: a protocol such as ftp, lines, 'delimiter:\r\n', length:u16be@3 or
+    /// none [default: auto, a guess]
+    #[arg(long, value_name = "RULE", value_parser = rule)]
+    split: Option<Rule>,
+    /// Do not mend the line endings and encoding of text that seems typed in an editor
+    #[arg(long)]
+    keep_bytes: bool,
+    /// The server to take from a capture: PORT, tcp:PORT or udp:PORT [default: the busiest]
+    #[arg(long, value_name = "PORT", value_parser = socket)]
+    capture_port: Option<Listen>,
+    /// Whose messages to take from a capture [default: client, but server with --role client]
+    #[arg(long, value_enum)]
+    side: Option<SideName>,
+    /// Which connections of one host in a capture make one conversation [default: overlapping]
+    #[arg(long, value_enum, value_name = "WHICH")]
+    join: Option<JoinName>,
+}
+
+/// Nothing stands for a guess.
+#[derive(Clone)]
+struct Rule(Option<Split>);
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SideName {
+    Client,
+    Server,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum JoinName {
+    Overlapping,
+    Host,
+    None,
+}
+
+fn rule(text: &str) -> Result<Rule, String> {
+    if text.trim().eq_ignore_ascii_case("auto") {
+        return Ok(Rule(None));
+    }
+    text.parse().map(Some).map(Rule)
+}
+
+/// A port, a transport or both.
+pub fn socket(text: &str) -> Result<Listen, String> {
+    let socket = units::listen(text).ok().filter(|it| it.transport != Some(Transport::Unix));
+    socket.ok_or_else(|| "give PORT, tcp:PORT or udp:PORT".into())
+}
+
+pub fn carrier(socket: Listen) -> Option<Carrier> {
+    let of = |kind| if kind == Transport::Udp { Carrier::Datagrams } else { Carrier::Stream };
+    socket.transport.map(of)
+}
+
+/// The side that was named, or else the one that talks to `target`.
+pub fn side(named: Option<SideName>, target: Option<&Target>) -> Side {
+    match (named, target.map(|target| target.role)) {
+        (Some(SideName::Server), _) | (None, Some(RoleChoice::Client)) => Side::Server,
+        _ => Side::Client,
+    }
+}
+
+impl SplitOptions {
+    /// With a target, a raw file is also played as it is, unless `--split` says otherwise.
+    pub fn options(&self, target: Option<&Target>) -> ImportOptions {
+        let mut options = ImportOptions::default();
+        options.split = self.split.clone().and_then(|rule| rule.0);
+        let is_asked = target.is_none() || self.split.is_some();
+        options.raw = if is_asked { RawFiles::Cut } else { RawFiles::Both };
+        options.keep_bytes = self.keep_bytes;
+        options.port = self.capture_port.and_then(|socket| socket.port);
+        options.carrier = self.capture_port.and_then(carrier);
+        options.side = side(self.side, target);
+        options.join = match self.join {
+            None | Some(JoinName::Overlapping) => Join::Overlapping,
+            Some(JoinName::Host) => Join::Host,
+            Some(JoinName::None) => Join::None,
+        };
+        if let Some(target) = target {
+            options.carrier = options.carrier.or(carrier(target.listen));
+            options.likely_port = target.listen.port;
+            if let ResponseCodes::Of(protocol) = target.responses {
+                options.likely_protocol = Some(protocol);
+            }
+        }
+        options
+    }
+}
