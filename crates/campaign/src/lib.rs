@@ -21,5 +21,5 @@ pub use overview::{FindingFiles, NativeResult, Overview};
 pub use recorded_target::RecordedTarget;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
-pub use text::{printable, printable_line};
+pub use text::{decode as decode_text, printable, printable_line};
 pub use triage::{Cause, Evidence, Inventory, Triage, is_toolchain_source};

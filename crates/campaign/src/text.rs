@@ -13,7 +13,7 @@ pub fn printable_line(bytes: &[u8]) -> String {
 }
 
 /// The text of a file, in whichever encoding an editor has saved it.
-pub(crate) fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16_lossy(&units)

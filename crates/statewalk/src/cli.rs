@@ -10,6 +10,7 @@ use statewalk_instrument::Sanitizer;
 use statewalk_runner::{Listen, RoleChoice, Target};
 use statewalk_search::Technique;
 
+use crate::commands::{AflnetArgs, CompletionsArgs, ManArgs};
 use crate::ignore::IgnoreOptions;
 use crate::split_options::SplitOptions;
 use crate::stage_options::StageChoices;
@@ -55,6 +56,12 @@ pub enum Command {
     Coverage(crate::commands::CoverageArgs),
     /// Print statewalk.h, the header for reporting states by hand
     Header,
+    /// Fuzz with AFLNet's command line, and write its output folders too
+    Aflnet(Box<AflnetArgs>),
+    /// Print a script that completes commands and options in a shell
+    Completions(CompletionsArgs),
+    /// Print a man page, or write them all
+    Man(ManArgs),
     #[command(hide = true)]
     Worker(WorkerArgs),
 }
@@ -216,10 +223,10 @@ pub struct TargetOptions {
     role: Option<RoleName>,
     /// The socket to talk to: PORT, tcp:PORT, udp:PORT or unix:N [default: the first that is bound or dialled]
     #[arg(long, value_name = "SOCKET", value_parser = units::listen)]
-    listen: Option<Listen>,
+    pub listen: Option<Listen>,
     /// The memory past which the target has a finding, such as 512M [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
-    memory_limit: Option<u64>,
+    pub memory_limit: Option<u64>,
     /// The comparisons in one step past which a hang is suspected [default: 20M]
     #[arg(long, value_name = "N", value_parser = units::budget)]
     hang_budget: Option<u64>,
@@ -232,7 +239,7 @@ pub struct TargetOptions {
     #[command(flatten)]
     surroundings: Surroundings,
     #[command(flatten)]
-    variables: VariableOptions,
+    pub variables: VariableOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -246,6 +253,11 @@ enum RoleName {
 struct Words(Vec<OsString>);
 
 fn peer(command: &str) -> Result<Words, String> {
+    Ok(Words(shell_words(command, "use --peer-input, ")?.into_iter().map(OsString::from).collect()))
+}
+
+/// Splits a command as a shell would. `advice` is one more way to do without an operator.
+pub fn shell_words(command: &str, advice: &str) -> Result<Vec<String>, String> {
     let words = shlex::split(command).ok_or("a quote is not closed")?;
     // A character is neither quoted nor escaped if what comes before it is whole.
     let is_operator = |&(at, character): &(usize, char)| {
@@ -254,9 +266,9 @@ fn peer(command: &str) -> Result<Words, String> {
     match (words.first(), command.char_indices().find(is_operator)) {
         (None, _) => Err("it is empty; name a program and its arguments".into()),
         (_, Some((_, operator))) => Err(format!(
-            "no shell reads it, so `{operator}` means nothing; quote it, use --peer-input, or write sh -c \"...\""
+            "no shell reads it, so `{operator}` means nothing; quote it, {advice}or write sh -c \"...\""
         )),
-        _ => Ok(Words(words.into_iter().map(OsString::from).collect())),
+        _ => Ok(words),
     }
 }
 

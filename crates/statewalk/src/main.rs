@@ -3,6 +3,7 @@
 mod board;
 mod cli;
 mod commands;
+mod config;
 mod ignore;
 mod output;
 mod protocol;
@@ -16,9 +17,7 @@ mod worker;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use cli::{Cli, Command};
+use cli::Command;
 
 #[global_allocator]
 static ALLOCATOR: statewalk_machine::Allocator = statewalk_machine::Allocator;
@@ -28,7 +27,11 @@ const COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
     let verdict = |found| if found { FOUND } else { 0 };
-    let status = match Cli::parse().command {
+    let command = match config::parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return ExitCode::from(failure(error)),
+    };
+    let status = match command {
         Command::Build(args) => commands::build(&args),
         Command::Check(args) => commands::check(&args).map(verdict),
         Command::Run(args) => commands::run(&args).map(verdict),
@@ -42,11 +45,16 @@ fn main() -> ExitCode {
         Command::States(args) => commands::states(&args).map(|()| 0),
         Command::Coverage(args) => commands::coverage(&args).map(|()| 0),
         Command::Header => Ok(commands::header()),
+        Command::Aflnet(args) => commands::aflnet(*args).map(verdict),
+        Command::Completions(args) => commands::completions(&args).map(|()| 0),
+        Command::Man(args) => commands::man(&args).map(|()| 0),
         Command::Worker(args) => worker::main(&args).map(|()| 0),
     };
     let status = status.and_then(|status| output::confirm().map(|()| status));
-    ExitCode::from(status.unwrap_or_else(|error| {
-        output::error(&format!("{error:#}"));
-        COULD_NOT_RUN
-    }))
+    ExitCode::from(status.unwrap_or_else(failure))
+}
+
+fn failure(error: anyhow::Error) -> u8 {
+    output::error(&format!("{error:#}"));
+    COULD_NOT_RUN
 }

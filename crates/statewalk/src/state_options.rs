@@ -33,7 +33,7 @@ pub struct VariableOptions {
     /// Count this protocol's response codes as states, or none [default: auto, a guess where
     /// there is no other state]
     #[arg(long, value_name = "NAME", value_parser = protocol)]
-    protocol: Option<ResponseCodes>,
+    pub protocol: Option<ResponseCodes>,
 }
 
 impl VariableOptions {

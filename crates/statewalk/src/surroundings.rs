@@ -23,10 +23,21 @@ pub struct Surroundings {
     /// The user that the target believes it is, such as root [default: you]
     #[arg(long, value_name = "NAME|UID")]
     user: Option<String>,
+    /// The folder that the target starts in, and from which its command counts [default: this one]
+    #[arg(long, value_name = "FOLDER")]
+    directory: Option<PathBuf>,
 }
 
 impl Surroundings {
     pub fn apply(&self, target: &mut Target) -> Result<()> {
+        if let Some(folder) = &self.directory {
+            let found = fs::canonicalize(folder).ok().filter(|path| path.is_dir());
+            target.directory =
+                found.with_context(|| format!("--directory: {} is no folder", quoted(folder)))?;
+            for (_, value) in target.environment.iter_mut().filter(|(name, _)| name == "PWD") {
+                *value = target.directory.clone().into();
+            }
+        }
         for argument in &self.placed {
             let new =
                 placement(argument).with_context(|| format!("--file {}", quoted(argument)))?;

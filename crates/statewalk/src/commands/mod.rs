@@ -1,10 +1,12 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
+mod aflnet;
 mod coverage;
 mod debugger;
 mod export;
 mod import;
 pub mod inputs;
+mod manuals;
 mod minimize;
 mod one_pass;
 mod regression;
@@ -18,10 +20,12 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::Result;
 use statewalk_campaign::Campaign;
 
+pub use aflnet::{AflnetArgs, aflnet};
 pub use coverage::{CoverageArgs, coverage};
 pub use debugger::DebuggerOptions;
 pub use export::{ExportArgs, export};
 pub use import::{ImportArgs, import};
+pub use manuals::{CompletionsArgs, ManArgs, completions, man};
 pub use minimize::{MinimizeArgs, minimize};
 pub use one_pass::{check, record, replay, states};
 pub use report::{ReportArgs, report};

@@ -13,6 +13,11 @@ use crate::protocol::Fuzz;
 use crate::supervisor::Supervisor;
 
 pub fn run(args: &RunArgs) -> Result<bool> {
+    run_with(args, || {})
+}
+
+/// Calls `opened` once the campaign folder is this process's.
+pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let start = Instant::now();
     let target = args.options.target(&args.target)?;
     inputs::refuse_script(&target)?;
@@ -29,6 +34,7 @@ pub fn run(args: &RunArgs) -> Result<bool> {
 
     let ignored = args.ignore.read()?;
     let campaign = Campaign::open(&args.out)?;
+    opened();
     // Earlier findings are played too, so that the exit status tells whether they are fixed.
     let findings = campaign.findings().iter().map(|finding| campaign.finding_folder(finding));
     seeds.extend(inputs::entries(campaign.corpus_files()?.into_iter().chain(findings)));
