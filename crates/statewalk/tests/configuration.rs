@@ -57,7 +57,8 @@ fn the_file_here_is_found_however_it_was_saved_unless_it_is_declined() {
     let text =
         "[build]\r\nsanitizer = ['none']\r\ncommand = \"sh -c 'echo é $STATEWALK_SANITIZER'\"\r\n";
     let wide = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [text.into(), format!("\u{feff}{text}").into_bytes(), wide] {
+    let old_mac = text.replace('\n', "").into_bytes();
+    for bytes in [text.into(), old_mac, format!("\u{feff}{text}").into_bytes(), wide] {
         fs::write(bench.path("statewalk.toml"), bytes).unwrap();
         bench.statewalk("build").exits(0).says("using statewalk.toml").says("é none");
     }
@@ -82,6 +83,9 @@ fn a_slip_is_named_with_its_line() {
         ("stop-on-finding = 'yes'", "true or false"),
         ("time = [1, 2]", "one value"),
         ("time = 10m", "line 2: this is not TOML"),
+        ("runs =\u{a0}1", "U+00A0 only looks like a space"),
+        ("", "statewalk.toml holds no settings"),
+        ("[replay]\nno-isolation = true", "must be typed"),
         ("target = []", "name a program"),
         ("target = './a > log'", "no shell reads it"),
         ("hang_budget = 1\nhang-budget = 2", "line 3: `hang-budget` is given twice"),

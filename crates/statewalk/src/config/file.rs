@@ -14,7 +14,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{self, MAIN_COMMAND};
-use crate::output::quoted;
+use crate::output::{self, quoted};
 
 const MOST_BYTES: u64 = 1 << 20;
 const PLACEMENT: &str = "PATH=HOSTFILE";
@@ -35,15 +35,24 @@ pub fn read<'a>(path: &Path, root: &'a Command) -> Result<Vec<Setting<'a>>> {
         .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", quoted(path)))?;
     ensure!(bytes.len() as u64 <= MOST_BYTES, "{} is larger than 1 MiB", quoted(path));
-    let text = decode_text(&bytes);
+    let text = decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = Reader { path, text: &text, root, settings: Vec::new() };
     let top = DeTable::parse(&text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         let line = text.lines().nth(reader.line(at) - 1).unwrap_or_default();
         let excerpt: String = line.trim().chars().take(100).collect();
-        reader.locate(at, anyhow!("this is not TOML: {}\n    {excerpt}", error.message()))
+        let why = match line.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
+            Some(blank) => {
+                format!("{}; U+{:04X} only looks like a space", error.message(), blank as u32)
+            }
+            None => error.message().into(),
+        };
+        reader.locate(at, anyhow!("this is not TOML: {why}\n    {excerpt}"))
     })?;
     reader.table(top.get_ref(), None)?;
+    if reader.settings.is_empty() {
+        output::warning(&format!("{} holds no settings", quoted(path)));
+    }
     Ok(reader.settings)
 }
 

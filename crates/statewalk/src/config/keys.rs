@@ -62,6 +62,10 @@ pub fn table<'a>(root: &'a Command, name: &str) -> Result<&'a Command> {
 
 pub fn find<'a>(root: &'a Command, command: &str, key: &str) -> Result<&'a Arg> {
     let tidy = key.replace('_', "-");
+    // The file may have come with someone else's sources.
+    if tidy == "no-isolation" {
+        bail!("`{key}` accepts a risk, so it must be typed on the command line");
+    }
     let lookup = |command: &'a Command| of(command).find(|arg| name(arg) == tidy);
     let own = root.find_subcommand(command);
     if let Some(arg) = own.and_then(lookup) {
