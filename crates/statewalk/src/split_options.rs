@@ -1,7 +1,7 @@
 //! The options that say how files become conversations.
 
 use clap::{Args, ValueEnum};
-use statewalk_conversation::{Carrier, ImportOptions, Join, RawFiles, Side, Split};
+use statewalk_conversation::{Carrier, ImportOptions, Join, Protocol, RawFiles, Side, Split};
 use statewalk_runner::{Listen, ResponseCodes, RoleChoice, Target, Transport};
 
 use crate::units;
@@ -71,6 +71,11 @@ pub fn side(named: Option<SideName>, target: Option<&Target>) -> Side {
 }
 
 impl SplitOptions {
+    /// Splits as `protocol` does, unless `--split` says otherwise.
+    pub fn or_protocol(&mut self, protocol: Protocol) {
+        self.split.get_or_insert(Rule(Some(Split::Protocol(protocol))));
+    }
+
     /// With a target, a raw file is also played as it is, unless `--split` says otherwise.
     pub fn options(&self, target: Option<&Target>) -> ImportOptions {
         let mut options = ImportOptions::default();

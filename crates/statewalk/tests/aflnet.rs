@@ -78,8 +78,8 @@ fn a_hang_has_its_own_folder() {
 #[test]
 fn an_instance_starts_from_the_others() {
     let bench = example();
-    bench.write("in/session.raw", "\x05\0\0\0LOGIN\x07\0\0\0DRAFT a\x04\0\0\0SHOW");
-    bench.statewalk("aflnet -i in -o sync -M main --seed 1 --runs 1 ./notes").exits(0);
+    bench.write("in/session.raw", "LOGIN\r\nDRAFT a\r\nSHOW\r\n");
+    bench.statewalk("aflnet -i in -o sync -M main -P FTP --seed 1 --runs 1 ./notes").exits(0);
     bench.statewalk("aflnet -o sync -S second --seed 1 --runs 1 ./notes");
     let first = bench.files("sync/main/corpus").remove(0).1;
     assert_eq!(first.matches("send").count(), 3, "{first}");

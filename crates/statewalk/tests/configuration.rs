@@ -40,6 +40,9 @@ fn a_file_gives_the_target_and_options_with_paths_from_its_own_folder() {
     // To `states`, -i is a corpus to measure, so the seeds are not its own.
     with_file("states").exits(0).says("for target, file\n");
 
+    with_file("coverage").exits(0).says("for out\n");
+    with_file("coverage -i project/seeds").exits(0).says("for target, file\n");
+
     // A finding knows its target, and a bare seed does not.
     let finding = &bench.findings("project/results")[0].1;
     with_file(&format!("replay {finding}")).exits(1).omits("using");

@@ -29,7 +29,7 @@ pub fn of(command: &Command) -> impl Iterator<Item = &Arg> {
 }
 
 pub fn is_campaign(arg: &Arg) -> bool {
-    arg.get_default_values() == [DEFAULT_OUT]
+    arg.get_default_values() == [DEFAULT_OUT] || arg.is_positional() && arg.get_id() == "out"
 }
 
 /// Whether `other` means to its command what `main` means to `run`. The name alone does not

@@ -103,11 +103,19 @@ fn select<'a>(settings: &'a [Setting], command: &'a Command, typed: &ArgMatches)
         |arg: &Arg| arg.is_last_set() || keys::of(&of_target).any(|a| a.get_id() == arg.get_id());
     let shared = settings.iter().filter(|setting| setting.table.is_none()).filter_map(|setting| {
         let arg = keys::of(command).find(|arg| keys::means_the_same(setting.arg, arg))?;
-        (!is_recorded || !is_of_target(arg)).then_some((arg, setting.values.as_deref()))
+        let is_spare = is_recorded && is_of_target(arg)
+            || arg.is_positional() && keys::is_campaign(arg) && has_inputs(command, typed);
+        (!is_spare).then_some((arg, setting.values.as_deref()))
     });
     take(shared.collect(), &mut chosen);
     chosen.retain(|(_, values)| values.is_none_or(|values| !values.is_empty()));
     chosen
+}
+
+/// Whether -i was typed, which takes the place of a campaign that a command would read.
+fn has_inputs(command: &Command, typed: &ArgMatches) -> bool {
+    let mut inputs = command.get_arguments().filter(|arg| arg.get_short() == Some('i'));
+    inputs.any(|arg| is_typed(typed, arg.get_id().as_str()))
 }
 
 /// Whether the command works on a campaign or a finding, which knows how its target was run.
@@ -125,7 +133,11 @@ fn has_recorded_target(command: &Command, typed: &ArgMatches) -> bool {
     inputs.filter(|arg| arg.is_positional() || arg.get_short() == Some('i')).any(|arg| {
         let id = arg.get_id().as_str();
         let mut paths = typed.get_many::<PathBuf>(id).into_iter().flatten();
-        if is_typed(typed, id) { paths.any(|p| is_recorded(p)) } else { keys::is_campaign(arg) }
+        if is_typed(typed, id) {
+            paths.any(|p| is_recorded(p))
+        } else {
+            keys::is_campaign(arg) && !has_inputs(command, typed)
+        }
     })
 }
 

@@ -25,6 +25,9 @@ pub fn aflnet(args: AflnetArgs) -> Result<bool> {
     );
     retired.0.iter().for_each(|text| note(text));
 
+    if let Some(protocol) = spoken {
+        run.split.or_protocol(protocol);
+    }
     let options = &mut run.options;
     options.listen = address.or(options.listen);
     options.variables.protocol = options.variables.protocol.or(spoken.map(ResponseCodes::Of));
