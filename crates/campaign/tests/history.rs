@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use statewalk_campaign::{History, Status};
+use statewalk_campaign::{History, Sample, Status};
 use tempfile::TempDir;
 
 fn at(seconds: f64) -> Status {
@@ -39,10 +39,16 @@ fn a_later_part_continues_after_a_torn_line() {
 fn a_month_stays_small_and_evenly_covered() {
     let folder = TempDir::new().unwrap();
     let month = 30.0 * 86400.0;
-    let moments = std::iter::successors(Some(20_000.0), |seconds| Some(seconds * 1.0021));
-    part(folder.path(), moments.take_while(|&seconds| seconds < month), month);
+    let line = |minutes: u32| {
+        let mut sample = Sample::default();
+        sample.seconds = f64::from(minutes) * 60.0;
+        serde_json::to_string(&sample).unwrap() + "\n"
+    };
+    let earlier: String = (0..=29 * 1440).step_by(20).map(line).collect();
+    fs::write(folder.path().join("history.jsonl"), earlier).unwrap();
+    part(folder.path(), (1..24).map(|hours| f64::from(hours) * 3600.0), 86400.0);
     let samples = History::read(folder.path()).unwrap();
-    assert!(samples.len() < 2000, "{}", samples.len());
+    assert!(samples.len() < 1100, "{}", samples.len());
     assert_eq!((samples[0].seconds, samples.last().unwrap().seconds), (0.0, month));
     assert!(samples.windows(2).all(|pair| pair[1].seconds - pair[0].seconds < month / 100.0));
     assert!(fs::metadata(folder.path().join("history.jsonl")).unwrap().len() < 1 << 20);

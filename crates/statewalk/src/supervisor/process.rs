@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::board::Board;
-use crate::protocol::{Job, Message};
+use crate::protocol::{Job, Message, Task};
 
 /// How many messages may wait for a slow disk before the worker does.
 const BACKLOG: usize = 1024;
@@ -37,18 +37,30 @@ impl Worker {
     /// The worker dies with the thread that calls this, so that must be the main thread.
     pub fn spawn(job: &Job) -> Result<Self> {
         let board = Board::create(job).context("cannot share memory with a worker")?;
+        // What a dying worker writes would vanish with the dashboard, so it becomes a note.
+        let is_campaign = matches!(job.task, Task::Fuzz(_));
         // This name still works when the executable has been replaced on disk.
         let mut child = Command::new("/proc/self/exe")
             .arg0("statewalk")
             .args(["worker", &board.descriptor().to_string(), &std::process::id().to_string()])
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
+            .stderr(if is_campaign { Stdio::piped() } else { Stdio::inherit() })
             // Ctrl-C must reach the supervisor alone, which then stops the worker between runs.
             .process_group(0)
             .spawn()
             .context("cannot start a worker; statewalk needs /proc to be mounted")?;
         let pipe = BufReader::new(child.stdout.take().context("the worker has no pipe")?);
         let (sender, messages) = sync_channel(BACKLOG);
+        if let Some(errors) = child.stderr.take() {
+            let sender = sender.clone();
+            std::thread::spawn(move || {
+                let lines = BufReader::new(errors).split(b'\n').map_while(Result::ok);
+                lines
+                    .map(|line| Message::Note(String::from_utf8_lossy(&line).into()))
+                    .try_for_each(|note| sender.send(note).ok())
+            });
+        }
         std::thread::spawn(move || {
             let lines = pipe.lines().map_while(Result::ok);
             lines

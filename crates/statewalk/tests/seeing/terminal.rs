@@ -73,15 +73,22 @@ fn an_error_is_left_to_be_read() {
     let terminal = Terminal::new();
     terminal.enter("STATEWALK run -o out --seed 1 -- ./server");
     terminal.shows(true, &["runs a second"]);
+    let child = |parent: String| tool(&terminal.0, "pgrep", &["-P", parent.trim()]).exits(0).stdout;
+    let worker = child(child(terminal.tmux("display -p #{pane_pid}")));
+    std::fs::write(format!("/proc/{}/fd/2", worker.trim()), "last words\n").unwrap();
+    terminal.shows(true, &["• last words"]);
     std::fs::rename(terminal.0.path("out"), terminal.0.path("gone")).unwrap();
-    terminal.shows(false, &["error: cannot "]);
+    terminal.shows(false, &["last words", "error: cannot "]);
 }
 
 #[test]
 fn a_dumb_terminal_gets_no_escapes() {
     let terminal = Terminal::new();
     terminal.tmux("pipe-pane cat>bytes");
-    terminal.enter("TERM=dumb STATEWALK run --time 3s -- ./server");
+    terminal.enter("TERM=dumb STATEWALK run -o out -- ./server");
+    // That is first written some pictures into a campaign.
+    eventually("a status", || terminal.0.path("out/status.json").exists().then_some(()));
+    terminal.tmux("send-keys C-c");
     let bytes = eventually("the summary", || {
         std::fs::read_to_string(terminal.0.path("bytes"))
             .ok()
