@@ -5,15 +5,15 @@ use statewalk_campaign::FindingFiles;
 use super::html::{block, fold, hint, line};
 use crate::numbers::short_location;
 
-/// With more findings than this, all start folded, so that the list can be seen whole.
-const MOST_OPEN: usize = 3;
-
 pub fn list(findings: &[FindingFiles], replay: &dyn Fn(&str) -> String) -> String {
     if findings.is_empty() {
         return hint("None so far.");
     }
-    let open = findings.len() <= MOST_OPEN;
-    findings.iter().map(|files| finding(files, &replay(&files.summary.id), open)).collect()
+    // Only the first starts open, so that the list can be seen whole.
+    let one = |(files, index): (&FindingFiles, usize)| {
+        finding(files, &replay(&files.summary.id), index == 0)
+    };
+    findings.iter().zip(0..).map(one).collect()
 }
 
 fn finding(files: &FindingFiles, command: &str, open: bool) -> String {
