@@ -57,7 +57,9 @@ fn typed_text_is_played_as_it_is_and_as_it_was_meant() {
     both.says(r"USER a\nPASS b").says(r"PASS b\r\n");
     bench.write("bug", "OPEN;RELEASE;TOUCH;");
     bench.statewalk("check -i bug -- ./server").exits(0);
-    bench.statewalk("run -i bug --split delimiter:; --runs 20 -o out -- ./server").exits(1);
+    bench.write("empty", "");
+    let run = "run -i bug --split delimiter:; -x empty --runs 20 -o out -- ./server";
+    bench.statewalk(run).exits(1).says("empty holds no tokens");
     bench.statewalk("export out/findings -o proof --format pcap").exits(0).says("saved 1 ");
     bench.statewalk("check -i proof -- ./server").exits(1).says("heap-use-after-free");
     bench.statewalk("export out -o all").exits(0).says("000000.raw").omits("json");

@@ -9,6 +9,7 @@ use statewalk_conversation::{Step, read_dictionary};
 
 use super::inputs;
 use crate::cli::RunArgs;
+use crate::output::{self, quoted};
 use crate::protocol::Fuzz;
 use crate::supervisor::Supervisor;
 
@@ -29,7 +30,11 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let prefix = args.prefix.as_deref().map(prefix).transpose()?;
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {
-        dictionary.extend(read_dictionary(path)?);
+        let tokens = read_dictionary(path)?;
+        if tokens.is_empty() {
+            output::warning(&format!("{} holds no tokens", quoted(path)));
+        }
+        dictionary.extend(tokens);
     }
 
     let ignored = args.ignore.read()?;
