@@ -89,9 +89,14 @@ fn address_errors_from_clang_19() {
 }
 
 #[test]
+fn address_errors_from_gcc() {
+    address_errors(Bugs::build("gcc", &["-g", "-w", "-fsanitize=address", "-no-pie"]));
+}
+
+#[test]
 fn undefined_behavior_and_uninitialized_memory() {
-    for compiler in ["clang-14", "clang-19"] {
-        let mut bugs = Bugs::build(compiler, &["-g", "-fsanitize=undefined"]);
+    for compiler in ["clang-14", "clang-19", "gcc"] {
+        let mut bugs = Bugs::build(compiler, &["-g", "-w", "-fsanitize=undefined"]);
         bugs.expect("signed", "undefined-behavior", "main");
     }
     let mut bugs = Bugs::build("clang-19", &["-g", "-fsanitize=memory"]);

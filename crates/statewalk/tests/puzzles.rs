@@ -35,12 +35,15 @@ fn solve(name: &str, clang: &'static str) {
     run.exits(1).says(expected);
     let [(found, folder)] = &bench.findings("out")[..] else { panic!("more than one finding") };
     assert_eq!(found, expected);
-    bench
-        .statewalk(&format!("replay {folder}"))
-        .exits(1)
-        .says(expected)
-        .says(&format!(".{}:", path.extension().unwrap().display()))
-        .omits("warning");
+    for _ in 0..10 {
+        // A cause other than the saved one would bring a warning.
+        bench
+            .statewalk(&format!("replay {folder}"))
+            .exits(1)
+            .says(expected)
+            .says(&format!(".{}:", path.extension().unwrap().display()))
+            .omits("warning");
+    }
     let ten_times = format!("-o other --runs {}", runs.parse::<u64>().unwrap() * 10);
     if let Some(technique) = header("needs") {
         fuzz(&format!("{ten_times} --without {technique}"), peer).exits(0);

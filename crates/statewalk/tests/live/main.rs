@@ -39,6 +39,7 @@ fn the_peers_input_is_mutated_inside_the_cipher() {
     let folder = &bench.findings("out")[0].1;
     let read = |name| fs::read_to_string(bench.path(folder).join(name)).unwrap();
     assert!(read("edits").contains("input \"CRASH"), "{}", read("edits"));
+    assert!(read("edits").len() < read("original-edits").len());
     assert!(!read("conversation").contains("input") && !read("conversation").contains("CRASH"));
 
     // The new build has another key stream, so only the edits still work.
