@@ -37,6 +37,8 @@ pub struct Kernel {
     pub(crate) crash: Option<Rc<Crash>>,
     /// Whether `statewalk_flight` returns at once.
     pub(crate) passes_flights: bool,
+    /// Whether threads take turns backwards, and a turn ends at every call.
+    pub(crate) reorders: bool,
 }
 
 impl Kernel {
@@ -65,6 +67,7 @@ impl Kernel {
             last_status,
             crash,
             passes_flights,
+            reorders,
         } = saved;
         self.files.clone_from(files);
         self.pipes.clone_from(pipes);
@@ -74,7 +77,7 @@ impl Kernel {
         self.net.clone_from(net);
         self.ipc.clone_from(ipc);
         self.crash.clone_from(crash);
-        self.passes_flights = *passes_flights;
+        (self.passes_flights, self.reorders) = (*passes_flights, *reorders);
         (self.now, self.ids, self.active, self.turn, self.last_status) =
             (*now, *ids, *active, *turn, *last_status);
         if let Some(active) = self.active {

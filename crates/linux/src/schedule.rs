@@ -132,8 +132,17 @@ impl Kernel {
         }
     }
 
+    /// Has threads run in another order from now on: backwards, and by turns of one call.
+    pub fn reorder_threads(&mut self) {
+        self.reorders = true;
+    }
+
     fn next_runnable(&self) -> Option<usize> {
         let end = self.threads.end();
+        if self.reorders {
+            let turn = self.turn.min(end);
+            return (turn..end).chain(0..turn).rfind(|&index| self.is_runnable(index));
+        }
         let after = (self.turn + 1).min(end);
         (after..end).chain(0..after).find(|&index| self.is_runnable(index))
     }
@@ -277,6 +286,8 @@ impl Round {
         call.thread_mut().signals.restore_mask();
         match call.outside.mapped - mapped_before {
             bytes if bytes > self.budget.largest_mapping => Next::Pause(Pause::OutOfMemory(bytes)),
+            // A thread that has used up its turn must still make the clock run ahead.
+            _ if call.kernel.reorders && name.is_some() => Next::Yield,
             // One failed read is how an ordinary server learns that it has everything.
             _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => {
                 Next::Yield

@@ -23,6 +23,7 @@ mod host_file;
 mod loader;
 mod machine;
 mod memory;
+pub mod native;
 mod shared_buffer;
 
 pub use allocator::Allocator;

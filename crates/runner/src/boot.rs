@@ -10,7 +10,7 @@ use crate::play::{Horizon, Link};
 use crate::session::{Played, Session, World};
 use crate::{
     Endpoint, Module, Outcome, PeerFailure, Role, RoleChoice, RunOptions, StartError, StartFailure,
-    Startup, Target, Transport, environment,
+    Startup, Target, Transport, Variation, environment,
 };
 
 /// Start-up may take this many times the fuel of a step.
@@ -46,8 +46,15 @@ pub(crate) fn launch(
     detailed: bool,
     action: impl FnOnce(&mut Session) -> Played,
 ) -> Result<(), StartFailure> {
-    let launch = environment::launch(target, detailed).map_err(StartFailure::Load)?;
+    let mut launch = environment::launch(target, detailed).map_err(StartFailure::Load)?;
     (session.world, session.peer.is_current) = (World::default(), false);
+    let kernel = &mut session.world.kernel;
+    match session.variation {
+        Some(Variation::Seed(offset)) => launch.seed = launch.seed.wrapping_add(offset),
+        Some(Variation::Clock(offset)) => kernel.advance_to(kernel.now().after(offset)),
+        Some(Variation::ThreadOrder) => kernel.reorder_threads(),
+        None => {}
+    }
     let loaded = session.world.kernel.launch(&mut session.machine, &mut session.outside, launch);
     loaded.map_err(|error| StartFailure::Load(error.to_string()))?;
     session.begin(RunOptions { output: true, ..RunOptions::default() });

@@ -6,6 +6,7 @@ mod flights;
 mod modules;
 mod peer;
 mod play;
+mod rehearsal;
 mod responses;
 mod run;
 mod runner;
@@ -16,6 +17,7 @@ mod tree;
 
 pub use flights::{Flight, Side};
 pub use modules::Covered;
+pub use rehearsal::{Act, Cue};
 pub use responses::ResponseCodes;
 pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
 pub use runner::{Runner, Snapshot};
@@ -24,5 +26,5 @@ pub use statewalk_instrument::abi::Comparison;
 pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
-pub use statewalk_linux::{Endpoint, Hit, Placement, Transport};
-pub use target::{Limits, Listen, RoleChoice, Target};
+pub use statewalk_linux::{Endpoint, Hit, Launch, Placement, REPORT_PATH, Transport};
+pub use target::{Limits, Listen, RoleChoice, Target, Variation};

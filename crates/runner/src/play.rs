@@ -4,7 +4,7 @@ use statewalk_conversation::{Connection, FIRST_REVERSED, Step};
 use statewalk_linux::{Client, ClientStatus, Instant, Kernel, Pause};
 
 use crate::session::{Played, Session, World};
-use crate::{Endpoint, Failure, Outcome, Role, StepRecord, Transport};
+use crate::{Act, Endpoint, Failure, Outcome, Role, StepRecord, Transport};
 
 const MILLISECOND: u64 = 1_000_000;
 const SECOND: u64 = 1_000 * MILLISECOND;
@@ -75,7 +75,10 @@ impl Session {
             Step::Shutdown { connection } => {
                 let client = self.link(connection).client();
                 match client.filter(|&client| self.world.kernel.shut_down(client)) {
-                    Some(_) => self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?,
+                    Some(_) => {
+                        self.cue(|_| Act::Shutdown(connection));
+                        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
+                    }
                     None => record.skipped = true,
                 }
             }
@@ -138,9 +141,13 @@ impl Session {
             *self.link(connection) = Link::Open(client);
             return Ok(Some(client));
         }
-        let client =
-            self.destination(connection, port).and_then(|to| self.world.kernel.connect(to));
-        if let Some(client) = client {
+        let to = self.destination(connection, port);
+        let client = to.and_then(|to| self.world.kernel.connect(to));
+        if let Some((client, to)) = client.zip(to) {
+            self.cue(|session| {
+                let is_usual = session.role.and_then(Role::served) == Some(to);
+                Act::Connect(connection, to, !is_usual && !session.first_endpoints.contains(&to))
+            });
             *self.link(connection) = Link::Open(client);
             self.settle(client, horizon)?;
         }
@@ -157,6 +164,7 @@ impl Session {
             match numbers.find(|&number| matches!(self.link(number), Link::Unused)) {
                 Some(connection) => {
                     *self.link(connection) = Link::Open(client);
+                    self.cue(|_| Act::Accept(connection, client.own_end()));
                     self.note_dial(connection, client);
                 }
                 None => self.world.kernel.disconnect(client),
@@ -171,6 +179,7 @@ impl Session {
             return Ok(());
         }
         self.run.messages += 1;
+        self.cue(|_| Act::Release(bytes.into()));
         self.world.kernel.release_flight(&mut self.machine, &mut self.outside, bytes);
         let polls = self.outside.polls;
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
@@ -183,6 +192,7 @@ impl Session {
             return Ok(false);
         };
         *self.link(connection) = Link::Closed;
+        self.cue(|_| Act::Close(connection));
         self.world.kernel.disconnect(client);
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
         if self.world.kernel.find_deadlock() {
@@ -204,6 +214,7 @@ impl Session {
             return Ok(());
         };
         self.run.messages += 1;
+        self.cue(|_| Act::Send(connection, bytes.into()));
         self.world.kernel.send(client, bytes);
         let (polls, unread) = (self.outside.polls, self.world.kernel.client_status(client).unread);
         let mut status = self.settle(client, Horizon::STEP)?;
@@ -229,12 +240,16 @@ impl Session {
                 return Ok(());
             }
             kernel.advance_to(kernel.now().after(stride));
+            if let Some(cue) = self.last_cue() {
+                cue.slept += stride;
+            }
             self.run_until_idle()?;
         }
         Err(Outcome::Failed(Failure::Hang))
     }
 
     fn wait(&mut self, nanoseconds: u64) -> Played {
+        self.cue(|_| Act::Wait(nanoseconds));
         let end = self.world.kernel.now().after(nanoseconds);
         for stop in 0.. {
             let kernel = &mut self.world.kernel;
@@ -285,7 +300,13 @@ impl Session {
         for _ in 0..=horizon.jumps {
             let polling = self.run_until_idle()?;
             let is_done = done(&self.world, polling) || self.world.kernel.held().is_some();
-            if is_done || !jump(&mut self.world.kernel, polling, end) {
+            let before = self.world.kernel.now();
+            let has_jumped = !is_done && jump(&mut self.world.kernel, polling, end);
+            let slept = self.world.kernel.now().since(before);
+            if let Some(cue) = self.last_cue() {
+                (cue.slept, cue.polls) = (cue.slept + slept, polling);
+            }
+            if !has_jumped {
                 break;
             }
         }

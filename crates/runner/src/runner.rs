@@ -172,6 +172,38 @@ impl Runner {
         Ok(&self.session.run)
     }
 
+    /// Like [`Self::run_fresh`], in a world that differs in one way.
+    pub fn run_varied(
+        &mut self,
+        steps: &[Step],
+        options: RunOptions,
+        detailed: bool,
+        variation: crate::Variation,
+    ) -> Result<&Run, Box<StartError>> {
+        // Snapshots rely on what the usual start found.
+        let usual = (self.session.role, self.session.first_endpoints.clone());
+        self.session.variation = Some(variation);
+        let played = self.run_fresh(steps, options, detailed).map(drop);
+        self.session.variation = None;
+        (self.session.role, self.session.first_endpoints) = usual;
+        played.map(|()| &self.session.run)
+    }
+
+    /// Like [`Self::run_fresh`], but gives all that was done to the target, from its start.
+    pub fn rehearse(
+        &mut self,
+        steps: &[Step],
+        options: RunOptions,
+    ) -> Result<Vec<crate::Cue>, Box<StartError>> {
+        self.session.rehearsal = Some(Default::default());
+        self.session.outside.replies.clear();
+        self.session.cue(|_| crate::Act::Start);
+        let replies = self.run_fresh(steps, options, false).map(|run| run.replies.len());
+        let mut rehearsal = self.session.rehearsal.take().unwrap_or_default();
+        rehearsal.count_replies(replies?);
+        Ok(rehearsal.cues)
+    }
+
     /// The run that was played last.
     pub fn last_run(&self) -> &Run {
         &self.session.run

@@ -55,6 +55,9 @@ pub(crate) struct Session {
     pub limits: Limits,
     pub options: RunOptions,
     pub budget: Budget,
+    /// What the next start is to have otherwise.
+    pub variation: Option<crate::Variation>,
+    pub rehearsal: Option<crate::rehearsal::Rehearsal>,
     /// The totals when the run began: effort, and fuel for ticks.
     began: (u64, u64),
 }
@@ -75,6 +78,8 @@ impl Session {
             limits,
             options,
             budget,
+            variation: None,
+            rehearsal: None,
             began: (0, 0),
         }
     }

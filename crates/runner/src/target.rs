@@ -55,7 +55,25 @@ pub enum RoleChoice {
     Inetd,
 }
 
+/// A change to what statewalk otherwise holds still.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Variation {
+    /// This is added to [`Target::seed`].
+    Seed(u64),
+    /// The clocks start so many nanoseconds later.
+    Clock(u64),
+    /// Threads take their turns in another order.
+    ThreadOrder,
+}
+
 impl Target {
+    /// The path and the environment with which it is started. With `detailed`, the sanitizer
+    /// records where memory was allocated and freed.
+    pub fn launch(&self, detailed: bool) -> Result<crate::Launch, String> {
+        crate::environment::launch(self, detailed)
+    }
+
     /// `command`, with this process's environment, directory and user.
     pub fn new(command: Vec<OsString>) -> std::io::Result<Self> {
         Ok(Self {

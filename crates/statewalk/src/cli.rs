@@ -64,6 +64,8 @@ pub enum Command {
     Man(ManArgs),
     #[command(hide = true)]
     Worker(WorkerArgs),
+    #[command(hide = true)]
+    Native { parent: i32 },
 }
 
 #[derive(Args)]
@@ -174,6 +176,8 @@ pub struct StatusArgs {
 pub struct ReplayArgs {
     /// A finding's folder, a conversation in any seed format, a folder of either, or a campaign
     pub file: PathBuf,
+    #[command(flatten)]
+    pub native: crate::commands::NativeOptions,
     #[command(flatten)]
     pub ignore: IgnoreOptions,
     #[command(flatten)]

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod config;
 mod ignore;
+mod native;
 mod output;
 mod protocol;
 mod split_options;
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         Command::Aflnet(args) => commands::aflnet(*args).map(verdict),
         Command::Completions(args) => commands::completions(&args).map(|()| 0),
         Command::Man(args) => commands::man(&args).map(|()| 0),
+        Command::Native { parent } => native::main(parent).map(|()| 0),
         Command::Worker(args) => worker::main(&args).map(|()| 0),
     };
     let status = status.and_then(|status| output::confirm().map(|()| status));

@@ -95,6 +95,7 @@ pub struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
+    Rehearse { conversations: Vec<Steps> },
     Check { seeds: Vec<Seed>, ignored: Ignored },
     Minimize { steps: Steps, expected: Option<Cause>, runs: u64 },
     Cover { corpus: Vec<Steps> },
@@ -122,6 +123,7 @@ impl Task {
             Self::Replay { steps, .. } => vec![steps],
             Self::Core { steps, .. } => vec![steps],
             Self::Coverage { corpus } => corpus.iter().collect(),
+            Self::Rehearse { conversations } => conversations.iter().collect(),
             Self::ListVariables { .. } => Vec::new(),
         }
     }
@@ -183,6 +185,11 @@ pub enum Message {
     Minimized(Proof),
     /// How a replayed conversation failed.
     Failed(Cause),
+    /// How to play a conversation natively, and how it fails here.
+    Rehearsed {
+        plan: crate::native::plan::Plan,
+        cause: Option<Cause>,
+    },
     /// How much of a minimization is done, in runs.
     Progress(u64),
     /// The entries of a corpus that reach all that it does, and how much that is.

@@ -44,6 +44,7 @@ fn solve(name: &str, clang: &'static str) {
             .says(&format!(".{}:", path.extension().unwrap().display()))
             .omits("warning");
     }
+    bench.assert_native(folder, expected);
     let ten_times = format!("-o other --runs {}", runs.parse::<u64>().unwrap() * 10);
     if let Some(technique) = header("needs") {
         fuzz(&format!("{ten_times} --without {technique}"), peer).exits(0);

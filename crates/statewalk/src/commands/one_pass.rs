@@ -48,12 +48,20 @@ pub fn record(args: &RecordArgs) -> Result<bool> {
 
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
     let ignored = args.ignore.read()?;
+    if args.native.leaks {
+        return super::leaks::replay(args, &ignored);
+    }
     let file = Campaign::conversation_file(&args.file);
     args.debugger.check(&args.file)?;
     if regression::is_collection(&args.file) {
         return regression::replay(args, &ignored);
     }
-    let Stored { steps, target, expected } = Stored::read(&file, &args.target, &args.options)?;
+    let stored = Stored::read(&file, &args.target, &args.options)?;
+    if args.native.native {
+        let failure = super::native::replay(&file, stored, args, output::print)?;
+        return Ok(failure.is_some_and(|cause| !ignored.covers(&cause)));
+    }
+    let Stored { steps, target, expected } = stored;
     let mut failure = None;
     let task = Task::Replay { steps: steps.clone(), expected: expected.clone() };
     converse(&target, task, |message| {

@@ -120,7 +120,11 @@ fn judge(case: &Path, args: &ReplayArgs) -> Result<Option<Cause>> {
 fn play(file: &Path, args: &ReplayArgs) -> Result<Option<Cause>> {
     // Opening a pipe would block for ever.
     ensure!(file.is_file(), "{} is missing, or is no regular file", quoted(file));
-    let Stored { steps, target, expected } = Stored::read(file, &args.target, &args.options)?;
+    let stored = Stored::read(file, &args.target, &args.options)?;
+    if args.native.native {
+        return super::native::replay(file, stored, args, |_| {});
+    }
+    let Stored { steps, target, expected } = stored;
     let mut failure = None;
     converse(&target, Task::Replay { steps, expected }, |message| {
         match message {

@@ -22,7 +22,7 @@ const CONFIG: &str = "config";
 const NO_CONFIG: &str = "no-config";
 const DIRECTORY: &str = "directory";
 /// The commands that read no file. `aflnet` must mean what it means to AFLNet.
-const UNCONFIGURED: [&str; 5] = ["aflnet", "completions", "header", "man", "worker"];
+const UNCONFIGURED: [&str; 6] = ["aflnet", "completions", "header", "man", "native", "worker"];
 
 /// The whole command line, with the options that choose a file.
 pub fn command() -> Command {

@@ -4,6 +4,7 @@ mod check;
 mod core_file;
 mod cover;
 mod coverage;
+mod dependence;
 mod diagnosis;
 mod examine;
 mod fuzz;
@@ -11,6 +12,7 @@ mod minimize;
 mod prefix;
 mod proof;
 mod record;
+mod rehearse;
 mod replay;
 mod shrink;
 mod stability;
@@ -26,6 +28,8 @@ use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
 use statewalk_campaign::Triage;
 use statewalk_conversation::Step;
 use statewalk_runner::{Role, Run, RunOptions, Runner, Target};
+
+pub use dependence::LABEL as DEPENDENCE_LABEL;
 
 use crate::board::Board;
 use crate::cli::WorkerArgs;
@@ -89,6 +93,7 @@ fn work(args: &WorkerArgs) -> Result<bool> {
     let mut session = Session { target, runner, triage, board };
     session.require_peer(task.conversations().into_iter().flat_map(|steps| &steps.0.steps))?;
     match task {
+        Task::Rehearse { conversations } => rehearse::rehearse(&mut session, &conversations),
         Task::Record { seeds } => record::record(&mut session, seeds),
         Task::Check { seeds, ignored } => check::check(&mut session, seeds, &ignored),
         Task::Minimize { steps, expected, runs } => {

@@ -41,8 +41,12 @@ impl Session {
 
     /// Every finding is completed here: once as it was found, and once more when it is minimized.
     pub fn complete(&mut self, found: &Confirmed) -> Result<Proof> {
-        let report = found.report.clone();
-        let attachments = vec![("transcript.txt".into(), self.transcript_of(found))];
+        let report = self.with_dependences(&found.report, &found.steps, &found.cause);
+        let script = self.script(&found.steps, &found.cause)?;
+        let attachments = vec![
+            ("transcript.txt".into(), self.transcript_of(found)),
+            ("replay.py".into(), script),
+        ];
         let travelling = |steps: &Vec<Step>| Steps(Conversation { steps: steps.clone() });
         Ok(Proof {
             cause: found.cause.clone(),

@@ -1,6 +1,8 @@
 //! Builds small targets and runs the `statewalk` command on them, in a temporary folder.
 #![allow(dead_code, reason = "each test file uses its own share")]
 
+pub mod native;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};

@@ -1,0 +1,102 @@
+//! `replay --native --leaks`: what conversations leak, beyond what the target leaks with none.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Result, bail, ensure};
+use statewalk_campaign::{Campaign, Evidence, Triage};
+use statewalk_runner::Failure;
+
+use super::inputs;
+use super::native::rehearse;
+use super::one_pass::choose_target;
+use crate::cli::ReplayArgs;
+use crate::ignore::Ignored;
+use crate::native::{self, Ending, Job};
+use crate::output::{self, quoted};
+use crate::protocol::Steps;
+use crate::units::counted;
+
+/// The most objects that a process leaked, and the sanitizer's words, by the stack that allocated.
+type Leaks = BTreeMap<String, (u64, String)>;
+
+pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
+    let file = Campaign::conversation_file(&args.file);
+    let (paths, mut recorded) = match Campaign::read_corpus(&args.file)? {
+        Some(saved) => (saved.files, saved.target),
+        None => (vec![if file.is_file() { file } else { args.file.clone() }], None),
+    };
+    let seeds = inputs::seeds(&paths)?;
+    ensure!(!seeds.is_empty(), "{} holds no conversation; name a corpus", quoted(&args.file));
+    if recorded.is_none() {
+        // A campaign's corpus folder has the target of the files in it.
+        let inside = std::fs::read_dir(&paths[0]).into_iter().flatten().flatten().next();
+        recorded = Campaign::target_of(&inside.map_or(paths[0].clone(), |entry| entry.path()))?;
+    }
+    let target = args.options.apply(choose_target(recorded, &args.target, &args.file)?)?;
+    let all = seeds.iter().map(|seed| seed.steps.clone());
+    let mut plans =
+        rehearse(&target, [Steps(Default::default())].into_iter().chain(all).collect())?;
+    let baseline = match check(&args.native.job(&target, plans.remove(0).0.start_only()))? {
+        Ok(leaks) => leaks,
+        Err(why) => bail!("the target cannot be checked for leaks: {why}"),
+    };
+    let mut triage = Triage::new(&target.directory);
+    let (mut seen, mut found, mut checked) = (HashSet::new(), 0, 0);
+    for (seed, (plan, cause)) in seeds.iter().zip(plans) {
+        let leaks = match cause {
+            Some(cause) => Err(format!("it ends in {cause}")),
+            None => check(&args.native.job(&target, plan))?,
+        };
+        let skip = |why: &String| output::warning(&format!("{} is not checked: {why}", seed.name));
+        let Ok(leaks) = leaks.inspect_err(skip) else { continue };
+        checked += 1;
+        for (stack, (objects, text)) in leaks {
+            let is_usual = baseline.get(&stack).is_some_and(|(usual, _)| objects <= *usual);
+            if is_usual || !seen.insert(stack) {
+                continue;
+            }
+            let report = format!("ERROR: LeakSanitizer: memory-leak\n{text}\n").into_bytes();
+            let evidence = Evidence { failure: Failure::Sanitizer, report, post_mortem: None };
+            let cause = triage.cause(&evidence, &[]);
+            if !ignored.covers(&cause) {
+                found += 1;
+                output::print(&format!("{}: {}", seed.name, triage.report(&evidence, &cause)));
+            }
+        }
+    }
+    ensure!(checked > 0, "no conversation could be checked for leaks");
+    output::print(&format!(
+        "{} in {}; left out: {} with no conversation",
+        counted(found, "leak"),
+        counted(checked, "conversation"),
+        counted(baseline.len() as u64, "leak")
+    ));
+    Ok(found > 0)
+}
+
+/// The direct leaks, or why the play gave no answer.
+fn check(job: &Job) -> Result<Result<Leaks, String>> {
+    let played = native::play(job)?;
+    match played.ending {
+        Ending::Completed => {}
+        Ending::Stuck(why) => return Ok(Err(why)),
+        _ => return Ok(Err("it fails natively; replay it without --leaks".into())),
+    }
+    let mut leaks = Leaks::new();
+    for report in played.reports.iter().map(|report| String::from_utf8_lossy(report)) {
+        if report.contains("LeakSanitizer has encountered a fatal error") {
+            return Ok(Err("LeakSanitizer needs ptrace and /proc; turn off any chroot".into()));
+        }
+        for block in report.split("\n\n").map(str::trim) {
+            let Some(rest) = block.strip_prefix("Direct leak of ") else { continue };
+            let objects = rest.split(' ').nth(3).and_then(|count| count.parse().ok()).unwrap_or(1);
+            // Each frame without its address: the module and the offset.
+            let frames = rest.lines().skip(1).filter_map(|line| Some(line.split_once('(')?.1));
+            let most = leaks.entry(frames.collect()).or_default();
+            if objects > most.0 {
+                *most = (objects, block.into());
+            }
+        }
+    }
+    Ok(Ok(leaks))
+}

@@ -1,0 +1,174 @@
+//! `replay --native`: plays a conversation against the real program, and compares the cause.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use statewalk_campaign::{Cause, Evidence, RecordedTarget, Triage};
+use statewalk_runner::{Failure, Target};
+
+use super::one_pass::{Stored, converse};
+use crate::cli::ReplayArgs;
+use crate::native::plan::Plan;
+use crate::native::{self, Ending, Job, Played, Stack, is_error};
+use crate::output::{self, quoted};
+use crate::protocol::{Message, Steps, Task};
+use crate::units;
+use crate::worker::DEPENDENCE_LABEL;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct NativeOptions {
+    /// Play against the real program on the real kernel, in a private network and file overlay
+    #[arg(long, conflicts_with_all = ["gdb", "core"])]
+    pub native: bool,
+    /// Report what LeakSanitizer finds after each conversation, or each entry of a corpus
+    #[arg(long, requires = "native")]
+    pub leaks: bool,
+    /// Accept that the target runs on your own files and network, for a host with no namespaces
+    #[arg(long, requires = "native")]
+    no_isolation: bool,
+    /// The most time for one native play [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, requires = "native")]
+    native_timeout: Option<Duration>,
+}
+
+impl NativeOptions {
+    pub(super) fn job(&self, target: &Target, plan: Plan) -> Job {
+        Job {
+            target: RecordedTarget::new(target),
+            plan,
+            is_isolated: !self.no_isolation,
+            timeout: self.native_timeout.unwrap_or(DEFAULT_TIMEOUT),
+            detailed: true,
+            expects_hang: false,
+            checks_leaks: self.leaks,
+        }
+    }
+}
+
+/// The plan of each conversation, and how it fails under statewalk.
+pub(super) fn rehearse(target: &Target, all: Vec<Steps>) -> Result<Vec<(Plan, Option<Cause>)>> {
+    let mut plans = Vec::new();
+    converse(target, Task::Rehearse { conversations: all }, |message| {
+        if let Message::Rehearsed { plan, cause } = message {
+            plans.push((plan, cause));
+        }
+        Ok(())
+    })?;
+    Ok(plans)
+}
+
+/// Gives the cause of the failure, if there is one. `show` gets the transcript and the report.
+pub(super) fn replay(
+    file: &Path,
+    Stored { steps, target, expected }: Stored,
+    args: &ReplayArgs,
+    show: fn(&str),
+) -> Result<Option<Cause>> {
+    let (plan, emulated) =
+        rehearse(&target, vec![steps])?.pop().context("the worker gave no plan")?;
+    let mut job = args.native.job(&target, plan);
+    job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang");
+    let mut triage = Triage::new(&target.directory);
+    let mut attempt = |job: &Job| -> Result<_> {
+        let played = native::play(job)?;
+        let failure = judge(&played, emulated.as_ref(), &mut triage);
+        Ok((played, failure))
+    };
+    let same = |failure: &Option<(Cause, String)>, wanted: &Cause| {
+        failure.as_ref().is_some_and(|(cause, _)| cause.key == wanted.key)
+    };
+    let (mut played, mut failure) = attempt(&job)?;
+    // Recording allocations moves addresses, which can hide an error or change its kind.
+    if let Some(emulated) = emulated.as_ref().filter(|emulated| !same(&failure, emulated))
+        && !matches!(played.ending, Ending::Stuck(_))
+    {
+        job.detailed = false;
+        let plain = attempt(&job)?;
+        if same(&plain.1, emulated) {
+            (played, failure) = plain;
+        }
+    }
+    show(&played.transcript.join("\n"));
+    if let Some((_, report)) = &failure {
+        show(&format!("\n{}", report.trim_end()));
+    }
+    let reproduced = expected.as_ref().is_some_and(|expected| same(&failure, expected));
+    let mut detail = match (&failure, &played.ending) {
+        (Some((cause, _)), _) if reproduced || expected.is_none() => cause.to_string(),
+        (Some((cause, _)), _) => format!("it failed in another way: {cause}"),
+        (None, Ending::Stuck(why)) => why.clone(),
+        (None, _) => "the target did not fail".into(),
+    };
+    if expected.is_some() {
+        let report = fs::read_to_string(file.with_file_name("report.txt")).unwrap_or_default();
+        let needs = report.lines().nth(1).and_then(|line| line.strip_prefix(DEPENDENCE_LABEL));
+        if let Some(needs) = needs.filter(|_| !reproduced) {
+            detail = format!("{detail}; the finding depends on {needs}");
+        }
+        let verdict = if reproduced { "reproduced" } else { "did not reproduce" };
+        show(&format!("\n{verdict} natively: {detail}"));
+        // What another build or another conversation does says nothing of the finding.
+        if args.target.is_empty() && file.ends_with("conversation") {
+            record(file, reproduced, &detail);
+        }
+    }
+    match (failure, played.ending) {
+        (Some((cause, _)), _) => Ok(Some(cause)),
+        (None, Ending::Stuck(why)) => anyhow::bail!("it could not be played to its end: {why}"),
+        (None, _) => {
+            if expected.is_none() {
+                show("\nno finding");
+            }
+            Ok(None)
+        }
+    }
+}
+
+/// The cause and the report.
+fn judge(
+    played: &Played,
+    emulated: Option<&Cause>,
+    triage: &mut Triage,
+) -> Option<(Cause, String)> {
+    let report = played.reports.iter().find(|report| is_error(report)).cloned().unwrap_or_default();
+    let mut name = |failure, stack: Option<&Stack>, moments: &[Stack]| {
+        let post_mortem = stack.map(Stack::post_mortem);
+        let evidence = Evidence { failure, report: report.clone(), post_mortem };
+        let moments: Vec<_> = moments.iter().map(Stack::post_mortem).collect();
+        let cause = triage.cause(&evidence, &moments);
+        (Cause::clone(&cause), triage.report(&evidence, &cause))
+    };
+    Some(match played.ending {
+        Ending::Completed | Ending::Stuck(_) => return None,
+        Ending::Sanitizer => name(Failure::Sanitizer, None, &[]),
+        Ending::Signal { number, address, ref stack } => {
+            name(Failure::Signal { number, address }, stack.as_ref(), &[])
+        }
+        Ending::OutOfMemory { bytes, ref stack } => {
+            name(Failure::OutOfMemory { bytes }, stack.as_ref(), &[])
+        }
+        Ending::Looping(ref moments) => name(Failure::Hang, moments.first(), moments),
+        // Idle threads sleep too, so only one that is where the finding says counts.
+        Ending::Asleep(ref threads) => threads
+            .iter()
+            .map(|thread| name(Failure::Hang, Some(thread), &[]))
+            .find(|(cause, _)| emulated.is_some_and(|emulated| emulated.key == cause.key))?,
+    })
+}
+
+fn record(conversation: &Path, reproduced: bool, detail: &str) {
+    let file = conversation.with_file_name("native.json");
+    let partial = file.with_file_name(format!(".partial-native-{}", std::process::id()));
+    let text = serde_json::json!({ "format": 1, "reproduced": reproduced, "detail": detail });
+    let written =
+        fs::write(&partial, format!("{text:#}\n")).and_then(|()| fs::rename(&partial, &file));
+    if let Err(error) = written {
+        let _ = fs::remove_file(&partial);
+        output::warning(&format!("the result is not recorded in {}: {error}", quoted(&file)));
+    }
+}

@@ -1,0 +1,151 @@
+//! Plays a plan against the real program on the real kernel.
+//!
+//! The command starts a helper for each play. The helper forks into new namespaces, where it is
+//! the first process, so that everything in them ends when it does.
+
+mod files;
+mod leak_check;
+mod links;
+mod network;
+pub mod plan;
+mod player;
+mod processes;
+mod sandbox;
+pub mod script;
+mod sockets;
+mod watch;
+
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use statewalk_campaign::RecordedTarget;
+use statewalk_runner::{Module, PostMortem};
+
+use plan::Plan;
+pub use watch::is_error;
+
+/// What a helper gets beyond its time limit, to set up and to clean up.
+const GRACE: Duration = Duration::from_secs(20);
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub target: RecordedTarget,
+    pub plan: Plan,
+    pub is_isolated: bool,
+    pub timeout: Duration,
+    /// Whether the sanitizer records where memory was allocated.
+    pub detailed: bool,
+    /// Whether the emulated run hung. Only then is a target that sleeps looked at.
+    pub expects_hang: bool,
+    pub checks_leaks: bool,
+}
+
+/// A thread, as [`PostMortem`] has it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stack {
+    registers: Box<[u64; 17]>,
+    bytes: Vec<u8>,
+    /// The file, the start, the end and the offset of each mapping of code.
+    code: Vec<(String, [u64; 3])>,
+}
+
+impl Stack {
+    pub fn post_mortem(&self) -> PostMortem {
+        let module = |(path, [start, end, offset]): &(String, [u64; 3])| Module {
+            path: PathBuf::from(path),
+            start: *start,
+            end: *end,
+            offset: *offset,
+        };
+        let modules = self.code.iter().map(module).collect();
+        PostMortem { registers: *self.registers, stack: self.bytes.clone(), modules }
+    }
+}
+
+/// Why a play ended.
+#[derive(Serialize, Deserialize)]
+pub enum Ending {
+    /// All was played, or the target exited.
+    Completed,
+    Sanitizer,
+    Signal {
+        number: i32,
+        address: u64,
+        stack: Option<Stack>,
+    },
+    /// One thread at several moments.
+    Looping(Vec<Stack>),
+    /// The threads that wait for a lock or for time to pass.
+    Asleep(Vec<Stack>),
+    OutOfMemory {
+        bytes: u64,
+        stack: Option<Stack>,
+    },
+    /// The plan could not be followed to its end, for this reason.
+    Stuck(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Played {
+    pub transcript: Vec<String>,
+    /// What sanitizers wrote, for each process.
+    pub reports: Vec<Vec<u8>>,
+    pub ending: Ending,
+}
+
+/// Has a helper do `job`. It ends with the thread that calls this, so that must be the main one.
+pub fn play(job: &Job) -> Result<Played> {
+    let mut helper = Command::new("/proc/self/exe")
+        .arg0("statewalk")
+        .args(["native", &std::process::id().to_string()])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .context("cannot start a helper; statewalk needs /proc to be mounted")?;
+    let pipes = helper.stdin.take().zip(helper.stdout.take());
+    let (mut input, mut output) = pipes.context("the helper has no pipe")?;
+    let (text, (sender, receiver)) = (serde_json::to_vec(job)?, std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        let mut answer = Vec::new();
+        // A helper that has died gives no answer, which is reported below.
+        let _ = input.write_all(&text);
+        drop(input);
+        let _ = output.read_to_end(&mut answer);
+        let _ = sender.send(answer);
+    });
+    let answer = receiver.recv_timeout(job.timeout.saturating_add(GRACE));
+    if answer.is_err() {
+        let _ = helper.kill();
+    }
+    let status = helper.wait()?;
+    let answer = answer.context("the native replay overran --native-timeout, and was killed")?;
+    let played: Result<Played, String> = serde_json::from_slice(&answer)
+        .map_err(|_| anyhow!("the process that watched the target died ({status})"))?;
+    played.map_err(|error| anyhow!(error))
+}
+
+/// The helper.
+pub fn main(parent: i32) -> Result<()> {
+    let mut text = Vec::new();
+    std::io::stdin().read_to_end(&mut text)?;
+    let job: Job = serde_json::from_slice(&text).context("a helper is started by `replay`")?;
+    if let Some(played) = help(&job, parent).transpose() {
+        let answer = serde_json::to_vec(&played.map_err(|error| format!("{error:#}")))?;
+        std::io::stdout().write_all(&answer)?;
+        std::io::stdout().flush()?;
+    }
+    Ok(())
+}
+
+/// Gives nothing in a process whose child has given the answer.
+fn help(job: &Job, parent: i32) -> Result<Option<Played>> {
+    let target = job.target.restore()?;
+    let launch = target.launch(job.detailed).map_err(|error| anyhow!(error))?;
+    let Some(host) = sandbox::enter(job, &target, parent)? else { return Ok(None) };
+    player::play(job, &target, &launch, host).map(Some)
+}

@@ -1,0 +1,82 @@
+//! Writes `replay.py`. Whatever comes from the target or its input goes in as a bytes literal.
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+
+use statewalk_campaign::Cause;
+use statewalk_conversation::escape;
+use statewalk_runner::Target;
+
+use super::plan::{Action, Input, Place, Plan};
+
+const TEMPLATE: &str = include_str!("replay.py");
+/// The template has its own values between two of these lines, so that it can be checked as it is.
+const MARK: &str = "# ----\n";
+/// Python joins literals that follow one another, so a long message can have short lines.
+const BYTES_PER_LINE: usize = 64;
+
+/// A conversation file's escapes mean the same in Python.
+fn literal(bytes: &[u8]) -> String {
+    let parts: Vec<_> = bytes.chunks(BYTES_PER_LINE).map(escape).collect();
+    format!("b\"{}\"", parts.join("\"\n         b\""))
+}
+
+fn place(place: &Place) -> String {
+    let (kind, address) = match place {
+        Place::Tcp(address) => ("tcp", address),
+        Place::Udp(address) => ("udp", address),
+        Place::Unix(path) => return format!("Place(\"unix\", path={})", literal(path)),
+    };
+    let host = address.ip().to_canonical();
+    let host = match host {
+        _ if host.is_loopback() => host.to_string(),
+        _ if host.is_ipv4() => "127.0.0.1".into(),
+        _ => "::1".into(),
+    };
+    format!("Place(\"{kind}\", \"{host}\", {})", address.port())
+}
+
+pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
+    let input = match plan.input {
+        Input::Sockets => "sockets",
+        Input::Inetd => "inetd",
+        Input::Flights => "flights",
+        Input::Function => "function",
+    };
+    let words: Vec<_> = target.command.iter().map(|word| literal(word.as_bytes())).collect();
+    let mut data = format!(
+        "FINDING = ({})\nCOMMAND: List[bytes] = [{}]\nINPUT: str = \"{input}\"\nMOVES: List[Move] = [\n",
+        literal(cause.to_string().as_bytes()),
+        words.join(", ")
+    );
+    for made in &plan.moves {
+        let mut fields = match &made.action {
+            Action::Start => "\"start\"".into(),
+            Action::Connect { connection, to, is_new } => {
+                let action = if *is_new { "connect to new" } else { "connect" };
+                format!("\"{action}\", {connection}, place={}", place(to))
+            }
+            Action::Accept { connection, at } => {
+                format!("\"accept\", {connection}, place={}", place(at))
+            }
+            Action::Send { connection, bytes } => {
+                format!("\"send\", {connection}, {}", literal(bytes))
+            }
+            Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
+            Action::Close { connection } => format!("\"close\", {connection}"),
+            Action::Wait(_) => "\"wait\"".into(),
+            Action::Release(bytes) => format!("\"call\", 0, {}", literal(bytes)),
+        };
+        if made.reply > 0 {
+            let _ = write!(fields, ", reply={}", made.reply);
+        }
+        let time = if let Action::Wait(time) = made.action { time } else { made.sleep };
+        if !time.is_zero() {
+            let _ = write!(fields, ", seconds={:.3}", time.as_secs_f64());
+        }
+        let _ = writeln!(data, "    Move({fields}),");
+    }
+    let mut parts = TEMPLATE.split(MARK);
+    let (head, tail) = (parts.next().unwrap_or_default(), parts.nth(1).unwrap_or_default());
+    format!("{head}{data}]\n{tail}")
+}

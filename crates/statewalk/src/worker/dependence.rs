@@ -1,0 +1,57 @@
+//! Finds out what a finding needs of the world that statewalk holds still.
+
+use statewalk_campaign::{Cause, Evidence};
+use statewalk_conversation::Step;
+use statewalk_runner::{Effort, RunOptions, Variation};
+
+use super::Session;
+
+/// How the line in a report starts.
+pub const LABEL: &str = "Depends on: ";
+
+const MILLISECOND: u64 = 1_000_000;
+/// Each costs a fresh start or two. The clocks differ from the usual one, and from each other, in
+/// the month, the day, the weekday, the hour, the minute, the second and its fraction.
+const TRIALS: [(&str, &[Variation]); 3] = [
+    ("randomness", &[Variation::Seed(1), Variation::Seed(2)]),
+    (
+        "time",
+        &[
+            Variation::Clock(3_216_191_777 * MILLISECOND),
+            Variation::Clock(8_786_858_313 * MILLISECOND),
+        ],
+    ),
+    ("thread order", &[Variation::ThreadOrder]),
+];
+
+impl Session {
+    /// `report`, with a line that names what `steps` need to fail with `cause`, if they need any.
+    pub fn with_dependences(&mut self, report: &str, steps: &[Step], cause: &Cause) -> String {
+        self.board.set_running(steps);
+        let is_needed = |(name, variations): (&'static str, &[Variation])| {
+            variations.iter().any(|&varied| !self.still_fails(steps, cause, varied)).then_some(name)
+        };
+        let names: Vec<_> = TRIALS.into_iter().filter_map(is_needed).collect();
+        match report.split_once('\n') {
+            Some((first, rest)) if !names.is_empty() => {
+                format!("{first}\n{LABEL}{}\n{rest}", names.join(", "))
+            }
+            _ => report.into(),
+        }
+    }
+
+    fn still_fails(&mut self, steps: &[Step], cause: &Cause, variation: Variation) -> bool {
+        // A hang has been told from a slow step already, and would cost ten budgets each time.
+        let effort = if cause.kind == "hang" { Effort::Full } else { Effort::Patient };
+        let options = RunOptions { effort, ..RunOptions::default() };
+        // It was confirmed in one of these two ways.
+        [false, true].into_iter().any(|detailed| {
+            let Ok(run) = self.runner.run_varied(steps, options, detailed, variation) else {
+                return false;
+            };
+            let played = &steps[..run.steps.len().min(steps.len())];
+            Evidence::gather(&mut self.runner)
+                .is_some_and(|evidence| self.cause(&evidence, played).key == cause.key)
+        })
+    }
+}
