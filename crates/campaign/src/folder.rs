@@ -29,6 +29,8 @@ const ORIGINAL: &str = "original";
 const ORIGINAL_EDITS: &str = "original-edits";
 const REPORT: &str = "report.txt";
 const CAUSE: &str = "cause.json";
+const DESCRIPTIONS: [&str; 6] =
+    [REPORT, CAUSE, TARGET, "transcript.txt", "replay.py", "native.json"];
 /// Where a file and a finding are written before they get their names. The lock allows one writer.
 const PARTIAL_FILE: &str = ".partial-file";
 const PARTIAL_FINDING: &str = ".partial-finding";
@@ -177,6 +179,22 @@ impl Campaign {
         record.exists().then(|| read_json(&record)).transpose()
     }
 
+    /// The causes in a finding's folder, a folder of such folders, or a campaign.
+    pub fn causes_in(folder: &Path) -> Result<Vec<Cause>, Error> {
+        if let Some(cause) = Self::cause_of(&folder.join(CONVERSATION))? {
+            return Ok(vec![cause]);
+        }
+        let findings = Self::findings_folder(folder)?.unwrap_or_else(|| folder.into());
+        Ok(findings_in(&findings)?.into_iter().map(|finding| finding.cause).collect())
+    }
+
+    /// The folder of a finding, if `file` is one of those there that hold no steps.
+    pub fn finding_described_by(file: &Path) -> Option<&Path> {
+        let describes = DESCRIPTIONS.iter().any(|name| file.ends_with(name));
+        let folder = file.parent().filter(|folder| describes && folder.join(CAUSE).exists())?;
+        Some(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })
+    }
+
     /// The files of the corpus, oldest first.
     pub fn corpus_files(&self) -> Result<Vec<PathBuf>, Error> {
         corpus_files(&self.path)
@@ -323,8 +341,12 @@ fn check_format(path: &Path) -> Result<(), Error> {
 }
 
 fn read_findings(path: &Path) -> Result<Vec<FindingSummary>, Error> {
+    findings_in(&path.join(FINDINGS))
+}
+
+fn findings_in(path: &Path) -> Result<Vec<FindingSummary>, Error> {
     let mut findings = Vec::new();
-    for folder in list(&path.join(FINDINGS))? {
+    for folder in list(path)? {
         // People keep notes among their findings, and rename them.
         if let (true, Some(name)) = (folder.join(CAUSE).exists(), folder.file_name()) {
             let cause = read_json(&folder.join(CAUSE))?;

@@ -63,8 +63,9 @@ pub(crate) fn read(
     let conversation = conversation?;
     if !cut.changes.is_empty() {
         let (changes, which) = (cut.changes.join(", "), if is_second { "a copy" } else { "it" });
+        let purpose = if *split == Split::None { String::new() } else { format!(" for {split}") };
         report(Report::Note(format!(
-            "it seems typed in an editor, so {which} is mended for {split}: {changes} \
+            "it seems typed in an editor, so {which} is mended{purpose}: {changes} \
              (--keep-bytes prevents that)"
         )));
     }
@@ -108,7 +109,13 @@ fn cut(content: &[u8], options: &ImportOptions) -> Option<Cut> {
         // The search cuts lines by itself, so a copy of them would add nothing.
         let lines = (has_lines && options.raw == RawFiles::Cut).then(|| b"\n".into());
         protocol.map(Split::Protocol).or(lines.map(Split::Delimiter))
-    })?;
+    });
+    let Some(split) = split else {
+        // There is nothing to cut, but the editor's encoding is no part of the message.
+        let may_mend = options.raw == RawFiles::Cut && !options.keep_bytes;
+        let (bytes, changes) = text.filter(|(_, changes)| may_mend && !changes.is_empty())?;
+        return Some(Cut { split: Split::None, bytes, changes, stray_blanks: None });
+    };
     let mended = text.filter(|_| !options.keep_bytes).and_then(|(text, mut changes)| {
         Some((typed::mend(&split, &text, &mut changes).filter(|m| !m.is_empty())?, changes))
     });

@@ -1,6 +1,7 @@
 //! Pages and files for people and other tools, made from a campaign folder.
 
 pub mod coverage;
+mod html;
 pub mod numbers;
 mod page;
 mod sarif;

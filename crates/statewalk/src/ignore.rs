@@ -12,7 +12,7 @@ use crate::output::quoted;
 
 #[derive(Args)]
 pub struct IgnoreOptions {
-    /// Pass over known findings: ids, kinds or functions, or a file with one on each line
+    /// Pass over known findings: ids, kinds or functions, a file with one on each line, or a folder of findings
     #[arg(long, value_name = "NAMES|FILE")]
     ignore: Vec<String>,
 }
@@ -40,9 +40,10 @@ impl IgnoreOptions {
 fn names(value: &str) -> Result<Vec<String>> {
     let path = Path::new(value);
     if path.is_dir() {
-        // A folder that is no finding may just share its name with a function.
-        if let Some(cause) = Campaign::cause_of(&Campaign::conversation_file(path))? {
-            return Ok(vec![cause.id()]);
+        let causes = Campaign::causes_in(path)?;
+        // A folder that has nothing to do with findings may just share its name with a function.
+        if !causes.is_empty() || Campaign::findings_folder(path)?.is_some() {
+            return Ok(causes.iter().map(Cause::id).collect());
         }
     } else if path.exists() {
         return Ok(read_names(path)?);

@@ -64,3 +64,17 @@ fn typed_text_is_played_as_it_is_and_as_it_was_meant() {
     bench.statewalk("check -i proof -- ./server").exits(1).says("heap-use-after-free");
     bench.statewalk("export out -o all").exits(0).says("000000.raw").omits("json");
 }
+
+#[test]
+fn one_typed_line_of_an_unknown_protocol_reads_alike_however_it_was_saved() {
+    let bench = Bench::new();
+    let wide: Vec<_> = "\u{feff}knock\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(bench.path("wide"), wide).unwrap();
+    bench.write("marked", "\u{feff}knock\n");
+    bench.write("clean", "knock\n");
+    bench.statewalk("import clean marked wide -o seeds").exits(0).says("mended: dropped the byte");
+    let texts: Vec<_> = bench.files("seeds").into_iter().map(|(_, text)| text).collect();
+    assert_eq!(texts, ["statewalk conversation 1\nsend \"knock\\n\"\n"; 3]);
+    bench.statewalk("import marked --keep-bytes -o kept").exits(0);
+    assert!(bench.files("kept")[0].1.contains(r"\xef\xbb\xbfknock"));
+}

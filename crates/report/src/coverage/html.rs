@@ -8,6 +8,7 @@ use std::path::Path;
 use statewalk_campaign::{printable, printable_line};
 
 use super::{Coverage, SourceFile, short};
+use crate::html::escape;
 
 const STYLE: &str = include_str!("page.css");
 /// A larger source file is not shown.
@@ -130,9 +131,4 @@ fn read_source(path: &str) -> Result<Vec<u8>, String> {
         }
         _ => fs::read(path).map_err(|error| error.to_string()),
     }
-}
-
-/// For the content of an element. No text from outside goes in an attribute.
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

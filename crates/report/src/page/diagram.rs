@@ -11,7 +11,7 @@ use layout::std_shapes::shapes::{Arrow, Element, ShapeKind};
 use layout::topo::layout::VisualGraph;
 use statewalk_campaign::{StateMachine, printable_line};
 
-use super::html::line;
+use crate::html::line;
 use crate::numbers::{compact, grouped};
 
 /// Past these nobody can follow the lines. Two states share one line for both directions.

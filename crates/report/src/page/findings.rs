@@ -2,7 +2,7 @@
 
 use statewalk_campaign::FindingFiles;
 
-use super::html::{block, fold, hint, line};
+use crate::html::{block, fold, hint, line};
 use crate::numbers::short_location;
 
 pub fn list(findings: &[FindingFiles], replay: &dyn Fn(&str) -> String) -> String {

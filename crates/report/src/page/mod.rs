@@ -3,14 +3,13 @@
 mod chart;
 mod diagram;
 mod findings;
-mod html;
 mod progress;
 mod states;
 
 use statewalk_campaign::{Overview, Status};
 
+use crate::html::{hint, line};
 use crate::numbers::{clock, compact, counted, grouped, stability};
-use html::{hint, line};
 
 const STYLE: &str = include_str!("style.css");
 /// A second defence, should text from a target ever get in as markup.

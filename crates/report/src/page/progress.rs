@@ -3,7 +3,7 @@
 use statewalk_campaign::{Sample, StageStatus};
 
 use super::chart::{Chart, Mark};
-use super::html::{hint, table};
+use crate::html::{hint, table};
 use crate::numbers::grouped;
 
 /// A speed is averaged over at least this share of the campaign, or it would be mostly noise.

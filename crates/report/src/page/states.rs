@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use statewalk_campaign::{StateMachine, StateRecord};
 
 use super::diagram::{self, state_name};
-use super::html::{chip, fold, hint, line, table};
+use crate::html::{chip, fold, hint, line, table};
 use crate::numbers::{compact, counted, grouped};
 
 /// These keep the page quick to make and to open. What they leave out is counted.

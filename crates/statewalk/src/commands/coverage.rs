@@ -11,8 +11,9 @@ use statewalk_campaign::Campaign;
 use statewalk_report::coverage::{Coverage, ModuleCounts};
 use statewalk_runner::Target;
 
-use super::inputs;
-use super::one_pass::{choose_target, converse, show};
+use super::destination;
+use super::errand::{converse, show};
+use super::stored::Corpus;
 use crate::cli::{DEFAULT_OUT, TargetOptions};
 use crate::output::{self, quoted};
 use crate::protocol::{Message, Steps, Task};
@@ -44,7 +45,7 @@ pub struct CoverageArgs {
 }
 
 pub fn coverage(args: &CoverageArgs) -> Result<()> {
-    args.html.iter().chain(&args.lcov).try_for_each(|path| check_destination(path))?;
+    args.html.iter().chain(&args.lcov).try_for_each(|path| destination::check(path))?;
     ensure!(args.html.is_none() || args.html != args.lcov, "give --html and --lcov a file each");
     let (corpus, target) = read_inputs(args)?;
 
@@ -80,24 +81,14 @@ pub fn coverage(args: &CoverageArgs) -> Result<()> {
 
 fn read_inputs(args: &CoverageArgs) -> Result<(Vec<Steps>, Target)> {
     let out = args.out.clone().or_else(|| args.corpus.is_empty().then(|| DEFAULT_OUT.into()));
-    let paths: Vec<_> = out.iter().chain(&args.corpus).collect();
-    let (mut corpus, mut recorded) = (Vec::new(), None);
-    for (index, &path) in paths.iter().enumerate() {
-        if let Some(saved) = Campaign::read_corpus(path)? {
-            corpus.extend(inputs::entries(saved.files));
-            recorded = recorded.or(saved.target);
-        } else if index == 0 && out.is_some() {
-            bail!("{} holds no campaign; name one, or give conversations with -i", quoted(path));
-        } else {
-            let file = Some(Campaign::conversation_file(path)).filter(|file| file.is_file());
-            if let (Some(file), None) = (&file, &recorded) {
-                recorded = Campaign::target_of(file)?;
-            }
-            let seeds = inputs::seeds(&[file.unwrap_or_else(|| path.clone())])?;
-            corpus.extend(seeds.into_iter().map(|seed| seed.steps));
-        }
+    if let Some(out) = &out
+        && Campaign::read_corpus(out)?.is_none()
+    {
+        bail!("{} holds no campaign; name one, or give conversations with -i", quoted(out));
     }
-    Ok((corpus, args.options.apply(choose_target(recorded, &args.target, paths[0])?)?))
+    let paths: Vec<_> = out.into_iter().chain(args.corpus.iter().cloned()).collect();
+    let corpus = Corpus::read(&paths, &args.target)?;
+    Ok((corpus.steps(), args.options.apply(corpus.target)?))
 }
 
 fn play(target: &Target, corpus: Vec<Steps>, bar: &ProgressBar) -> Result<Vec<ModuleCounts>> {
@@ -111,16 +102,6 @@ fn play(target: &Target, corpus: Vec<Steps>, bar: &ProgressBar) -> Result<Vec<Mo
         Ok(())
     })?;
     Ok(modules)
-}
-
-/// Finds the usual mistakes before the work rather than after it.
-pub(super) fn check_destination(path: &Path) -> Result<()> {
-    ensure!(!path.is_dir(), "{} is a folder; name a file to write", quoted(path));
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
-        bail!("cannot write {}, as there is no folder {}", quoted(path), quoted(folder));
-    }
-    Ok(())
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

@@ -11,8 +11,8 @@ use signal_hook::consts::SIGINT;
 use statewalk_campaign::Cause;
 use statewalk_runner::Target;
 
-use super::coverage::check_destination;
-use super::one_pass::converse;
+use super::destination;
+use super::errand::converse;
 use super::regression::is_collection;
 use crate::output::{self, quoted};
 use crate::protocol::{Message, Steps, Task};
@@ -33,7 +33,7 @@ impl DebuggerOptions {
         if self.is_wanted() && is_collection(played) {
             bail!("--gdb and --core take one finding or file; name one in {}", quoted(played));
         }
-        self.core.as_deref().map_or(Ok(()), check_destination)
+        self.core.as_deref().map_or(Ok(()), destination::check)
     }
 
     fn is_wanted(&self) -> bool {

@@ -25,17 +25,21 @@ pub fn seeds(paths: &[PathBuf]) -> Result<Vec<Seed>> {
 pub fn seeds_with(paths: &[PathBuf], options: &ImportOptions) -> Result<Vec<Seed>> {
     let mut all = Vec::new();
     for path in paths {
-        sources::read(path, options, false, |Source { file, number, found }| {
-            let name = if number > 1 || found.format == SeedFormat::Capture {
-                format!("{} ({})", quoted(file), found.origin)
-            } else {
-                quoted(file)
-            };
-            all.push(Seed { name, steps: Steps(found.conversation) });
+        sources::read(path, options, false, |source| {
+            all.push(named(source));
             Ok(())
         })?;
     }
     Ok(all)
+}
+
+pub fn named(Source { file, number, found }: Source) -> Seed {
+    let name = if number > 1 || found.format == SeedFormat::Capture {
+        format!("{} ({})", quoted(file), found.origin)
+    } else {
+        quoted(file)
+    };
+    Seed { name, steps: Steps(found.conversation) }
 }
 
 /// The seeds at `recorded`, and a live conversation for each of the peer's inputs at `inputs`.

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
-use statewalk_campaign::{Campaign, Evidence, Triage};
+use statewalk_campaign::{Evidence, Triage};
 use statewalk_runner::Failure;
 
-use super::inputs;
 use super::native::rehearse;
-use super::one_pass::choose_target;
+use super::stored::Corpus;
 use crate::cli::ReplayArgs;
 use crate::ignore::Ignored;
 use crate::native::{self, Ending, Job};
@@ -20,19 +19,9 @@ use crate::units::counted;
 type Leaks = BTreeMap<String, (u64, String)>;
 
 pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
-    let file = Campaign::conversation_file(&args.file);
-    let (paths, mut recorded) = match Campaign::read_corpus(&args.file)? {
-        Some(saved) => (saved.files, saved.target),
-        None => (vec![if file.is_file() { file } else { args.file.clone() }], None),
-    };
-    let seeds = inputs::seeds(&paths)?;
+    let Corpus { seeds, target } = Corpus::read(std::slice::from_ref(&args.file), &args.target)?;
     ensure!(!seeds.is_empty(), "{} holds no conversation; name a corpus", quoted(&args.file));
-    if recorded.is_none() {
-        // A campaign's corpus folder has the target of the files in it.
-        let inside = std::fs::read_dir(&paths[0]).into_iter().flatten().flatten().next();
-        recorded = Campaign::target_of(&inside.map_or(paths[0].clone(), |entry| entry.path()))?;
-    }
-    let target = args.options.apply(choose_target(recorded, &args.target, &args.file)?)?;
+    let target = args.options.apply(target)?;
     let all = seeds.iter().map(|seed| seed.steps.clone());
     let mut plans =
         rehearse(&target, [Steps(Default::default())].into_iter().chain(all).collect())?;

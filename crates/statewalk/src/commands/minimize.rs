@@ -12,15 +12,13 @@ use statewalk_campaign::Campaign;
 use statewalk_conversation::Conversation;
 use statewalk_runner::Target;
 
-use super::one_pass::{Stored, choose_target, converse, show};
-use super::{inputs, regression};
+use super::errand::{converse, show};
+use super::stored::{Corpus, Stored};
+use super::{destination, native, regression};
 use crate::cli::TargetOptions;
 use crate::output::{self, quoted};
 use crate::protocol::{Message, Size, Steps, Task};
 use crate::units::{self, counted, grouped};
-
-/// What a native replay said of the steps that a finding had then.
-const NATIVE_RECORD: &str = "native.json";
 
 #[derive(Args)]
 pub struct MinimizeArgs {
@@ -49,8 +47,14 @@ fn one(args: &MinimizeArgs) -> Result<()> {
         .unwrap_or_else(|| Campaign::conversation_file(&args.input));
     let Stored { steps, target, expected } = Stored::read(&file, &args.target, &args.options)?;
     match &args.out {
-        Some(out) => ensure!(!out.exists(), "{} exists; name a new file with -o", quoted(out)),
-        None => ensure!(args.input.is_dir() && expected.is_some(), "name a new file with -o"),
+        Some(out) => {
+            ensure!(!out.exists(), "{} exists; name a new file with -o", quoted(out));
+            destination::check(out)?;
+        }
+        None => ensure!(
+            args.input.is_dir() && expected.is_some(),
+            "only a finding's folder is changed in place; name a new file with -o"
+        ),
     }
     let before = steps.0.clone();
     let task = Task::Minimize { steps, expected, runs: args.runs };
@@ -59,7 +63,7 @@ fn one(args: &MinimizeArgs) -> Result<()> {
             let after = proof.edits.as_ref().unwrap_or(&proof.steps).0.clone();
             if out.is_none() {
                 proof.replace_in(&args.input)?;
-                if after != before && fs::remove_file(args.input.join(NATIVE_RECORD)).is_ok() {
+                if after != before && fs::remove_file(args.input.join(native::RECORD)).is_ok() {
                     output::note(
                         "the steps have changed, so try `statewalk replay --native` again",
                     );
@@ -86,16 +90,9 @@ fn corpus(args: &MinimizeArgs) -> Result<()> {
         Err(error) => error.kind() == ErrorKind::NotFound,
     };
     ensure!(is_free, "{} is in use; name a new or empty folder with -o", quoted(out));
-    let (corpus, recorded): (Vec<_>, _) = match Campaign::read_corpus(&args.input)? {
-        Some(saved) => (inputs::entries(saved.files).collect(), saved.target),
-        None => {
-            let seeds = inputs::seeds(std::slice::from_ref(&args.input))?;
-            let above = Campaign::read_corpus(&args.input.join(".."))?;
-            (seeds.into_iter().map(|seed| seed.steps).collect(), above.and_then(|it| it.target))
-        }
-    };
+    let stored = Corpus::read(std::slice::from_ref(&args.input), &args.target)?;
+    let (corpus, target) = (stored.steps(), args.options.apply(stored.target)?);
     ensure!(!corpus.is_empty(), "{} holds no conversation to choose from", quoted(&args.input));
-    let target = args.options.apply(choose_target(recorded, &args.target, &args.input)?)?;
     let total = corpus.len() as u64;
     let Message::Chosen { entries, edges, transitions } =
         work(&target, Task::Cover { corpus: corpus.clone() }, total)?

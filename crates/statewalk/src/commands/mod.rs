@@ -3,6 +3,8 @@
 mod aflnet;
 mod coverage;
 mod debugger;
+mod destination;
+mod errand;
 mod export;
 mod import;
 pub mod inputs;
@@ -12,10 +14,12 @@ mod minimize;
 mod native;
 mod one_pass;
 mod regression;
+mod replay;
 mod report;
 mod run;
 mod saving;
 mod sources;
+mod stored;
 
 use std::os::unix::process::ExitStatusExt;
 
@@ -30,7 +34,8 @@ pub use import::{ImportArgs, import};
 pub use manuals::{CompletionsArgs, ManArgs, completions, man};
 pub use minimize::{MinimizeArgs, minimize};
 pub use native::NativeOptions;
-pub use one_pass::{check, record, replay, states};
+pub use one_pass::{check, record, states};
+pub use replay::replay;
 pub use report::{ReportArgs, report};
 pub use run::run;
 

@@ -9,7 +9,8 @@ use clap::Args;
 use statewalk_campaign::{Cause, Evidence, RecordedTarget, Triage};
 use statewalk_runner::{Failure, Target};
 
-use super::one_pass::{Stored, converse};
+use super::errand::converse;
+use super::stored::Stored;
 use crate::cli::ReplayArgs;
 use crate::native::plan::Plan;
 use crate::native::{self, Ending, Job, Played, Stack, is_error};
@@ -18,6 +19,8 @@ use crate::protocol::{Message, Steps, Task};
 use crate::units;
 use crate::worker::DEPENDENCE_LABEL;
 
+/// What a native replay said of the steps that a finding had then.
+pub(super) const RECORD: &str = "native.json";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
@@ -114,7 +117,8 @@ pub(super) fn replay(
         show(&format!("\n{verdict} natively: {detail}"));
         // What another build or another conversation does says nothing of the finding.
         if args.target.is_empty() && file.ends_with("conversation") {
-            record(file, reproduced, &detail);
+            let is_cut_short = failure.is_none() && matches!(played.ending, Ending::Stuck(_));
+            record(file, reproduced, &detail, is_cut_short);
         }
     }
     match (failure, played.ending) {
@@ -161,8 +165,12 @@ fn judge(
     })
 }
 
-fn record(conversation: &Path, reproduced: bool, detail: &str) {
-    let file = conversation.with_file_name("native.json");
+/// A play that `is_cut_short` is no evidence against an earlier one.
+fn record(conversation: &Path, reproduced: bool, detail: &str, is_cut_short: bool) {
+    let file = conversation.with_file_name(RECORD);
+    if is_cut_short && file.exists() {
+        return;
+    }
     let partial = file.with_file_name(format!(".partial-native-{}", std::process::id()));
     let text = serde_json::json!({ "format": 1, "reproduced": reproduced, "detail": detail });
     let written =

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use statewalk_campaign::{Campaign, Cause, printable_line};
 use statewalk_conversation::{MAX_FILES, SeedFormat, read_seeds};
 
-use super::one_pass::{Stored, converse};
+use super::errand::converse;
+use super::stored::Stored;
 use crate::cli::ReplayArgs;
 use crate::ignore::Ignored;
 use crate::output::{self, quoted};

@@ -1,16 +1,18 @@
 //! `run`: gathers the inputs, and hands them to the supervisor.
 
 use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use statewalk_campaign::{Campaign, RecordedTarget};
-use statewalk_conversation::{Step, read_dictionary};
+use statewalk_conversation::{ImportOptions, RawFiles, Step, read_dictionary};
+use statewalk_search::split_session;
 
 use super::inputs;
 use crate::cli::RunArgs;
 use crate::output::{self, quoted};
-use crate::protocol::Fuzz;
+use crate::protocol::{Fuzz, Seed, Steps};
 use crate::supervisor::Supervisor;
 
 pub fn run(args: &RunArgs) -> Result<bool> {
@@ -22,12 +24,10 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let start = Instant::now();
     let target = args.options.target(&args.target)?;
     inputs::refuse_script(&target)?;
-    let mut seeds: Vec<_> =
-        inputs::all_seeds(&args.seeds, &args.split.options(Some(&target)), &args.peer_input)?
-            .into_iter()
-            .map(|s| s.steps)
-            .collect();
-    let prefix = args.prefix.as_deref().map(prefix).transpose()?;
+    let reading = args.split.options(Some(&target));
+    let seeds = inputs::all_seeds(&args.seeds, &reading, &args.peer_input)?;
+    let mut seeds: Vec<_> = seeds.into_iter().map(|seed| seed.steps).collect();
+    let prefix = args.prefix.as_deref().map(|path| prefix(path, &reading)).transpose()?;
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {
         let tokens = read_dictionary(path)?;
@@ -61,22 +61,20 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, start)?.run(args.time)
 }
 
-fn prefix(path: &std::path::Path) -> Result<crate::protocol::Steps> {
-    let mut found = inputs::seeds(&[path.into()])?;
-    let (name, count) = (crate::output::quoted(path), found.len());
-    match found.pop() {
-        Some(mut only) if count == 1 => {
-            let steps = &mut only.steps.0.steps;
-            // A login of several lines is a step for each, as it is in the seeds.
-            if let [Step::Send { connection: 0, bytes }] = &steps[..]
-                && let Some(parts) = statewalk_search::split_session(bytes)
-            {
-                *steps = parts.into_iter().map(Step::send).collect();
-            }
-            Ok(only.steps)
-        }
-        _ => anyhow::bail!(
-            "--prefix takes one conversation, and {name} holds {count}; name a file with one"
-        ),
+/// It is cut and mended as the seeds are, or those that start with it would get it twice.
+fn prefix(path: &Path, options: &ImportOptions) -> Result<Steps> {
+    let mut options = options.clone();
+    options.raw = RawFiles::Cut;
+    let mut found = inputs::seeds_with(&[path.into()], &options)?;
+    let (name, count) = (quoted(path), found.len());
+    let Some(Seed { steps: mut only, .. }) = found.pop().filter(|_| count == 1) else {
+        bail!("--prefix takes one conversation, and {name} holds {count}; name a file with one");
+    };
+    // The search cuts a raw seed where no rule did.
+    if let (None, [Step::Send { connection: 0, bytes }]) = (&options.split, &only.0.steps[..])
+        && let Some(parts) = split_session(bytes)
+    {
+        only.0.steps = parts.into_iter().map(Step::send).collect();
     }
+    Ok(only)
 }

@@ -1,4 +1,4 @@
-//! Small pieces of markup. Text that is not ours enters a page only through the first two.
+//! Small pieces of markup. Text that is not ours enters a page only through the first three.
 
 use statewalk_campaign::{printable, printable_line};
 
@@ -12,7 +12,8 @@ pub fn block(text: &str) -> String {
     escape(&printable(text.as_bytes()))
 }
 
-fn escape(text: &str) -> String {
+/// For text that is printable already.
+pub fn escape(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     text.replace('"', "&quot;").replace('\'', "&#39;")
 }

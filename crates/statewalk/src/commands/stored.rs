@@ -1,0 +1,110 @@
+//! Conversations on disk, together with the target that they were saved for.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use statewalk_campaign::{Campaign, Cause, RecordedTarget};
+use statewalk_conversation::{ImportOptions, Step, read_conversation};
+use statewalk_runner::Target;
+
+use super::{inputs, sources};
+use crate::cli::TargetOptions;
+use crate::output::{self, quoted};
+use crate::protocol::{Seed, Steps};
+
+/// A conversation file, with what it is played against and the cause that it was saved for.
+pub(super) struct Stored {
+    pub steps: Steps,
+    pub target: Target,
+    pub expected: Option<Cause>,
+}
+
+impl Stored {
+    pub fn read(file: &Path, command: &[OsString], options: &TargetOptions) -> Result<Self> {
+        // Any file reads as one message, so this one would seem to show that the bug is fixed.
+        if let Some(folder) = Campaign::finding_described_by(file) {
+            bail!("{} is no conversation; name its finding, {}", quoted(file), quoted(folder));
+        }
+        let steps = Steps(read_conversation(file)?);
+        let mut target = choose_target(Campaign::target_of(file)?, command, file)?;
+        // Literal bytes replay where the peer is not installed.
+        target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
+        Ok(Self { steps, target: options.apply(target)?, expected: Campaign::cause_of(file)? })
+    }
+}
+
+/// The conversations in files, folders, findings and campaigns, and what they are played against.
+pub(super) struct Corpus {
+    pub seeds: Vec<Seed>,
+    /// The user's options are yet to be applied.
+    pub target: Target,
+}
+
+impl Corpus {
+    /// Without a `command`, the target is the first that is recorded with any of them.
+    pub fn read(paths: &[PathBuf], command: &[OsString]) -> Result<Self> {
+        let first = paths.first().context("name a campaign, or give conversations with -i")?;
+        let (mut seeds, mut recorded) = (Vec::new(), None);
+        for path in paths {
+            if let Some(saved) = Campaign::read_corpus(path)? {
+                seeds.extend(saved.files.into_iter().filter_map(|file| {
+                    Some(Seed { name: quoted(&file), steps: inputs::entries([file]).next()? })
+                }));
+                recorded = recorded.or(saved.target);
+                continue;
+            }
+            sources::read(path, &ImportOptions::default(), false, |source| {
+                // A pipe is in no folder.
+                if recorded.is_none() && source.file.is_file() {
+                    recorded = Campaign::target_of(source.file)?;
+                }
+                seeds.push(inputs::named(source));
+                Ok(())
+            })?;
+        }
+        Ok(Self { seeds, target: choose_target(recorded, command, first)? })
+    }
+
+    pub fn steps(&self) -> Vec<Steps> {
+        self.seeds.iter().map(|seed| seed.steps.clone()).collect()
+    }
+}
+
+/// The target for the conversations at `path`: `command` if there is one, or the recorded one.
+fn choose_target(
+    recorded: Option<RecordedTarget>,
+    command: &[OsString],
+    path: &Path,
+) -> Result<Target> {
+    let lost = "cannot find the current folder";
+    let recorded = recorded.map(|record| record.restore()).transpose().context(lost)?;
+    if !command.is_empty() {
+        let mut target = Target::new(command.into()).context(lost)?;
+        // Another build of the same server, which needs the same settings.
+        if let Some(recorded) = recorded {
+            target.seed = recorded.seed;
+            target.listen = recorded.listen;
+            target.limits = recorded.limits;
+            target.variables = recorded.variables;
+            target.responses = recorded.responses;
+            target.role = recorded.role;
+            target.peer = recorded.peer;
+            target.files = recorded.files;
+            if recorded.is_user_chosen {
+                (target.user, target.group) = (recorded.user, recorded.group);
+            }
+        }
+        return Ok(target);
+    }
+    let Some(recorded) = recorded else {
+        bail!("no target is recorded with {}; add `-- TARGET`", quoted(path));
+    };
+    let words: Vec<_> = recorded.command.iter().map(quoted).collect();
+    let folder = quoted(&recorded.directory);
+    if !recorded.directory.is_dir() {
+        bail!("the target ran in {folder}, which is not here; add `-- TARGET`");
+    }
+    output::note_once(&format!("target: {} (in {folder})", words.join(" ")));
+    Ok(recorded)
+}
