@@ -1,6 +1,6 @@
 //! The campaign folder. A reader sees every file and every finding whole or not at all.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{ErrorKind, Write};
@@ -29,6 +29,8 @@ const ORIGINAL: &str = "original";
 const ORIGINAL_EDITS: &str = "original-edits";
 const REPORT: &str = "report.txt";
 const CAUSE: &str = "cause.json";
+const RECORDS: [&str; 5] = [MARKER, STATUS, TARGET, STATE_MACHINE, STATE_TREE];
+const STEPS: [&str; 4] = [CONVERSATION, EDITS, ORIGINAL, ORIGINAL_EDITS];
 const DESCRIPTIONS: [&str; 6] =
     [REPORT, CAUSE, TARGET, "transcript.txt", "replay.py", "native.json"];
 /// Where a file and a finding are written before they get their names. The lock allows one writer.
@@ -61,6 +63,9 @@ pub struct Campaign {
 }
 
 impl Campaign {
+    /// How far below a named folder findings are looked for. This also ends a loop of links.
+    pub const DEEPEST: usize = 8;
+
     /// Opens the campaign in `path`, or begins one if the folder is new or empty.
     pub fn open(path: &Path) -> Result<Self, Error> {
         fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
@@ -179,20 +184,49 @@ impl Campaign {
         record.exists().then(|| read_json(&record)).transpose()
     }
 
-    /// The causes in a finding's folder, a folder of such folders, or a campaign.
+    /// The causes in a finding's folder, a campaign, or the folders below `folder`.
     pub fn causes_in(folder: &Path) -> Result<Vec<Cause>, Error> {
-        if let Some(cause) = Self::cause_of(&folder.join(CONVERSATION))? {
-            return Ok(vec![cause]);
+        let (mut causes, mut seen) = (Vec::new(), HashSet::new());
+        let mut waiting = VecDeque::from([(folder.to_path_buf(), 0)]);
+        while let Some((folder, depth)) = waiting.pop_front() {
+            if !seen.insert(fs::canonicalize(&folder).map_err(Error::io("find", &folder))?) {
+                continue;
+            }
+            if let Some(cause) = Self::cause_of(&folder.join(CONVERSATION))? {
+                causes.push(cause);
+            } else if depth <= Self::DEEPEST {
+                let members = list(&Self::findings_folder(&folder)?.unwrap_or(folder))?;
+                let below = members.into_iter().filter(|path| path.is_dir() && !is_hidden(path));
+                waiting.extend(below.map(|path| (path, depth + 1)));
+            }
         }
-        let findings = Self::findings_folder(folder)?.unwrap_or_else(|| folder.into());
-        Ok(findings_in(&findings)?.into_iter().map(|finding| finding.cause).collect())
+        Ok(causes)
+    }
+
+    /// Whether writing `file` would change what a campaign or a finding is made of.
+    pub fn owns(file: &Path) -> bool {
+        let has_place = |file: &Path| {
+            let folder = file.parent().and_then(|folder| folder.canonicalize().ok());
+            let Some(folder) = folder else { return false };
+            let is_among = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
+            let holds_entries = (folder.ends_with(CORPUS) || folder.ends_with(FATAL))
+                && folder.with_file_name(MARKER).exists();
+            (holds_entries && file.exists())
+                || (is_among(&RECORDS) && folder.join(MARKER).exists())
+                || ((is_among(&STEPS) || is_among(&DESCRIPTIONS)) && folder.join(CAUSE).exists())
+        };
+        // A link is written through, so both of its ends count.
+        [std::path::absolute(file), file.canonicalize()].iter().flatten().any(|end| has_place(end))
+    }
+
+    /// The folder of a campaign, if `file` is one of those there that hold no steps.
+    pub fn described_by(file: &Path) -> Option<&Path> {
+        described_by(file, &RECORDS, MARKER)
     }
 
     /// The folder of a finding, if `file` is one of those there that hold no steps.
     pub fn finding_described_by(file: &Path) -> Option<&Path> {
-        let describes = DESCRIPTIONS.iter().any(|name| file.ends_with(name));
-        let folder = file.parent().filter(|folder| describes && folder.join(CAUSE).exists())?;
-        Some(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })
+        described_by(file, &DESCRIPTIONS, CAUSE)
     }
 
     /// The files of the corpus, oldest first.
@@ -301,6 +335,17 @@ impl Campaign {
     }
 }
 
+/// The folder of `file`, if that has one of `names` and lies beside `marker`.
+fn described_by<'a>(file: &'a Path, names: &[&str], marker: &str) -> Option<&'a Path> {
+    let describes = names.iter().any(|name| file.ends_with(name));
+    let folder = file.parent().filter(|folder| describes && folder.join(marker).exists())?;
+    Some(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
 /// The files of a finding that depend on its steps.
 fn files_of<'a>(
     finding: &'a Finding,
@@ -341,12 +386,8 @@ fn check_format(path: &Path) -> Result<(), Error> {
 }
 
 fn read_findings(path: &Path) -> Result<Vec<FindingSummary>, Error> {
-    findings_in(&path.join(FINDINGS))
-}
-
-fn findings_in(path: &Path) -> Result<Vec<FindingSummary>, Error> {
     let mut findings = Vec::new();
-    for folder in list(path)? {
+    for folder in list(&path.join(FINDINGS))? {
         // People keep notes among their findings, and rename them.
         if let (true, Some(name)) = (folder.join(CAUSE).exists(), folder.file_name()) {
             let cause = read_json(&folder.join(CAUSE))?;

@@ -37,13 +37,23 @@ impl IgnoreOptions {
     }
 }
 
+/// Whether `--ignore` would read `path`, or try to, rather than take it for a name.
+pub fn is_read(path: &Path) -> bool {
+    if path.is_dir() { !matches!(ids_in(path), Ok(None)) } else { path.exists() }
+}
+
+fn ids_in(folder: &Path) -> Result<Option<Vec<String>>> {
+    let causes = Campaign::causes_in(folder)?;
+    // A folder that has nothing to do with findings may just share its name with a function.
+    let is_meant = !causes.is_empty() || Campaign::findings_folder(folder)?.is_some();
+    Ok(is_meant.then(|| causes.iter().map(Cause::id).collect()))
+}
+
 fn names(value: &str) -> Result<Vec<String>> {
     let path = Path::new(value);
     if path.is_dir() {
-        let causes = Campaign::causes_in(path)?;
-        // A folder that has nothing to do with findings may just share its name with a function.
-        if !causes.is_empty() || Campaign::findings_folder(path)?.is_some() {
-            return Ok(causes.iter().map(Cause::id).collect());
+        if let Some(ids) = ids_in(path)? {
+            return Ok(ids);
         }
     } else if path.exists() {
         return Ok(read_names(path)?);

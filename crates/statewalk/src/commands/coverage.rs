@@ -20,7 +20,7 @@ use crate::protocol::{Message, Steps, Task};
 
 #[derive(Args)]
 pub struct CoverageArgs {
-    /// The campaign folder [default: statewalk-out, unless there is -i]
+    /// The campaign folder, or a part of it [default: statewalk-out, unless there is -i]
     out: Option<PathBuf>,
     /// Play these conversations: a file, a folder of them, a finding or a campaign folder
     #[arg(short = 'i', long = "seeds", value_name = "CORPUS")]
@@ -82,6 +82,7 @@ pub fn coverage(args: &CoverageArgs) -> Result<()> {
 fn read_inputs(args: &CoverageArgs) -> Result<(Vec<Steps>, Target)> {
     let out = args.out.clone().or_else(|| args.corpus.is_empty().then(|| DEFAULT_OUT.into()));
     if let Some(out) = &out
+        && !(args.out.is_some() && out.exists())
         && Campaign::read_corpus(out)?.is_none()
     {
         bail!("{} holds no campaign; name one, or give conversations with -i", quoted(out));

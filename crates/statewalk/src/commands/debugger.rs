@@ -33,7 +33,12 @@ impl DebuggerOptions {
         if self.is_wanted() && is_collection(played) {
             bail!("--gdb and --core take one finding or file; name one in {}", quoted(played));
         }
-        self.core.as_deref().map_or(Ok(()), destination::check)
+        let Some(core) = &self.core else { return Ok(()) };
+        destination::check(core)?;
+        if core.canonicalize().is_ok_and(|core| played.canonicalize().is_ok_and(|it| it == core)) {
+            bail!("{} is what is played; name another file to write", quoted(core));
+        }
+        Ok(())
     }
 
     fn is_wanted(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use statewalk_campaign::Campaign;
 
 use crate::output::quoted;
 
@@ -13,5 +14,15 @@ pub fn check(path: &Path) -> Result<()> {
     if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
         bail!("cannot write {}, as there is no folder {}", quoted(path), quoted(folder));
     }
+    spare_campaigns(path)
+}
+
+/// A finding can stand for days of work, and a slip of the shell's completion would end it.
+pub fn spare_campaigns(path: &Path) -> Result<()> {
+    ensure!(
+        !Campaign::owns(path),
+        "{} is part of a campaign or a finding; name another file to write",
+        quoted(path)
+    );
     Ok(())
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use statewalk_campaign::{Evidence, Triage};
 use statewalk_runner::Failure;
 
-use super::native::rehearse;
+use super::native::{judge, rehearse};
 use super::stored::Corpus;
 use crate::cli::ReplayArgs;
 use crate::ignore::Ignored;
@@ -25,16 +25,17 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
     let all = seeds.iter().map(|seed| seed.steps.clone());
     let mut plans =
         rehearse(&target, [Steps(Default::default())].into_iter().chain(all).collect())?;
-    let baseline = match check(&args.native.job(&target, plans.remove(0).0.start_only()))? {
+    let mut triage = Triage::new(&target.directory);
+    let start = args.native.job(&target, plans.remove(0).0.start_only());
+    let baseline = match check(start, &mut triage, false)? {
         Ok(leaks) => leaks,
         Err(why) => bail!("the target cannot be checked for leaks: {why}"),
     };
-    let mut triage = Triage::new(&target.directory);
     let (mut seen, mut found, mut checked) = (HashSet::new(), 0, 0);
     for (seed, (plan, cause)) in seeds.iter().zip(plans) {
         let leaks = match cause {
             Some(cause) => Err(format!("it ends in {cause}")),
-            None => check(&args.native.job(&target, plan))?,
+            None => check(args.native.job(&target, plan), &mut triage, true)?,
         };
         let skip = |why: &String| output::warning(&format!("{} is not checked: {why}", seed.name));
         let Ok(leaks) = leaks.inspect_err(skip) else { continue };
@@ -64,12 +65,17 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
 }
 
 /// The direct leaks, or why the play gave no answer.
-fn check(job: &Job) -> Result<Result<Leaks, String>> {
-    let played = native::play(job)?;
+fn check(job: Job, triage: &mut Triage, has_steps: bool) -> Result<Result<Leaks, String>> {
+    let played = native::play(&job)?;
     match played.ending {
         Ending::Completed => {}
         Ending::Stuck(why) => return Ok(Err(why)),
-        _ => return Ok(Err("it fails natively; replay it without --leaks".into())),
+        _ => {
+            let failure = judge(&played, None, triage);
+            let cause = failure.map_or("a hang".into(), |(cause, _)| cause.to_string());
+            let advice = if has_steps { advice(job)? } else { " with no conversation" };
+            return Ok(Err(format!("it ends natively in {cause}{advice}")));
+        }
     }
     let mut leaks = Leaks::new();
     for report in played.reports.iter().map(|report| String::from_utf8_lossy(report)) {
@@ -88,4 +94,14 @@ fn check(job: &Job) -> Result<Result<Leaks, String>> {
         }
     }
     Ok(Ok(leaks))
+}
+
+/// How to see the failure of `job` again. Only a check for leaks closes the connections at the end.
+fn advice(job: Job) -> Result<&'static str> {
+    Ok(match native::play(&Job { checks_leaks: false, ..job })?.ending {
+        Ending::Completed => {
+            " once its connections close; append the step `close`, and replay it without --leaks"
+        }
+        _ => "; replay it with --native and without --leaks",
+    })
 }

@@ -51,10 +51,16 @@ fn one(args: &MinimizeArgs) -> Result<()> {
             ensure!(!out.exists(), "{} exists; name a new file with -o", quoted(out));
             destination::check(out)?;
         }
-        None => ensure!(
-            args.input.is_dir() && expected.is_some(),
-            "only a finding's folder is changed in place; name a new file with -o"
-        ),
+        None => {
+            ensure!(
+                args.input.is_dir() && expected.is_some(),
+                "only a finding's folder is changed in place; name a new file with -o"
+            );
+            ensure!(
+                is_recorded(&target, &file)?,
+                "a finding is changed in place only with its own target; name a new file with -o"
+            );
+        }
     }
     let before = steps.0.clone();
     let task = Task::Minimize { steps, expected, runs: args.runs };
@@ -83,7 +89,25 @@ fn one(args: &MinimizeArgs) -> Result<()> {
     Ok(())
 }
 
+/// Whether a `replay.py` that is written for `target` would agree with the record beside `file`.
+fn is_recorded(target: &Target, file: &Path) -> Result<bool> {
+    let Some(record) = Campaign::target_of(file)? else { return Ok(true) };
+    let recorded = record.restore().context("cannot find the current folder")?;
+    Ok(recorded.command == target.command
+        && recorded.directory == target.directory
+        && recorded.listen == target.listen
+        && recorded.role == target.role)
+}
+
 fn corpus(args: &MinimizeArgs) -> Result<()> {
+    // Two bugs can share all their edges, and a choice by coverage would drop one.
+    ensure!(
+        Campaign::read_corpus(&args.input)?.is_some()
+            || Campaign::causes_in(&args.input)?.is_empty(),
+        "{} holds findings, and a choice by coverage could drop a bug; \
+         minimize each finding's folder by itself",
+        quoted(&args.input)
+    );
     let out = args.out.as_ref().context("name a new folder for the smaller corpus with -o")?;
     let is_free = match fs::read_dir(out) {
         Ok(mut members) => members.next().is_none(),

@@ -134,7 +134,7 @@ pub(super) fn replay(
 }
 
 /// The cause and the report.
-fn judge(
+pub(super) fn judge(
     played: &Played,
     emulated: Option<&Cause>,
     triage: &mut Triage,

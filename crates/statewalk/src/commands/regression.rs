@@ -15,8 +15,8 @@ use crate::output::{self, quoted};
 use crate::protocol::{Message, Task};
 use crate::units::{counted, grouped};
 
-/// How far below the named folder conversations are looked for. This also ends a loop of links.
-const DEEPEST: usize = 8;
+/// As deep as `--ignore` looks, so that a folder which is played can also be ignored.
+const DEEPEST: usize = Campaign::DEEPEST;
 
 /// Whether `path` is a folder, and not that of one finding.
 pub fn is_collection(path: &Path) -> bool {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use statewalk_campaign::Overview;
 
+use super::destination;
 use crate::cli::DEFAULT_OUT;
 use crate::output::{self, quoted};
 
@@ -59,6 +60,7 @@ pub fn report(args: &ReportArgs) -> Result<()> {
         return Ok(());
     }
     let file = args.output.clone().unwrap_or_else(|| args.out.join(default_name));
+    destination::spare_campaigns(&file)?;
     if let Err(cause) = fs::write(&file, text) {
         anyhow::bail!("cannot write {}: {cause}; name another file with -o", quoted(&file));
     }

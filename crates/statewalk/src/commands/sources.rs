@@ -29,6 +29,7 @@ pub fn read(
     with_failures: bool,
     mut each: impl FnMut(Source) -> Result<()>,
 ) -> Result<()> {
+    refuse_description(path)?;
     let files = files(path, with_failures)?;
     let size = |file: &PathBuf| file.metadata().map_or(0, |file| file.len());
     let mut progress = Progress::new(files.iter().flatten().map(size).sum());
@@ -63,6 +64,17 @@ pub fn read(
         (0, 0) => output::warning(&format!("{} holds no seeds", quoted(path))),
         (0, _) => bail!("no seed in {} can be read; mend them, or drop it", quoted(path)),
         _ => {}
+    }
+    Ok(())
+}
+
+/// Any file reads as one message, so a report would seem to show that its bug is fixed.
+pub fn refuse_description(file: &Path) -> Result<()> {
+    if let Some(folder) = Campaign::finding_described_by(file) {
+        bail!("{} is no conversation; name its finding, {}", quoted(file), quoted(folder));
+    }
+    if let Some(folder) = Campaign::described_by(file) {
+        bail!("{} is no conversation; name its campaign, {}", quoted(file), quoted(folder));
     }
     Ok(())
 }

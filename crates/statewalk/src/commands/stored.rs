@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use statewalk_campaign::{Campaign, Cause, RecordedTarget};
-use statewalk_conversation::{ImportOptions, Step, read_conversation};
+use statewalk_conversation::{
+    Conversation, ImportOptions, RawFiles, Report, SeedFormat, Step, import_file, read_conversation,
+};
 use statewalk_runner::Target;
 
 use super::{inputs, sources};
@@ -22,11 +24,9 @@ pub(super) struct Stored {
 
 impl Stored {
     pub fn read(file: &Path, command: &[OsString], options: &TargetOptions) -> Result<Self> {
-        // Any file reads as one message, so this one would seem to show that the bug is fixed.
-        if let Some(folder) = Campaign::finding_described_by(file) {
-            bail!("{} is no conversation; name its finding, {}", quoted(file), quoted(folder));
-        }
+        sources::refuse_description(file)?;
         let steps = Steps(read_conversation(file)?);
+        note_if_uncut(file, &steps.0);
         let mut target = choose_target(Campaign::target_of(file)?, command, file)?;
         // Literal bytes replay where the peer is not installed.
         target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
@@ -46,6 +46,7 @@ impl Corpus {
     pub fn read(paths: &[PathBuf], command: &[OsString]) -> Result<Self> {
         let first = paths.first().context("name a campaign, or give conversations with -i")?;
         let (mut seeds, mut recorded) = (Vec::new(), None);
+        let mut is_noted = false;
         for path in paths {
             if let Some(saved) = Campaign::read_corpus(path)? {
                 seeds.extend(saved.files.into_iter().filter_map(|file| {
@@ -59,6 +60,10 @@ impl Corpus {
                 if recorded.is_none() && source.file.is_file() {
                     recorded = Campaign::target_of(source.file)?;
                 }
+                // One note stands for a whole folder of such files.
+                if !is_noted && source.found.format == SeedFormat::Message {
+                    is_noted = note_if_uncut(source.file, &source.found.conversation);
+                }
                 seeds.push(inputs::named(source));
                 Ok(())
             })?;
@@ -69,6 +74,31 @@ impl Corpus {
     pub fn steps(&self) -> Vec<Steps> {
         self.seeds.iter().map(|seed| seed.steps.clone()).collect()
     }
+}
+
+/// Says so, and returns true, if `file` is `played` as one message where `import` finds several.
+fn note_if_uncut(file: &Path, played: &Conversation) -> bool {
+    // A pipe cannot be read again.
+    if played.steps.len() != 1 || !file.is_file() {
+        return false;
+    }
+    let mut options = ImportOptions::default();
+    options.raw = RawFiles::Cut;
+    let mut count = 0;
+    // It has been read once, and a failure now costs only the note.
+    let _ = import_file(file, &options, &mut |report| {
+        if let Report::Found(found) = report {
+            count = found.conversation.steps.iter().filter_map(Step::message).count();
+        }
+    });
+    if count > 1 {
+        let name = quoted(file);
+        output::note_once(&format!(
+            "note: {name} is a raw file, so it is played as one message; \
+             `statewalk import {name} -o seeds` cuts it into {count}"
+        ));
+    }
+    count > 1
 }
 
 /// The target for the conversations at `path`: `command` if there is one, or the recorded one.

@@ -14,6 +14,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{self, MAIN_COMMAND};
+use crate::ignore;
 use crate::output::{self, quoted};
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -188,7 +189,9 @@ fn rebase(arg: &Arg, text: &str, folder: &Path) -> OsString {
             both.push(locate(host));
             both
         }
-        _ if is_path(arg) || may_be_file && locate(text).is_file() => locate(text).into(),
+        _ if is_path(arg) || may_be_file && !text.is_empty() && ignore::is_read(&locate(text)) => {
+            locate(text).into()
+        }
         _ => text.into(),
     }
 }
