@@ -3,8 +3,11 @@
 // A puzzle starts with comments that tell the test harness what to expect:
 //
 //     expect: KIND in FUNCTION   the finding, or `none`
-//     runs: N                    the budget, starting from no seed
+//     runs: N                    the budget
+//     seed: STEP; STEP           optional, and may be repeated: without one it starts from none
+//     options: OPTIONS           optional, for `statewalk run`
 //     needs: TECHNIQUE           optional: without it, ten times the runs do not solve it
+//     depends: TEXT              optional: what the report says that it depends on, or `nothing`
 //     sanitizer: NAME            optional, as for `statewalk build`
 //     flags: FLAGS               optional, for the compiler
 //     peer: COMMAND              optional: `./plain` is the puzzle built by plain clang. From a
@@ -68,4 +71,12 @@ __attribute__((noreturn)) static inline void serve(handler *handle) {
 
 static inline int starts_with(const char *message, const char *word) {
     return strncmp(message, word, strlen(word)) == 0;
+}
+
+// FNV-1a. Checking a message by its hash tells the search nothing of what it should be.
+static inline uint32_t hash_of(const char *bytes, size_t length) {
+    uint32_t hash = 2166136261;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (uint8_t)bytes[i]) * 16777619;
+    return hash;
 }

@@ -5,14 +5,18 @@ use std::str::FromStr;
 
 use crate::quoting::unquote;
 use crate::text::{decode, excerpt, is_blank, lines, number, take};
-use crate::{Connection, Conversation, Edit, ParseError, Splice, Step, escape};
+use crate::{
+    Connection, Conversation, Edit, MAX_REFERENCE_BYTES, ParseError, Reference, Splice, Step,
+    escape,
+};
 
 /// The most steps that a conversation may have.
 pub const MAX_STEPS: usize = 10_000;
 /// The most bytes that a message may have.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
-const VERSION: u32 = 1;
+/// The newest. A file has the oldest version that holds its steps.
+const VERSION: u32 = 2;
 
 impl Conversation {
     /// Reads the content of a conversation file. [`Display`](fmt::Display) writes one.
@@ -57,12 +61,12 @@ fn after_word<'a>(text: &'a [u8], expected: &str) -> Option<&'a [u8]> {
 fn check_header(header: &[u8]) -> Result<(), String> {
     let (digits, rest) = take(after_name(header).unwrap_or_default(), u8::is_ascii_digit);
     match number::<u32>(digits) {
-        Some(VERSION) if is_blank(rest) => Ok(()),
+        Some(1..=VERSION) if is_blank(rest) => Ok(()),
         Some(version) if version > VERSION => Err(format!(
             "this is version {version} of the conversation format, and this statewalk reads \
-             version {VERSION}; install a newer statewalk"
+             up to version {VERSION}; install a newer statewalk"
         )),
-        _ => Err(format!("a conversation must start with `statewalk conversation {VERSION}`")),
+        _ => Err("a conversation must start with `statewalk conversation 1`".into()),
     }
 }
 
@@ -95,9 +99,25 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             let (unit, rest) = take(rest, u8::is_ascii_alphabetic);
             (Step::Wait { milliseconds: milliseconds(digits, unit)? }, rest)
         }
+        b"stall" => {
+            let (room, rest) = match after_word(rest, "after") {
+                Some(rest) => count(rest, "stall after 100")?,
+                None => (0, rest),
+            };
+            (Step::Stall { connection: connection()?, room }, rest)
+        }
+        b"resume" => (Step::Resume { connection: connection()? }, rest),
+        b"together" => (Step::Together, arguments),
+        b"order" => count(arguments, "order 7").map(|(order, rest)| (Step::Order(order), rest))?,
+        b"fail" => match count(arguments, "fail 3")? {
+            (0, _) => return Err("calls count from 1, as in `fail 1`".into()),
+            (call, rest) => (Step::Fail(call), rest),
+        },
+        b"refer" => reference(arguments)?,
         _ => {
             return Err(format!(
-                "{} is no step; use send, open, shutdown, close, listen, wait, forward or input",
+                "{} is no step; use send, open, shutdown, close, listen, wait, stall, resume, \
+                 together, order, fail, refer, forward or input",
                 excerpt(line)
             ));
         }
@@ -121,6 +141,24 @@ fn port(text: &[u8]) -> Result<(Option<u16>, &[u8]), String> {
     let Some(rest) = after_word(text, "port") else { return Ok((None, text)) };
     let (digits, rest) = take(rest, u8::is_ascii_digit);
     Ok((Some(number(digits).ok_or("a port is a number up to 65535, as in `port 2121`")?), rest))
+}
+
+fn count<'a>(text: &'a [u8], example: &str) -> Result<(u32, &'a [u8]), String> {
+    let (digits, rest) = take(text, u8::is_ascii_digit);
+    let advice = || format!("this needs a whole number up to {}, as in `{example}`", u32::MAX);
+    Ok((number(digits).ok_or_else(advice)?, rest))
+}
+
+fn reference(text: &[u8]) -> Result<(Step, &[u8]), String> {
+    let (name, rest) = message(text)?;
+    let rest = after_word(rest, "after").ok_or(r#"write it as `refer "NAME" after "TEXT"`"#)?;
+    let (after, rest) = message(rest)?;
+    if name.is_empty() || name.len().max(after.len()) > MAX_REFERENCE_BYTES {
+        return Err(format!(
+            "a name needs 1 to {MAX_REFERENCE_BYTES} bytes, and the text before its value no more"
+        ));
+    }
+    Ok((Step::Refer(Box::new(Reference { name, after })), rest))
 }
 
 fn edit(mut text: &[u8]) -> Result<(Edit, &[u8]), String> {
@@ -185,7 +223,11 @@ impl FromStr for Conversation {
 /// The whole file, with its header and a final newline.
 impl fmt::Display for Conversation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(out, "statewalk conversation {VERSION}")?;
+        let is_newer = |step: &Step| {
+            step.is_modifier() || matches!(step, Step::Stall { .. } | Step::Resume { .. })
+        };
+        let version = if self.steps.iter().any(is_newer) { VERSION } else { 1 };
+        writeln!(out, "statewalk conversation {version}")?;
         self.steps.iter().try_for_each(|step| writeln!(out, "{step}"))
     }
 }
@@ -205,6 +247,15 @@ impl fmt::Display for Step {
             Self::Forward(_) => ("forward", 0, None),
             Self::Input(_) => ("input", 0, None),
             Self::EndInput => ("input end", 0, None),
+            Self::Stall { connection, .. } => ("stall", connection, None),
+            Self::Resume { connection } => ("resume", connection, None),
+            Self::Together => ("together", 0, None),
+            Self::Order(order) => return write!(out, "order {order}"),
+            Self::Fail(call) => return write!(out, "fail {call}"),
+            Self::Refer(ref reference) => {
+                let [name, after] = [&reference.name, &reference.after].map(|text| escape(text));
+                return write!(out, "refer \"{name}\" after \"{after}\"");
+            }
         };
         out.write_str(verb)?;
         if connection != 0 {
@@ -212,6 +263,9 @@ impl fmt::Display for Step {
         }
         if let Some(port) = port {
             write!(out, " port {port}")?;
+        }
+        if let Self::Stall { room: room @ 1.., .. } = self {
+            write!(out, " after {room}")?;
         }
         if let Self::Forward(Edit::Splices(splices)) = self {
             for Splice { range, bytes } in splices {

@@ -10,6 +10,7 @@ mod names;
 mod protocol;
 mod quoting;
 mod raw;
+mod reference;
 mod replayable;
 mod seeds;
 mod split;
@@ -27,6 +28,7 @@ pub use import::{
 pub use names::{MAX_NAMES, parse_names, read_names};
 pub use protocol::{Carrier, Protocol, UnknownProtocol};
 pub use quoting::escape;
+pub use reference::{Heard, MAX_REFERENCE_BYTES, Reference};
 pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_seeds};
 pub use split::{LengthField, Pieces, Split};
 pub use step::{Connection, Conversation, FIRST_REVERSED, Step};

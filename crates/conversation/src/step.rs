@@ -1,6 +1,6 @@
 //! What the fuzzer does to a target, in order.
 
-use crate::Edit;
+use crate::{Edit, Reference};
 
 /// Names one of the fuzzer's connections. Most conversations use only connection 0.
 pub type Connection = u8;
@@ -55,6 +55,26 @@ pub enum Step {
     Input(Vec<u8>),
     /// Closes the peer's standard input.
     EndInput,
+    /// Stops reading a stream, so that the target's writes to it fall short and then block.
+    Stall {
+        /// Which one.
+        connection: Connection,
+        /// The bytes that the target can still send.
+        room: u32,
+    },
+    /// Reads a stalled stream again.
+    Resume {
+        /// Which one.
+        connection: Connection,
+    },
+    /// The target does not run after the next step, which so arrives with the one after it.
+    Together,
+    /// Threads take short turns in the next step, in the order that this number stands for.
+    Order(u32),
+    /// Of the next step's system calls that can fail, this one does. They count from 1.
+    Fail(u32),
+    /// From now on, some bytes in messages stand for what the target has last issued.
+    Refer(Box<Reference>),
 }
 
 impl Step {
@@ -89,6 +109,11 @@ impl Step {
             }
             _ => None,
         }
+    }
+
+    /// Whether it only says how later steps are played. The target does not run.
+    pub fn is_modifier(&self) -> bool {
+        matches!(self, Self::Together | Self::Order(_) | Self::Fail(_) | Self::Refer(_))
     }
 
     /// Whether it needs a peer or a harness.

@@ -77,7 +77,7 @@ fn errors_name_the_line_and_the_cause() {
 #[test]
 fn the_header_is_checked() {
     let error = |text: &str| parse_seed(text.as_bytes()).unwrap_err().to_string();
-    assert!(error("statewalk conversation 2\nteleport").contains("install a newer statewalk"));
+    assert!(error("statewalk conversation 3\nteleport").contains("install a newer statewalk"));
     assert!(error("statewalk conversation\n").contains("must start with"));
     assert!(error("send \"a\"\nclose\n").contains("must start with"));
 }
@@ -93,6 +93,14 @@ fn steps_are_limited() {
     assert_eq!(parse(MAX_STEPS + 1).unwrap_err().line, Some(MAX_STEPS + 2));
 }
 
+#[test]
+fn a_file_has_the_oldest_version_that_holds_its_steps() {
+    let text = |step| Conversation { steps: vec![step] }.to_string();
+    assert_eq!(text(Step::open(1)), "statewalk conversation 1\nopen 1\n");
+    let stall = Step::Stall { connection: 1, room: 9 };
+    assert_eq!(text(stall), "statewalk conversation 2\nstall 1 after 9\n");
+}
+
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         any::<(u8, Vec<u8>)>().prop_map(|(connection, bytes)| Step::Send { connection, bytes }),
@@ -101,6 +109,19 @@ fn step() -> impl Strategy<Value = Step> {
         any::<Option<u16>>().prop_map(|port| Step::Listen { port }),
         any::<Vec<u8>>().prop_map(Step::Input),
         Just(Step::EndInput),
+        prop_oneof![
+            any::<(u8, u32)>().prop_map(|(connection, room)| Step::Stall { connection, room }),
+            any::<u8>().prop_map(|connection| Step::Resume { connection }),
+            Just(Step::Together),
+            any::<u32>().prop_map(Step::Order),
+            (1..u32::MAX).prop_map(Step::Fail),
+            any::<([u8; 3], Vec<u8>)>().prop_map(|(name, after)| {
+                Step::Refer(Box::new(statewalk_conversation::Reference {
+                    name: name.into(),
+                    after,
+                }))
+            }),
+        ],
         prop_oneof![
             Just(Edit::Drop),
             Just(Edit::Repeat),

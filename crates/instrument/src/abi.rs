@@ -123,6 +123,14 @@ impl Comparison {
     /// `strstr` and the like: the start of the haystack, and the needle that was not in it.
     pub const SEARCH: u16 = 4;
 
+    /// A read from a stream, which statewalk logs itself: the bytes asked for and the bytes that
+    /// were there, as integers of 4 bytes. They may be equal.
+    pub const READ: u16 = 5;
+
+    /// A name that the target looked for in a folder, which statewalk logs itself, and one that
+    /// is there instead.
+    pub const MISSING: u16 = 6;
+
     /// Operand 0 or 1.
     pub fn operand(&self, index: usize) -> &[u8] {
         &self.operands[index][..usize::from(self.lengths[index]).min(OPERAND_CAPACITY)]

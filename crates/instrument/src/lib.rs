@@ -16,9 +16,11 @@ mod rust;
 mod sanitizer;
 mod shim;
 pub mod states;
+mod words;
 
 pub use build::build;
 pub use compile::{compile, compile_with, wrapper_main};
 pub use compiler::Language;
 pub use error::Error;
 pub use sanitizer::Sanitizer;
+pub use words::words_of;

@@ -8,6 +8,7 @@ use crate::files::{File, FileId};
 use crate::process::{Process, Thread};
 use crate::table::Table;
 use crate::time::Instant;
+use crate::turns::Shuffle;
 use crate::wait::Channel;
 use crate::{Crash, Outside, events, fs, ipc, net};
 
@@ -39,6 +40,9 @@ pub struct Kernel {
     pub(crate) passes_flights: bool,
     /// Whether threads take turns backwards, and a turn ends at every call.
     pub(crate) reorders: bool,
+    pub(crate) shuffle: Option<Shuffle>,
+    /// How many calls that can fail are left until one does, with that one.
+    pub(crate) calls_to_failure: u32,
 }
 
 impl Kernel {
@@ -68,6 +72,8 @@ impl Kernel {
             crash,
             passes_flights,
             reorders,
+            shuffle,
+            calls_to_failure,
         } = saved;
         self.files.clone_from(files);
         self.pipes.clone_from(pipes);
@@ -78,6 +84,7 @@ impl Kernel {
         self.ipc.clone_from(ipc);
         self.crash.clone_from(crash);
         (self.passes_flights, self.reorders) = (*passes_flights, *reorders);
+        (self.shuffle, self.calls_to_failure) = (*shuffle, *calls_to_failure);
         (self.now, self.ids, self.active, self.turn, self.last_status) =
             (*now, *ids, *active, *turn, *last_status);
         if let Some(active) = self.active {
@@ -108,6 +115,11 @@ impl Kernel {
             self.processes[active].space = machine.capture();
             self.flush_shared(active, &mut outside.host);
         }
+    }
+
+    /// How many threads there are, in all processes.
+    pub fn thread_count(&self) -> usize {
+        self.threads.iter().count()
     }
 
     /// The virtual time.

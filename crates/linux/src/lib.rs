@@ -12,6 +12,7 @@ mod crash;
 mod descriptors;
 mod dispatch;
 mod events;
+mod failing;
 mod files;
 mod fs;
 mod io;
@@ -28,6 +29,7 @@ mod signal;
 mod system;
 mod table;
 mod time;
+mod turns;
 mod wait;
 
 pub use cores::Cores;

@@ -33,6 +33,8 @@ pub struct Outside {
     pub cores: Option<crate::Cores>,
     /// The calls, and variants of calls, that were asked for and are not emulated.
     pub unsupported: BTreeSet<String>,
+    /// The call that was last made to fail, and its error.
+    pub failed_call: Option<(&'static str, &'static str)>,
     /// The fuel burnt so far. Handlers add to it for work that grows with their arguments.
     pub fuel: u64,
     /// The bytes of writable memory asked for so far.

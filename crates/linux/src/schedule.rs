@@ -7,11 +7,9 @@ use syscalls::{Errno, Sysno};
 use crate::call::{Attempt, Call, Handler, Reply, Stop};
 use crate::dispatch::dispatch;
 use crate::process::Blocked;
-use crate::wait::Channel;
-use crate::{Instant, Kernel, Outside, process, shim, signal};
+use crate::turns::TURN_FUEL;
+use crate::{Instant, Kernel, Outside, failing, process, shim, signal};
 
-/// A turn's fuel: about a quarter of a millisecond of instrumented code.
-const TURN_FUEL: u64 = 50_000;
 /// A system call takes about as long as this many comparisons.
 const CALL_FUEL: u64 = 250;
 /// Code without the shim burns no fuel, so each tick of the CPU timer stands for this much.
@@ -98,7 +96,7 @@ impl Kernel {
                 return Pause::Crashed;
             }
             self.fire_timers();
-            let Some(thread) = self.next_runnable() else {
+            let Some((thread, fuel)) = self.next_turn() else {
                 let (signal, code) = (self.last_status & 0x7f, self.last_status >> 8);
                 return match self.threads.iter().next() {
                     Some(_) => Pause::Idle,
@@ -126,45 +124,16 @@ impl Kernel {
                 process,
                 attempt: Attempt::default(),
             };
-            if let Some(pause) = round.take_turn(&mut call) {
+            if let Some(pause) = round.take_turn(&mut call, fuel) {
                 return pause;
             }
         }
     }
-
-    /// Has threads run in another order from now on: backwards, and by turns of one call.
-    pub fn reorder_threads(&mut self) {
-        self.reorders = true;
-    }
-
-    fn next_runnable(&self) -> Option<usize> {
-        let end = self.threads.end();
-        if self.reorders {
-            let turn = self.turn.min(end);
-            return (turn..end).chain(0..turn).rfind(|&index| self.is_runnable(index));
-        }
-        let after = (self.turn + 1).min(end);
-        (after..end).chain(0..after).find(|&index| self.is_runnable(index))
-    }
-
-    fn is_runnable(&self, index: usize) -> bool {
-        let Some(thread) = self.threads.get(index).filter(|thread| !self.is_stopped(thread)) else {
-            return false;
-        };
-        let Some(blocked) = &thread.blocked else { return true };
-        let pending = signal::pending(self, thread);
-        let signalled = match blocked.wait.channel {
-            _ if blocked.wait.ignores_signals() => false,
-            Some(Channel::Signals(wanted)) if pending & wanted != 0 => true,
-            _ => pending != 0 && signal::due(self, thread) != 0,
-        };
-        blocked.woken || signalled || blocked.wait.is_over(self, index)
-    }
 }
 
 impl Round {
-    fn take_turn(&mut self, call: &mut Call) -> Option<Pause> {
-        let end = call.outside.fuel + TURN_FUEL;
+    fn take_turn(&mut self, call: &mut Call, turn_fuel: u64) -> Option<Pause> {
+        let end = call.outside.fuel + turn_fuel;
         let mut ticks = 0;
         let mut next = match call.thread_mut().blocked.take() {
             Some(blocked) => self.system_call(
@@ -185,7 +154,9 @@ impl Round {
                 _ if outside.fuel_with_ticks() > self.budget.fuel => return Some(Pause::OutOfFuel),
                 Next::Yield => return None,
                 Next::Resume if outside.fuel >= end => {
-                    self.end_full_turn(call);
+                    if turn_fuel == TURN_FUEL {
+                        self.end_full_turn(call);
+                    }
                     return None;
                 }
                 Next::Resume => {}
@@ -258,6 +229,7 @@ impl Round {
         call.kernel.now = call.kernel.now.after(CALL_TIME);
         let reply = match name {
             Some(name) => process::intercept(call, name, &arguments)
+                .or_else(|| failing::due(call, name, arguments[0]).map(|error| Err(error.into())))
                 .unwrap_or_else(|| dispatch(call, name, arguments)),
             None if number == abi::CALL && arguments[0] == abi::OUT_OF_FUEL => Ok(0),
             None if number == abi::CALL => shim::request.handle(call, arguments),
@@ -287,7 +259,7 @@ impl Round {
         match call.outside.mapped - mapped_before {
             bytes if bytes > self.budget.largest_mapping => Next::Pause(Pause::OutOfMemory(bytes)),
             // A thread that has used up its turn must still make the clock run ahead.
-            _ if call.kernel.reorders && name.is_some() => Next::Yield,
+            _ if call.kernel.yields_at_calls() && name.is_some() => Next::Yield,
             // One failed read is how an ordinary server learns that it has everything.
             _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => {
                 Next::Yield

@@ -1,6 +1,6 @@
 //! Carries out steps, and decides when the target has settled after each.
 
-use statewalk_conversation::{Connection, FIRST_REVERSED, Step};
+use statewalk_conversation::{Connection, FIRST_REVERSED, Reference, Step};
 use statewalk_linux::{Client, ClientStatus, Instant, Kernel, Pause};
 
 use crate::session::{Played, Session, World};
@@ -57,7 +57,16 @@ impl Session {
         self.outside.reply_start = if self.peer.is_wanted { self.outside.replies.len() } else { 0 };
         // This marks where the step's own replies begin.
         self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));
-        self.act(step, record)
+        if step.is_modifier() {
+            self.modify(step, record);
+            return Ok(());
+        }
+        let played = self.act(step, record);
+        if !std::mem::take(&mut self.world.is_held) {
+            self.world.kernel.shuffle_threads(None);
+            self.world.kernel.fail_call(0);
+        }
+        played
     }
 
     pub fn act(&mut self, step: &Step, record: &mut StepRecord) -> Played {
@@ -66,6 +75,12 @@ impl Session {
                 self.release(bytes, record)?;
             }
             Step::Send { connection, ref bytes } => self.send(connection, bytes, record)?,
+            Step::Stall { connection, room } => {
+                record.skipped = !self.limit_replies(connection, Some(room))?;
+            }
+            Step::Resume { connection } => {
+                record.skipped = !self.limit_replies(connection, None)?
+            }
             Step::Open { connection, port } => {
                 if port.is_some() || !matches!(self.link(connection), Link::Early(_)) {
                     self.close(connection)?;
@@ -93,6 +108,28 @@ impl Session {
             _ => record.skipped = true,
         }
         Ok(())
+    }
+
+    fn modify(&mut self, step: &Step, record: &mut StepRecord) {
+        match step {
+            Step::Together => self.world.is_held = true,
+            &Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
+            &Step::Fail(call) => self.world.kernel.fail_call(call),
+            Step::Refer(reference) => {
+                self.cue(|_| Act::Refer(Reference::clone(reference)));
+                record.skipped = !self.world.heard.refer(reference);
+            }
+            _ => record.skipped = true,
+        }
+    }
+
+    /// Says whether that changed anything.
+    fn limit_replies(&mut self, connection: Connection, allowance: Option<u32>) -> Played<bool> {
+        let client = self.link(connection).client();
+        if !client.is_some_and(|client| self.world.kernel.limit_replies(client, allowance)) {
+            return Ok(false);
+        }
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
     }
 
     pub fn link(&mut self, connection: Connection) -> &mut Link {
@@ -215,11 +252,11 @@ impl Session {
         };
         self.run.messages += 1;
         self.cue(|_| Act::Send(connection, bytes.into()));
-        self.world.kernel.send(client, bytes);
+        self.world.kernel.send(client, &self.world.heard.resolve(bytes));
         let (polls, unread) = (self.outside.polls, self.world.kernel.client_status(client).unread);
         let mut status = self.settle(client, Horizon::STEP)?;
         // A target that takes no notice of the message at all is a case for `check`.
-        if !status.awaited && !status.closed && status.unread < unread {
+        if !status.awaited && !status.closed && !status.stalled && status.unread < unread {
             self.rule_out_hang(polls)?;
             status = self.world.kernel.client_status(client);
         }
@@ -251,6 +288,10 @@ impl Session {
     fn wait(&mut self, nanoseconds: u64) -> Played {
         self.cue(|_| Act::Wait(nanoseconds));
         let end = self.world.kernel.now().after(nanoseconds);
+        if self.world.is_held {
+            self.world.kernel.advance_to(end);
+            return Ok(());
+        }
         for stop in 0.. {
             let kernel = &mut self.world.kernel;
             let earliest = kernel.now().after(if stop < WAIT_STOPS {
@@ -276,7 +317,10 @@ impl Session {
             let mut others = links.iter().filter_map(|link| link.client());
             let mut is_elsewhere =
                 || polling || others.any(|other| kernel.client_status(other).awaited);
-            status.awaited || status.closed || status.unread == 0 && is_elsewhere()
+            status.awaited
+                || status.closed
+                || status.stalled
+                || status.unread == 0 && is_elsewhere()
         })?;
         Ok(status.unwrap_or_else(|| self.world.kernel.client_status(client)))
     }
@@ -296,6 +340,9 @@ impl Session {
         horizon: Horizon,
         mut done: impl FnMut(&World, bool) -> bool,
     ) -> Played {
+        if self.world.is_held {
+            return Ok(());
+        }
         let end = self.world.kernel.now().after(horizon.nanoseconds);
         for _ in 0..=horizon.jumps {
             let polling = self.run_until_idle()?;

@@ -1,6 +1,6 @@
 //! What a run did to the target, in terms that can be done again on the real kernel.
 
-use statewalk_conversation::Connection;
+use statewalk_conversation::{Connection, Reference};
 
 use crate::Endpoint;
 use crate::session::Session;
@@ -24,6 +24,8 @@ pub enum Act {
     Wait(u64),
     /// A call that waited with a buffer got these bytes.
     Release(Vec<u8>),
+    /// A name in later messages came to stand for a value from a reply.
+    Refer(Reference),
 }
 
 /// An act, and what the target did before the next.

@@ -97,6 +97,8 @@ pub struct StepRecord {
     pub closed: bool,
     /// Bytes sent on the step's connection that the target has not read.
     pub unread: usize,
+    /// The system call that a `fail` step made fail in it, and the error.
+    pub failed_call: Option<(&'static str, &'static str)>,
     /// The fuel that it burnt, system calls, mapped memory and changes of process included.
     pub fuel: u64,
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use statewalk_conversation::Step;
+use statewalk_conversation::{Heard, Step};
 use statewalk_linux::Cores;
 use statewalk_machine::{CoreFile, saved_bytes};
 
@@ -17,6 +17,18 @@ use crate::{Failure, Outcome, PostMortem, Run, RunOptions, StartError, Startup, 
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
 pub struct Snapshot(Rc<World>);
+
+impl Snapshot {
+    /// The target's last replies.
+    pub fn heard(&self) -> &Heard {
+        &self.0.heard
+    }
+
+    /// How many threads the target has, in all its processes.
+    pub fn thread_count(&self) -> usize {
+        self.0.kernel.thread_count()
+    }
+}
 
 /// A started target. A process has one at a time: a second waits for the first to be dropped.
 pub struct Runner {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use statewalk_conversation::Step;
+use statewalk_conversation::{Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
 use statewalk_machine::Machine;
 
@@ -36,6 +36,9 @@ pub(crate) struct World {
     /// The peer's kernel, unless [`Peer`] has a newer one.
     pub peer: Option<Rc<Kernel>>,
     pub relay: Relay,
+    pub heard: Heard,
+    /// The target is not to run in the next step.
+    pub is_held: bool,
 }
 
 /// Ends a step before the target has settled.
@@ -98,6 +101,8 @@ impl Session {
         self.world.relay.rewind(&saved.relay);
         self.peer.is_current = false;
         self.world.responses = saved.responses;
+        self.world.heard.clone_from(&saved.heard);
+        self.world.is_held = saved.is_held;
     }
 
     /// Lends the last run's lists to the kernel, emptied.
@@ -196,6 +201,8 @@ impl Session {
         record.hits = hits..outside.coverage.hits.len();
         record.states = states..outside.states.changes.len();
         record.reply = reply..outside.replies.len();
+        self.world.heard.hear(outside.replies.get(reply..).unwrap_or_default());
+        record.failed_call = outside.failed_call.take();
         record.output = output..outside.output.len();
         record.peer_output = peer_output..self.run.peer_output.len();
         record.progress = std::mem::take(&mut outside.progress);

@@ -4,14 +4,16 @@ use statewalk_conversation::{Edit, Step};
 use statewalk_runner::{Effort, Outcome, Run, RunOptions};
 
 use crate::corpus::Corpus;
-use crate::draft::{Draft, Route};
+use crate::draft::{Draft, Route, size_of_messages};
 use crate::feedback::{hits, signature};
-use crate::mutate::{Material, Mutator};
+use crate::inquiry::Inquiry;
+use crate::mutate::{Material, Mutator, Way};
 use crate::played::Reach;
 use crate::schedule::{Energy, Place, Yield};
 use crate::seeds::starter;
 use crate::states::{KeyBytes, NodeId, Offspring};
-use crate::tuning::{CLIMBS, FIRST_EDITS, KEY_PATIENCE, LATER_EDITS, MAX_STEPS, SWEEP_SHARE};
+use crate::tuning::*;
+use crate::{Config, Surroundings, Technique};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -28,7 +30,15 @@ enum Phase {
 
 pub struct Batch {
     pub place: Place,
-    pub effort: Effort,
+    /// What the last mutant was given.
+    pub options: RunOptions,
+    effort: Effort,
+    surroundings: Surroundings,
+    inquiry: Inquiry,
+    /// How often the last mutant's checksums have been mended.
+    repairs: usize,
+    /// The bytes of the messages before the snapshot.
+    prefix_size: usize,
     pub result: Yield,
     /// The entry with which it has raised the measure of progress. That ends it.
     pub raised: Option<usize>,
@@ -63,7 +73,8 @@ impl Batch {
         mut place: Place,
         corpus: &mut Corpus,
         mutator: &mut Mutator,
-        compares: bool,
+        config: &Config,
+        surroundings: Surroundings,
     ) -> Self {
         let changes =
             place.entry.map_or(&[][..], |entry| &corpus.entries[entry].changes[place.step..]);
@@ -71,8 +82,9 @@ impl Batch {
         let spot = place.spot.map(|spot| &corpus.spots[spot]);
         let key =
             spot.filter(|spot| place.first && spot.step == place.step).map(|spot| spot.key.clone());
-        let own = place.entry.map_or(&[][..], |entry| &corpus.steps(entry)[place.step..]);
-        let stand_in = if place.follow { mutator.stand_in(corpus) } else { None };
+        let (prefix, own) =
+            place.entry.map_or(&[][..], |entry| corpus.steps(entry)).split_at(place.step);
+        let stand_in = if place.follow { mutator.stand_in(corpus, prefix) } else { None };
         place.follow = stand_in.is_some();
         let mut source: Vec<_> = stand_in.into_iter().chain(own.iter().cloned()).collect();
         if source.is_empty() {
@@ -96,8 +108,29 @@ impl Batch {
             place.entry.map_or(&[][..], |entry| &corpus.entries[entry].measures[..place.step]);
         let energy = Energy::of(place, corpus);
         mutator.solver.reset();
+        let subject = source[0].message().unwrap_or_default().to_vec();
+        let follow = place.follow;
+        mutator.fields.begin(&subject, &[]);
+        mutator.weigh_ways(Material {
+            corpus,
+            prefix,
+            surroundings: &surroundings,
+            source: &source,
+            follow,
+        });
+        let reorders = place.reorders && follow && config.uses(Technique::Transplants);
+        let is_new = place.first && !follow && !source[0].is_live();
+        let heard = (is_new && config.uses(Technique::References)).then_some(&surroundings.heard);
+        let probes = config.uses(Technique::Checksums)
+            && !reorders
+            && (is_new || !mutator.checksums.is_empty() || mutator.random.chance(PROBE_CHANCE));
         Self {
             place,
+            options: RunOptions::default(),
+            inquiry: Inquiry::new(&subject, heard, probes, mutator),
+            surroundings,
+            repairs: 0,
+            prefix_size: size_of_messages(prefix),
             effort: Effort::Quick { fuel: energy.fuel },
             result: Yield::default(),
             raised: None,
@@ -106,13 +139,13 @@ impl Batch {
             path,
             key: key.unwrap_or_default(),
             key_misses: 0,
-            compares: compares && source[0].message().is_some(),
-            subject: source[0].message().unwrap_or_default().to_vec(),
+            compares: config.uses(Technique::Comparisons) && source[0].message().is_some(),
+            subject,
             source,
             used: 0,
             energy,
             runs: 0,
-            phase: if place.reorders && place.follow { Phase::Reorder } else { Phase::Baseline },
+            phase: if reorders { Phase::Reorder } else { Phase::Baseline },
             signature: 0,
             fuel: 0,
             best: None,
@@ -147,17 +180,30 @@ impl Batch {
     ) -> RunOptions {
         draft.clear();
         mutator.tokens.begin();
+        mutator.ways.current = None;
         let route = Route::of(&self.source[0]);
-        self.used = 1;
+        let (source, follow) = (&self.source[..], self.place.follow);
+        let material =
+            Material { corpus, prefix, surroundings: &self.surroundings, source, follow };
+        (self.used, self.repairs) = (1, 0);
         match self.phase {
+            _ if !self.inquiry.is_over() => {
+                draft.push(&self.source[0]);
+                draft.messages().for_each(|message| self.inquiry.ask(message));
+                self.options =
+                    RunOptions { effort: self.effort, comparisons: true, ..RunOptions::default() };
+                return self.options;
+            }
             Phase::Baseline => draft.push(&self.source[0]),
             Phase::Log => draft.send(route, &self.subject),
             Phase::Edit(index) => {
                 draft.send(route, &self.subject);
                 if let Some(message) = draft.last_message() {
-                    mutator.solver.edits()[index].apply_exactly(&self.subject, message);
+                    let layout = mutator.fields.layout(&self.subject);
+                    mutator.solver.edits()[index].apply_exactly(&layout, message);
                 }
             }
+            Phase::Mutate if mutator.fills.is_pending() => mutator.fills.draft(draft, route),
             Phase::Mutate
                 if mutator.random.chance(SWEEP_SHARE) && mutator.sweep.draft(draft, route) => {}
             Phase::Mutate if !self.key.ranges().is_empty() => {
@@ -175,14 +221,11 @@ impl Batch {
                 let novelty = self.place.spot.and_then(|spot| corpus.spots[spot].novelty);
                 mutator.reorder(
                     draft,
-                    corpus,
+                    material,
                     novelty.and_then(|novelty| corpus.states.variable(novelty)),
                 );
             }
-            Phase::Mutate => {
-                let (source, follow) = (&self.source[..], self.place.follow);
-                self.used = mutator.mutate(draft, Material { corpus, prefix, source, follow });
-            }
+            Phase::Mutate => self.used = mutator.mutate(draft, material),
         }
         let reach = self.source.len().min(1 + self.place.delay);
         if self.used < reach {
@@ -192,21 +235,57 @@ impl Batch {
         if draft.steps().last().is_some_and(|last| Route::of(last) == Route::Input) {
             draft.forward(self.place.delay.max(1));
         }
-        draft.truncate(self.room());
-        let comparisons = self.compares && matches!(self.phase, Phase::Baseline | Phase::Log);
-        RunOptions { effort: self.effort, comparisons, ..RunOptions::default() }
+        let way = mutator.ways.current;
+        let is_own = !follow && matches!(way, None | Some(Way::Bytes | Way::Fields | Way::Text));
+        let (heard, room) = (&self.surroundings.heard, self.room());
+        draft.truncate(room);
+        mutator.references.attach(draft, room, heard, is_own, &mut mutator.random);
+        let comparisons = self.compares && matches!(self.phase, Phase::Baseline | Phase::Log)
+            || self.inquiry.has_checksum;
+        let extra = size_of_messages(draft.steps()).saturating_sub(self.subject.len()) as u64
+            * BYTE_FUEL
+            + if way.is_some_and(Way::is_costly) { CIRCUMSTANCE_FUEL } else { 0 };
+        let effort = match self.effort {
+            Effort::Quick { fuel } => {
+                Effort::Quick { fuel: fuel.saturating_add(extra.min(2 * CIRCUMSTANCE_FUEL)) }
+            }
+            effort => effort,
+        };
+        self.options = RunOptions { effort, comparisons, ..RunOptions::default() };
+        self.options
+    }
+
+    /// Mends a checksum that `run` failed. Says whether the draft is to be played again.
+    pub fn repair(&mut self, draft: &mut Draft, run: &Run, mutator: &Mutator) -> bool {
+        self.repairs += 1;
+        self.inquiry.is_over()
+            && self.inquiry.has_checksum
+            && self.repairs <= MOST_REPAIRS
+            && run.outcome == Outcome::Completed
+            && mutator.checksums.repair(draft, &run.comparisons)
+    }
+
+    /// Whether a new count of some edge, or a new sequence of states, is reason to keep `steps`.
+    pub fn keeps_counts(&self, steps: &[Step], way: Option<Way>) -> bool {
+        !way.is_some_and(Way::is_noisy)
+            && self.prefix_size + size_of_messages(steps) <= LARGE_CONVERSATION
     }
 
     /// Notes that the last mutant joined the corpus, so the key bytes are still paying.
-    pub fn reward(&mut self, edges: usize) {
+    pub fn reward(&mut self, edges: usize, mutator: &mut Mutator) {
+        mutator.ways.reward(edges);
         self.result.edges += edges;
         self.result.entries += 1;
         self.key_misses = 0;
     }
 
     /// Takes the result of the mutant that was prepared last.
-    pub fn observe(&mut self, run: &Run, corpus: &Corpus, mutator: &mut Mutator) {
+    pub fn observe(&mut self, steps: &[Step], run: &Run, corpus: &Corpus, mutator: &mut Mutator) {
         self.runs += 1;
+        if !self.inquiry.is_over() {
+            let message = steps.first().and_then(Step::message).unwrap_or_default();
+            return self.inquiry.answer(message, run, mutator);
+        }
         if matches!(self.phase, Phase::Mutate | Phase::Reorder) {
             // A mutant plays only some of its entry's steps, so it is compared as far as those go.
             if let Some(&node) = self.path.get(self.used - 1).filter(|_| !self.place.follow) {
@@ -222,6 +301,7 @@ impl Batch {
                 flight.map_or((&self.subject[..], 0), |flight| (flight, self.place.step));
             let message = if self.source[0].message().is_some() { message } else { &[] };
             mutator.sweep.begin(message, stage, &corpus.replacements, &mut mutator.random);
+            mutator.fields.begin(&self.subject, &run.comparisons);
         }
         let last = run.steps.last().filter(|_| !run.tainted);
         let (edges, fuel) = last.map_or((0, 0), |step| (signature(hits(run, step)), step.fuel));
@@ -254,8 +334,9 @@ impl Batch {
                 let log = if run.tainted { &[][..] } else { &run.comparisons };
                 let most =
                     if self.place.first && self.climbs == 0 { FIRST_EDITS } else { LATER_EDITS };
-                let Mutator { solver, tokens, random, .. } = mutator;
-                solver.solve(&self.subject, log, most, tokens, random);
+                let Mutator { solver, tokens, random, fields, ways, .. } = mutator;
+                let layout = ways.has(Way::Fields).then(|| fields.layout(&self.subject));
+                solver.solve((&self.subject, layout.as_deref()), log, most, tokens, random);
                 0
             }
         };

@@ -21,12 +21,15 @@ pub struct Config {
 
 impl Config {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
-        let is_of_states = matches!(
-            technique,
-            Technique::StateEntries | Technique::StateEnergy | Technique::KeyBytes
-        );
-        !(self.without.contains(&technique)
-            || is_of_states && self.without.contains(&Technique::States))
+        use Technique::*;
+        let group = match technique {
+            StateEntries | StateEnergy | KeyBytes => States,
+            Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders => {
+                Messages
+            }
+            _ => technique,
+        };
+        !self.without.contains(&technique) && !self.without.contains(&group)
     }
 }
 
@@ -38,7 +41,7 @@ pub enum Technique {
     Comparisons,
     /// Writing tokens, given or learnt, into messages.
     Dictionary,
-    /// Inserting, deleting, repeating, swapping and splicing steps.
+    /// Every change of the steps: their order, transplants and circumstances.
     Messages,
     /// Shortening new entries.
     Trimming,
@@ -52,6 +55,32 @@ pub enum Technique {
     KeyBytes,
     /// Choosing the flight to mutate by its yield. Without it, spots are drawn from all at random.
     Stages,
+    /// Finding lengths, mutating one field and keeping the lengths around it right.
+    Fields,
+    /// Giving a mutant the checksum that the target computes for it.
+    Checksums,
+    /// Words from the target's files and replies, and mutating text as tokens and numbers.
+    Words,
+    /// Repeating values that the target has issued, and keeping them right.
+    References,
+    /// Trying the messages of one conversation in the states of others.
+    Transplants,
+    /// A second and a third client.
+    Clients,
+    /// Closing, half-closing and reconnecting.
+    Disconnects,
+    /// Splitting a message across reads, and joining it to others.
+    Segments,
+    /// Letting time pass.
+    Waits,
+    /// A client that stops reading.
+    Stalls,
+    /// Other orders of threads.
+    ThreadOrders,
+    /// System calls that fail. They are used only on request.
+    FailingCalls,
+    /// Sharing time among the ways to mutate by what each has yielded.
+    MutatorYield,
 }
 
 impl Technique {
@@ -66,6 +95,19 @@ impl Technique {
         Self::StateEnergy,
         Self::KeyBytes,
         Self::Stages,
+        Self::Fields,
+        Self::Checksums,
+        Self::Words,
+        Self::References,
+        Self::Transplants,
+        Self::Clients,
+        Self::Disconnects,
+        Self::Segments,
+        Self::Waits,
+        Self::Stalls,
+        Self::ThreadOrders,
+        Self::FailingCalls,
+        Self::MutatorYield,
     ];
 
     /// Its name on the command line.
@@ -80,6 +122,19 @@ impl Technique {
             Self::StateEnergy => "state-energy",
             Self::KeyBytes => "key-bytes",
             Self::Stages => "stages",
+            Self::Fields => "fields",
+            Self::Checksums => "checksums",
+            Self::Words => "words",
+            Self::References => "references",
+            Self::Transplants => "transplants",
+            Self::Clients => "clients",
+            Self::Disconnects => "disconnects",
+            Self::Segments => "segments",
+            Self::Waits => "waits",
+            Self::Stalls => "stalls",
+            Self::ThreadOrders => "thread-orders",
+            Self::FailingCalls => "failing-calls",
+            Self::MutatorYield => "mutator-yield",
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::Hit;
 
+use crate::draft::size_of_messages;
 use crate::feedback::Seen;
 use crate::mutate::Replacements;
 use crate::played::{Measure, Played, Reach};
@@ -140,7 +141,9 @@ pub struct Corpus {
     pub favoured_entries: usize,
     /// The spots that had something new in coverage. Those for state only repeat their steps.
     pub varied: Vec<usize>,
-    /// How often those have been chosen.
+    /// The spots whose message got an answer, each once for every doubling of its new edges.
+    pub worked: Vec<usize>,
+    /// How often the favoured spots have been chosen.
     pub refreshes: u64,
     /// The spot with the best score of each annotation.
     pub champions: BTreeMap<u32, usize>,
@@ -168,6 +171,7 @@ impl Corpus {
             favoured: Vec::new(),
             favoured_entries: 0,
             varied: Vec::new(),
+            worked: Vec::new(),
             refreshes: 0,
             champions: BTreeMap::new(),
             typical: Measure::default(),
@@ -192,15 +196,14 @@ impl Corpus {
         let entry = self.entries.len();
         let covers = played.iter().any(|step| self.seen.any_new(&step.hits));
         let delay = played.iter().position(|step| self.seen.any_new_edge(&step.hits));
-        if let Some(delay @ 1..) = delay.filter(|_| parent.is_some()) {
+        let cause =
+            played.iter().position(|step| step.step.message().is_some() || step.step.is_live());
+        if let Some((delay, cause)) =
+            delay.zip(cause).filter(|(delay, cause)| parent.is_some() && cause < delay)
+        {
             // The cause lies in the mutated step, as when a server buffers or stores what it gets.
-            self.spots.push(Spot {
-                entry,
-                step: mutated_at,
-                pioneer: true,
-                delay,
-                ..Spot::default()
-            });
+            let (step, delay) = (mutated_at + cause, delay - cause);
+            self.spots.push(Spot { entry, step, pioneer: true, delay, ..Spot::default() });
         }
         let old =
             parent.and_then(|parent| self.entries[parent].material().get(mutated_at)?.message());
@@ -244,10 +247,7 @@ impl Corpus {
             new.push(step);
         }
         if let Some(novelty) = greatest.filter(|_| !covers && merit != Merit::Progress) {
-            self.states.charge(
-                novelty,
-                new.material().iter().filter_map(Step::message).map(<[u8]>::len).sum(),
-            );
+            self.states.charge(novelty, size_of_messages(new.material()));
         }
         if self.entries.get(self.longest).is_none_or(|old| old.measures.len() < new.measures.len())
         {
@@ -262,6 +262,19 @@ impl Corpus {
         });
     }
 
+    /// Has a step of the newest entry be the pioneer that `spot` was.
+    pub fn supersede(&mut self, spot: usize, step: usize) {
+        self.spots[spot].pioneer = false;
+        self.spots.push(Spot {
+            entry: self.entries.len() - 1,
+            step,
+            pioneer: true,
+            ..Spot::default()
+        });
+        let new = self.spots.len() - 1;
+        self.worked.iter_mut().filter(|old| **old == spot).for_each(|old| *old = new);
+    }
+
     /// Makes a spot for the step that comes next in the `new` entry, if that earns one.
     fn offer(&mut self, new: &Entry, played: &Played) {
         let (entry, index) = (self.entries.len(), new.measures.len());
@@ -274,7 +287,11 @@ impl Corpus {
         let step = feed.filter(|_| played.step == Step::FORWARD).unwrap_or(index);
         let before = new.measures.iter().fold(0u64, |sum, step| sum.saturating_add(step.cost));
         let size = played.message().map_or(0, <[u8]>::len) as u64;
-        let pioneer = self.seen.any_new_edge(&played.hits);
+        let edges = played.hits.iter().filter(|hit| !self.seen.has(hit.edge)).count();
+        let pioneer = edges > 0;
+        if pioneer && played.measure.exchanged && size > 0 {
+            self.worked.extend(std::iter::repeat_n(self.spots.len(), edges.ilog2() as usize));
+        }
         self.contend(
             step,
             played.measure.cost.saturating_add(before / PREFIX_COST_DIVISOR + size * BYTE_COST),

@@ -18,6 +18,8 @@ impl Route {
             Step::Send { connection, .. }
             | Step::Open { connection, .. }
             | Step::Shutdown { connection }
+            | Step::Stall { connection, .. }
+            | Step::Resume { connection }
             | Step::Close { connection } => Self::Connection(connection),
             Step::Input(_) | Step::EndInput => Self::Input,
             Step::Forward(_) => Self::Flight,
@@ -81,12 +83,22 @@ impl Draft {
             (&Step::Open { port, .. }, _) => self.steps.push(Step::Open { connection, port }),
             (Step::Shutdown { .. }, _) => self.steps.push(Step::Shutdown { connection }),
             (Step::Close { .. }, _) => self.steps.push(Step::Close { connection }),
+            (&Step::Stall { room, .. }, _) => self.steps.push(Step::Stall { connection, room }),
+            (Step::Resume { .. }, _) => self.steps.push(Step::Resume { connection }),
             (other, _) => self.steps.push(other.clone()),
         }
     }
 
     pub fn extend(&mut self, steps: &[Step]) {
         steps.iter().for_each(|step| self.push(step));
+    }
+
+    pub fn insert(&mut self, index: usize, step: &Step) {
+        self.steps.insert(index, step.clone());
+    }
+
+    pub fn messages(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        self.steps.iter_mut().filter_map(Step::message_mut)
     }
 
     /// Adds steps that pass on as many flights as they are.
@@ -98,4 +110,9 @@ impl Draft {
     pub fn last_message(&mut self) -> Option<&mut Vec<u8>> {
         self.steps.last_mut()?.message_mut()
     }
+}
+
+/// The bytes of all messages in `steps`.
+pub fn size_of_messages(steps: &[Step]) -> usize {
+    steps.iter().filter_map(Step::message).map(<[u8]>::len).sum()
 }

@@ -6,7 +6,8 @@ use statewalk_runner::{Outcome, Run};
 use crate::corpus::Merit;
 use crate::draft::Draft;
 use crate::feedback::{Feature, Seen, changes, last_hits, signature};
-use crate::mutate::{repair_lengths, replace};
+use crate::fields::Fields;
+use crate::mutate::replace;
 use crate::played::Played;
 use crate::states::Changes;
 use crate::tuning::{COUNT_TRIM_RUNS, FURTHER_FLIGHTS, TRIM_FLOOR, TRIM_RUNS};
@@ -79,12 +80,21 @@ impl Find {
         }
     }
 
+    /// The last step with a new edge, and the first and last of those.
+    pub fn last_new_edges(&self, seen: &Seen) -> Option<(usize, [u32; 2])> {
+        self.played.iter().enumerate().rev().find_map(|(index, step)| {
+            let mut new = step.hits.iter().map(|hit| hit.edge).filter(|&edge| !seen.has(edge));
+            let first = new.next()?;
+            Some((index, [first, new.next_back().unwrap_or(first)]))
+        })
+    }
+
     pub fn merit(&self) -> Merit {
         if self.changes.is_some() { Merit::State } else { Merit::Coverage }
     }
 
     /// Writes the next trial into `draft`, with at most `room` steps. Returns whether there is one.
-    pub fn prepare(&mut self, draft: &mut Draft, room: usize) -> bool {
+    pub fn prepare(&mut self, draft: &mut Draft, room: usize, fields: &mut Fields) -> bool {
         let message = self.played.last().and_then(|last| last.step.message()).unwrap_or_default();
         loop {
             self.trial = match self.trial {
@@ -110,7 +120,7 @@ impl Find {
         match (self.trial, draft.last_message()) {
             (Trial::Bytes { at, size }, Some(shorter)) => {
                 replace(shorter, at..at + size, b"");
-                repair_lengths(message, shorter);
+                fields.repair(message, shorter);
             }
             (Trial::Tail, _) => draft.extend(&self.tail),
             _ => {}

@@ -1,7 +1,27 @@
 //! What the search needs of a runner.
 
-use statewalk_conversation::Step;
-use statewalk_runner::{Run, RunOptions, Runner};
+use statewalk_conversation::{Heard, Step};
+use statewalk_runner::{Role, Run, RunOptions, Runner, Transport};
+
+/// What tells which mutations suit a snapshot.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Surroundings {
+    /// The target's last replies.
+    pub heard: Heard,
+    /// Its threads, in all its processes.
+    pub threads: usize,
+    /// Whether clients can come and go.
+    pub has_connections: bool,
+    /// Whether it writes to streams.
+    pub has_streams: bool,
+}
+
+impl Default for Surroundings {
+    fn default() -> Self {
+        Self { heard: Heard::default(), threads: 1, has_connections: true, has_streams: true }
+    }
+}
 
 /// Plays steps from snapshots, as a [`Runner`] does.
 pub trait Player {
@@ -13,6 +33,11 @@ pub trait Player {
 
     /// Rewinds to `from` and plays `steps`.
     fn run(&mut self, from: &Self::Snapshot, steps: &[Step], options: RunOptions) -> &Run;
+
+    /// By default, those of a server with one thread that has said nothing.
+    fn surroundings(&self, _snapshot: &Self::Snapshot) -> Surroundings {
+        Surroundings::default()
+    }
 }
 
 impl Player for Runner {
@@ -24,5 +49,20 @@ impl Player for Runner {
 
     fn run(&mut self, from: &Self::Snapshot, steps: &[Step], options: RunOptions) -> &Run {
         Runner::run(self, from, steps, options)
+    }
+
+    fn surroundings(&self, snapshot: &Self::Snapshot) -> Surroundings {
+        let role = self.startup().role;
+        Surroundings {
+            heard: snapshot.heard().clone(),
+            threads: snapshot.thread_count(),
+            has_connections: !matches!(role, Role::Harness | Role::Function),
+            has_streams: match role {
+                Role::Server(endpoint) | Role::Client(endpoint) => {
+                    endpoint.transport != Transport::Udp
+                }
+                _ => role == Role::Inetd,
+            },
+        }
     }
 }

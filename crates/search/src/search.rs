@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Effort, Outcome, Run, RunOptions, Runner};
+use statewalk_runner::{Outcome, Run, RunOptions, Runner};
 
 use crate::batch::Batch;
 use crate::corpus::{Corpus, Merit};
-use crate::draft::Draft;
+use crate::draft::{Draft, size_of_messages};
 use crate::feedback::hits;
 use crate::find::Find;
-use crate::mutate::Mutator;
+use crate::mutate::{Mutator, Words};
 use crate::played::{Played, as_edits};
 use crate::schedule::{Place, Places, Ration, Record, stage_of};
 use crate::seeds::{self, Origin};
@@ -50,7 +50,7 @@ struct State {
     batch: Option<Batch>,
     draft: Draft,
     /// Set when the last run has left the next one in `draft`, for the same snapshot.
-    sequel: Option<(Purpose, Effort)>,
+    sequel: Option<(Purpose, RunOptions)>,
     stats: Stats,
     last_cost: u64,
     /// How many entries the caller has been told of.
@@ -60,8 +60,11 @@ struct State {
 impl<P: Player> Search<P> {
     /// A search that first plays `seeds`. There need be no seeds and no tokens.
     pub fn new(config: Config, seeds: Vec<Conversation>, dictionary: Vec<Vec<u8>>) -> Self {
+        let mut mutator = Mutator::new(&config, dictionary);
+        let messages = seeds.iter().flat_map(|seed| &seed.steps).filter_map(Step::message);
+        messages.for_each(|message| mutator.fields.learn_from_seed(message));
         let state = State {
-            mutator: Mutator::new(&config, dictionary),
+            mutator,
             corpus: Corpus::new(&config),
             places: Places::new(&config),
             record: Record::new(config.stages.progress),
@@ -90,6 +93,25 @@ impl<P: Player> Search<P> {
         self
     }
 
+    /// Gives it the words in the target's files, in their order there.
+    #[must_use]
+    pub fn with_words(mut self, words: Vec<Vec<u8>>) -> Self {
+        if self.state.config.uses(Technique::Words) {
+            self.state.mutator.words = Words::new(words);
+            self.state.mutator.solver.uses_names = true;
+        }
+        self
+    }
+
+    /// Has it also make the target's system calls fail.
+    #[must_use]
+    pub fn with_failing_calls(mut self) -> Self {
+        if self.state.config.uses(Technique::FailingCalls) {
+            self.state.mutator.ways.add_failing_calls();
+        }
+        self
+    }
+
     /// Queues a conversation from elsewhere. It is kept if it reaches something new.
     pub fn add_seed(&mut self, seed: Conversation) {
         if !seed.steps.is_empty() {
@@ -110,10 +132,8 @@ impl<P: Player> Search<P> {
         player: &mut P,
         mut before: impl FnMut(Attempt<'_>),
     ) -> Option<Event> {
-        let (purpose, options) = match self.state.sequel.take() {
-            Some((purpose, effort)) => (purpose, RunOptions { effort, ..RunOptions::default() }),
-            None => self.prepare(player, &mut before),
-        };
+        let sequel = self.state.sequel.take();
+        let (purpose, options) = sequel.unwrap_or_else(|| self.prepare(player, &mut before));
         let state = &mut self.state;
         // A player that cannot even start still uses up a budget of runs.
         state.stats.runs += 1;
@@ -121,6 +141,10 @@ impl<P: Player> Search<P> {
         let (prefix, steps) = (&self.prefix[..], state.draft.steps());
         before(Attempt { prefix_id: self.prefix_id, prefix, steps });
         let run = player.run(snapshot, steps, options);
+        // Trimming is the price of any find, and would tell against the ways that make many.
+        if !matches!(purpose, Purpose::Trial(_)) {
+            state.mutator.ways.charge(run.cost.saturating_add(size_of_messages(steps) as u64));
+        }
         let failed = state.account(prefix, run);
         let edges = state.corpus.seen.edges();
         state.observe(purpose, run);
@@ -151,7 +175,10 @@ impl<P: Player> Search<P> {
         let State { corpus, seeds, stats, .. } = &self.state;
         Stats {
             edges: corpus.seen.edges(),
-            pending_seeds: seeds.len(),
+            pending_seeds: seeds
+                .iter()
+                .filter(|(origin, _)| !matches!(origin, Origin::Alone { .. }))
+                .count(),
             corpus: corpus.entries.len(),
             favoured: corpus.favoured_entries,
             ..*stats
@@ -203,6 +230,7 @@ impl<P: Player> Search<P> {
             && let Some((origin, mut steps)) = state.seeds.pop_front()
         {
             seeds::prepend(&state.corpus.fixed, &mut steps);
+            state.mutator.ways.current = None;
             state.draft.clear();
             state.draft.extend(&steps);
             self.move_to(Place::default(), player, before);
@@ -230,7 +258,8 @@ impl<P: Player> Search<P> {
             self.move_to(place, player, before);
         }
         let State { corpus, mutator, config, .. } = &mut self.state;
-        Batch::new(place, corpus, mutator, config.uses(Technique::Comparisons))
+        let surroundings = self.snapshot.as_ref().map(|snapshot| player.surroundings(snapshot));
+        Batch::new(place, corpus, mutator, config, surroundings.unwrap_or_default())
     }
 
     /// Returns whether there is a snapshot at `place`.
@@ -260,7 +289,8 @@ impl State {
         self.stats.cost = self.stats.cost.saturating_add(run.cost);
         self.stats.cut += u64::from(run.outcome == Outcome::Cut);
         self.last_cost = run.cost;
-        self.charge(run.cost);
+        // Each byte is copied several times before the target sees it.
+        self.charge(run.cost.saturating_add(size_of_messages(self.draft.steps()) as u64));
         let Outcome::Failed(failure) = run.outcome else { return None };
         self.stats.failed += 1;
         if !self.ration.reports(run, failure) {
@@ -301,7 +331,9 @@ impl State {
 
     /// Steers away from the last run, which failed in a known way.
     fn penalize(&mut self) {
-        self.charge(self.last_cost.saturating_mul(KNOWN_FAILURE_CHARGE - 1));
+        let penalty = self.last_cost.saturating_mul(KNOWN_FAILURE_CHARGE - 1);
+        self.charge(penalty);
+        self.mutator.ways.charge(penalty);
         self.mutator.tokens.blame();
     }
 
@@ -310,6 +342,7 @@ impl State {
         let novelty = novelty.filter(|_| self.config.uses(Technique::StateEntries));
         let (entries, progress) = (self.corpus.entries.len(), self.progress(run));
         let is_mutant = matches!(purpose, Purpose::Mutant);
+        self.learn_words(run);
         match purpose {
             Purpose::Seed(origin) => self.observe_seed(origin, run, novelty.is_some()),
             Purpose::Trial(mut find) => {
@@ -317,9 +350,14 @@ impl State {
                 self.refine(find);
             }
             Purpose::Mutant => {
-                if let Some(batch) = &mut self.batch {
-                    batch.observe(run, &self.corpus, &mut self.mutator);
+                let Some(batch) = &mut self.batch else { return };
+                if !self.corpus.seen.any_new_edge(&run.hits)
+                    && batch.repair(&mut self.draft, run, &self.mutator)
+                {
+                    self.sequel = Some((Purpose::Mutant, batch.options));
+                    return;
                 }
+                batch.observe(self.draft.steps(), run, &self.corpus, &mut self.mutator);
                 self.observe_mutant(&purpose, run, novelty);
             }
             Purpose::Rerun => {
@@ -343,6 +381,17 @@ impl State {
         }
     }
 
+    fn learn_words(&mut self, run: &Run) {
+        if !self.config.uses(Technique::Words) || !self.corpus.seen.any_new_edge(&run.hits) {
+            return;
+        }
+        let Mutator { words, random, .. } = &mut self.mutator;
+        for (step, record) in self.draft.steps().iter().zip(&run.steps) {
+            let reply = run.replies.get(record.reply.clone()).unwrap_or_default();
+            words.learn(step.message().unwrap_or_default(), reply, random);
+        }
+    }
+
     /// The measure of a run that has got further than any entry.
     fn progress(&self, run: &Run) -> Option<u64> {
         let counts = self.config.uses(Technique::Stages) && self.config.stages.pinned.is_none();
@@ -362,7 +411,18 @@ impl State {
     fn observe_seed(&mut self, origin: Origin, run: &Run, has_new_state: bool) {
         if matches!(run.outcome, Outcome::Failed(_) | Outcome::Cut) {
             if self.drop_last_step(run) {
-                self.sequel = Some((Purpose::Seed(origin), Effort::Full));
+                self.sequel = Some((Purpose::Seed(origin), RunOptions::default()));
+            }
+            return;
+        }
+        if let Origin::Alone { spot, edges } = origin {
+            let played = Played::all(self.draft.steps(), run);
+            let has_edges = |step: &Played| {
+                edges.iter().all(|&edge| step.hits.iter().any(|hit| hit.edge == edge))
+            };
+            if let Some(step) = played.iter().position(has_edges).filter(|_| !run.tainted) {
+                self.corpus.add(None, 0, played, Merit::Coverage);
+                self.corpus.supersede(spot, step);
             }
             return;
         }
@@ -386,14 +446,14 @@ impl State {
             (Outcome::Cut, Purpose::Mutant)
                 if self.ration.grants_rerun(run, seen, self.stats.cost) =>
             {
-                self.sequel = Some((Purpose::Rerun, Effort::Full));
+                self.sequel = Some((Purpose::Rerun, RunOptions::default()));
             }
             (Outcome::Cut | Outcome::Failed(_), _) => {
-                let effort = batch.effort;
+                let options = RunOptions { comparisons: false, ..batch.options };
                 let is_new =
                     run.steps.iter().rev().skip(1).any(|step| seen.any_new(hits(run, step)));
                 if is_new && self.drop_last_step(run) {
-                    self.sequel = Some((Purpose::Salvage, effort));
+                    self.sequel = Some((Purpose::Salvage, options));
                 }
             }
             // A costly run is worth neither trials nor a place for a mere count.
@@ -401,8 +461,11 @@ impl State {
                 let played = Played::all(self.draft.steps(), run);
                 let edges = seen.edges();
                 self.corpus.add(batch.place.entry, batch.place.step, played, Merit::Coverage);
-                batch.reward(self.corpus.seen.edges() - edges);
+                batch.reward(self.corpus.seen.edges() - edges, &mut self.mutator);
             }
+            _ if !batch.keeps_counts(self.draft.steps(), self.mutator.ways.current)
+                && !seen.any_new_edge(&run.hits)
+                && !matches!(novelty, Some((Novelty::First, _))) => {}
             (_, Purpose::Mutant | Purpose::Salvage) if seen.any_new(&run.hits) => {
                 let goes_on =
                     run.outcome == Outcome::Completed && matches!(purpose, Purpose::Mutant);
@@ -431,12 +494,29 @@ impl State {
     /// Drafts the next trial of `find`, or keeps it if there is none.
     fn refine(&mut self, mut find: Box<Find>) {
         let Some(batch) = &mut self.batch else { return };
-        if find.prepare(&mut self.draft, batch.room()) {
-            self.sequel = Some((Purpose::Trial(find), batch.effort));
+        if find.prepare(&mut self.draft, batch.room(), &mut self.mutator.fields) {
+            self.sequel =
+                Some((Purpose::Trial(find), RunOptions { comparisons: false, ..batch.options }));
         } else if !find.played.is_empty() {
             let (merit, edges) = (find.merit(), self.corpus.seen.edges());
+            let Mutator { fills, solver, .. } = &mut self.mutator;
+            fills.offer(find.played[0].message().unwrap_or_default(), &solver.size_limits);
+            let (spots, news) = (self.corpus.spots.len(), find.last_new_edges(&self.corpus.seen));
             self.corpus.add(batch.place.entry, batch.place.step, find.played, merit);
-            batch.reward(self.corpus.seen.edges() - edges);
+            if let Some((step, edges)) = news.filter(|_| self.corpus.fixed.is_empty()) {
+                // What a client finds by itself would else pass the others on to all its offspring.
+                let (step, Corpus { spots: all, entries, .. }) =
+                    (batch.place.step + step, &self.corpus);
+                let spot = (spots..all.len())
+                    .rfind(|&at| all[at].step == step && all[at].novelty.is_none());
+                let alone = seeds::session_alone(
+                    &entries[entries.len() - 1],
+                    step,
+                    &mut self.mutator.fields,
+                );
+                self.seeds.extend(spot.map(|spot| Origin::Alone { spot, edges }).zip(alone));
+            }
+            batch.reward(self.corpus.seen.edges() - edges, &mut self.mutator);
         }
     }
 }

@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 
 use statewalk_conversation::{Conversation, Step};
 
+use crate::Entry;
+use crate::draft::Route;
+use crate::fields::Fields;
 use crate::mutate::split;
 use crate::tuning::MAX_STEPS;
 
@@ -18,6 +21,9 @@ pub enum Origin {
     Imported,
     /// It stands in for seeds where there are none, and is kept only for something new.
     Starter,
+    /// The one connection on which a spot reached new edges, such as these, without the others.
+    /// If it reaches them too, it takes the spot's place.
+    Alone { spot: usize, edges: [u32; 2] },
 }
 
 /// First messages for a target of which nothing is known: lines, blocks of lines, and binary
@@ -57,4 +63,28 @@ pub fn prepend(prefix: &[Step], steps: &mut Vec<Step>) {
     if !steps.starts_with(prefix) {
         steps.splice(..0, prefix.iter().cloned());
     }
+}
+
+/// The messages on the connection of the entry's step `at` since that was opened, moved to
+/// connection 0, with those that were sent in pieces made whole. None if it has no other form.
+pub fn session_alone(entry: &Entry, at: usize, fields: &mut Fields) -> Option<Vec<Step>> {
+    let steps = &entry.conversation.steps;
+    let route =
+        Route::of(steps.get(at).filter(|step| step.message().is_some() && !entry.is_live())?);
+    let is_edge = |step: &Step| {
+        Route::of(step) == route && matches!(step, Step::Open { .. } | Step::Close { .. })
+    };
+    let start = steps[..at].iter().rposition(is_edge).map_or(0, |open| open + 1);
+    let end = steps[at..].iter().position(is_edge).map_or(steps.len(), |close| at + close);
+    let (mut alone, mut is_answered, mut count_at) = (Vec::<Vec<u8>>::new(), true, 0);
+    for index in (start..end).filter(|&index| Route::of(&steps[index]) == route) {
+        let Some(message) = steps[index].message() else { continue };
+        match alone.last_mut().filter(|_| !is_answered) {
+            Some(last) if fields.continues(last, message) => last.extend(message),
+            _ => alone.push(message.into()),
+        }
+        is_answered = entry.measures[index].exchanged;
+        count_at = if index <= at { alone.len() } else { count_at };
+    }
+    (count_at <= at).then(|| alone.into_iter().map(Step::send).collect())
 }

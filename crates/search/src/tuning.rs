@@ -68,6 +68,8 @@ pub const KNOWN_FAILURES: usize = 1 << 16;
 pub const FUEL_HEADROOM: u64 = 8;
 /// The least quick fuel. It leaves room for loops over a few kilobytes when the corpus is trivial.
 pub const MIN_FUEL: u64 = 50_000;
+/// The fuel that a mutant gets on top for each byte by which it has grown.
+pub const BYTE_FUEL: u64 = 64;
 /// The share of all cost for playing cut runs in full, which is how hangs are found.
 pub const RERUN_SHARE: u64 = 10;
 /// The same for cut runs with an edge that no earlier one had. There can be many ways into a hang.
@@ -80,18 +82,75 @@ pub const MAX_STEPS: usize = 64;
 /// How many of the following steps a run plays, by weight. Each costs as much as the mutated one,
 /// and most of what a mutation does shows at once.
 pub const TAILS: [(usize, usize); 4] = [(64, 0), (24, 1), (8, 3), (4, usize::MAX)];
-/// Chance of changing the steps rather than the bytes of one. There are far fewer ways to do so.
-pub const STEP_MUTATION_CHANCE: usize = 22;
-/// The same in a batch that looks for what can follow a step.
-pub const FOLLOW_MUTATION_CHANCE: usize = 80;
+/// Transplants get this many times their share in a batch that looks for what can follow a step.
+pub const FOLLOW_TRANSPLANTS: f64 = 8.0;
+/// Chance of borrowing a message that was answered when it found an edge. Most others are errors.
+pub const WORKED_CHANCE: usize = 50;
+/// Chance that it comes from the same conversation, and so is in the same dialect.
+pub const OWN_DONOR_CHANCE: usize = 25;
+/// Chance that a borrowed message gets a name or a key from the conversation that it joins.
+pub const ADAPTATION_CHANCE: usize = 20;
 /// Chance that a borrowed message is mutated too.
 pub const DONOR_MUTATION_CHANCE: usize = 40;
+/// Chance that a chain of borrowed messages is followed by all the rest, and by a hang-up.
+pub const FINISH_CHANCE: usize = 40;
 /// How many donors or entries are looked at for one that suits.
 pub const DONOR_DRAWS: usize = 8;
 /// The most steps that are borrowed, moved or repeated at once.
 pub const STEP_SPAN: usize = 4;
-/// Waits in milliseconds, around common timeouts. Periodic timers make longer ones costly.
-pub const WAITS: [u32; 4] = [100, 1_500, 11_000, 125_000];
+
+// Circumstances.
+
+/// Waits in milliseconds, by weight, just past common timeouts. A longer one would pass in strides
+/// that a server takes for a jump of the clock.
+pub const WAITS: [(usize, u32); 7] =
+    [(2, 100), (4, 1_500), (3, 6_000), (3, 31_000), (3, 125_000), (1, 660_000), (1, 3_700_000)];
+/// A sender, a receiver and one who takes over from either.
+pub const MOST_CLIENTS: usize = 3;
+/// A new client repeats up to this many of another's first messages.
+pub const MOST_INTRODUCTION: usize = 8;
+/// Chance that each of them is mutated. It has to get in, yet under another name.
+pub const INTRODUCTION_MUTATION_CHANCE: usize = 12;
+/// A stalled client takes up to this many bytes more, so that a write can fall short anywhere.
+pub const MOST_STALL_ROOM: usize = 1024;
+/// The latest of a step's calls that is made to fail.
+pub const MOST_FAILING_CALL: usize = 64;
+/// The fuel that a step gets on top, where timers fire or a connection is served from its start.
+pub const CIRCUMSTANCE_FUEL: u64 = 1_500_000;
+
+// Ways to mutate.
+
+/// Yield multiplies a way's share of the time by at least the first, and at most the second.
+pub const WAY_PENALTY: f64 = 0.2;
+pub const WAY_LEVERAGE: f64 = 16.0;
+/// What a way did at half the campaign's age counts for a half to this power.
+pub const WAY_MEMORY: i32 = 2;
+
+// Words.
+
+/// Chance that a word of the target's gives way to a neighbour, and how far off that may be.
+pub const NEIGHBOUR_CHANCE: usize = 60;
+pub const NEIGHBOURHOOD: usize = 64;
+/// Chance that a token which is put in blindly is such a word.
+pub const WORD_CHANCE: usize = 25;
+/// The most words, and lines, that are kept from replies, and their size.
+pub const MOST_HEARD: usize = 1024;
+pub const LONGEST_HEARD: usize = 80;
+
+// Checksums and references.
+
+/// The bytes that are changed, one at a time, to see whether a message has a checksum.
+pub const PROBED_BYTES: usize = 2;
+/// Chance of that in a later batch, while none has been found. The first batch always does it.
+pub const PROBE_CHANCE: usize = 10;
+/// The most suspects of either kind that are followed up, with a run each.
+pub const MOST_QUESTIONS: usize = 3;
+/// The most checksums that are mended in one mutant, with a run each.
+pub const MOST_REPAIRS: usize = 3;
+/// Bounds the memory for values that the target has issued.
+pub const MOST_REFERENCES: usize = 4096;
+/// Chance that such a value is left as it is. Using one that is no longer good finds bugs too.
+pub const STALE_CHANCE: usize = 4;
 
 // Bytes.
 
@@ -101,6 +160,12 @@ pub const MAX_STACK_POWER: usize = 3;
 pub const GROWTH: usize = 32;
 /// Messages grow to this size, which fits in a datagram and passes common buffer sizes.
 pub const MAX_MESSAGE: usize = 20_000;
+/// A field that grows takes the message up to this size by this chance. Servers keep large bodies
+/// in another way than small ones.
+pub const HUGE_MESSAGE: usize = 800_000;
+pub const HUGE_CHANCE: usize = 8;
+/// A conversation with more bytes than this is kept only for a new edge.
+pub const LARGE_CONVERSATION: usize = 65_536;
 /// Chance of one long insertion. An overflow gives no coverage on the way to it.
 pub const STRETCH_CHANCE: usize = 2;
 /// The longest such insertion at first.
@@ -109,6 +174,9 @@ pub const MIN_STRETCH: usize = 128;
 pub const RUNS_PER_STRETCH_BYTE: u64 = 32;
 /// The most limits on a message's size that are remembered. A target has a few true ones.
 pub const SIZE_LIMITS: usize = 8;
+/// A new text is filled up to those limits in at most so many ways, each so often in a campaign.
+pub const MOST_FILLS: usize = 24;
+pub const FILL_TRIES: u8 = 2;
 /// Chance that a lost line ending is put back. Without one, a server of lines only waits.
 pub const LINE_REPAIR_CHANCE: usize = 90;
 /// Chance that length fields follow a change of size. Wrong lengths find bugs too.
@@ -131,6 +199,10 @@ pub const SWEEP_FIELDS: usize = 256;
 pub const FIRST_EDITS: usize = 384;
 /// The same on later batches, which mostly see comparisons that were tried before.
 pub const LATER_EDITS: usize = 48;
+/// How far into a message an operand is looked for.
+pub const SEARCHED_BYTES: usize = 8192;
+/// The most bytes that are added to meet a size that the target compares or reads.
+pub const MOST_PADDING: usize = 1024;
 /// The most places at which one operand is replaced.
 pub const PLACES: usize = 6;
 /// How often a batch logs again after an edit took a loop further: a keyword checked bytewise.

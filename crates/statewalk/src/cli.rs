@@ -132,6 +132,9 @@ pub struct RunArgs {
     /// Leave out parts of the search, such as comparisons,dictionary
     #[arg(long, value_name = "TECHNIQUES", value_delimiter = ',')]
     pub without: Vec<Technique>,
+    /// Also make system calls fail, as on a full disk or with no descriptor left
+    #[arg(long)]
+    pub fail_calls: bool,
     #[command(flatten)]
     pub ignore: IgnoreOptions,
     #[command(flatten)]

@@ -133,6 +133,7 @@ impl Task {
 pub struct Fuzz {
     pub seed: u64,
     pub without: Vec<String>,
+    pub fail_calls: bool,
     pub tree: TreeOptions,
     pub stages: StageChoices,
     pub seeds: Vec<Steps>,

@@ -1,4 +1,4 @@
-//! Each server in `tests/puzzles` is solved from no seed within its budget, and its finding replays.
+//! Each server in `tests/puzzles` is solved within its budget, and its finding replays.
 
 mod support;
 
@@ -23,8 +23,15 @@ fn solve(name: &str, clang: &'static str) {
     if let Some(library) = header("library") {
         bench.compile(&puzzles().join(library), sanitizer, "-shared -fPIC -o server.so");
     }
+    let mut own = header("options").unwrap_or_default().to_owned();
+    let seeds = source.lines().filter_map(|line| line.strip_prefix("// seed: "));
+    for (number, steps) in seeds.enumerate() {
+        let steps = steps.replace("\"; ", "\"\n");
+        bench.write(&format!("seed{number}"), &format!("statewalk conversation 1\n{steps}"));
+        own += &format!(" -i seed{number}");
+    }
     let fuzz = |options: &str, peer: Option<[&str; 2]>| {
-        let mut command = bench.command(&format!("run --seed 1 --stop-on-finding {options}"));
+        let mut command = bench.command(&format!("run --seed 1 --stop-on-finding {own} {options}"));
         Ended::from(command.args(peer.iter().flatten()).args(["--", "./server"]).output().unwrap())
     };
     let run = fuzz(&format!("-o out --runs {runs}"), peer);
@@ -43,6 +50,11 @@ fn solve(name: &str, clang: &'static str) {
             .says(expected)
             .says(&format!(".{}:", path.extension().unwrap().display()))
             .omits("warning");
+    }
+    let report = fs::read_to_string(bench.path(folder).join("report.txt")).unwrap();
+    if let Some(expected) = header("depends") {
+        let named = report.lines().find_map(|line| line.strip_prefix("Depends on: "));
+        assert!(named.unwrap_or("nothing").contains(expected), "{report}");
     }
     bench.assert_native(folder, expected);
     let ten_times = format!("-o other --runs {}", runs.parse::<u64>().unwrap() * 10);
@@ -81,10 +93,10 @@ macro_rules! puzzles {
 }
 
 puzzles! {
-    abort clean_exit client dlopen flights handshake hang keyword libfuzzer
-    magic_number out_of_memory own_segv_handler second_thread
-    signed_overflow states_class states_defines states_enum states_ijon stdio string_keyword
-    three_messages udp
+    abort checksum clean_exit client dlopen failing_call fields flights handshake hang hash_table
+    keyword libfuzzer magic_number nonces out_of_memory own_segv_handler race reconnect
+    second_thread short_write signed_overflow split_read states_class states_defines states_enum
+    states_ijon stdio string_keyword three_messages timeout transplant two_clients udp
 }
 
 #[test]

@@ -93,7 +93,7 @@ impl Writer {
             Step::Shutdown { connection } => self.end(connection, false)?,
             Step::Close { connection } => self.end(connection, true)?,
             Step::Wait { milliseconds } => self.microseconds += u64::from(milliseconds) * 1000,
-            Step::Listen { .. } | Step::Forward(_) | Step::Input(_) | Step::EndInput => {}
+            _ => {}
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use statewalk_instrument::abi::Comparison;
 use syscalls::Errno;
 
 use super::node::{Entry, Node, Origin};
@@ -9,9 +10,12 @@ use super::open::{self, Captured};
 use super::synthetic;
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
+use crate::shim;
 
 /// The bytes of a `linux_dirent64` before its name.
 const HEADER: usize = 19;
+/// The most names that are logged for one that is missing.
+const LOGGED_NAMES: usize = 16;
 
 pub(super) fn parent(call: &Call, folder: &Node) -> Node {
     call.kernel.fs.state(folder).place.as_ref().map_or(folder, |(parent, _)| parent).clone()
@@ -47,6 +51,20 @@ pub(super) fn entries(call: &mut Call, folder: &Node) -> Reply<Vec<Entry>> {
     entries.sort_by(|left, right| left.name.cmp(&right.name));
     call.outside.charge_copy(entries.len() * size_of::<Entry>());
     Ok(entries)
+}
+
+/// Tells the search of some names that `folder` has in place of `name`.
+pub(super) fn log_missing(call: &mut Call, folder: &Node, name: &[u8]) {
+    if shim::control(call.machine).log_comparisons == 0 {
+        return;
+    }
+    // Logging must not change what the target does.
+    let fuel = call.outside.fuel;
+    let entries = entries(call, folder).unwrap_or_default();
+    call.outside.fuel = fuel;
+    for entry in entries.iter().step_by(entries.len() / LOGGED_NAMES + 1) {
+        shim::log_comparison(call.machine, Comparison::MISSING, [name, &entry.name]);
+    }
 }
 
 pub(crate) fn getdents64(call: &mut Call, fd: Fd, buffer: Address, size: u32) -> Reply {

@@ -87,7 +87,11 @@ impl Walk {
             b".." if folder.number == self.root.number => Ok(Some(folder.clone())),
             b".." => Ok(Some(folders::parent(call, folder))),
             _ if name.len() > abi::NAME_MAX as usize => Err(Errno::ENAMETOOLONG.into()),
-            _ => folders::child(call, folder, name),
+            _ => folders::child(call, folder, name).inspect(|child| {
+                if child.is_none() {
+                    folders::log_missing(call, folder, name);
+                }
+            }),
         }
     }
 

@@ -86,6 +86,8 @@ pub struct ClientStatus {
     pub unread: usize,
     /// One of its threads is waiting for more.
     pub awaited: bool,
+    /// It cannot send, as the client has stopped reading.
+    pub stalled: bool,
 }
 
 impl Kernel {
@@ -243,19 +245,41 @@ impl Kernel {
         true
     }
 
-    /// Closes the client's end. The target can still read what it was sent.
+    /// Has `client` take only so many bytes more of its stream, or with none, everything again.
+    /// Says whether that is a change.
+    pub fn limit_replies(&mut self, client: Client, allowance: Option<u32>) -> bool {
+        let Some(file) = self.served_by(client).filter(|_| client.file.is_some()) else {
+            return false;
+        };
+        let socket = self.socket_mut(file);
+        let before = std::mem::replace(&mut socket.allowance, allowance);
+        if before == Some(0) {
+            socket.edges.note_state();
+        }
+        before != allowance
+    }
+
+    /// Closes the client's end. The target can still read what it was sent, unless the client has
+    /// stalled: closing with bytes unread resets a connection.
     pub fn disconnect(&mut self, client: Client) {
         if client.file.is_none() {
             Rc::make_mut(&mut self.net).udp_clients.retain(|&other| other != client);
         } else if let Some(file) = self.served_by(client) {
-            self.socket_mut(file).orphan(false);
+            let socket = self.socket_mut(file);
+            socket.orphan(socket.allowance == Some(0));
         }
     }
 
     /// How far the target has got with `client`. One that was disconnected counts as closed.
     pub fn client_status(&self, client: Client) -> ClientStatus {
         let Some(file) = self.served_by(client) else {
-            return ClientStatus { closed: true, finished: true, unread: 0, awaited: false };
+            return ClientStatus {
+                closed: true,
+                finished: true,
+                unread: 0,
+                awaited: false,
+                stalled: false,
+            };
         };
         let socket = self.socket(file);
         ClientStatus {
@@ -263,6 +287,7 @@ impl Kernel {
             finished: socket.shut_write,
             unread: socket.inbox.unread(),
             awaited: self.awaits_input(file),
+            stalled: socket.allowance == Some(0),
         }
     }
 }

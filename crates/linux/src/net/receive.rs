@@ -1,14 +1,15 @@
 //! Receiving, on every kind of socket.
 
 use linux_raw_sys::net as abi;
+use statewalk_instrument::abi::Comparison;
 use syscalls::Errno;
 
 use super::inbox::Packet;
-use super::socket::{Domain, Kind};
-use crate::Kernel;
+use super::socket::{Domain, Kind, Link};
 use crate::buffers::Buffers;
 use crate::call::{Call, Reply, Stop};
 use crate::files::{Events, FileId};
+use crate::{Kernel, shim};
 
 /// The outcome of a receive.
 #[derive(Default)]
@@ -114,6 +115,11 @@ fn receive_stream(
     let (is_tcp, wanted) = (socket.is_tcp(), buffers.len());
     let before = if resumable { call.attempt.progress as usize } else { 0 };
     let had_input = !socket.inbox.is_empty();
+    if matches!(socket.link, Link::Client(_)) {
+        let sizes = [wanted.saturating_sub(before), socket.inbox.unread()];
+        let [wanted, present] = sizes.map(|size| (size as u32).to_le_bytes());
+        shim::log_comparison(call.machine, Comparison::READ, [&wanted, &present]);
+    }
     let mut received = Received { count: before, ..Received::default() };
     let mut at_boundary = false;
     for (packet, bytes) in socket.inbox.iter() {

@@ -1,6 +1,7 @@
 //! Sending, on every kind of socket.
 
 use std::net::SocketAddr;
+use std::ops::Range;
 
 use linux_raw_sys::general::SIGPIPE;
 use linux_raw_sys::net as abi;
@@ -67,14 +68,14 @@ fn whole(call: &mut Call, source: Source, longest: usize) -> Reply<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Hands what the guest sends to the fuzzer, which always has room.
-fn reply(call: &mut Call, client: u64, source: Source) -> Reply {
+/// Hands the fuzzer the bytes of `source` in `part`.
+fn reply(call: &mut Call, client: u64, source: Source, part: Range<usize>) -> Reply {
     let room =
         (call.outside.reply_start + STREAM_CAPACITY).saturating_sub(call.outside.replies.len());
-    source.drain(call.machine, 0, room, &mut call.outside.replies)?;
+    source.drain(call.machine, part.start, room.min(part.len()), &mut call.outside.replies)?;
     call.outside.reply_ends.push((client, call.outside.replies.len()));
-    call.outside.charge_copy(source.len());
-    Ok(source.len() as u64)
+    call.outside.charge_copy(part.len());
+    Ok(part.end as u64)
 }
 
 /// A packet for a Unix socket, with a reference to each of the files that it passes.
@@ -94,7 +95,6 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     let socket = call.kernel.socket(file);
     let is_tcp = socket.is_tcp();
     let mut done = if message.resumable { call.attempt.progress as usize } else { 0 };
-    let so_far = |done: usize, stop: Stop| if done > 0 { Ok(done as u64) } else { Err(stop) };
     if !is_tcp && message.to.is_some() {
         return Err(if socket.is_linked() { Errno::EISCONN } else { Errno::EOPNOTSUPP }.into());
     } else if !is_tcp && !socket.is_linked() {
@@ -115,7 +115,15 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     let other = match socket.link {
         _ if done >= length => return Ok(done as u64),
         Link::Guest(other) => other,
-        Link::Client(client) => return reply(call, client, message.source),
+        Link::Client(client) => {
+            let Some(allowance) = socket.allowance else {
+                return reply(call, client, message.source, done..length);
+            };
+            let count = (allowance as usize).min(length - done);
+            reply(call, client, message.source, done..done + count)?;
+            call.kernel.socket_mut(file).allowance = Some(allowance - count as u32);
+            return wait_for_room(call, file, message, done + count);
+        }
         _ => {
             // The first bytes to a closed end are taken, and answered with a reset.
             message.source.drain(call.machine, done, 1, &mut Vec::new())?;
@@ -139,7 +147,16 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
         call.kernel.socket_mut(other).deliver(packet);
         done += count;
     }
-    if done == length {
+    wait_for_room(call, file, message, done)
+}
+
+fn so_far(done: usize, stop: Stop) -> Reply {
+    if done > 0 { Ok(done as u64) } else { Err(stop) }
+}
+
+/// Ends a send to a stream that has taken `done` bytes, or has it wait to send the rest.
+fn wait_for_room(call: &mut Call, file: FileId, message: &Outgoing, done: usize) -> Reply {
+    if done == message.source.len() {
         return Ok(done as u64);
     }
     match call.wait_on_socket(file, Events::OUT, message.flags) {
@@ -205,14 +222,14 @@ fn send_udp(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
         return Err(Errno::EPIPE.into());
     }
     if let Some(client) = call.kernel.udp_client(from, to) {
-        return reply(call, client, message.source);
+        return reply(call, client, message.source, 0..message.source.len());
     }
     let bytes = whole(call, message.source, longest_datagram(to))?;
     let receiver = call.kernel.receiver(Kind::Datagram, from, to);
     if receiver.is_none()
         && let Some(client) = call.kernel.dial(file, from, to)
     {
-        return reply(call, client, message.source);
+        return reply(call, client, message.source, 0..message.source.len());
     }
     match receiver {
         Some(receiver) => call.kernel.deliver_datagram(receiver, from, to, bytes),

@@ -74,6 +74,8 @@ pub(crate) struct Socket {
     /// The other end has said that it will send no more.
     pub(super) finished: bool,
     pub(super) error: Option<Errno>,
+    /// How much more the fuzzer's client takes, if that has stopped reading.
+    pub(super) allowance: Option<u32>,
     pub(super) inbox: Inbox,
     /// The datagrams that came back, for `MSG_ERRQUEUE`.
     pub(super) bounced: VecDeque<Packet>,
@@ -98,6 +100,7 @@ impl Socket {
             shut_write: false,
             finished: false,
             error: None,
+            allowance: None,
             inbox: Inbox::default(),
             bounced: VecDeque::new(),
             identity: Identity::NOBODY,
@@ -110,7 +113,7 @@ impl Socket {
         matches!(self.domain, Domain::Inet | Domain::Inet6)
     }
 
-    pub(super) fn is_tcp(&self) -> bool {
+    pub(crate) fn is_tcp(&self) -> bool {
         self.is_inet() && self.kind == Kind::Stream
     }
 
@@ -240,6 +243,7 @@ pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
         }
         Link::Listening(_) => return Events::READABLE,
         &Link::Guest(other) => socket.shut_write || kernel.socket(other).room() > 0,
+        Link::Client(_) => socket.shut_write || socket.allowance != Some(0),
         _ => true,
     };
     let mut events = Events::empty();

@@ -80,6 +80,20 @@ pub fn control(machine: &mut Machine) -> &mut Control {
         .0
 }
 
+/// Adds what the kernel has seen to the log of comparisons, if that is on.
+pub(crate) fn log_comparison(machine: &mut Machine, kind: u16, operands: [&[u8]; 2]) {
+    let control = control(machine);
+    let (is_logging, index) = (control.log_comparisons != 0, control.comparison_count as usize);
+    let Some(entry) = control.comparisons.get_mut(index).filter(|_| is_logging) else { return };
+    (entry.site, entry.kind, entry.operands) = (0, kind, Default::default());
+    for (index, operand) in operands.into_iter().enumerate() {
+        let length = operand.len().min(abi::OPERAND_CAPACITY);
+        entry.lengths[index] = length as u8;
+        entry.operands[index][..length].copy_from_slice(&operand[..length]);
+    }
+    control.comparison_count += 1;
+}
+
 /// Handles every request but the one for fuel, which is the scheduler's.
 pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64, size: u64) -> Reply {
     match request {

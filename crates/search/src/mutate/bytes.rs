@@ -1,8 +1,7 @@
 //! Mutates the bytes of one message.
 
-use super::framing::{line_ending, repair_lengths, word_at};
-use super::steps::donor;
-use super::{Mutator, Random, replace};
+use super::framing::{line_at, line_ending, word_at};
+use super::{Donor, Mutator, Random, replace};
 use crate::corpus::Corpus;
 use crate::tuning::*;
 
@@ -35,7 +34,7 @@ const CHANGES: [(usize, Change); 9] = [
 const SEPARATORS: &[u8] = b"   \n\t\0,;:=/.\"%*-";
 
 /// Decimal numbers at the edges of the integer types.
-const NUMBERS: [&str; 16] = [
+pub(super) const NUMBERS: [&str; 16] = [
     "0",
     "1",
     "2",
@@ -98,18 +97,18 @@ impl Mutator {
         self.repair(message, MAX_MESSAGE.max(self.original.len()));
     }
 
-    fn repair(&mut self, message: &mut Vec<u8>, ceiling: usize) {
+    pub(super) fn repair(&mut self, message: &mut Vec<u8>, ceiling: usize) {
         let ending = line_ending(&self.original);
         if !message.ends_with(ending) && self.random.chance(LINE_REPAIR_CHANCE) {
             message.extend_from_slice(ending);
         }
         message.truncate(ceiling);
         if self.random.chance(LENGTH_REPAIR_CHANCE) {
-            repair_lengths(&self.original, message);
+            self.fields.repair(&self.original, message);
         }
     }
 
-    fn change(&mut self, message: &mut Vec<u8>, limit: usize, corpus: &Corpus) {
+    pub(super) fn change(&mut self, message: &mut Vec<u8>, limit: usize, corpus: &Corpus) {
         let random = &mut self.random;
         let body = message.len() - line_ending(message).len();
         let at = random.below(body + 1);
@@ -117,7 +116,9 @@ impl Mutator {
         match random.weighted(&CHANGES) {
             // A token is of no use in part, so one may pass the limit.
             Change::Token if room > 0 => {
-                if let Some(token) = self.tokens.draw(random) {
+                let word =
+                    if random.chance(WORD_CHANCE) { self.words.draw(b"", random) } else { None };
+                if let Some(token) = word.or_else(|| self.tokens.draw(random)) {
                     return place(message, at, token, random);
                 }
             }
@@ -128,7 +129,7 @@ impl Mutator {
             }
             Change::Replacement if room > 0 && corpus.replacements.apply(message, random) => return,
             Change::Crossover => {
-                let other = donor(corpus, random)[0].message().unwrap_or_default();
+                let other = Donor::draw(corpus, random).message();
                 let from = random.below(other.len());
                 let from = if random.chance(50) { word_at(other, from).start } else { from };
                 let piece = &other[from..];
@@ -160,7 +161,10 @@ impl Mutator {
                 // Drops or repeats a word with its separator, or a line.
                 let span =
                     if random.chance(50) { line_at(message, at) } else { word_at(message, at) };
-                let span = span.start.saturating_sub(1)..span.end;
+                let carriage_return = usize::from(
+                    message.get(span.end) == Some(&b'\r') && message[..span.start].ends_with(b"\n"),
+                );
+                let span = span.start.saturating_sub(1)..span.end + carriage_return;
                 if random.chance(50) || span.len() > room {
                     return replace(message, span, b"");
                 }
@@ -184,12 +188,15 @@ impl Mutator {
         self.havoc.mutate(random, message, limit);
     }
 
+    pub(super) fn longest_stretch(&self) -> usize {
+        MIN_STRETCH.saturating_add((self.age / RUNS_PER_STRETCH_BYTE) as usize).min(MAX_MESSAGE)
+    }
+
     /// Repeats one byte many times, or adds one long argument. Often that fills the message up to
     /// a limit of the target's, since a full buffer is where a step past its end shows.
     fn stretch(&mut self, message: &mut Vec<u8>, ceiling: usize) {
+        let most = self.longest_stretch().min(ceiling - message.len());
         let random = &mut self.random;
-        let most = MIN_STRETCH.saturating_add((self.age / RUNS_PER_STRETCH_BYTE) as usize);
-        let most = most.min(ceiling - message.len());
         let limit = random.pick(&self.solver.size_limits).filter(|_| random.chance(50));
         let missing =
             limit.and_then(|limit| (limit + 1).checked_sub(message.len() + random.below(8)));
@@ -212,12 +219,6 @@ impl Mutator {
             message[at] = b' ';
         }
     }
-}
-
-/// The line around `at`, without its newline.
-fn line_at(message: &[u8], at: usize) -> std::ops::Range<usize> {
-    let start = memchr::memrchr(b'\n', &message[..at]).map_or(0, |newline| newline + 1);
-    start..memchr::memchr(b'\n', &message[at..]).map_or(message.len(), |newline| at + newline)
 }
 
 /// Puts `piece` near `at`: over other bytes, between them, or as a word.

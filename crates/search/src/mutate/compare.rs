@@ -7,10 +7,11 @@ use std::ops::Range;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use statewalk_runner::Comparison;
 
-use super::framing::{line_ending, repair_lengths, word_at};
+use super::framing::{line_ending, word_at};
 use super::tokens::Tokens;
 use super::{Random, replace};
-use crate::tuning::{MAX_MESSAGE, MIN_STRETCH, PLACES, SIZE_LIMITS, TRIED_SLOTS};
+use crate::fields::{Layout, Length};
+use crate::tuning::*;
 
 /// Holds an operand with a separator, or an integer in decimal.
 const CAPACITY: usize = 40;
@@ -24,11 +25,19 @@ pub struct Edit {
     len: usize,
     /// Filler to add after `bytes`.
     padding: usize,
+    filler: u8,
     /// Whether length fields follow the change of size.
     repair: bool,
 }
 
 impl Edit {
+    fn new(range: Range<usize>, new: &[u8], padding: usize) -> Self {
+        let mut bytes = [0; CAPACITY];
+        bytes[..new.len()].copy_from_slice(new);
+        let (at, removed, len) = (range.start, range.len(), new.len());
+        Self { at, removed, bytes, len, padding, filler: b'A', repair: false }
+    }
+
     pub fn keeps_size(&self) -> bool {
         self.removed == self.len + self.padding
     }
@@ -39,22 +48,26 @@ impl Edit {
         replace(message, at..message.len().min(at + self.removed), &self.bytes[..self.len]);
     }
 
-    /// Applies it to `message`, which is a copy of the `original` that it was made for.
-    pub fn apply_exactly(&self, original: &[u8], message: &mut Vec<u8>) {
+    /// Applies it to the message that it was made for, which has `layout`.
+    pub fn apply_exactly(&self, layout: &Layout, message: &mut Vec<u8>) {
         self.apply(message);
-        message.resize(message.len() + self.padding, b'A');
+        message.resize(message.len() + self.padding, self.filler);
         message[self.at + self.len..].rotate_right(self.padding);
         if self.repair {
-            repair_lengths(original, message);
-            if self.at > 0 && usize::from(original[self.at - 1]) == self.removed {
-                message[self.at - 1] = (self.len + self.padding) as u8;
-            }
+            let growth = (self.len + self.padding) as isize - self.removed as isize;
+            layout.adjust(message, growth, |length| self.is_counted_by(length));
         }
+    }
+
+    fn is_counted_by(&self, length: &Length) -> bool {
+        length.place.end <= self.at && length.holds(&(self.at..self.at + self.removed))
     }
 }
 
 #[derive(Default)]
 pub struct Solver {
+    /// Whether a name that is missing from a folder gives way to those that are there.
+    pub uses_names: bool,
     edits: Vec<Edit>,
     /// Hashes of the comparisons and edits that this batch has had.
     done: FxHashSet<u64>,
@@ -76,24 +89,29 @@ impl Solver {
         self.done.clear();
     }
 
-    /// Makes about `most` edits of `message`, for the least tried comparisons first.
+    /// Makes about `most` edits of `message`, for the least tried comparisons first. Without a
+    /// layout, none is for the sake of a length.
     pub fn solve(
         &mut self,
-        message: &[u8],
+        (message, layout): (&[u8], Option<&Layout>),
         log: &[Comparison],
         most: usize,
         tokens: &mut Tokens,
         random: &mut Random,
     ) {
         self.learn_size_limits(message, log, random);
-        let Self { edits, done, tried, order, .. } = self;
+        let Self { edits, done, tried, order, uses_names, .. } = self;
         tried.resize(TRIED_SLOTS, 0);
         edits.clear();
         order.clear();
         let rank = |comparison| usize::from(tried[slot(comparison)]) << 16 | random.below(1 << 16);
-        order.extend(log.iter().map(rank).zip(0..));
+        let is_wanted =
+            |&(_, index): &(usize, usize)| *uses_names || log[index].kind != Comparison::MISSING;
+        order.extend(log.iter().map(rank).zip(0..).filter(is_wanted));
         order.sort_unstable();
-        let mut editor = Editor { message, edits, done, tokens, random };
+        let first_read = log.iter().find(|it| it.kind == Comparison::READ && it.lengths[0] == 4);
+        let first_read = first_read.map_or(0, |read| signed(read.operand(0)) as usize);
+        let mut editor = Editor { message, layout, first_read, edits, done, tokens, random };
         // Most comparisons are not about the message, so looking at them needs a bound too.
         for comparison in order.iter().take(4 * most).map(|&(_, index)| &log[index]) {
             if editor.edits.len() >= most {
@@ -145,6 +163,8 @@ fn slot(comparison: &Comparison) -> usize {
 
 struct Editor<'a> {
     message: &'a [u8],
+    layout: Option<&'a Layout>,
+    first_read: usize,
     edits: &'a mut Vec<Edit>,
     done: &'a mut FxHashSet<u64>,
     tokens: &'a mut Tokens,
@@ -160,6 +180,9 @@ impl Editor<'_> {
                 self.integer(first, second, false);
             }
             Comparison::SEARCH => self.guess(second),
+            Comparison::READ if self.layout.is_some() => self.short_read(first, second),
+            Comparison::READ => {}
+            Comparison::MISSING => _ = self.text(first, second, false),
             _ => {
                 // Nothing says which operand came from the message.
                 let overruns = kind == Comparison::MEMORY;
@@ -211,6 +234,37 @@ impl Editor<'_> {
             self.decimal(seen.into(), wanted.into());
         }
         self.resize(seen, wanted);
+        self.resize_fields(seen, wanted);
+    }
+
+    /// Gives the target the bytes that it waits for, or has it ask for fewer.
+    fn short_read(&mut self, wanted: &[u8], present: &[u8]) {
+        let [4, 4] = [wanted.len(), present.len()] else { return };
+        let (missing, end) = (signed(wanted) as usize, self.message.len());
+        // Its first read shows what it asks for between messages, such as a whole buffer.
+        let is_idle = missing == self.first_read
+            || missing.wrapping_add(end) == self.first_read && missing > HEADER_BYTES * 4;
+        if signed(present) > 0 {
+            self.integer(wanted, present, false);
+        } else if missing <= MOST_PADDING && !is_idle {
+            for filler in [0, b'A'] {
+                self.push(Edit { filler, ..Edit::new(end..end, b"", missing) });
+            }
+        }
+    }
+
+    /// If `seen` is what some length holds, makes its bytes as many as `wanted`, or one more.
+    fn resize_fields(&mut self, seen: i64, wanted: i64) {
+        let lengths = self.layout.into_iter().flat_map(|layout| &layout.lengths);
+        let lengths = lengths.filter(|length| length.body.len() as i64 == seen);
+        let Ok(wanted @ 0..=MOST_PADDING) = usize::try_from(wanted) else { return };
+        for Length { place, body, .. } in lengths.take(2) {
+            for size in [wanted, wanted + 1] {
+                let kept = (body.start + size).clamp(body.start.max(place.end), body.end);
+                let edit = Edit::new(kept..body.end, b"", size.saturating_sub(body.len()));
+                self.push(Edit { repair: true, ..edit });
+            }
+        }
     }
 
     fn decimal(&mut self, seen: i128, wanted: i128) {
@@ -303,7 +357,9 @@ impl Editor<'_> {
     /// Some offsets from which the rest of the message passes `test`: the first, and a fair sample.
     fn places<F: Fn(&[u8]) -> bool>(&mut self, test: F) -> impl Iterator<Item = usize> + use<F> {
         let (mut places, mut count) = ([0; PLACES], 0);
-        for at in (0..self.message.len()).filter(|&at| test(&self.message[at..])) {
+        for at in
+            (0..self.message.len().min(SEARCHED_BYTES)).filter(|&at| test(&self.message[at..]))
+        {
             let slot = if count < PLACES { count } else { 1 + self.random.below(count) };
             if let Some(place) = places.get_mut(slot) {
                 *place = at;
@@ -314,20 +370,22 @@ impl Editor<'_> {
     }
 
     fn add(&mut self, range: Range<usize>, new: &[u8], padding: usize) {
-        let (size, added) = (self.message.len(), new.len() + padding);
-        let unchanged = padding == 0 && self.message[range.clone()] == *new;
-        if unchanged || size - range.len() + added > MAX_MESSAGE.max(size) {
-            return;
+        let edit = Edit::new(range, new, padding);
+        self.push(edit);
+        let mut lengths = self.layout.iter().flat_map(|layout| &layout.lengths);
+        if !edit.keeps_size() && lengths.any(|length| edit.is_counted_by(length)) {
+            self.push(Edit { repair: true, ..edit });
         }
-        let mut bytes = [0; CAPACITY];
-        bytes[..new.len()].copy_from_slice(new);
-        let (at, removed, len) = (range.start, range.len(), new.len());
-        let edit = Edit { at, removed, bytes, len, padding, repair: false };
-        if self.done.insert(FxBuildHasher.hash_one(edit)) {
+    }
+
+    fn push(&mut self, edit: Edit) {
+        let (size, Edit { at, removed, len, padding, .. }) = (self.message.len(), edit);
+        let unchanged = padding == 0 && self.message[at..at + removed] == edit.bytes[..len];
+        if !unchanged
+            && size - removed + len + padding <= MAX_MESSAGE.max(size)
+            && self.done.insert(FxBuildHasher.hash_one(edit))
+        {
             self.edits.push(edit);
-            if added != removed && line_ending(self.message).is_empty() {
-                self.edits.push(Edit { repair: true, ..edit });
-            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::fields::Coding;
 use crate::tuning::HEADER_BYTES;
 
 /// The CRLF or LF at the end of `message`, or nothing.
@@ -20,45 +21,18 @@ pub fn word_at(message: &[u8], at: usize) -> Range<usize> {
     at - before..at + message[at..].iter().take_while(inside).count()
 }
 
-/// Updates the fields that held the length of `original`, or of what follows them in it.
-pub fn repair_lengths(original: &[u8], mutant: &mut [u8]) {
-    let (old, new) = (original.len(), mutant.len());
-    if old == new || original.ends_with(b"\n") && starts_as_text(original) {
-        return;
-    }
-    let header = HEADER_BYTES.min(old).min(new);
-    let mut at = 0;
-    while at < header {
-        // Wider fields end in, or start with, one of these.
-        let layouts = [(2, true), (2, false), (1, true)];
-        let repaired = layouts.into_iter().find(|&(width, big_endian)| {
-            let field = at..at + width;
-            if field.end > header || original[field.clone()] != mutant[field.clone()] {
-                return false;
-            }
-            let value = read(&original[field.clone()], big_endian);
-            // It counts the whole message, or from its own end, or from a little further on.
-            let Some(uncounted) = old.checked_sub(value) else { return false };
-            let counts =
-                value > 0 && (uncounted == 0 || (field.end..field.end + 4).contains(&uncounted));
-            match new.checked_sub(uncounted).filter(|value| counts && value >> (8 * width) == 0) {
-                Some(value) => {
-                    mutant[field.clone()].copy_from_slice(&value.to_le_bytes()[..width]);
-                    if big_endian {
-                        mutant[field].reverse();
-                    }
-                    true
-                }
-                None => false,
-            }
-        });
-        at += repaired.map_or(1, |(width, _)| width);
-    }
+/// The line around `at`, without its line ending.
+pub fn line_at(message: &[u8], at: usize) -> Range<usize> {
+    let start = memchr::memrchr(b'\n', &message[..at]).map_or(0, |newline| newline + 1);
+    let end = memchr::memchr(b'\n', &message[at..]).map_or(message.len(), |newline| at + newline);
+    start..end - usize::from(message[start..end].ends_with(b"\r"))
 }
 
-fn read(field: &[u8], big_endian: bool) -> usize {
-    let shift_in = |value: usize, byte: &u8| value << 8 | usize::from(*byte);
-    if big_endian { field.iter().fold(0, shift_in) } else { field.iter().rev().fold(0, shift_in) }
+/// What lies between the blanks around `at`.
+pub fn argument_at(message: &[u8], at: usize) -> Range<usize> {
+    let inside = |byte: &&u8| !byte.is_ascii_whitespace();
+    let before = message[..at].iter().rev().take_while(inside).count();
+    at - before..at + message[at..].iter().take_while(inside).count()
 }
 
 pub fn starts_as_text(message: &[u8]) -> bool {
@@ -79,12 +53,16 @@ pub fn split(session: &[u8]) -> Option<Vec<&[u8]>> {
             Some(memchr::memmem::find(rest, ending).map_or(rest.len(), |at| at + ending.len()))
         })
     } else {
-        let fixed = [(4, true), (4, false), (2, true), (2, false)].into_iter().flat_map(|layout| {
-            (0..HEADER_BYTES / 2).map(move |at| tile(session, |rest| fixed_frame(rest, at, layout)))
+        let wide = [Coding::Big(4), Coding::Little(4), Coding::Big(2), Coding::Little(2)];
+        let wide = wide.map(|coding| (coding, HEADER_BYTES / 2));
+        let codings = wide.into_iter().chain([(Coding::Variable, 2), (Coding::Big(1), 2)]);
+        let shapes = codings.flat_map(|(coding, end)| (0..end).map(move |at| (coding, at)));
+        let mut tilings = shapes.filter_map(|(coding, at)| {
+            tile(session, |rest| {
+                coding.read(rest.get(at..)?).map(|(size, width)| at + width + size)
+            })
         });
-        let variable = (0..2).map(|at| tile(session, |rest| variable_frame(rest, at)));
-        let bytes = (0..2).map(|at| tile(session, |rest| fixed_frame(rest, at, (1, true))));
-        fixed.chain(variable).chain(bytes).flatten().find(|parts| parts.len() > 1)
+        tilings.find(|parts| parts.len() > 1)
     };
     parts.filter(|parts| parts.len() > 1)
 }
@@ -100,36 +78,9 @@ fn tile(mut rest: &[u8], size: impl Fn(&[u8]) -> Option<usize>) -> Option<Vec<&[
     Some(parts)
 }
 
-fn fixed_frame(rest: &[u8], at: usize, (width, big_endian): (usize, bool)) -> Option<usize> {
-    Some(at + width + read(rest.get(at..at + width)?, big_endian))
-}
-
-/// A length with seven bits in each byte, lowest first.
-fn variable_frame(rest: &[u8], at: usize) -> Option<usize> {
-    let field = rest.get(at..)?;
-    let width = 1 + field.iter().take(4).position(|byte| byte & 0x80 == 0)?;
-    let value =
-        field[..width].iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f));
-    Some(at + width + value)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn grown(original: &[u8]) -> Vec<u8> {
-        let mut mutant = [original, b"++"].concat();
-        repair_lengths(original, &mut mutant);
-        mutant
-    }
-
-    #[test]
-    fn lengths_follow_the_size() {
-        assert_eq!(grown(b"\x30\x03abc"), b"\x30\x05abc++");
-        assert_eq!(grown(b"\x30\x07\x00\x05abcde"), b"\x30\x09\x00\x07abcde++");
-        assert_eq!(grown(b"\x03\0\0\0abc"), b"\x05\0\0\0abc++");
-        assert_eq!(grown(&[&[0, 255][..], &[b'a'; 255]].concat())[..2], [1, 1]);
-    }
 
     #[test]
     fn sessions_are_split() {

@@ -1,29 +1,50 @@
 //! Makes new steps from old ones.
 
 mod bytes;
+mod checksums;
+mod circumstances;
 mod compare;
+mod donors;
+mod fills;
 mod flights;
 mod framing;
 mod havoc;
+mod mutant;
+mod records;
+mod references;
 mod replacements;
 mod steps;
 mod sweep;
+mod text;
 mod tokens;
+mod ways;
+mod words;
 
+pub use checksums::patch as patch_checksum;
 use compare::Solver;
-pub use framing::{repair_lengths, split};
+use donors::Donor;
+pub use framing::{split, starts_as_text};
 pub use havoc::Random;
+pub use mutant::Material;
 pub use replacements::Replacements;
-pub use steps::Material;
+pub use ways::Way;
+pub use words::Words;
 
+use crate::fields::Fields;
 use crate::{Config, Technique};
 
 /// Everything that mutation keeps from run to run.
 pub struct Mutator {
     pub random: Random,
+    pub ways: ways::Ways,
     pub tokens: tokens::Tokens,
+    pub words: Words,
+    pub fields: Fields,
+    pub checksums: checksums::Checksums,
+    pub references: references::References,
     pub solver: Solver,
     pub sweep: sweep::Sweep,
+    pub fills: fills::Fills,
     /// The runs so far. Long insertions grow with them.
     pub age: u64,
     havoc: havoc::Havoc,
@@ -31,21 +52,25 @@ pub struct Mutator {
     original: Vec<u8>,
     /// The part of it that is being mutated.
     part: Vec<u8>,
-    mutates_steps: bool,
 }
 
 impl Mutator {
     pub fn new(config: &Config, dictionary: Vec<Vec<u8>>) -> Self {
         Self {
             random: Random::new(config.seed),
+            ways: ways::Ways::new(config),
             tokens: tokens::Tokens::new(dictionary, config.uses(Technique::Dictionary)),
+            words: Words::default(),
+            fields: Fields::new(config.uses(Technique::Fields)),
+            checksums: Default::default(),
+            references: Default::default(),
             solver: Solver::default(),
             sweep: sweep::Sweep::default(),
+            fills: fills::Fills::default(),
             age: 0,
             havoc: havoc::Havoc::default(),
             original: Vec::new(),
             part: Vec::new(),
-            mutates_steps: config.uses(Technique::Messages),
         }
     }
 }

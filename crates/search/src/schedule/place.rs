@@ -34,6 +34,26 @@ pub struct Place {
     pub is_raised: bool,
 }
 
+impl Place {
+    /// A step such as a wait has no bytes to mutate. So the batch takes the message before it and
+    /// plays on to it, or tries what can follow it.
+    fn on_a_message(self, corpus: &Corpus, random: &mut Random) -> Self {
+        let steps = self.entry.map_or(&[][..], |entry| corpus.steps(entry));
+        let is_bare = |step: &Step| step.message().is_none() && !step.is_live();
+        if self.follow || !steps.get(self.step).is_some_and(is_bare) {
+            return self;
+        }
+        let goes_on = self.step + 1 < MAX_STEPS && !matches!(steps[self.step], Step::Close { .. });
+        match steps[..self.step].iter().rposition(|step| !is_bare(step)) {
+            Some(step) if !goes_on || random.chance(50) => {
+                Self { step, delay: self.step - step + self.delay, ..self }
+            }
+            _ if goes_on => Self { step: self.step + 1, follow: true, delay: 0, ..self },
+            _ => self,
+        }
+    }
+}
+
 /// What came of a batch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Yield {
@@ -112,6 +132,11 @@ impl Places {
     }
 
     pub fn choose(&mut self, corpus: &Corpus, random: &mut Random) -> Place {
+        let place = self.draw(corpus, random);
+        if self.pinned.is_some() { place } else { place.on_a_message(corpus, random) }
+    }
+
+    fn draw(&mut self, corpus: &Corpus, random: &mut Random) -> Place {
         self.follow(corpus);
         if self.coverage.all.is_empty() {
             return Place::default();

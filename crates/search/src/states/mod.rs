@@ -274,6 +274,7 @@ impl StateSpace {
                 novelty = novelty.max(self.take(change, mode));
             }
         }
+        novelty = novelty.max(changes.last().and_then(|last| self.rest(last, mode)));
         let contexts = [context, self.cursor.context];
         if mode != Mode::Follow
             && self.annotations.judge(changes, hits, contexts, mode == Mode::Keep)
@@ -283,6 +284,16 @@ impl StateSpace {
             novelty = novelty.max(has_room.then_some(Novelty::First));
         }
         novelty
+    }
+
+    /// A step that only passes through a value leaves no snapshot from which to go on from it. So
+    /// the first that ends there is new as well.
+    fn rest(&mut self, last: &StateChange, mode: Mode) -> Option<Novelty> {
+        let pair = (last.kind == StateKind::Assigned && last.named)
+            .then(|| self.variables.pair(last))??;
+        let has_rested = &mut self.variables.pairs[pair as usize].has_rested;
+        let is_first = !std::mem::replace(has_rested, *has_rested || mode == Mode::Keep);
+        self.wanted(Novelty::First, mode).filter(|_| is_first)
     }
 
     fn wanted(&self, novelty: Novelty, mode: Mode) -> Option<Novelty> {

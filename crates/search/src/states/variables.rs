@@ -40,8 +40,9 @@ pub struct Lane {
 pub struct Pair {
     pub lane: usize,
     pub value: i64,
-    /// Whether an entry of the corpus has it.
+    /// Whether an entry of the corpus has it, and whether one has a step that ends on it.
     pub kept: bool,
+    pub has_rested: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +85,7 @@ impl Variables {
         }
         self.lanes[lane].values += 1;
         self.lanes[lane].unnamed += usize::from(!change.named);
-        self.pairs.push(Pair { lane, value: change.value, kept: false });
+        self.pairs.push(Pair { lane, value: change.value, kept: false, has_rested: false });
         self.pair_of.insert((change.variable, change.value), self.pairs.len() as PairId - 1);
         Some(self.pairs.len() as PairId - 1)
     }

@@ -183,7 +183,9 @@ fn techniques_are_named() {
     assert_eq!(
         "magic".parse::<Technique>().unwrap_err().to_string(),
         "\"magic\" is no technique; choose among comparisons, dictionary, messages, trimming, \
-         states, state-entries, state-energy, key-bytes, stages"
+         states, state-entries, state-energy, key-bytes, stages, fields, checksums, words, \
+         references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
+         failing-calls, mutator-yield"
     );
 }
 

@@ -14,6 +14,8 @@ pub const CRASH: Failure = Failure::Signal { number: 11, address: 0 };
 pub struct Memory {
     pub stage: u32,
     pub closed: bool,
+    /// The order of threads in this step.
+    pub order: Option<u32>,
     buffer: Vec<u8>,
     steps: Vec<Step>,
 }
@@ -119,8 +121,10 @@ impl Mock {
                     guest.run.messages += 1;
                     guest.edge(0);
                     (self.server)(&mut guest, bytes);
+                    guest.memory.order = None;
                 }
                 Step::Open { .. } => *guest.memory = Memory::default(),
+                &Step::Order(order) => guest.memory.order = Some(order),
                 Step::Close { .. } => guest.memory.closed = true,
                 _ => {}
             }

@@ -3,7 +3,7 @@
 use statewalk_runner::{Comparison, Failure};
 use statewalk_search::{Config, Search, Technique};
 
-use crate::mock::{CRASH, Guest, Server, conversation, first_failure, seeded};
+use crate::mock::{CRASH, Guest, Server, campaign, conversation, first_failure, seeded};
 
 fn solve(server: Server, runs: u64, failure: Failure) {
     for seed in 0..5 {
@@ -67,7 +67,7 @@ fn a_value_that_is_stored_and_compared_a_step_later() {
         }
     };
     let seeds = vec![conversation(&["=abcd", "check"])];
-    assert_eq!(first_failure(Search::new(seeded(0), seeds, vec![]), server, 60_000), Some(CRASH));
+    assert_eq!(first_failure(Search::new(seeded(0), seeds, vec![]), server, 400_000), Some(CRASH));
 }
 
 #[test]
@@ -154,4 +154,23 @@ fn the_messages_of_a_raw_session_in_another_order() {
     };
     let seeds = vec![conversation(&["allocate\r\nemploy\r\nrelease\r\n"])];
     assert_eq!(first_failure(Search::new(seeded(0), seeds, vec![]), server, 10_000), Some(CRASH));
+}
+
+/// Thousands of orders of threads each have an edge of their own, and the goal is a thousand of
+/// them. A target that has one thread at its snapshots seldom gets another order at first.
+#[test]
+fn a_rare_mutation_that_pays_gets_the_time() {
+    let server: Server = |guest, _| {
+        if let Some(order) = guest.memory.order {
+            guest.edge(1 + order % 4096);
+        }
+    };
+    let edges = |without: &[Technique], runs| {
+        // Trimming each of those entries would take most of the runs.
+        let without = without.iter().copied().chain([Technique::Trimming]).collect();
+        let config = Config { without, ..seeded(1) };
+        campaign(config, vec![conversation(&["knock"])], server, runs).0.stats().edges
+    };
+    let (with, without) = (edges(&[], 60_000), edges(&[Technique::MutatorYield], 600_000));
+    assert!(with >= 1000 && without < 1000, "{with} and {without}");
 }

@@ -49,7 +49,8 @@ pub fn export(args: &ExportArgs) -> Result<()> {
         let conversation = &source.found.conversation;
         let fits = |step: &&Step| match step {
             Step::Send { connection, .. } => is_pcap || *connection == 0,
-            _ => is_pcap && !step.is_live(),
+            Step::Stall { .. } | Step::Resume { .. } => false,
+            _ => is_pcap && !step.is_live() && !step.is_modifier(),
         };
         let kept = || conversation.steps.iter().filter(fits);
         if !kept().any(|step| step.message().is_some()) {

@@ -48,6 +48,7 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         // Short enough to type, and to survive JSON readers that use floating point.
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
         without: args.without.iter().map(ToString::to_string).collect(),
+        fail_calls: args.fail_calls,
         tree: args.tree,
         stages: args.stages,
         seeds,

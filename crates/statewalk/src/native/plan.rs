@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use statewalk_conversation::Connection;
+use statewalk_conversation::{Connection, Reference};
 use statewalk_runner::{Act, Cue, Endpoint, Role, Startup, Transport};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +58,10 @@ pub enum Action {
     },
     Wait(Duration),
     Release(Vec<u8>),
+    Refer {
+        name: Vec<u8>,
+        after: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -108,6 +112,7 @@ impl Plan {
                 Act::Close(connection) => Action::Close { connection },
                 Act::Wait(nanoseconds) => Action::Wait(Duration::from_nanos(nanoseconds)),
                 Act::Release(bytes) => Action::Release(bytes),
+                Act::Refer(Reference { name, after }) => Action::Refer { name, after },
             };
             let sleep = Duration::from_nanos(cue.slept);
             moves.push(Move {

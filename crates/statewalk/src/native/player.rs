@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use rustix::process::getppid;
 use statewalk_campaign::printable;
-use statewalk_conversation::{Step, escape};
+use statewalk_conversation::{Heard, Reference, Step, escape};
 use statewalk_machine::native::Thread;
 use statewalk_runner::{Launch, Target};
 
@@ -61,6 +61,7 @@ struct Player<'a> {
     links: Links,
     transcript: Vec<String>,
     reply: Vec<u8>,
+    heard: Heard,
     output: Vec<u8>,
     began: Instant,
     /// When the target will have slept as long as it did in the emulated run, from `began`.
@@ -102,6 +103,7 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<P
         links,
         transcript: Vec::new(),
         reply: Vec::new(),
+        heard: Heard::default(),
         output: Vec::new(),
         began: Instant::now(),
         awake_at: Duration::ZERO,
@@ -175,8 +177,9 @@ impl Player<'_> {
                 self.say(format!("the target dialled {at}"));
             }
             Action::Send { connection, ref bytes } => {
-                self.say(format!("> {}", Step::Send { connection, bytes: bytes.clone() }));
-                if !self.links.send(connection, bytes) {
+                let bytes = self.heard.resolve(bytes);
+                self.say(format!("> {}", Step::Send { connection, bytes: bytes.to_vec() }));
+                if !self.links.send(connection, &bytes) {
                     self.say("  skipped, as the connection is closed".into());
                 }
             }
@@ -202,6 +205,10 @@ impl Player<'_> {
                         self.conclude()?;
                     }
                 }
+            }
+            Action::Refer { ref name, ref after } => {
+                self.write_down();
+                self.heard.refer(&Reference { name: name.clone(), after: after.clone() });
             }
             Action::Release(ref bytes) => {
                 let missing = "the target did not ask for more input".into();
@@ -397,6 +404,7 @@ impl Player<'_> {
         let output = printable(&std::mem::take(&mut self.output));
         self.transcript.extend(output.lines().map(|line| format!("| {line}")));
         if !self.reply.is_empty() {
+            self.heard.hear(&self.reply);
             self.transcript.push(format!("< \"{}\"", escape(&std::mem::take(&mut self.reply))));
         }
     }

@@ -34,6 +34,7 @@ class Move(NamedTuple):
     place: Place = Place()
     reply: int = 0
     seconds: float = 0
+    after: bytes = b""
 
 
 # ----
@@ -66,6 +67,8 @@ class Player:
         self.ended: List[socket.socket] = []
         self.listeners: Dict[Place, socket.socket] = {}
         self.heard = b""
+        self.replies: List[bytes] = []
+        self.values: Dict[bytes, bytes] = {}
         self.program: Optional["subprocess.Popen[bytes]"] = None
 
     def address(self, place: Place) -> Any:
@@ -125,6 +128,21 @@ class Player:
         whole, high, low = found[-1]
         return place._replace(port=(int(whole) if whole else int(high) * 256 + int(low)) % 65536)
 
+    def refer(self, name: bytes, after: bytes) -> None:
+        """Has `name` stand, in later messages, for what followed `after` in the latest reply."""
+        is_text = re.fullmatch(rb"[!-~]+", name)
+        shape = b"[0-9A-Za-z%s]{1,256}" % re.escape(name) if is_text else b".{%d}" % len(name)
+        for reply in reversed(self.replies):
+            at = reply.rfind(after) if after else 0
+            value = re.match(shape, reply[at + len(after):], re.DOTALL)
+            if at >= 0 and value:
+                self.values[name] = value[0]
+                return
+
+    def resolve(self, data: bytes) -> bytes:
+        names = b"|".join(map(re.escape, reversed(list(self.values))))
+        return re.sub(names, lambda name: self.values[name[0]], data) if names else data
+
     def send(self, connection: int, data: bytes) -> None:
         link = self.links[connection]
         if link.type != socket.SOCK_DGRAM:
@@ -153,8 +171,11 @@ class Player:
             self.links[move.connection] = self.listeners[move.place].accept()[0]
             self.links[move.connection].settimeout(START_TIME)
         elif move.action == "send":
-            print(">", shown(move.data))
-            self.send(move.connection, move.data)
+            data = self.resolve(move.data)
+            print(">", shown(data))
+            self.send(move.connection, data)
+        elif move.action == "refer":
+            self.refer(move.data, move.after)
         elif move.action == "shutdown":
             self.links[move.connection].shutdown(socket.SHUT_WR)
         elif move.action == "close":
@@ -182,6 +203,8 @@ class Player:
                 break
         if reply:
             print("<", shown(reply))
+            ends = reply[:1024] + reply[1024:][-1024:]
+            self.replies = self.replies[-7:] + [ends]
             self.heard = (self.heard + reply)[-65536:]
 
     def play(self) -> None:

@@ -65,6 +65,9 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
             Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
             Action::Close { connection } => format!("\"close\", {connection}"),
             Action::Wait(_) => "\"wait\"".into(),
+            Action::Refer { name, after } => {
+                format!("\"refer\", 0, {}, after={}", literal(name), literal(after))
+            }
             Action::Release(bytes) => format!("\"call\", 0, {}", literal(bytes)),
         };
         if made.reply > 0 {

@@ -24,6 +24,17 @@ const TRIALS: [(&str, &[Variation]); 3] = [
     ("thread order", &[Variation::ThreadOrder]),
 ];
 
+/// Steps that a native replay cannot play, by what a finding that needs them depends on.
+fn dependence_of(step: &Step) -> Option<&'static str> {
+    match step {
+        Step::Order(_) => Some("thread order"),
+        Step::Together => Some("steps that arrive together"),
+        Step::Stall { .. } | Step::Resume { .. } => Some("a client that stops reading"),
+        Step::Fail(_) => Some("a failing call"),
+        _ => None,
+    }
+}
+
 impl Session {
     /// `report`, with a line that names what `steps` need to fail with `cause`, if they need any.
     pub fn with_dependences(&mut self, report: &str, steps: &[Step], cause: &Cause) -> String {
@@ -31,7 +42,18 @@ impl Session {
         let is_needed = |(name, variations): (&'static str, &[Variation])| {
             variations.iter().any(|&varied| !self.still_fails(steps, cause, varied)).then_some(name)
         };
-        let names: Vec<_> = TRIALS.into_iter().filter_map(is_needed).collect();
+        let mut names: Vec<_> = TRIALS.into_iter().filter_map(is_needed).collect();
+        let mut tried = Vec::new();
+        for name in steps.iter().filter_map(dependence_of) {
+            if names.contains(&name) || tried.contains(&name) {
+                continue;
+            }
+            tried.push(name);
+            let others = steps.iter().filter(|step| dependence_of(step) != Some(name));
+            if !self.still_fails(&others.cloned().collect::<Vec<_>>(), cause, Variation::Seed(0)) {
+                names.push(name);
+            }
+        }
         match report.split_once('\n') {
             Some((first, rest)) if !names.is_empty() => {
                 format!("{first}\n{LABEL}{}\n{rest}", names.join(", "))

@@ -46,7 +46,11 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         seeds,
         task.dictionary,
     )
-    .with_fixed_start(prefix);
+    .with_fixed_start(prefix)
+    .with_words(words(session));
+    if task.fail_calls {
+        search = search.with_failing_calls();
+    }
     let mut suspects = Suspects { saved: task.saved, ignored: task.ignored, ..Suspects::default() };
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new();
@@ -113,6 +117,12 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     reporter.report(session, search.states());
     clock.report(&search);
     Ok(!suspects.reported.is_empty())
+}
+
+/// The words of the modules that have coverage.
+fn words(session: &Session) -> Vec<Vec<u8>> {
+    let paths = session.runner.edges_by_module().filter_map(|(path, _)| path);
+    paths.flat_map(statewalk_instrument::words_of).collect()
 }
 
 /// Fails if no seed has the step that `--stage` names.

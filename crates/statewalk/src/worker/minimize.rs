@@ -8,7 +8,7 @@ use statewalk_runner::{Failure, Outcome, Run, RunOptions};
 use super::cover::features;
 use super::proof::Confirmed;
 use super::shrink::{Trial, shrink};
-use super::{Session, diagnosis, send};
+use super::{Session, diagnosis, references, send};
 use crate::protocol::{Message, Steps};
 use crate::units::grouped;
 
@@ -61,9 +61,14 @@ impl Session {
     ) -> Result<Option<Confirmed>> {
         // Literal flights hold keys and checksums, and almost nothing can be taken from them.
         let steps = found.edits.as_ref().unwrap_or(&found.steps);
-        let forms = shrink(steps, |candidate, unchanged| {
+        let mut forms = shrink(steps, |candidate, unchanged| {
             self.try_for_cause(candidate, unchanged, &found.cause, budget)
         });
+        if steps.iter().any(|step| matches!(step, Step::Refer(_))) {
+            let smallest = forms.last().unwrap_or(steps);
+            let run = self.run_fresh(smallest, RunOptions::default(), false)?;
+            forms.extend(Some(references::complete(smallest, run, steps)).filter(|it| it != steps));
+        }
         // With fewer bytes a hang may be just a slow step, so the larger form is a fallback.
         for form in forms.iter().rev() {
             let smaller = self.confirm(form, Some(&found.cause))?;

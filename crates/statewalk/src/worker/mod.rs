@@ -12,6 +12,7 @@ mod minimize;
 mod prefix;
 mod proof;
 mod record;
+mod references;
 mod rehearse;
 mod replay;
 mod shrink;

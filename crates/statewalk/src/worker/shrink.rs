@@ -4,6 +4,9 @@
 
 use statewalk_conversation::{Edit, Step};
 
+/// A wait of fewer milliseconds is left as it is.
+const SHORTEST_HALVED: u32 = 1_000;
+
 /// What became of a candidate.
 pub enum Trial {
     /// It serves, and needs only this many of its steps.
@@ -42,6 +45,7 @@ impl<F: FnMut(&[Step], usize) -> Trial> Shrinker<F> {
             let before = self.steps.clone();
             self.undo_edits()?;
             self.drop_bytes()?;
+            self.shorten_waits()?;
             self.drop_steps()?;
             if self.steps == before {
                 return Ok(());
@@ -101,6 +105,21 @@ impl<F: FnMut(&[Step], usize) -> Trial> Shrinker<F> {
                         self.offer_step(index, step)?;
                     }
                     end = start;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A native replay takes as long as the waits say.
+    fn shorten_waits(&mut self) -> Result<(), OutOfBudget> {
+        for index in (0..self.steps.len()).rev() {
+            while let Some(&Step::Wait { milliseconds: time @ SHORTEST_HALVED.. }) = self.steps.get(index)
+                // A timer on the real kernel is less punctual, so some time is left to spare.
+                && self.offer_step(index, Step::Wait { milliseconds: time / 3 })?
+            {
+                if !self.offer_step(index, Step::Wait { milliseconds: time / 2 })? {
+                    break;
                 }
             }
         }

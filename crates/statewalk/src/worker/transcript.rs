@@ -82,6 +82,10 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                 Step::Forward(_) => "no flight is waiting",
                 Step::Input(_) | Step::EndInput => "no peer is reading",
                 Step::Listen { .. } => "that is so already",
+                Step::Stall { .. } | Step::Resume { .. } => {
+                    "that is so already, or it is no open stream"
+                }
+                Step::Refer(_) => "no recent reply has such a value",
                 _ => "the connection is closed",
             };
             lines.push(format!("  skipped, as {why}"));
@@ -90,6 +94,9 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         if let (Step::Forward(edit), Some(flight)) = (step, &record.flight) {
             lines.push(describe_flight(flight, edit));
         }
+        lines.extend(
+            record.failed_call.map(|(call, error)| format!("  {call} failed with {error}")),
+        );
         lines.extend(quote_peer(&run.peer_output[record.peer_output.clone()]));
         lines.extend(quote(&run.output[record.output.clone()]));
         lines.extend(reply);

@@ -17,6 +17,10 @@ fn step() -> impl Strategy<Value = Step> {
         3 => (0..2000u32).prop_map(|milliseconds| Step::Wait { milliseconds }),
         1 => connection().prop_map(Step::open),
         1 => Just(Step::Close { connection: 1 }),
+        1 => (0..4u32).prop_map(|room| Step::Stall { connection: 0, room }),
+        1 => Just(Step::Resume { connection: 0 }),
+        1 => Just(Step::Together),
+        2 => any::<u32>().prop_map(Step::Order),
     ]
 }
 
