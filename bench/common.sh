@@ -29,11 +29,12 @@ subject() {
     [[ ! -f $subjects/$1/options ]] || mapfile -t options <"$subjects/$1/options"
 }
 
-# campaign NAME OUT OPTIONS...: fuzzes `command`, from the subject's seeds if it has any.
+# campaign NAME OUT OPTIONS...: fuzzes `command`, from the subject's seeds if it has any and
+# UNSEEDED is not set.
 campaign() {
     local name=$1 out=$2 seeds=()
     shift 2
-    [[ -z $(ls "$subjects/$name/seeds") ]] || seeds=(-i "$subjects/$name/seeds")
+    [[ -n ${UNSEEDED:-} || -z $(ls "$subjects/$name/seeds") ]] || seeds=(-i "$subjects/$name/seeds")
     "$STATEWALK" run "${seeds[@]}" "${options[@]}" -o "$out" "$@" -- "${command[@]}" >"$out.log" 2>&1 ||
         [[ $? -eq 1 ]] || fail "the campaign on $name did not run: $(cat "$out.log")"
 }
