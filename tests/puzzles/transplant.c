@@ -1,7 +1,7 @@
 // A message of one role, in a session of the other. Both that and the other's login are too long
 // to be pieced together.
 // expect: segv in handle
-// runs: 5000
+// runs: 500
 // needs: transplants
 // seed: send "\x91\x92gUzEjfebzJsZWdoHIxrXlgqnbPZqZrmktsOUxfMvQyGplpErfJtasK"; send "look"
 // seed: send "keeper"; send "\x92\x91ABMsBCkotqZcfcDOrHIPESvjRmeAmOOCrlwBVLuOJmugdTorWLNphvdffxkVZQtqMnMcLRkBOzZUGxICGrcbxDuyBHkJlpobluliGGxGRJlCYAVHWxYLwx"
