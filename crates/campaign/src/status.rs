@@ -55,6 +55,8 @@ pub struct Status {
     pub unreproduced: u64,
     /// The runs that failed for a cause that `--ignore` names.
     pub ignored: u64,
+    /// The workers that run side by side.
+    pub workers: u64,
     /// The workers that died and were replaced.
     pub worker_deaths: u64,
     /// The system calls that the target made and that are not emulated.

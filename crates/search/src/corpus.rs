@@ -23,6 +23,8 @@ pub struct Entry {
     pub mutated_at: usize,
     /// Whether it was given to the search rather than found by it.
     pub is_seed: bool,
+    /// Whether it was the first to reach an edge, or a value or a transition of some variable.
+    pub is_pioneer: bool,
     /// One for each step.
     pub(crate) measures: Vec<Measure>,
     /// One list for each step.
@@ -196,6 +198,7 @@ impl Corpus {
         let entry = self.entries.len();
         let covers = played.iter().any(|step| self.seen.any_new(&step.hits));
         let delay = played.iter().position(|step| self.seen.any_new_edge(&step.hits));
+        let reaches_edge = delay.is_some();
         let cause =
             played.iter().position(|step| step.step.message().is_some() || step.step.is_live());
         if let Some((delay, cause)) =
@@ -257,6 +260,7 @@ impl Corpus {
         // A copy has no spare capacity.
         self.entries.push(Entry {
             is_seed: new.is_seed,
+            is_pioneer: reaches_edge || greatest == Some(Novelty::First),
             mutated_at,
             ..new.prefix(new.measures.len())
         });

@@ -432,7 +432,12 @@ impl State {
         let played = Played::all(self.draft.steps(), run);
         if wanted && !run.tainted && !played.is_empty() {
             let is_seed = matches!(origin, Origin::Given | Origin::Imported);
+            let spots = self.corpus.spots.len();
             self.corpus.add(None, 0, played, if is_seed { Merit::Seed } else { Merit::Coverage });
+            if origin == Origin::Imported {
+                // The search that found it is the first to look around there.
+                self.corpus.spots[spots..].iter_mut().for_each(|spot| spot.pioneer = false);
+            }
         }
         if origin == Origin::Given {
             self.stats.seed_edges = self.corpus.seen.edges();

@@ -117,6 +117,9 @@ pub struct RunArgs {
     /// A dictionary file, or a folder with one token in each file
     #[arg(short = 'x', long = "dictionary", value_name = "DICT")]
     pub dictionaries: Vec<PathBuf>,
+    /// The workers to run side by side, or `all` for one on each core
+    #[arg(short, long, value_name = "N", default_value = "1", value_parser = jobs)]
+    pub jobs: u64,
     /// Stop after this long, such as 90s, 10m or 1h30m
     #[arg(long, value_parser = units::duration)]
     pub time: Option<Duration>,
@@ -261,6 +264,18 @@ struct Words(Vec<OsString>);
 
 fn peer(command: &str) -> Result<Words, String> {
     Ok(Words(shell_words(command, "use --peer-input, ")?.into_iter().map(OsString::from).collect()))
+}
+
+fn jobs(text: &str) -> Result<u64, String> {
+    /// Each takes four descriptors of the supervisor's, which commonly may have 1,024.
+    const MOST: u64 = 240;
+    if text.eq_ignore_ascii_case("all") {
+        return Ok(
+            std::thread::available_parallelism().map_or(1, |cores| MOST.min(cores.get() as u64))
+        );
+    }
+    let count = text.parse().ok().filter(|count| (1..=MOST).contains(count));
+    count.ok_or_else(|| format!("give a number of workers from 1 to {MOST}, or `all`"))
 }
 
 /// Splits a command as a shell would. `advice` is one more way to do without an operator.

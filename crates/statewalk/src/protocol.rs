@@ -146,6 +146,16 @@ pub struct Fuzz {
     /// The keys of the findings that the folder holds.
     pub saved: Vec<String>,
     pub ignored: Ignored,
+    /// Whether other workers share their finds with this one.
+    pub has_company: bool,
+}
+
+/// What another worker has found: one line of JSON on a worker's standard input.
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    Entry(Steps),
+    /// The key of a finding's cause.
+    Finding(String),
 }
 
 /// One line of JSON on the worker's standard output.
@@ -181,6 +191,8 @@ pub enum Message {
     Coverage(Vec<statewalk_report::coverage::ModuleCounts>),
     /// A new entry of the corpus, or a recording.
     Entry(Steps),
+    /// A new entry that other workers should have too.
+    Pioneer(Steps),
     Finding(Proof),
     /// A smaller form of a finding.
     Minimized(Proof),

@@ -58,8 +58,10 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         stop_unless: args.stop_on_finding.then(known),
         saved: known(),
         ignored,
+        has_company: false,
     };
-    Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, start)?.run(args.time)
+    Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, args.jobs, start)?
+        .run(args.time)
 }
 
 /// It is cut and mended as the seeds are, or those that start with it would get it twice.

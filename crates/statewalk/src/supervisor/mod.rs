@@ -1,12 +1,12 @@
-//! Owns the folder and the display of a campaign, and keeps a worker running.
+//! Owns the folder and the display of a campaign, and keeps its workers running.
 
+mod crew;
 pub mod process;
 mod totals;
 pub mod usage;
 pub mod view;
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,54 +14,43 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Campaign, History, RecordedTarget, StageStatus, Status, printable_line};
-use statewalk_conversation::Conversation;
+use statewalk_campaign::{Campaign, History, RecordedTarget, Status, printable_line};
 
-use crate::board::Counters;
 use crate::commands::inputs;
 use crate::output::{self, quoted};
-use crate::protocol::{Fuzz, Job, Message, Task};
+use crate::protocol::{Fuzz, Message, News, Proof};
+use crew::Crew;
 use process::{Received, Worker};
-use totals::{add, add_stages};
 use view::View;
 
-/// How often the clock, the signals and the worker's counters are looked at.
+/// How often the clock, the signals and the workers' counters are looked at.
 const TICK: Duration = Duration::from_millis(50);
+/// The pause when no worker has anything to say.
+const IDLE: Duration = Duration::from_millis(10);
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
-/// How long a worker that was told to stop may take, as it may be confirming a finding.
+/// How long workers that were told to stop may take, as one may be confirming a finding.
 const GRACE: Duration = Duration::from_secs(10);
-/// A worker that burns this much processor time on one run has been corrupted.
-const STUCK_SECONDS: f64 = 600.0;
-/// The campaign ends when this many workers in a row die young, which is within so many runs.
+/// The campaign ends when this many workers in a row die young in one seat.
 const YOUNG_DEATHS: u32 = 5;
-const YOUNG_RUNS: u64 = 10_000;
-
-enum Ending {
-    Finished,
-    Died(String),
-}
 
 pub struct Supervisor<'a> {
     campaign: Campaign,
     folder: &'a Path,
     target: RecordedTarget,
-    /// The first worker's task. A replacement also gets the corpus as it is by then.
+    /// The task of the first workers. A replacement also gets the corpus as it is by then.
     task: Fuzz,
-    /// The conversations during which workers have died.
-    fatal: HashSet<Conversation>,
+    crew: Crew,
     status: Status,
-    /// The totals of the workers that have ended.
-    earlier: Counters,
-    earlier_stages: (Vec<StageStatus>, f64),
     history: History,
     view: View,
     warned: HashSet<String>,
+    /// The keys of the findings that have shown themselves, each with the seat that saw it first.
+    found: HashMap<String, usize>,
     interrupted: Arc<AtomicBool>,
     start: Instant,
-    /// A shell that executes statewalk in its own place bequeaths the time of its children.
-    inherited_cpu_seconds: f64,
     started: bool,
-    found: bool,
+    /// Whether the campaign is to end, so that no further seat is filled.
+    is_ending: bool,
 }
 
 impl<'a> Supervisor<'a> {
@@ -70,6 +59,7 @@ impl<'a> Supervisor<'a> {
         folder: &'a Path,
         target: RecordedTarget,
         task: Fuzz,
+        jobs: u64,
         start: Instant,
     ) -> Result<Self> {
         let interrupted = Arc::new(AtomicBool::new(false));
@@ -87,98 +77,51 @@ impl<'a> Supervisor<'a> {
             campaign,
             folder,
             target,
+            crew: Crew::new(jobs, task.runs),
             task,
-            fatal: HashSet::new(),
             status,
-            earlier: Counters::default(),
-            earlier_stages: Default::default(),
             history,
             view: View::new(program, folder),
             warned: HashSet::new(),
+            found: HashMap::new(),
             interrupted,
             start,
-            inherited_cpu_seconds: usage::ended_children_cpu_seconds(),
             started: false,
-            found: false,
+            is_ending: false,
         })
     }
 
     /// Fuzzes until a budget ends or a signal comes. Returns whether a finding showed itself.
     pub fn run(mut self, time: Option<Duration>) -> Result<bool> {
-        let outcome = self.keep_a_worker(time.unwrap_or(Duration::MAX));
+        let outcome = self.watch(time.unwrap_or(Duration::MAX));
+        (0..self.crew.seats.len()).for_each(|seat| _ = self.crew.vacate(seat, false));
         self.view.clear();
         // A target that never started must not cost an earlier campaign its numbers.
         if self.started {
-            self.refresh(None);
+            self.refresh();
             output::print(&view::summary(&self.status, self.folder));
             let saved =
                 self.campaign.set_status(&self.status).and(self.history.finish(&self.status));
             outcome?;
             saved?;
-            return Ok(self.found);
+            return Ok(!self.found.is_empty());
         }
         outcome?;
         bail!("the campaign was stopped before the target had started; give it more time")
     }
 
-    fn keep_a_worker(&mut self, time: Duration) -> Result<()> {
-        let (mut young_deaths, hasher) = (0, RandomState::new());
-        loop {
-            let mut task = self.task.clone();
-            if self.status.worker_deaths > 0 {
-                task.seeds.extend(inputs::entries(self.campaign.corpus_files()?));
-            }
-            let mut seeds = HashSet::new();
-            task.seeds.retain(|seed| {
-                !self.fatal.contains(&seed.0) && seeds.insert(hasher.hash_one(&seed.0))
-            });
-            // The same seed would lead a replacement to the same death.
-            task.seed = task.seed.wrapping_add(self.status.worker_deaths);
-            task.runs = task.runs.map(|runs| runs.saturating_sub(self.earlier.runs));
-            task.saved = self.campaign.findings().iter().map(|old| old.cause.key.clone()).collect();
-            let job = Job { target: self.target.clone(), task: Task::Fuzz(task) };
-            let mut worker = Worker::spawn(&job)?;
-            drop(job);
-            let ending = self.watch(&mut worker, time);
-            worker.end();
-            let counters = worker.board.counters();
-            self.earlier = add(&self.earlier, &counters);
-            self.earlier_stages = (self.status.stages.clone(), self.status.switch_seconds);
-            let Ending::Died(how) = ending? else { return Ok(()) };
-
-            self.status.worker_deaths += 1;
-            let running = worker.board.running();
-            let mut news = format!("a worker died ({how})");
-            if !running.steps.is_empty() {
-                news += &format!(" while it played {}", quoted(self.campaign.add_fatal(&running)?));
-            }
-            if counters.runs >= YOUNG_RUNS {
-                young_deaths = 0;
-            } else if !seeds.contains(&hasher.hash_one(&running)) {
-                young_deaths += 1;
-            }
-            self.fatal.insert(running);
-            if young_deaths == YOUNG_DEATHS {
-                bail!("workers keep dying: once more, {news}\n{}", Worker::ADVICE);
-            }
-            self.warn(format!("{news}; starting another"));
-        }
-    }
-
-    fn watch(&mut self, worker: &mut Worker, time: Duration) -> Result<Ending> {
+    fn watch(&mut self, time: Duration) -> Result<()> {
+        // The others start once this one has shown that the target can be fuzzed.
+        self.start_worker(0)?;
         let (mut ticked, mut saved) = (Instant::now(), Instant::now());
         let mut stopping: Option<Instant> = None;
-        let mut progress = (Counters::default(), self.status.cpu_seconds);
-        loop {
-            match worker.receive(TICK) {
-                Received::Message(Message::Finished { peak_memory, .. }) => {
-                    self.status.peak_memory_bytes = self.status.peak_memory_bytes.max(peak_memory);
-                    return Ok(Ending::Finished);
-                }
-                Received::Message(message) => self.handle(message)?,
-                Received::Nothing => {}
-                Received::Death(_) if stopping.is_some() => return Ok(Ending::Finished),
-                Received::Death(how) => return Ok(Ending::Died(how)),
+        while self.crew.workers().next().is_some() {
+            let mut is_idle = true;
+            for seat in 0..self.crew.seats.len() {
+                is_idle &= !self.attend(seat)?;
+            }
+            if is_idle {
+                std::thread::sleep(IDLE);
             }
             if ticked.elapsed() < TICK {
                 continue;
@@ -187,21 +130,22 @@ impl<'a> Supervisor<'a> {
             let interrupted = self.interrupted.swap(false, Ordering::Relaxed);
             match stopping {
                 None if interrupted || self.start.elapsed() >= time => {
-                    worker.board.request_stop();
+                    self.stop_workers(None);
                     self.view.announce_stop();
                     stopping = Some(ticked);
                 }
-                // What it has already sent is still received.
-                Some(since) if interrupted || since.elapsed() > GRACE => drop(worker.end()),
+                // What they have already sent is still received.
+                Some(since) if interrupted || since.elapsed() > GRACE => {
+                    self.crew.workers().for_each(|(_, worker)| drop(worker.end()));
+                }
                 _ => {}
             }
-            self.refresh(Some(worker));
-            let counters = worker.board.counters();
-            if counters != progress.0 {
-                progress = (counters, self.status.cpu_seconds);
-            } else if self.status.cpu_seconds - progress.1 > STUCK_SECONDS {
-                return Ok(Ending::Died("it was stuck, and was killed".into()));
+            for seat in 0..self.crew.seats.len() {
+                if self.crew.seats[seat].is_stuck() {
+                    self.replace(seat, "it was stuck, and was killed")?;
+                }
             }
+            self.refresh();
             if self.started {
                 self.history.record(&self.status)?;
                 self.view.update(&self.status, &self.history);
@@ -211,9 +155,59 @@ impl<'a> Supervisor<'a> {
                 }
             }
         }
+        Ok(())
     }
 
-    fn handle(&mut self, message: Message) -> Result<()> {
+    fn start_worker(&mut self, seat: usize) -> Result<()> {
+        let mut task = self.task.clone();
+        if self.status.worker_deaths > 0 {
+            task.seeds.extend(inputs::entries(self.campaign.corpus_files()?));
+        }
+        task.saved = self.campaign.findings().iter().map(|old| old.cause.key.clone()).collect();
+        self.crew.start(seat, &self.target, task)
+    }
+
+    fn stop_workers(&mut self, except: Option<usize>) {
+        self.is_ending = true;
+        let others = self.crew.workers().filter(|(seat, _)| Some(*seat) != except);
+        others.for_each(|(_, worker)| worker.board.request_stop());
+    }
+
+    /// Deals with the next thing that a seat's worker has to say. Says whether there was any.
+    fn attend(&mut self, seat: usize) -> Result<bool> {
+        let Some(worker) = &mut self.crew.seats[seat].worker else { return Ok(false) };
+        match worker.receive(Duration::ZERO) {
+            Received::Nothing => return Ok(false),
+            Received::Message(Message::Finished { peak_memory, .. }) => {
+                self.status.peak_memory_bytes = self.status.peak_memory_bytes.max(peak_memory);
+                self.crew.vacate(seat, false);
+            }
+            Received::Message(message) => self.handle(seat, message)?,
+            Received::Death(how) => self.replace(seat, &how)?,
+        }
+        Ok(true)
+    }
+
+    fn replace(&mut self, seat: usize, how: &str) -> Result<()> {
+        let worker = self.crew.seats[seat].worker.as_ref();
+        let was_stopped = worker.is_some_and(|worker| worker.board.stop_requested());
+        let running = self.crew.vacate(seat, !was_stopped);
+        if was_stopped {
+            return Ok(());
+        }
+        self.status.worker_deaths += 1;
+        let mut news = format!("a worker died ({how})");
+        if !running.steps.is_empty() {
+            news += &format!(" while it played {}", quoted(self.campaign.add_fatal(&running)?));
+        }
+        if self.crew.seats[seat].young_deaths == YOUNG_DEATHS {
+            bail!("workers keep dying: once more, {news}\n{}", Worker::ADVICE);
+        }
+        self.warn(format!("{news}; starting another"));
+        self.start_worker(seat)
+    }
+
+    fn handle(&mut self, seat: usize, message: Message) -> Result<()> {
         match message {
             Message::Started(socket) if !self.started => {
                 self.started = true;
@@ -221,6 +215,9 @@ impl<'a> Supervisor<'a> {
                 let (seed, folder) = (self.task.seed, quoted(self.folder));
                 self.view
                     .note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
+                if !self.is_ending {
+                    (1..self.crew.seats.len()).try_for_each(|seat| self.start_worker(seat))?;
+                }
             }
             Message::Note(text) => self.view.note(&text),
             Message::Warning(text) => self.warn(text),
@@ -234,10 +231,14 @@ impl<'a> Supervisor<'a> {
                 self.view.note(&format!("demoted {name}: {}\n{remedy}", demoted.reason));
                 self.status.demoted_variables.push(demoted);
             }
-            Message::States(states) => self.campaign.set_states(&states)?,
+            // The workers have each other's values and transitions, so one record does for all.
+            Message::States(states) if seat == 0 => self.campaign.set_states(&states)?,
             Message::Stages { stages, switch_seconds } => {
-                self.status.stages = add_stages(&self.earlier_stages.0, stages);
-                self.status.switch_seconds = self.earlier_stages.1 + switch_seconds;
+                self.crew.seats[seat].stages = (stages, switch_seconds);
+            }
+            Message::Pioneer(steps) => {
+                self.campaign.add_to_corpus(&steps.0)?;
+                self.crew.spread(seat, &News::Entry(steps));
             }
             Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
             Message::Minimized(proof) => {
@@ -250,20 +251,31 @@ impl<'a> Supervisor<'a> {
                     }
                 }
             }
-            Message::Finding(proof) => {
-                self.found = true;
-                let (finding, files) = (proof.finding(), &proof.attachments);
-                let new = self.campaign.add_finding_with(&finding, files, &self.target)?.is_some();
-                let label = if new { "finding" } else { "found again" };
-                self.view.note(&format!("{label}: {}", finding.cause));
-            }
+            Message::Finding(proof) => self.add_finding(seat, &proof)?,
             Message::Error(text) => bail!(text),
             _ => {}
         }
         Ok(())
     }
 
-    /// A replacement worker repeats the warnings of the first.
+    fn add_finding(&mut self, seat: usize, proof: &Proof) -> Result<()> {
+        let (finding, key) = (proof.finding(), &proof.cause.key);
+        let added = self.campaign.add_finding_with(&finding, &proof.attachments, &self.target)?;
+        if *self.found.entry(key.clone()).or_insert(seat) == seat {
+            let label = if added.is_some() { "finding" } else { "found again" };
+            self.view.note(&format!("{label}: {}", finding.cause));
+            self.crew.spread(seat, &News::Finding(key.clone()));
+            if self.task.stop_unless.as_ref().is_some_and(|old| !old.contains(key))
+                && !self.is_ending
+            {
+                // This one stops by itself, once it has minimized the finding.
+                self.stop_workers(Some(seat));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each worker repeats the warnings of the first.
     fn warn(&mut self, text: String) {
         if !self.warned.contains(&text) {
             self.view.note(&format!("warning: {text}"));
@@ -271,36 +283,10 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn refresh(&mut self, worker: Option<&Worker>) {
-        let status = &mut self.status;
-        let mut totals = self.earlier;
-        status.cpu_seconds = usage::ended_children_cpu_seconds() - self.inherited_cpu_seconds;
-        if let Some(worker) = worker {
-            totals = add(&totals, &worker.board.counters());
-            status.cpu_seconds += usage::cpu_seconds(worker.id());
-            status.peak_memory_bytes =
-                status.peak_memory_bytes.max(usage::peak_memory(worker.id()));
-        }
-        status.elapsed_seconds = self.start.elapsed().as_secs_f64();
-        status.runs = totals.runs;
-        status.messages = totals.messages;
-        status.edges = totals.edges;
-        status.seed_edges = totals.seed_edges;
-        status.total_edges = totals.total_edges;
-        status.state_nodes = totals.states.nodes;
-        status.state_sequences = totals.states.sequences;
-        status.state_values = totals.states.values;
-        status.state_transitions = totals.states.transitions;
-        status.state_entries = totals.states.entries;
-        status.failures = totals.failures;
-        status.unreproduced = totals.unreproduced;
-        status.ignored = totals.ignored;
-        status.stability_samples = totals.samples;
-        status.stability = match totals.samples {
-            0 => 1.0,
-            samples => totals.stable_samples as f64 / samples as f64,
-        };
-        status.corpus = self.campaign.corpus_size() as u64;
-        status.findings = self.campaign.findings().into();
+    fn refresh(&mut self) {
+        self.crew.count(&mut self.status);
+        self.status.elapsed_seconds = self.start.elapsed().as_secs_f64();
+        self.status.corpus = self.campaign.corpus_size() as u64;
+        self.status.findings = self.campaign.findings().into();
     }
 }

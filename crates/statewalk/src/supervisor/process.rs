@@ -1,9 +1,10 @@
 //! A worker, as its supervisor sees it.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,6 +14,8 @@ use crate::protocol::{Job, Message, Task};
 
 /// How many messages may wait for a slow disk before the worker does.
 const BACKLOG: usize = 1024;
+/// How much news may wait for a busy worker. It misses any more.
+const NEWS_BACKLOG: usize = 4096;
 
 pub enum Received {
     Message(Message),
@@ -26,6 +29,7 @@ pub struct Worker {
     pub board: Board,
     child: Child,
     messages: Receiver<Message>,
+    news: SyncSender<Arc<[u8]>>,
 }
 
 impl Worker {
@@ -39,11 +43,12 @@ impl Worker {
         let board = Board::create(job).context("cannot share memory with a worker")?;
         // What a dying worker writes would vanish with the dashboard, so it becomes a note.
         let is_campaign = matches!(job.task, Task::Fuzz(_));
+        let has_company = matches!(&job.task, Task::Fuzz(task) if task.has_company);
         // This name still works when the executable has been replaced on disk.
         let mut child = Command::new("/proc/self/exe")
             .arg0("statewalk")
             .args(["worker", &board.descriptor().to_string(), &std::process::id().to_string()])
-            .stdin(Stdio::null())
+            .stdin(if has_company { Stdio::piped() } else { Stdio::null() })
             .stdout(Stdio::piped())
             .stderr(if is_campaign { Stdio::piped() } else { Stdio::inherit() })
             // Ctrl-C must reach the supervisor alone, which then stops the worker between runs.
@@ -67,7 +72,16 @@ impl Worker {
                 .map_while(|line| serde_json::from_str(&line).ok())
                 .try_for_each(|m| sender.send(m).ok())
         });
-        Ok(Self { board, child, messages })
+        let (news, lines) = sync_channel::<Arc<[u8]>>(NEWS_BACKLOG);
+        if let Some(mut input) = child.stdin.take() {
+            std::thread::spawn(move || lines.iter().try_for_each(|line| input.write_all(&line)));
+        }
+        Ok(Self { board, child, messages, news })
+    }
+
+    /// Passes on a line of [`News`](crate::protocol::News), without waiting.
+    pub fn tell(&self, line: &Arc<[u8]>) {
+        let _ = self.news.try_send(line.clone());
     }
 
     pub fn id(&self) -> u32 {

@@ -4,7 +4,7 @@ use statewalk_campaign::StageStatus;
 
 use crate::board::Counters;
 
-/// The totals of a campaign, from those of its earlier workers and of the one after them.
+/// The totals of a campaign, from those of some of its workers and of one more.
 pub fn add(earlier: &Counters, later: &Counters) -> Counters {
     Counters {
         runs: earlier.runs.saturating_add(later.runs),

@@ -8,18 +8,21 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_search::{Config, Event, Search};
 
 use super::minimize::AUTOMATIC_RUNS;
+use super::news::Newsstand;
 use super::stability::Sampler;
 use super::stages::StageClock;
 use super::states::Reporter;
 use super::{Session, diagnosis, send, warn};
 use crate::board::Counters;
 use crate::ignore::Ignored;
-use crate::protocol::{Fuzz, Message, Steps};
+use crate::protocol::{Fuzz, Message, News, Steps};
 
 /// How many runs pass between looks at the unsupported calls, as a look allocates.
 const CALLS_PERIOD: u64 = 4096;
-/// The same for the clock, while the stage stays.
+/// The same for the clock, while the stage stays, and for the finds of other workers.
 const CLOCK_PERIOD: u64 = 256;
+/// With this many conversations waiting to be played, no more are taken from other workers.
+const MOST_WAITING: usize = 256;
 
 pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     let mut seeds: Vec<Conversation> = task.seeds.into_iter().map(|seed| seed.0).collect();
@@ -55,6 +58,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new();
     let mut clock = StageClock::default();
+    let mut newsstand = task.has_company.then(Newsstand::open).transpose()?;
     let mut retired_at = None;
     let mut calls = HashSet::new();
     let mut counters = Counters::default();
@@ -67,7 +71,10 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         let stats = search.stats();
         match event {
             Some(Event::Added { index }) => {
-                send(&Message::Entry(Steps(search.corpus()[index].conversation.clone())));
+                let entry = &search.corpus()[index];
+                let steps = Steps(entry.conversation.clone());
+                let is_news = entry.is_pioneer && !entry.is_seed;
+                send(&if is_news { Message::Pioneer(steps) } else { Message::Entry(steps) });
                 sampler.add(index);
                 session.runner.reserve(search.bytes());
             }
@@ -108,6 +115,15 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         clock.follow(&search, counters.runs % CLOCK_PERIOD == 0);
         if let Some(stage) = pinned.take_if(|_| search.stage().is_some()) {
             require_stage(stage, &search)?;
+        }
+        if let Some(newsstand) = newsstand.as_mut().filter(|_| counters.runs % CLOCK_PERIOD == 0) {
+            for _ in stats.pending_seeds..MOST_WAITING {
+                match newsstand.take()? {
+                    Some(News::Entry(steps)) => search.add_seed(steps.0),
+                    Some(News::Finding(key)) => _ = suspects.reported.insert(key),
+                    None => break,
+                }
+            }
         }
         if counters.runs % CALLS_PERIOD == 1 {
             name_new_calls(session, &mut calls);

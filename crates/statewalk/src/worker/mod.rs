@@ -9,6 +9,7 @@ mod diagnosis;
 mod examine;
 mod fuzz;
 mod minimize;
+mod news;
 mod prefix;
 mod proof;
 mod record;
