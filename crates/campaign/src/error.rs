@@ -16,10 +16,10 @@ pub enum Error {
     /// Another process holds the lock.
     #[error("another statewalk is running in {0}; stop it, or name another folder with -o")]
     Busy(PathBuf),
-    /// The folder is from a later release.
+    /// The folder, or a file in it, is from a later release.
     #[error("{path} has format {version}, which this statewalk cannot read; upgrade statewalk")]
     Version {
-        /// The folder.
+        /// The folder or the file.
         path: PathBuf,
         /// Its format.
         version: u32,
@@ -33,7 +33,7 @@ pub enum Error {
         reason: String,
     },
     /// The operating system refused.
-    #[error("cannot {action} {path}: {cause}")]
+    #[error("cannot {action} {path}: {cause}{}", advice(cause))]
     Io {
         /// A verb.
         action: &'static str,
@@ -47,5 +47,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}
+
+fn advice(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "; what was saved before is whole, so make room and run the same command again"
+        }
+        _ => "",
     }
 }

@@ -1,9 +1,11 @@
 //! A failure that reproduced.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
 
-use crate::Cause;
+use crate::{Cause, printable_line};
 
 /// The most of a kind or a function's name that goes into an id.
 const ID_PART_LENGTH: usize = 40;
@@ -30,12 +32,70 @@ pub struct FindingSummary {
     /// What went wrong, and where.
     #[serde(flatten)]
     pub cause: Cause,
+    /// What it did when the campaign was last continued.
+    #[serde(flatten)]
+    pub recheck: Option<Recheck>,
+}
+
+/// What a finding did when it was played again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recheck {
+    /// In a word.
+    pub verdict: Verdict,
+    /// What there is to add, if anything.
+    #[serde(default)]
+    pub detail: String,
+}
+
+/// Whether a finding is still there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Its last step still fails.
+    Failing,
+    /// The target answers as it did up to the last step, and survives that.
+    Fixed,
+    /// The target does something else before the last step, so nothing is proved.
+    Diverged,
+}
+
+impl Verdict {
+    /// What to call it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Failing => "still failing",
+            Self::Fixed => "fixed",
+            Self::Diverged => "diverged",
+        }
+    }
+
+    /// It, with more to say.
+    pub fn because(self, detail: impl Into<String>) -> Recheck {
+        Recheck { verdict: self, detail: detail.into() }
+    }
+}
+
+impl fmt::Display for Recheck {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.verdict.label())?;
+        match self.detail.as_str() {
+            "" => Ok(()),
+            detail => write!(out, " ({})", printable_line(detail.as_bytes())),
+        }
+    }
 }
 
 impl FindingSummary {
+    /// Whether it failed when it was last played.
+    pub fn is_open(&self) -> bool {
+        self.recheck.as_ref().is_none_or(|recheck| recheck.verdict == Verdict::Failing)
+    }
+
     /// The id depends on the cause alone, so two campaigns give one bug one name.
     pub(crate) fn of(cause: &Cause) -> Self {
-        Self { id: cause.id(), cause: cause.clone() }
+        Self { id: cause.id(), cause: cause.clone(), recheck: None }
     }
 }
 

@@ -1,16 +1,15 @@
 //! A campaign's numbers over time, across every `statewalk run` in its folder.
 
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Status, afl, text};
+use crate::{Error, Status, afl, stored};
 
 const HISTORY: &str = "history.jsonl";
-const PARTIAL: &str = ".partial-history";
 
 /// Samples are this many seconds apart, or this share of the campaign's age if that is more.
 const SHORTEST_PERIOD: f64 = 0.5;
@@ -32,7 +31,7 @@ pub struct Sample {
     pub time: u64,
     /// The runs of all parts.
     pub runs: u64,
-    /// The edges reached. Like the states, they start again with each part.
+    /// The edges reached. Like the states, they start again with each build of the target.
     pub edges: u64,
     /// The edges in the target.
     pub total_edges: u64,
@@ -71,7 +70,7 @@ pub struct History {
     program: String,
     /// What the file holds. There is always a first.
     samples: Vec<Sample>,
-    /// The end of the parts before this one.
+    /// The end of the parts before this one, less what the status has carried over from them.
     base: Sample,
     latest: Sample,
     /// Whether the file has been rewritten, and so ends in a whole line.
@@ -88,7 +87,11 @@ impl History {
             folder: folder.into(),
             program: program.into(),
             samples: Vec::new(),
-            base,
+            base: Sample {
+                seconds: (base.seconds - status.elapsed_seconds).max(0.0),
+                runs: base.runs.saturating_sub(status.runs),
+                ..base
+            },
             latest: base,
             appendable: false,
             afl_due: 0.0,
@@ -108,16 +111,11 @@ impl History {
     /// is torn or out of order is passed over.
     pub fn read(folder: &Path) -> Result<Vec<Sample>, Error> {
         let file = folder.join(HISTORY);
-        let bytes = match fs::read(&file) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
-            other => other.map_err(Error::io("read", &file))?,
-        };
-        let text = text::decode(&bytes);
         let mut samples: Vec<Sample> = Vec::new();
-        for sample in text.lines().filter_map(|line| serde_json::from_str::<Sample>(line).ok()) {
-            if sample.seconds >= samples.last().map_or(0.0, |last| last.seconds) {
-                samples.push(sample);
-            }
+        for line in stored::read_text(&file)?.unwrap_or_default().lines() {
+            let sample = stored::unless_damaged(stored::parse::<Sample>(line, &file).map(Some))?;
+            let end = samples.last().map_or(0.0, |last| last.seconds);
+            samples.extend(sample.filter(|sample| sample.seconds >= end));
         }
         Ok(samples)
     }
@@ -191,22 +189,19 @@ impl History {
             thin(&mut self.samples);
             self.appendable = false;
         }
-        let line = |sample| serde_json::to_string(sample).expect("it holds only numbers") + "\n";
         if !std::mem::replace(&mut self.appendable, true) {
-            return self.replace(HISTORY, &self.samples.iter().map(line).collect::<String>());
+            return self
+                .replace(HISTORY, &self.samples.iter().map(stored::line).collect::<String>());
         }
         let file = self.folder.join(HISTORY);
         let opened = OpenOptions::new().append(true).create(true).open(&file);
         opened
-            .and_then(|mut opened| opened.write_all(line(&self.latest).as_bytes()))
+            .and_then(|mut opened| opened.write_all(stored::line(&self.latest).as_bytes()))
             .map_err(Error::io("write", &file))
     }
 
     fn replace(&self, name: &str, text: &str) -> Result<(), Error> {
-        let (partial, file) = (self.folder.join(PARTIAL), self.folder.join(name));
-        fs::write(&partial, text)
-            .and_then(|()| fs::rename(&partial, &file))
-            .map_err(Error::io("write", &file))
+        stored::replace(&self.folder, &self.folder.join(name), text)
     }
 }
 

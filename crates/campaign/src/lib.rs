@@ -1,20 +1,27 @@
-//! The campaign folder on disk and the triage of findings.
+//! The campaign folder on disk, the link to other machines, and the triage of findings.
 
 mod afl;
 mod dot;
 mod error;
 mod finding;
+mod fingerprint;
+mod fleet;
 mod folder;
 mod history;
 mod overview;
 mod recorded_target;
 mod states;
 mod status;
+mod stored;
 mod text;
 mod triage;
 
 pub use error::Error;
-pub use finding::{Finding, FindingSummary};
+pub use finding::{Finding, FindingSummary, Recheck, Verdict};
+pub use fingerprint::build_of;
+pub use fleet::{
+    Address, Arrival, BadAddress, Fleet, FleetEvent, FleetStatus, Member, hide_logins,
+};
 pub use folder::{Campaign, SavedCorpus};
 pub use history::{History, Sample};
 pub use overview::{FindingFiles, NativeResult, Overview};

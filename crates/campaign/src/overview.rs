@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Campaign, Error, FindingSummary, History, RecordedTarget, Sample, StateRecord, Status, text,
+    Campaign, Error, FindingSummary, History, RecordedTarget, Sample, StateRecord, Status, stored,
+    text,
 };
 
 /// The most that is read of a finding's text, and of a JSON file.
@@ -48,11 +49,11 @@ pub struct FindingFiles {
 pub struct Overview {
     /// The file name of the target's program.
     pub program: Option<String>,
-    /// The numbers of the latest `statewalk run`.
+    /// Its numbers.
     pub status: Status,
     /// The numbers over time.
     pub history: Vec<Sample>,
-    /// The states that the latest `statewalk run` reached.
+    /// The states that it has reached.
     pub states: Option<StateRecord>,
     /// The findings, by id.
     pub findings: Vec<FindingFiles>,
@@ -108,9 +109,7 @@ impl Reader {
     }
 
     fn json<T: DeserializeOwned>(&mut self, file: &Path) -> Option<T> {
-        let parsed = serde_json::from_str(&self.text(file, LONGEST_JSON)?);
-        self.note(
-            parsed.map_err(|error| Error::Damaged { path: file.into(), reason: error.to_string() }),
-        )
+        let parsed = stored::parse(&self.text(file, LONGEST_JSON)?, file);
+        self.note(parsed)
     }
 }

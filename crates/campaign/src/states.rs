@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// The layout of `state-tree.json` that this release writes.
-const FORMAT: u32 = 1;
+use crate::stored::FORMAT;
 
 /// A variable that was taken out of the tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

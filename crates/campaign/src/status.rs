@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Demoted, FindingSummary};
+use crate::{Demoted, FindingSummary, FleetStatus};
 
-/// What `statewalk status` shows. Counters cover the latest `statewalk run` in the folder.
+/// What `statewalk status` shows. Counters carry on from one `statewalk run` to the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -15,8 +15,14 @@ pub struct Status {
     pub runs: u64,
     /// The messages that those runs delivered.
     pub messages: u64,
-    /// The time since the start.
+    /// The time that the campaign has run.
     pub elapsed_seconds: f64,
+    /// How many of `runs` came before the latest `statewalk run`.
+    pub earlier_runs: u64,
+    /// The same for `elapsed_seconds`.
+    pub earlier_seconds: f64,
+    /// The [`build_of`](crate::build_of) the target.
+    pub build: String,
     /// The processor time of the workers.
     pub cpu_seconds: f64,
     /// The most memory that a worker had resident.
@@ -61,6 +67,8 @@ pub struct Status {
     pub worker_deaths: u64,
     /// The system calls that the target made and that are not emulated.
     pub unsupported_calls: Vec<String>,
+    /// The other machines, if the latest `statewalk run` joined any.
+    pub fleet: Option<FleetStatus>,
     /// Every finding in the folder.
     pub findings: Vec<FindingSummary>,
 }

@@ -5,12 +5,26 @@
 //! allocations are never used again. Here such a block is a plain one with room to spare.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 
 /// What `malloc` aligns to.
 const PLAIN: usize = 16;
 
 /// The system's allocator, with no use of its aligned allocation.
 pub struct Allocator;
+
+thread_local! {
+    static HELD: Cell<i64> = const { Cell::new(0) };
+}
+
+/// What this thread has allocated less what it has freed. It stays 0 under another allocator.
+pub fn heap_bytes() -> i64 {
+    HELD.get()
+}
+
+fn count(taken: usize, given_back: usize) {
+    HELD.set(HELD.get().wrapping_add(taken.wrapping_sub(given_back) as i64));
+}
 
 fn padded(layout: Layout) -> Option<Layout> {
     Layout::from_size_align(layout.size().checked_add(layout.align())?, PLAIN).ok()
@@ -20,6 +34,7 @@ fn padded(layout: Layout) -> Option<Layout> {
 // larger, and the word before it holds that distance. Any other is the system's own.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
         // SAFETY: as above. Neither layout is empty.
         unsafe {
             if layout.align() <= PLAIN {
@@ -36,6 +51,7 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(0, layout.size());
         // SAFETY: `alloc` made the block with this layout.
         unsafe {
             match padded(layout).filter(|_| layout.align() > PLAIN) {
@@ -51,6 +67,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller vouches for the block, and for the size at this alignment.
         unsafe {
             if layout.align() <= PLAIN {
+                count(size, layout.size());
                 return System.realloc(block, layout, size);
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
@@ -79,6 +96,7 @@ mod tests {
                 let block = Allocator.realloc(block, layout(100), 10_000);
                 assert!(block.addr().is_multiple_of(align));
                 assert_eq!(std::slice::from_raw_parts(block, 100), [7; 100]);
+                assert_eq!(heap_bytes(), 10_000);
                 Allocator.dealloc(block, layout(10_000));
             }
         }

@@ -26,7 +26,7 @@ mod memory;
 pub mod native;
 mod shared_buffer;
 
-pub use allocator::Allocator;
+pub use allocator::{Allocator, heap_bytes};
 pub use breakpoints::{Breakpoints, ModuleChoice};
 pub use core_file::{CoreFile, Dying};
 pub use cpu::{Context, Fault, Registers};

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
-use statewalk_campaign::{FindingFiles, Overview, printable_line};
+use statewalk_campaign::{FindingFiles, Overview, Verdict, printable_line};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -54,6 +54,13 @@ fn result(finding: &FindingFiles, root: &Path) -> Value {
         .collect();
     if !frames.is_empty() {
         result["stacks"] = json!([{ "frames": frames }]);
+    }
+    if let Some(recheck) = &finding.summary.recheck {
+        result["properties"]["verdict"] = json!(recheck.verdict);
+        if recheck.verdict == Verdict::Fixed {
+            // Only a result whose kind is "fail" may have a level.
+            (result["kind"], result["level"]) = ("pass".into(), "none".into());
+        }
     }
     if let Some(native) = &finding.native {
         result["properties"]["reproducedNatively"] = native.reproduced.into();

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Heard, Step};
 use statewalk_linux::Cores;
-use statewalk_machine::{CoreFile, saved_bytes};
+use statewalk_machine::{CoreFile, heap_bytes, saved_bytes};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::play::Horizon;
@@ -43,6 +43,11 @@ pub struct Runner {
     /// Decided once, as later starts know of the annotations that runs have reached.
     responses: Responses,
     session: Session,
+}
+
+/// It grows by what a step leaves in files, pipes and sockets.
+fn besides_pages() -> i64 {
+    heap_bytes() - saved_bytes() as i64
 }
 
 impl Runner {
@@ -141,6 +146,7 @@ impl Runner {
             self.session.rewind(&self.tree.value(node).0);
         }
         for (index, step) in steps.iter().enumerate().skip(depth) {
+            let before = besides_pages();
             self.session.play(std::slice::from_ref(step), RunOptions::default());
             if self.session.run.outcome != Outcome::Completed || self.session.run.tainted {
                 snapshot = None;
@@ -151,7 +157,8 @@ impl Runner {
             if fits || index + 1 == steps.len() {
                 let saved = snapshot.insert(Snapshot(Rc::new(self.session.save())));
                 if fits {
-                    node = self.tree.insert(node, step.clone(), saved.clone());
+                    let held = u64::try_from(besides_pages() - before).unwrap_or(0);
+                    node = self.tree.insert(node, step.clone(), saved.clone(), held);
                 }
             }
         }

@@ -104,7 +104,7 @@ pub struct Limits {
     pub fuel: u64,
     /// The bytes that the target may write to, and may ask for at once.
     pub memory: u64,
-    /// The bytes that snapshots may hold.
+    /// The bytes that snapshots may hold, together with what [`Runner::reserve`](crate::Runner::reserve) names.
     pub snapshot_memory: u64,
 }
 

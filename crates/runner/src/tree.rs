@@ -6,7 +6,8 @@ use statewalk_conversation::Step;
 pub(crate) type NodeId = u64;
 pub(crate) const ROOT: NodeId = 0;
 
-/// About what a node holds besides guest pages: its share of the kernel value and the page map.
+/// The least that a node is taken to hold besides guest pages: its share of the kernel value and
+/// the page map.
 const NODE_BYTES: u64 = 24 << 10;
 
 struct Node<T> {
@@ -64,8 +65,10 @@ impl<T> Tree<T> {
         (id, depth)
     }
 
-    pub fn insert(&mut self, parent: NodeId, step: Step, value: T) -> NodeId {
-        let (id, bytes) = (self.next_id, NODE_BYTES + step.message().map_or(0, <[u8]>::len) as u64);
+    /// `held` is what `value` alone keeps in memory, without guest pages.
+    pub fn insert(&mut self, parent: NodeId, step: Step, value: T, held: u64) -> NodeId {
+        let id = self.next_id;
+        let bytes = held.max(NODE_BYTES) + step.message().map_or(0, <[u8]>::len) as u64;
         self.next_id += 1;
         self.bytes += bytes;
         self.nodes.entry(parent).and_modify(|parent| _ = parent.children.insert(step, id));
@@ -104,9 +107,9 @@ mod tests {
     fn eviction_takes_unused_leaves_and_keeps_the_path_in_use() {
         let [a, b, c] = ["a", "b", "c"].map(Step::send);
         let mut tree = Tree::new("root");
-        let first = tree.insert(ROOT, a.clone(), "a");
-        tree.insert(first, b.clone(), "ab");
-        tree.insert(first, c.clone(), "ac");
+        let first = tree.insert(ROOT, a.clone(), "a", 0);
+        tree.insert(first, b.clone(), "ab", 0);
+        tree.insert(first, c.clone(), "ac", 0);
         let used = [a.clone(), b];
         tree.descend(&used);
 

@@ -119,7 +119,7 @@ impl Batch {
             follow,
         });
         let reorders = place.reorders && follow && config.uses(Technique::Transplants);
-        let is_new = place.first && !follow && !source[0].is_live();
+        let is_new = place.is_unvisited && !follow && !source[0].is_live();
         let heard = (is_new && config.uses(Technique::References)).then_some(&surroundings.heard);
         let probes = config.uses(Technique::Checksums)
             && !reorders

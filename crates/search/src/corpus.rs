@@ -134,6 +134,9 @@ pub struct Corpus {
     pub longest: usize,
     /// About what the entries take.
     entry_bytes: usize,
+    /// The bytes past which it keeps only what is the first of its kind.
+    pub room: usize,
+    pub is_full: bool,
     pub seen: Seen,
     pub states: StateSpace,
     pub movers: Movers,
@@ -166,6 +169,8 @@ impl Corpus {
             fixed: Vec::new(),
             longest: 0,
             entry_bytes: 0,
+            room: usize::MAX,
+            is_full: false,
             seen: Seen::default(),
             states: StateSpace::new(config.states),
             movers: Movers::default(),
@@ -360,6 +365,18 @@ impl Corpus {
         self.favoured_entries = self.favoured.chunk_by(same_entry).count();
         self.typical.cost = self.median(|measure| measure.cost);
         self.typical.fuel = self.median(|measure| measure.fuel);
+    }
+
+    /// Between batches, when the search is `age` runs old.
+    pub fn refresh_states(&mut self, age: u64) {
+        self.states.refresh(age, self.entries.iter().map(|entry| &entry.changes[..]));
+    }
+
+    pub fn check_room(&mut self) {
+        if !self.is_full && self.bytes() >= self.room {
+            self.is_full = true;
+            self.states.stop_growing();
+        }
     }
 
     fn median(&self, value: fn(Measure) -> u64) -> u64 {

@@ -9,6 +9,7 @@ mod feedback;
 mod fields;
 mod find;
 mod inquiry;
+mod lessons;
 mod mutate;
 mod played;
 mod player;
@@ -20,7 +21,9 @@ mod tuning;
 
 pub use config::{Config, Technique, UnknownTechnique};
 pub use corpus::Entry;
+pub use draft::size_of_messages;
 pub use event::{Attempt, Event, Stats};
+pub use lessons::Lessons;
 pub use mutate::split as split_session;
 pub use player::{Player, Surroundings};
 pub use schedule::{Progress, Schedule, StageOptions, StageStats};

@@ -19,6 +19,8 @@ pub enum Origin {
     Split,
     /// It came later, and is kept only for something new.
     Imported,
+    /// It is from the corpus of the search that this one continues, and is kept likewise.
+    Earlier,
     /// It stands in for seeds where there are none, and is kept only for something new.
     Starter,
     /// The one connection on which a spot reached new edges, such as these, without the others.
@@ -43,8 +45,44 @@ pub fn starter() -> Step {
     Step::send(STARTERS[0])
 }
 
+pub struct Seeds {
+    queue: VecDeque<(Origin, Vec<Step>)>,
+    /// How many in the queue the search has made for itself.
+    alone: usize,
+    /// They come after the queue, and are read only then, as they may be many.
+    pub earlier: Box<dyn ExactSizeIterator<Item = Conversation>>,
+}
+
+impl Seeds {
+    pub fn new(given: Vec<Conversation>) -> Self {
+        Self { queue: queue(given), alone: 0, earlier: Box::new(std::iter::empty()) }
+    }
+
+    /// How many of those that the search was given are yet to be played.
+    pub fn pending(&self) -> usize {
+        self.queue.len() - self.alone + self.earlier.len()
+    }
+
+    pub fn push_first(&mut self, given: Vec<Step>) {
+        self.queue.push_front((Origin::Given, given));
+    }
+
+    pub fn push(&mut self, origin: Origin, steps: Vec<Step>) {
+        self.alone += usize::from(matches!(origin, Origin::Alone { .. }));
+        self.queue.push_back((origin, steps));
+    }
+
+    pub fn pop(&mut self) -> Option<(Origin, Vec<Step>)> {
+        let next = self.queue.pop_front();
+        self.alone -= usize::from(matches!(next, Some((Origin::Alone { .. }, _))));
+        next.or_else(|| {
+            Some((Origin::Earlier, self.earlier.find(|it| !it.steps.is_empty())?.steps))
+        })
+    }
+}
+
 /// The given seeds, followed by what is made from them or in their place.
-pub fn queue(mut seeds: Vec<Conversation>) -> VecDeque<(Origin, Vec<Step>)> {
+fn queue(mut seeds: Vec<Conversation>) -> VecDeque<(Origin, Vec<Step>)> {
     seeds.retain(|seed| !seed.steps.is_empty());
     let sessions = seeds.iter().filter_map(|seed| match seed.steps.as_slice() {
         [Step::Send { connection: 0, bytes }] => split(bytes),

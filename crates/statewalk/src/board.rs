@@ -43,6 +43,12 @@ pub struct Counters {
     pub samples: u64,
     pub stable_samples: u64,
     pub states: StateCounters,
+    /// The conversations from elsewhere that it has yet to play.
+    pub waiting: u64,
+    /// 1 until it has played the corpus that the folder had.
+    pub behind: u64,
+    /// How many conversations from other machines it has taken.
+    pub foreign: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]

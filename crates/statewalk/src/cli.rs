@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use statewalk_campaign::Address;
 use statewalk_instrument::Sanitizer;
 use statewalk_runner::{Listen, RoleChoice, Target};
 use statewalk_search::Technique;
@@ -19,6 +20,12 @@ use crate::surroundings::Surroundings;
 use crate::units;
 
 pub const DEFAULT_OUT: &str = "statewalk-out";
+/// Unlike an argument, a variable is hidden from the host's other users.
+const PASSWORD_VARIABLE: &str = "STATEWALK_REDIS_PASSWORD";
+
+pub fn with_password(address: Address) -> Address {
+    address.or_password(std::env::var(PASSWORD_VARIABLE).ok())
+}
 
 /// A stateful greybox fuzzer for network protocol implementations
 #[derive(Parser)]
@@ -100,7 +107,11 @@ pub struct CheckArgs {
     pub target: Vec<OsString>,
 }
 
+const JOIN_HELP: &str = "Share finds with the other machines at redis://HOST/NAME, or rediss:// for TLS; \
+    or which connections of one host in a capture make one conversation: overlapping, host or none";
+
 #[derive(Args)]
+#[command(mut_arg("join", |arg| arg.help_heading(None).help(JOIN_HELP)))]
 pub struct RunArgs {
     /// A seed file, or a folder of them
     #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
@@ -120,6 +131,9 @@ pub struct RunArgs {
     /// The workers to run side by side, or `all` for one on each core
     #[arg(short, long, value_name = "N", default_value = "1", value_parser = jobs)]
     pub jobs: u64,
+    /// The memory for each worker's snapshots, state tree and corpus [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = worker_memory)]
+    pub worker_memory: Option<u64>,
     /// Stop after this long, such as 90s, 10m or 1h30m
     #[arg(long, value_parser = units::duration)]
     pub time: Option<Duration>,
@@ -170,7 +184,7 @@ pub struct RecordArgs {
 
 #[derive(Args)]
 pub struct StatusArgs {
-    /// The campaign folder
+    /// The campaign folder, or a fleet's redis://HOST/NAME
     #[arg(default_value = DEFAULT_OUT)]
     pub out: PathBuf,
     /// Print one JSON object
@@ -278,6 +292,12 @@ fn jobs(text: &str) -> Result<u64, String> {
     count.ok_or_else(|| format!("give a number of workers from 1 to {MOST}, or `all`"))
 }
 
+fn worker_memory(text: &str) -> Result<u64, String> {
+    const LEAST: u64 = 8 << 20;
+    units::size(text)
+        .and_then(|size| if size < LEAST { Err("give 8M or more".into()) } else { Ok(size) })
+}
+
 /// Splits a command as a shell would. `advice` is one more way to do without an operator.
 pub fn shell_words(command: &str, advice: &str) -> Result<Vec<String>, String> {
     let words = shlex::split(command).ok_or("a quote is not closed")?;
@@ -310,6 +330,8 @@ impl TargetOptions {
     }
 
     pub fn apply(&self, mut target: Target) -> Result<Target> {
+        // A target may print its environment, and that would go into transcripts.
+        target.environment.retain(|(name, _)| name != PASSWORD_VARIABLE);
         target.listen = self.listen.unwrap_or(target.listen);
         target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
         target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);

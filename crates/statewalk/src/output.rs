@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Write, stderr, stdout};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
-use statewalk_campaign::printable;
+use statewalk_campaign::{hide_logins, printable};
 
 static LOSS: OnceLock<io::Error> = OnceLock::new();
 
@@ -43,7 +43,7 @@ pub fn warning(text: &str) {
 }
 
 pub fn error(text: &str) {
-    note(&format!("error: {text}"));
+    note(&format!("error: {}", hide_logins(text)));
 }
 
 /// A path or an argument, fit to be pasted into a shell.

@@ -1,13 +1,15 @@
 //! What a supervisor and its worker tell each other. Both are the same executable.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use statewalk_campaign::{
-    Campaign, Cause, Demoted, Finding, RecordedTarget, StageStatus, StateRecord,
+    Campaign, Cause, Demoted, Finding, Recheck, RecordedTarget, StageStatus, StateRecord,
 };
-use statewalk_conversation::{Conversation, Step};
+use statewalk_conversation::Conversation;
+use statewalk_search::{Lessons, size_of_messages};
 
 use crate::ignore::Ignored;
 use crate::stage_options::StageChoices;
@@ -47,8 +49,7 @@ pub struct Size {
 
 impl Size {
     pub fn of(conversation: &Conversation) -> Self {
-        let bytes = conversation.steps.iter().filter_map(Step::message).map(<[u8]>::len).sum();
-        Self { steps: conversation.steps.len(), bytes }
+        Self { steps: conversation.steps.len(), bytes: size_of_messages(&conversation.steps) }
     }
 }
 
@@ -100,8 +101,8 @@ pub enum Task {
     Minimize { steps: Steps, expected: Option<Cause>, runs: u64 },
     Cover { corpus: Vec<Steps> },
     Record { seeds: Vec<Seed> },
-    Fuzz(Fuzz),
-    Replay { steps: Steps, expected: Option<Cause> },
+    Fuzz(Box<Fuzz>, Briefing),
+    Replay { steps: Steps, expected: Option<Cause>, transcript: Option<String> },
     Core { steps: Steps, cause: Cause },
     Coverage { corpus: Vec<Steps> },
     ListVariables { all: bool, json: bool },
@@ -115,9 +116,8 @@ impl Task {
             Self::Check { seeds, .. } | Self::Record { seeds } => {
                 seeds.iter().map(|seed| &seed.steps).collect()
             }
-            Self::Fuzz(Fuzz { seeds: all, .. }) | Self::MeasureStates { corpus: all, .. } => {
-                all.iter().collect()
-            }
+            Self::Fuzz(task, _) => task.seeds.iter().collect(),
+            Self::MeasureStates { corpus, .. } => corpus.iter().collect(),
             Self::Cover { corpus } => corpus.iter().collect(),
             Self::Minimize { steps, .. } => vec![steps],
             Self::Replay { steps, .. } => vec![steps],
@@ -129,6 +129,7 @@ impl Task {
     }
 }
 
+/// What the user has asked of a campaign.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fuzz {
     pub seed: u64,
@@ -141,28 +142,72 @@ pub struct Fuzz {
     pub prefix: Option<Steps>,
     pub dictionary: Vec<Vec<u8>>,
     pub runs: Option<u64>,
-    /// Stop at a finding, unless its key is among these.
-    pub stop_unless: Option<Vec<String>>,
-    /// The keys of the findings that the folder holds.
-    pub saved: Vec<String>,
+    pub stop_on_finding: bool,
     pub ignored: Ignored,
-    /// Whether other workers share their finds with this one.
+}
+
+/// Where the campaign stands as a worker starts.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Briefing {
+    pub folder: OsString,
+    /// The files of the corpus, and then those of conversations that have failed.
+    pub earlier: Vec<OsString>,
+    /// The conversations during which workers have died. They are not played again.
+    pub fatal: Vec<Steps>,
+    /// The ids of the findings that are yet to get a verdict, and their folders.
+    pub unchecked: Vec<(String, OsString)>,
+    /// The keys of the findings that the folder holds, and that failed when they were last played.
+    pub saved: Vec<String>,
+    /// The keys of those that have shown themselves since the campaign was started or continued.
+    pub reported: Vec<String>,
+    /// Whether the folder keeps this worker's states and schedule.
+    pub is_keeper: bool,
+    /// Whether other workers or machines share their finds with this one.
     pub has_company: bool,
 }
 
-/// What another worker has found: one line of JSON on a worker's standard input.
+/// What a search needs to carry on, besides the corpus.
+#[derive(Serialize, Deserialize)]
+pub struct Schedule {
+    /// The build of the target and the options that shape the state tree.
+    pub basis: String,
+    pub lessons: Lessons,
+}
+
+/// What others have found: one line of JSON on a worker's standard input.
 #[derive(Serialize, Deserialize)]
 pub enum News {
     Entry(Steps),
     /// The key of a finding's cause.
     Finding(String),
+    Lessons(Box<Lessons>),
+    /// From another machine, and so not yet believed.
+    Foreign {
+        steps: Steps,
+        is_finding: bool,
+    },
 }
 
 /// One line of JSON on the worker's standard output.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     /// The target is fit to be fuzzed, on this socket.
-    Started(String),
+    Started {
+        socket: String,
+        build: String,
+    },
+    /// What the finding with this id does now.
+    Verdict {
+        id: String,
+        recheck: Recheck,
+    },
+    /// Every finding has its verdict.
+    Checked,
+    /// The seeds and the earlier conversations have been played.
+    CaughtUp,
+    Schedule(Box<Schedule>),
+    /// The conversation that is being confirmed, or nothing once that is over.
+    Suspect(Option<Steps>),
     /// Text for standard output.
     Print(String),
     /// JSON for standard output.
@@ -186,7 +231,7 @@ pub enum Message {
     /// The next bytes of a core file.
     CorePiece(Vec<u8>),
     CoreEnd {
-        program: Option<std::ffi::OsString>,
+        program: Option<OsString>,
     },
     Coverage(Vec<statewalk_report::coverage::ModuleCounts>),
     /// A new entry of the corpus, or a recording.

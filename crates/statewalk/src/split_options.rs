@@ -1,6 +1,8 @@
 //! The options that say how files become conversations.
 
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
+use statewalk_campaign::{Address, BadAddress};
 use statewalk_conversation::{Carrier, ImportOptions, Join, Protocol, RawFiles, Side, Split};
 use statewalk_runner::{Listen, ResponseCodes, RoleChoice, Target, Transport};
 
@@ -22,9 +24,10 @@ pub struct SplitOptions {
     /// Whose messages to take from a capture [default: client, but server with --role client]
     #[arg(long, value_enum)]
     side: Option<SideName>,
-    /// Which connections of one host in a capture make one conversation [default: overlapping]
-    #[arg(long, value_enum, value_name = "WHICH")]
-    join: Option<JoinName>,
+    /// Which connections of one host in a capture make one conversation: overlapping, host or
+    /// none [default: overlapping]
+    #[arg(long, value_name = "WHAT", value_parser = joined)]
+    join: Vec<Joined>,
 }
 
 /// Nothing stands for a guess.
@@ -37,11 +40,23 @@ pub enum SideName {
     Server,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum JoinName {
-    Overlapping,
-    Host,
-    None,
+/// `--join` has two meanings. Only `run` heeds the second, but a configuration file's key is also
+/// given to the other commands.
+#[derive(Clone)]
+enum Joined {
+    Connections(Join),
+    /// A bad one is refused later, as the parser's errors quote what was typed.
+    Fleet(Result<Address, BadAddress>),
+}
+
+fn joined(text: &str) -> Result<Joined, &'static str> {
+    match text {
+        "overlapping" => Ok(Joined::Connections(Join::Overlapping)),
+        "host" => Ok(Joined::Connections(Join::Host)),
+        "none" => Ok(Joined::Connections(Join::None)),
+        _ if text.contains([':', '/', '@']) => Ok(Joined::Fleet(text.parse())),
+        _ => Err("choose among overlapping, host, none, or give `run` a fleet's redis://HOST/NAME"),
+    }
 }
 
 fn rule(text: &str) -> Result<Rule, String> {
@@ -76,6 +91,17 @@ impl SplitOptions {
         self.split.get_or_insert(Rule(Some(Split::Protocol(protocol))));
     }
 
+    /// The fleet that `--join` names.
+    pub fn fleet(&self) -> Result<Option<Address>> {
+        let mut fleets = self.join.iter().filter_map(|joined| match joined {
+            Joined::Fleet(address) => Some(address.clone()),
+            Joined::Connections(_) => None,
+        });
+        let first = fleets.next().transpose().context("--join")?;
+        ensure!(fleets.next().is_none(), "--join names two fleets; keep one");
+        Ok(first)
+    }
+
     /// With a target, a raw file is also played as it is, unless `--split` says otherwise.
     pub fn options(&self, target: Option<&Target>) -> ImportOptions {
         let mut options = ImportOptions::default();
@@ -86,11 +112,11 @@ impl SplitOptions {
         options.port = self.capture_port.and_then(|socket| socket.port);
         options.carrier = self.capture_port.and_then(carrier);
         options.side = side(self.side, target);
-        options.join = match self.join {
-            None | Some(JoinName::Overlapping) => Join::Overlapping,
-            Some(JoinName::Host) => Join::Host,
-            Some(JoinName::None) => Join::None,
-        };
+        for joined in &self.join {
+            if let Joined::Connections(join) = joined {
+                options.join = *join;
+            }
+        }
         if let Some(target) = target {
             options.carrier = options.carrier.or(carrier(target.listen));
             options.likely_port = target.listen.port;

@@ -1,6 +1,6 @@
 //! Each finding, with what was said and what came of it.
 
-use statewalk_campaign::FindingFiles;
+use statewalk_campaign::{FindingFiles, Verdict};
 
 use crate::html::{block, fold, hint, line};
 use crate::numbers::short_location;
@@ -24,14 +24,28 @@ fn finding(files: &FindingFiles, command: &str, open: bool) -> String {
         None => ("", "not replayed natively"),
     };
     let place = cause.location.as_deref().map(short_location).unwrap_or_default();
+    let recheck = files.summary.recheck.as_ref();
+    let badge = recheck.map(|recheck| {
+        let class = match recheck.verdict {
+            Verdict::Failing => "bad",
+            Verdict::Fixed => "",
+            _ => "doubt",
+        };
+        format!("<span class=\"badge {class}\">{}</span> ", recheck.verdict.label())
+    });
+    let badge = badge.unwrap_or_default();
     let title = format!(
         "<b class=bad>{}</b> in <code>{}</code> <span class=hint>{}</span> \
-         <span class=\"badge {class}\">{verdict}</span>",
+         {badge}<span class=\"badge {class}\">{verdict}</span>",
         line(&cause.kind),
         line(&cause.function),
         line(place),
     );
     let mut body = format!("<pre class=command>{}</pre>\n", line(command));
+    if let Some(recheck) = recheck.filter(|recheck| !recheck.detail.is_empty()) {
+        body +=
+            &hint(&format!("When the campaign was last continued: {}", line(&recheck.to_string())));
+    }
     if let Some(native) = files.native.as_ref().filter(|native| !native.detail.is_empty()) {
         body += &hint(&format!("On the real kernel: {}", line(&native.detail)));
     }

@@ -37,8 +37,7 @@ pub fn page(campaign: &Overview, replay: &dyn Fn(&str) -> String) -> String {
     let name = line(campaign.program.as_deref().unwrap_or("A campaign that has not started"));
     let continued = match campaign.history.last() {
         Some(last) if last.part > 1 => hint(&format!(
-            "This campaign was started {} times, and has made {} in {}. The charts and the \
-             findings cover all of it, and the other figures the latest part.",
+            "This campaign was started {} times, and has made {} in {}.",
             grouped(last.part),
             counted(last.runs, "run"),
             clock(last.seconds),
@@ -67,7 +66,7 @@ fn tiles(status: &Status) -> String {
     };
     let seconds = status.elapsed_seconds;
     let rate = if seconds > 0.0 { (status.runs as f64 / seconds) as u64 } else { 0 };
-    let verdict = if status.findings.is_empty() { "" } else { "bad" };
+    let verdict = if status.findings.iter().any(|it| it.is_open()) { "bad" } else { "" };
     let [total, seeded] = [status.total_edges, status.seed_edges].map(grouped);
     let for_state = grouped(status.state_entries);
     let tiles = [

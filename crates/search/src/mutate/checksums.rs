@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use statewalk_runner::Comparison;
 
 use crate::draft::Draft;
+use crate::fields::Coding;
 
 /// The places in the target that are known to compare a checksum, each with the operand that
 /// comes from the message.
@@ -51,8 +52,9 @@ pub fn patch(message: &mut [u8], comparison: &Comparison, operand: usize) -> boo
         return matches!(comparison.kind, Comparison::MEMORY | Comparison::STRING)
             && swap(seen, wanted);
     }
-    let [seen, wanted] = [seen, wanted]
-        .map(|bytes| bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)));
+    let number =
+        |bytes: &[u8]| Coding::Little(bytes.len()).read(bytes).unwrap_or_default().0 as u64;
+    let [seen, wanted] = [seen, wanted].map(number);
     let width = ((seen | wanted).max(1).ilog2() as usize / 8 + 1).next_power_of_two();
     let in_text = |style: usize, value: u64| {
         let (mut text, digits) = (Vec::new(), 2 * width);

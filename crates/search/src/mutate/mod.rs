@@ -27,7 +27,7 @@ pub use framing::{split, starts_as_text};
 pub use havoc::Random;
 pub use mutant::Material;
 pub use replacements::Replacements;
-pub use ways::Way;
+pub use ways::{Way, WayLessons};
 pub use words::Words;
 
 use crate::fields::Fields;

@@ -1,6 +1,11 @@
 //! The ways to make a mutant, and how the time is shared among them.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use super::Random;
+use crate::lessons::blend;
 use crate::tuning::{WAY_LEVERAGE, WAY_MEMORY, WAY_PENALTY};
 use crate::{Config, Technique};
 
@@ -52,11 +57,19 @@ impl Way {
 }
 
 /// What a way has had and found of late.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Account {
     runs: f64,
     cost: f64,
     finds: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WayLessons {
+    /// By the name of the way.
+    accounts: BTreeMap<String, Account>,
+    spent: f64,
 }
 
 pub struct Ways {
@@ -95,6 +108,23 @@ impl Ways {
 
     pub fn has(&self, way: Way) -> bool {
         self.shares[way as usize] > 0.0
+    }
+
+    pub fn lessons(&self) -> WayLessons {
+        let names = WAYS.iter().map(|(way, ..)| format!("{way:?}"));
+        WayLessons { accounts: names.zip(self.accounts).collect(), spent: self.spent }
+    }
+
+    pub fn learn(&mut self, lessons: &WayLessons) {
+        for ((way, ..), own) in WAYS.iter().zip(&mut self.accounts) {
+            let Some(other) = lessons.accounts.get(&format!("{way:?}")) else { continue };
+            let is_untried = own.runs == 0.0;
+            blend(&mut own.runs, other.runs, is_untried);
+            blend(&mut own.cost, other.cost, is_untried);
+            blend(&mut own.finds, other.finds, is_untried);
+        }
+        let older_by = (lessons.spent - self.spent).max(0.0);
+        (self.spent, self.faded_at) = (self.spent + older_by, self.faded_at + older_by);
     }
 
     /// Starts a batch. `fitness` multiplies a way's share, by how well it suits the step.

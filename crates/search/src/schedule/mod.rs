@@ -1,12 +1,14 @@
 //! Where runs are spent, and how many.
 
 mod energy;
+mod lessons;
 mod place;
 mod progress;
 mod ration;
 mod stages;
 
 pub use energy::Energy;
+pub use lessons::ScheduleLessons;
 pub use place::{Place, Places, Yield};
 pub use progress::{Progress, Record};
 pub use ration::Ration;

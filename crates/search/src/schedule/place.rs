@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rustc_hash::FxHashSet;
 use statewalk_conversation::Step;
 
 use super::energy::{batch_cost, cost_at};
@@ -28,6 +29,8 @@ pub struct Place {
     pub spot: Option<usize>,
     /// No batch has been here before.
     pub first: bool,
+    /// No batch of this search has, so it does not know what the message refers to.
+    pub is_unvisited: bool,
     /// The batch only plays known steps in new orders.
     pub reorders: bool,
     /// The entry has just raised the measure of progress.
@@ -79,12 +82,16 @@ struct Pool {
 #[derive(Default)]
 pub struct Places {
     /// The cost that each spot has had, divided by its energy.
-    served: Vec<u64>,
+    pub(super) served: Vec<u64>,
+    /// The spots whose batches were all another search's.
+    pub(super) unvisited: FxHashSet<usize>,
+    /// What other searches know the spots by.
+    pub(super) names: Vec<u64>,
     /// The spots for coverage: all together, and by stage.
     coverage: Pool,
     queues: Vec<Pool>,
     /// None if spots are drawn with no regard to stages.
-    stages: Option<Stages>,
+    pub(super) stages: Option<Stages>,
     pinned: Option<usize>,
     /// The entry that has just raised the measure of progress, and the step that was mutated.
     pub raised: Option<(usize, usize)>,
@@ -92,8 +99,8 @@ pub struct Places {
     refreshes: u64,
     states: BTreeMap<Novelty, Pool>,
     /// The cost of all batches, and what that was at the last new edge.
-    spent: u64,
-    spent_at_last_edge: u64,
+    pub(super) spent: u64,
+    pub(super) spent_at_last_edge: u64,
     /// What the spots for state are owed of their share.
     state_credit: i64,
 }
@@ -110,7 +117,7 @@ impl Places {
     }
 
     /// Brings the pools up to date with the corpus.
-    fn follow(&mut self, corpus: &Corpus) {
+    pub(super) fn follow(&mut self, corpus: &Corpus) {
         let longest = corpus.entries.get(corpus.longest).map_or(0, |entry| entry.measures.len());
         self.queues.resize_with(longest.min(MOST_STAGES), Pool::default);
         for (index, spot) in corpus.spots.iter().enumerate().skip(self.served.len()) {
@@ -197,6 +204,7 @@ impl Places {
             delay,
             spot: Some(spot),
             first: self.served[spot] == 0,
+            is_unvisited: self.served[spot] == 0 || self.unvisited.contains(&spot),
             ..Place::default()
         }
     }
@@ -250,6 +258,7 @@ impl Places {
             stages.record(place.stage.unwrap_or(stage_of(place.step)), result, size);
         }
         let Some(spot) = place.spot else { return };
+        self.unvisited.remove(&spot);
         let Yield { cost, edges, entries } = result;
         let served = self.served[spot].saturating_add((cost as f64 / energy) as u64);
         self.served[spot] = (served / if edges > 0 { REWARD_DIVISOR } else { 1 }).max(1);

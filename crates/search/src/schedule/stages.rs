@@ -1,6 +1,9 @@
 //! Decides which flight to mutate, after yFuzz: stay at a stage, progress or regress.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Progress, Yield};
+use crate::lessons::blend;
 use crate::mutate::Random;
 use crate::tuning::*;
 
@@ -51,8 +54,9 @@ pub struct Queue {
     pub pending: usize,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Stage {
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Stage {
+    #[serde(skip)]
     queue: Queue,
     batches: u64,
     /// Both fade with each of its batches.
@@ -109,6 +113,20 @@ impl Stages {
             // One lucky batch may open a whole subsystem, which says little about the next.
             stage.recent_edges = stage.recent_edges * YIELD_MEMORY + (result.edges as f64).sqrt();
             stage.recent_batches = stage.recent_batches * YIELD_MEMORY + size;
+        }
+    }
+
+    pub fn yields(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// Mixes the yields of another search with its own.
+    pub fn learn(&mut self, others: &[Stage]) {
+        self.stages.resize(self.stages.len().max(others.len().min(MOST_STAGES)), Stage::default());
+        for (own, other) in self.stages.iter_mut().zip(others).filter(|(_, it)| it.batches > 0) {
+            blend(&mut own.recent_edges, other.recent_edges, own.batches == 0);
+            blend(&mut own.recent_batches, other.recent_batches, own.batches == 0);
+            own.batches = own.batches.max(other.batches.min(PROFILE_BATCHES));
         }
     }
 
@@ -240,6 +258,15 @@ mod tests {
         stages.offer([0, 1, 0, 2].map(|pending| Queue { pending, ..QUEUE }).into_iter());
         // Of the 60% for pending spots, one third and two thirds.
         assert_eq!(percents(&stages), [10.0, 30.0, 10.0, 50.0]);
+    }
+
+    #[test]
+    fn the_yields_of_another_search_take_the_place_of_profiling() {
+        let (mut first, mut second) = (stages(Schedule::Yield), stages(Schedule::Yield));
+        script(&mut first, 200, [0, 0, 9, 0]);
+        second.learn(first.yields());
+        assert!(second.chances().eq(first.chances()));
+        assert!(shares(&script(&mut second, 8, [0; 4]))[2] > 50);
     }
 
     #[test]

@@ -6,6 +6,7 @@
 mod annotations;
 mod energy;
 mod key_bytes;
+mod lessons;
 mod movers;
 mod quota;
 mod tree;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 use annotations::{Annotations, context_after};
 pub use energy::{Offspring, energy};
 pub use key_bytes::KeyBytes;
+pub use lessons::StateLessons;
 pub use movers::Movers;
 use quota::Quota;
 use statewalk_runner::{Hit, Run, StateChange, StateKind};
@@ -248,10 +250,20 @@ impl StateSpace {
         self.quota.charge(novelty, bytes);
     }
 
+    /// Widens the budget of entries to what so many runs allow.
+    pub(crate) fn pace(&mut self, runs: u64) {
+        self.quota.pace(runs);
+    }
+
+    /// Holds the trees to the size that they have.
+    pub(crate) fn stop_growing(&mut self) {
+        self.options.nodes = self.tree.len().max(self.sequences.len());
+    }
+
     /// Between batches: widens the budget, and after a demotion builds the tree again from
     /// `entries`. The caller then moves to a snapshot.
     pub(crate) fn refresh<'a>(&mut self, runs: u64, entries: impl Iterator<Item = &'a [Changes]>) {
-        self.quota.pace(runs);
+        self.pace(runs);
         if !std::mem::take(&mut self.variables.stale) {
             return;
         }
@@ -336,12 +348,16 @@ impl StateSpace {
         self.wanted(Novelty::Sequence { lane }, mode).filter(|_| is_new)
     }
 
+    /// Runs that are only counted must leave room for the corpus.
+    fn counted_nodes(&self) -> usize {
+        self.options.nodes.saturating_mul(COUNTED_NODES_SHARE) / 100
+    }
+
     fn extend_path(&mut self, pair: PairId, mode: Mode) -> Option<Novelty> {
         self.cursor.depth += 1;
-        // Runs that are only counted must leave room for the corpus.
         let limit = match mode {
             Mode::Follow => 0,
-            Mode::Count => self.options.nodes.saturating_mul(COUNTED_NODES_SHARE) / 100,
+            Mode::Count => self.counted_nodes(),
             Mode::Keep => self.options.nodes,
         };
         let child = if self.cursor.outgrown {

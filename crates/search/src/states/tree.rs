@@ -69,7 +69,7 @@ impl Tree {
 
     pub fn hit(&mut self, node: NodeId, runs: u64) {
         self.nodes[node as usize].hits += runs;
-        self.hits += runs;
+        self.hits = self.hits.saturating_add(runs);
     }
 
     /// Counts `runs` as having passed through `node` and all above it.

@@ -1,13 +1,14 @@
 //! What each variable has been seen to do, and whether that is how a state behaves.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use statewalk_runner::{StateChange, StateKind};
 
 use super::tree::PairId;
 use crate::tuning::{MOST_ANNOTATED_VALUES, MOST_SUCCESSORS, MOST_UNNAMED_VALUES};
 
 /// Why a variable was taken out of the tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Demotion {
     /// It takes many values that have no name, as a counter or a length does.
@@ -60,8 +61,8 @@ pub struct Variables {
     pub demotes: bool,
     /// Set at a demotion, since the tree must then be built again.
     pub stale: bool,
-    lane_of: FxHashMap<u32, usize>,
-    pair_of: FxHashMap<(u32, i64), PairId>,
+    pub lane_of: FxHashMap<u32, usize>,
+    pub pair_of: FxHashMap<(u32, i64), PairId>,
 }
 
 impl Variables {
@@ -114,7 +115,7 @@ impl Variables {
         self.transitions.entry((from, to)).or_default()
     }
 
-    fn demote(&mut self, lane: usize, why: Demotion) {
+    pub fn demote(&mut self, lane: usize, why: Demotion) {
         self.stale |= self.lanes[lane].demotion.is_none();
         self.lanes[lane].demotion.get_or_insert(why);
     }

@@ -45,7 +45,7 @@ pub fn minimize(args: &MinimizeArgs) -> Result<()> {
 fn one(args: &MinimizeArgs) -> Result<()> {
     let file = Campaign::edits_file(&args.input)
         .unwrap_or_else(|| Campaign::conversation_file(&args.input));
-    let Stored { steps, target, expected } = Stored::read(&file, &args.target, &args.options)?;
+    let Stored { steps, target, expected, .. } = Stored::read(&file, &args.target, &args.options)?;
     match &args.out {
         Some(out) => {
             ensure!(!out.exists(), "{} exists; name a new file with -o", quoted(out));

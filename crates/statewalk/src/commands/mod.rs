@@ -19,12 +19,12 @@ mod report;
 mod run;
 mod saving;
 mod sources;
+mod status;
 mod stored;
 
 use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
-use statewalk_campaign::Campaign;
 
 pub use aflnet::{AflnetArgs, aflnet};
 pub use coverage::{CoverageArgs, coverage};
@@ -38,10 +38,10 @@ pub use one_pass::{check, record, states};
 pub use replay::replay;
 pub use report::{ReportArgs, report};
 pub use run::run;
+pub use status::status;
 
-use crate::cli::{BuildArgs, StatusArgs};
+use crate::cli::BuildArgs;
 use crate::output;
-use crate::supervisor::view;
 
 /// Returns the status of the build command, as a shell would.
 pub fn build(args: &BuildArgs) -> Result<u8> {
@@ -53,14 +53,4 @@ pub fn build(args: &BuildArgs) -> Result<u8> {
 pub fn header() -> u8 {
     output::print(statewalk_instrument::states::HEADER.trim_end());
     0
-}
-
-pub fn status(args: &StatusArgs) -> Result<()> {
-    let status = Campaign::read_status(&args.out)?;
-    if args.json {
-        output::print_json(&serde_json::to_string_pretty(&status)?);
-    } else {
-        output::print(&view::summary(&status, &args.out));
-    }
-    Ok(())
 }

@@ -68,7 +68,7 @@ pub(super) fn rehearse(target: &Target, all: Vec<Steps>) -> Result<Vec<(Plan, Op
 /// Gives the cause of the failure, if there is one. `show` gets the transcript and the report.
 pub(super) fn replay(
     file: &Path,
-    Stored { steps, target, expected }: Stored,
+    Stored { steps, target, expected, .. }: Stored,
     args: &ReplayArgs,
     show: fn(&str),
 ) -> Result<Option<Cause>> {

@@ -125,9 +125,9 @@ fn play(file: &Path, args: &ReplayArgs) -> Result<Option<Cause>> {
     if args.native.native {
         return super::native::replay(file, stored, args, |_| {});
     }
-    let Stored { steps, target, expected } = stored;
+    let Stored { steps, target, expected, transcript } = stored;
     let mut failure = None;
-    converse(&target, Task::Replay { steps, expected }, |message| {
+    converse(&target, Task::Replay { steps, expected, transcript }, |message| {
         match message {
             Message::Failed(cause) => failure = Some(cause),
             Message::Warning(text) => output::note_once(&format!("warning: {text}")),

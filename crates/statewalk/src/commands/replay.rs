@@ -34,11 +34,11 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
 }
 
 fn emulated(
-    Stored { steps, target, expected }: Stored,
+    Stored { steps, target, expected, transcript }: Stored,
     args: &ReplayArgs,
 ) -> Result<Option<Cause>> {
     let mut failure = None;
-    let task = Task::Replay { steps: steps.clone(), expected: expected.clone() };
+    let task = Task::Replay { steps: steps.clone(), expected: expected.clone(), transcript };
     converse(&target, task, |message| {
         match message {
             Message::Failed(cause) => failure = Some(cause),

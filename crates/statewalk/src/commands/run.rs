@@ -10,7 +10,7 @@ use statewalk_conversation::{ImportOptions, RawFiles, Step, read_dictionary};
 use statewalk_search::split_session;
 
 use super::inputs;
-use crate::cli::RunArgs;
+use crate::cli::{RunArgs, with_password};
 use crate::output::{self, quoted};
 use crate::protocol::{Fuzz, Seed, Steps};
 use crate::supervisor::Supervisor;
@@ -22,11 +22,13 @@ pub fn run(args: &RunArgs) -> Result<bool> {
 /// Calls `opened` once the campaign folder is this process's.
 pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let start = Instant::now();
-    let target = args.options.target(&args.target)?;
+    let address = args.split.fleet()?.map(with_password);
+    let mut target = args.options.target(&args.target)?;
+    target.limits.snapshot_memory = args.worker_memory.unwrap_or(target.limits.snapshot_memory);
     inputs::refuse_script(&target)?;
     let reading = args.split.options(Some(&target));
     let seeds = inputs::all_seeds(&args.seeds, &reading, &args.peer_input)?;
-    let mut seeds: Vec<_> = seeds.into_iter().map(|seed| seed.steps).collect();
+    let seeds: Vec<_> = seeds.into_iter().map(|seed| seed.steps).collect();
     let prefix = args.prefix.as_deref().map(|path| prefix(path, &reading)).transpose()?;
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {
@@ -40,10 +42,6 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let ignored = args.ignore.read()?;
     let campaign = Campaign::open(&args.out)?;
     opened();
-    // Earlier findings are played too, so that the exit status tells whether they are fixed.
-    let findings = campaign.findings().iter().map(|finding| campaign.finding_folder(finding));
-    seeds.extend(inputs::entries(campaign.corpus_files()?.into_iter().chain(findings)));
-    let known = || campaign.findings().iter().map(|finding| finding.cause.key.clone()).collect();
     let task = Fuzz {
         // Short enough to type, and to survive JSON readers that use floating point.
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
@@ -55,13 +53,11 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         prefix,
         dictionary,
         runs: args.runs,
-        stop_unless: args.stop_on_finding.then(known),
-        saved: known(),
+        stop_on_finding: args.stop_on_finding,
         ignored,
-        has_company: false,
     };
-    Supervisor::new(campaign, &args.out, RecordedTarget::new(&target), task, args.jobs, start)?
-        .run(args.time)
+    let target = RecordedTarget::new(&target);
+    Supervisor::new(campaign, &args.out, target, task, args.jobs, address, start)?.run(args.time)
 }
 
 /// It is cut and mended as the seeds are, or those that start with it would get it twice.

@@ -20,6 +20,8 @@ pub(super) struct Stored {
     pub steps: Steps,
     pub target: Target,
     pub expected: Option<Cause>,
+    /// What it got as a finding, unless it is one whose replies change with each build's nonces.
+    pub transcript: Option<String>,
 }
 
 impl Stored {
@@ -30,7 +32,12 @@ impl Stored {
         let mut target = choose_target(Campaign::target_of(file)?, command, file)?;
         // Literal bytes replay where the peer is not installed.
         target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
-        Ok(Self { steps, target: options.apply(target)?, expected: Campaign::cause_of(file)? })
+        let folder = file.parent().unwrap_or(file);
+        let has_transcript =
+            file.ends_with("conversation") && Campaign::edits_file(folder).is_none();
+        let transcript = Campaign::transcript_of(file).ok().flatten().filter(|_| has_transcript);
+        let expected = Campaign::cause_of(file)?;
+        Ok(Self { steps, target: options.apply(target)?, expected, transcript })
     }
 }
 

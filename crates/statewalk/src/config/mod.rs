@@ -6,12 +6,12 @@ mod keys;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::parser::ValueSource;
 use clap::{
     Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, value_parser,
 };
-use statewalk_campaign::Campaign;
+use statewalk_campaign::{Campaign, hide_logins};
 
 use crate::cli::{Cli, TargetOptions};
 use crate::output::{self, quoted};
@@ -58,7 +58,14 @@ pub fn parse() -> Result<Cli> {
         let command = root.find_subcommand(name).context("the command is unknown")?;
         add(&mut words, command, &select(&settings, command, typed), typed, &path)?;
     }
-    Ok(Cli::from_arg_matches(&command().get_matches_from(words)).unwrap_or_else(|e| e.exit()))
+    let parsed = command().try_get_matches_from(words).and_then(|it| Cli::from_arg_matches(&it));
+    parsed.map_err(|error| {
+        let text = error.to_string();
+        if !error.use_stderr() || hide_logins(&text) == text {
+            error.exit()
+        }
+        anyhow!("{}", text.trim_start_matches("error: ").trim_end())
+    })
 }
 
 fn chosen_file(command: &str, typed: &ArgMatches) -> Option<PathBuf> {

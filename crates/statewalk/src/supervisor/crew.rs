@@ -1,7 +1,6 @@
 //! The workers of a campaign: starts them, replaces the dead, and adds up what they have done.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,15 +8,17 @@ use statewalk_campaign::{RecordedTarget, StageStatus, Status};
 use statewalk_conversation::Conversation;
 
 use super::process::Worker;
-use super::totals::{add, add_stages};
+use super::totals::{self, add, add_stages};
 use super::usage;
 use crate::board::Counters;
-use crate::protocol::{Fuzz, Job, News, Task};
+use crate::protocol::{Briefing, Fuzz, Job, News, Steps, Task};
 
 /// A worker that burns this much processor time on one run has been corrupted.
 const STUCK_SECONDS: f64 = 600.0;
 /// A worker dies young if that is within so many runs.
 const YOUNG_RUNS: u64 = 10_000;
+/// How many conversations from other machines may wait for one worker. Its own finds need time too.
+const MOST_FOREIGN: u64 = 64;
 
 /// One of the places that `-j` asks for.
 #[derive(Default)]
@@ -29,10 +30,14 @@ pub struct Seat {
     pub stages: (Vec<StageStatus>, f64),
     /// Its worker's counters when they last changed, and its processor time then.
     progress: (Counters, f64),
-    /// Hashes of its worker's seeds.
-    seeds: HashSet<u64>,
-    /// How many in a row have died young here, other than of a seed.
+    /// How many in a row have died young here, other than of a conversation from elsewhere.
     pub young_deaths: u32,
+    /// What its worker is confirming.
+    pub suspect: Option<Steps>,
+    /// How many conversations from other machines its worker has been sent.
+    foreign: u64,
+    /// How far along the seats its last lessons went.
+    stride: usize,
 }
 
 impl Seat {
@@ -44,35 +49,51 @@ impl Seat {
         }
         now.1 - self.progress.1 > STUCK_SECONDS
     }
+
+    /// Its worker, if that is listening to news.
+    fn listener(&self) -> Option<&Worker> {
+        self.worker.as_ref().filter(|worker| worker.board.counters().behind == 0)
+    }
 }
 
 pub struct Crew {
     pub seats: Vec<Seat>,
     /// The conversations during which workers have died.
-    fatal: HashSet<Conversation>,
-    hasher: RandomState,
+    pub fatal: HashSet<Conversation>,
     started: u64,
-    /// The totals of the workers that have ended.
+    /// The totals of the workers that have ended, in this `statewalk run` or before it.
     earlier: Counters,
     earlier_stages: (Vec<StageStatus>, f64),
-    /// A shell that executes statewalk in its own place bequeaths the time of its children.
-    inherited_cpu_seconds: f64,
+    /// Their processor time before it, less that of the children which a shell has bequeathed
+    /// by executing statewalk in its own place.
+    earlier_cpu_seconds: f64,
 }
 
 impl Crew {
-    /// The seats share `runs` evenly.
-    pub fn new(jobs: u64, runs: Option<u64>) -> Self {
+    /// Counts on from `status`. The seats share `runs` evenly.
+    pub fn new(jobs: u64, runs: Option<u64>, status: &Status) -> Self {
         let jobs = jobs.min(runs.unwrap_or(jobs)).max(1);
         let share = |seat| runs.map(|runs| runs / jobs + u64::from(seat < runs % jobs));
         Self {
             seats: (0..jobs).map(|seat| Seat { runs: share(seat), ..Seat::default() }).collect(),
             fatal: HashSet::new(),
-            hasher: RandomState::new(),
             started: 0,
-            earlier: Counters::default(),
-            earlier_stages: Default::default(),
-            inherited_cpu_seconds: usage::ended_children_cpu_seconds(),
+            earlier: totals::read(status),
+            earlier_stages: (status.stages.clone(), status.switch_seconds),
+            earlier_cpu_seconds: status.cpu_seconds - usage::ended_children_cpu_seconds(),
         }
+    }
+
+    /// Drops the figures that say nothing of another build of the target.
+    pub fn forget_build(&mut self) {
+        let Counters { runs, messages, failures, unreproduced, ignored, .. } = self.earlier;
+        self.earlier =
+            Counters { runs, messages, failures, unreproduced, ignored, ..Counters::default() };
+    }
+
+    /// Drops the earlier coverage, once a worker has measured the corpus.
+    pub fn forget_edges(&mut self) {
+        (self.earlier.edges, self.earlier.total_edges) = (0, 0);
     }
 
     pub fn workers(&mut self) -> impl Iterator<Item = (usize, &mut Worker)> {
@@ -80,25 +101,42 @@ impl Crew {
         seats.filter_map(|(number, seat)| Some((number, seat.worker.as_mut()?)))
     }
 
-    pub fn start(&mut self, seat: usize, target: &RecordedTarget, mut task: Fuzz) -> Result<()> {
-        task.has_company = self.seats.len() > 1;
+    pub fn start(
+        &mut self,
+        seat: usize,
+        target: &RecordedTarget,
+        mut task: Fuzz,
+        briefing: Briefing,
+    ) -> Result<()> {
         let seat = &mut self.seats[seat];
-        seat.seeds.clear();
-        task.seeds.retain(|seed| {
-            !self.fatal.contains(&seed.0) && seat.seeds.insert(self.hasher.hash_one(&seed.0))
-        });
         // The same seed would lead to the same runs, and a replacement to the same death.
         (task.seed, task.runs) = (task.seed.wrapping_add(self.started), seat.runs);
         self.started += 1;
-        seat.progress = Default::default();
-        seat.worker = Some(Worker::spawn(&Job { target: target.clone(), task: Task::Fuzz(task) })?);
+        (seat.progress, seat.foreign, seat.suspect) = Default::default();
+        let task = Task::Fuzz(Box::new(task), briefing);
+        seat.worker = Some(Worker::spawn(&Job { target: target.clone(), task })?);
         Ok(())
     }
 
-    /// Ends a seat's worker, and keeps its totals. If it `died`, returns what it was playing.
-    pub fn vacate(&mut self, seat: usize, died: bool) -> Conversation {
+    /// Notes that a seat's worker has died, and returns what it was playing.
+    pub fn note_death(&mut self, seat: usize) -> Conversation {
         let seat = &mut self.seats[seat];
-        let Some(mut worker) = seat.worker.take() else { return Conversation::default() };
+        let Some(worker) = &mut seat.worker else { return Conversation::default() };
+        worker.end();
+        let (counters, running) = (worker.board.counters(), worker.board.running());
+        let is_new = !running.steps.is_empty() && self.fatal.insert(running.clone());
+        if counters.runs >= YOUNG_RUNS {
+            seat.young_deaths = 0;
+        } else if !(is_new && (counters.waiting > 0 || counters.foreign < seat.foreign)) {
+            seat.young_deaths += 1;
+        }
+        running
+    }
+
+    /// Ends a seat's worker, and keeps its totals.
+    pub fn vacate(&mut self, seat: usize) {
+        let seat = &mut self.seats[seat];
+        let Some(mut worker) = seat.worker.take() else { return };
         worker.end();
         let (counters, (stages, seconds)) =
             (worker.board.counters(), std::mem::take(&mut seat.stages));
@@ -106,34 +144,46 @@ impl Crew {
         self.earlier_stages =
             (add_stages(&self.earlier_stages.0, stages), self.earlier_stages.1 + seconds);
         seat.runs = seat.runs.map(|runs| runs.saturating_sub(counters.runs));
-        if !died {
-            return Conversation::default();
-        }
-        let running = worker.board.running();
-        if counters.runs >= YOUNG_RUNS {
-            seat.young_deaths = 0;
-        } else if !seat.seeds.contains(&self.hasher.hash_one(&running)) {
-            seat.young_deaths += 1;
-        }
-        self.fatal.insert(running.clone());
-        running
     }
 
     /// Tells all workers but the one that it came `from`.
     pub fn spread(&mut self, from: usize, news: &News) {
-        if self.seats.len() > 1
-            && let Ok(line) = serde_json::to_string(news)
-        {
-            let line: Arc<[u8]> = (line + "\n").into_bytes().into();
-            self.workers().filter(|(seat, _)| *seat != from).for_each(|(_, it)| it.tell(&line));
+        if self.seats.len() > 1 {
+            let line = line(news);
+            self.workers().filter(|(seat, _)| *seat != from).for_each(|(_, it)| _ = it.tell(&line));
         }
+    }
+
+    /// Tells one other worker, and another one each time. The cost of lessons then does not grow
+    /// with the workers, and each passes on what it has been told.
+    pub fn pass_on(&mut self, from: usize, news: &News) {
+        let count = self.seats.len();
+        if count > 1 {
+            self.seats[from].stride = self.seats[from].stride % (count - 1) + 1;
+            let to = &self.seats[(from + self.seats[from].stride) % count];
+            to.listener().into_iter().for_each(|worker| _ = worker.tell(&line(news)));
+        }
+    }
+
+    /// Gives news from another machine to a worker that has time for it. Says whether one had.
+    pub fn hand_over(&mut self, news: &News) -> bool {
+        let load = |seat: &Seat| {
+            Some(seat.foreign.saturating_sub(seat.listener()?.board.counters().foreign))
+        };
+        let loads = self.seats.iter_mut().filter_map(|seat| Some((load(seat)?, seat)));
+        let Some((..MOST_FOREIGN, seat)) = loads.min_by_key(|(load, _)| *load) else {
+            return false;
+        };
+        let is_taken = seat.listener().is_some_and(|worker| worker.tell(&line(news)));
+        seat.foreign += u64::from(is_taken);
+        is_taken
     }
 
     /// Writes what all workers so far have done into `status`.
     pub fn count(&self, status: &mut Status) {
         let mut totals = self.earlier;
         status.workers = self.seats.len() as u64;
-        status.cpu_seconds = usage::ended_children_cpu_seconds() - self.inherited_cpu_seconds;
+        status.cpu_seconds = self.earlier_cpu_seconds + usage::ended_children_cpu_seconds();
         (status.stages, status.switch_seconds) = self.earlier_stages.clone();
         for Seat { worker, stages: (stages, seconds), .. } in &self.seats {
             let Some(worker) = worker else { continue };
@@ -144,23 +194,10 @@ impl Crew {
             status.stages = add_stages(&status.stages, stages.clone());
             status.switch_seconds += seconds;
         }
-        status.runs = totals.runs;
-        status.messages = totals.messages;
-        status.edges = totals.edges;
-        status.seed_edges = totals.seed_edges;
-        status.total_edges = totals.total_edges;
-        status.state_nodes = totals.states.nodes;
-        status.state_sequences = totals.states.sequences;
-        status.state_values = totals.states.values;
-        status.state_transitions = totals.states.transitions;
-        status.state_entries = totals.states.entries;
-        status.failures = totals.failures;
-        status.unreproduced = totals.unreproduced;
-        status.ignored = totals.ignored;
-        status.stability_samples = totals.samples;
-        status.stability = match totals.samples {
-            0 => 1.0,
-            samples => totals.stable_samples as f64 / samples as f64,
-        };
+        totals::write(&totals, status);
     }
+}
+
+fn line(news: &News) -> Arc<[u8]> {
+    (serde_json::to_string(news).unwrap_or_default() + "\n").into_bytes().into()
 }

@@ -1,24 +1,25 @@
 //! Owns the folder and the display of a campaign, and keeps its workers running.
 
+mod abroad;
 mod crew;
+mod inbox;
 pub mod process;
 mod totals;
 pub mod usage;
 pub mod view;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Campaign, History, RecordedTarget, Status, printable_line};
+use statewalk_campaign::{Address, Campaign, Error, Fleet, History, RecordedTarget, Status};
 
-use crate::commands::inputs;
 use crate::output::{self, quoted};
-use crate::protocol::{Fuzz, Message, News, Proof};
+use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
 use crew::Crew;
 use process::{Received, Worker};
 use view::View;
@@ -30,6 +31,9 @@ const IDLE: Duration = Duration::from_millis(10);
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
 /// How long workers that were told to stop may take, as one may be confirming a finding.
 const GRACE: Duration = Duration::from_secs(10);
+/// The same after a signal. With the time for leaving a fleet, all is over within two seconds.
+const SIGNAL_GRACE: Duration = Duration::from_millis(1000);
+const LEAVING: Duration = Duration::from_millis(400);
 /// The campaign ends when this many workers in a row die young in one seat.
 const YOUNG_DEATHS: u32 = 5;
 
@@ -37,7 +41,6 @@ pub struct Supervisor<'a> {
     campaign: Campaign,
     folder: &'a Path,
     target: RecordedTarget,
-    /// The task of the first workers. A replacement also gets the corpus as it is by then.
     task: Fuzz,
     crew: Crew,
     status: Status,
@@ -46,9 +49,20 @@ pub struct Supervisor<'a> {
     warned: HashSet<String>,
     /// The keys of the findings that have shown themselves, each with the seat that saw it first.
     found: HashMap<String, usize>,
+    /// The ids of the folder's findings that are yet to get a verdict.
+    unchecked: Vec<String>,
+    /// The files of the suspects that an earlier `statewalk run` left, until they have been played.
+    left_over: Vec<PathBuf>,
+    /// Where to meet other machines, until the target has started.
+    address: Option<Address>,
+    fleet: Option<Fleet>,
+    /// What has come from there, and no worker has had time for.
+    held: Option<News>,
     interrupted: Arc<AtomicBool>,
     start: Instant,
     started: bool,
+    /// Whether every seat has had its first worker.
+    is_manned: bool,
     /// Whether the campaign is to end, so that no further seat is filled.
     is_ending: bool,
 }
@@ -60,6 +74,7 @@ impl<'a> Supervisor<'a> {
         target: RecordedTarget,
         task: Fuzz,
         jobs: u64,
+        address: Option<Address>,
         start: Instant,
     ) -> Result<Self> {
         let interrupted = Arc::new(AtomicBool::new(false));
@@ -67,26 +82,32 @@ impl<'a> Supervisor<'a> {
             signal_hook::flag::register(signal, interrupted.clone())
                 .context("cannot handle signals")?;
         }
-        let mut status = Status::default();
+        let mut status = carried_over(folder)?;
         status.seed = task.seed;
         status.corpus = campaign.corpus_size() as u64;
         status.findings = campaign.findings().into();
         let program = target.program_name();
         let history = History::open(folder, &program, &status)?;
         Ok(Self {
+            unchecked: status.findings.iter().map(|finding| finding.id.clone()).collect(),
+            left_over: campaign.suspect_files()?,
+            address,
+            fleet: None,
+            held: None,
             campaign,
             folder,
             target,
-            crew: Crew::new(jobs, task.runs),
+            crew: Crew::new(jobs, task.runs, &status),
             task,
+            view: View::new(program, folder, &status),
             status,
             history,
-            view: View::new(program, folder),
             warned: HashSet::new(),
             found: HashMap::new(),
             interrupted,
             start,
             started: false,
+            is_manned: false,
             is_ending: false,
         })
     }
@@ -94,11 +115,14 @@ impl<'a> Supervisor<'a> {
     /// Fuzzes until a budget ends or a signal comes. Returns whether a finding showed itself.
     pub fn run(mut self, time: Option<Duration>) -> Result<bool> {
         let outcome = self.watch(time.unwrap_or(Duration::MAX));
-        (0..self.crew.seats.len()).for_each(|seat| _ = self.crew.vacate(seat, false));
+        (0..self.crew.seats.len()).for_each(|seat| self.crew.vacate(seat));
         self.view.clear();
         // A target that never started must not cost an earlier campaign its numbers.
         if self.started {
             self.refresh();
+            if let Some(fleet) = self.fleet.take() {
+                fleet.leave(&mut self.status, LEAVING);
+            }
             output::print(&view::summary(&self.status, self.folder));
             let saved =
                 self.campaign.set_status(&self.status).and(self.history.finish(&self.status));
@@ -114,7 +138,7 @@ impl<'a> Supervisor<'a> {
         // The others start once this one has shown that the target can be fuzzed.
         self.start_worker(0)?;
         let (mut ticked, mut saved) = (Instant::now(), Instant::now());
-        let mut stopping: Option<Instant> = None;
+        let mut deadline: Option<Instant> = None;
         while self.crew.workers().next().is_some() {
             let mut is_idle = true;
             for seat in 0..self.crew.seats.len() {
@@ -128,14 +152,14 @@ impl<'a> Supervisor<'a> {
             }
             ticked = Instant::now();
             let interrupted = self.interrupted.swap(false, Ordering::Relaxed);
-            match stopping {
+            match deadline {
                 None if interrupted || self.start.elapsed() >= time => {
                     self.stop_workers(None);
                     self.view.announce_stop();
-                    stopping = Some(ticked);
+                    deadline = Some(ticked + if interrupted { SIGNAL_GRACE } else { GRACE });
                 }
                 // What they have already sent is still received.
-                Some(since) if interrupted || since.elapsed() > GRACE => {
+                Some(deadline) if interrupted || ticked > deadline => {
                     self.crew.workers().for_each(|(_, worker)| drop(worker.end()));
                 }
                 _ => {}
@@ -146,6 +170,7 @@ impl<'a> Supervisor<'a> {
                 }
             }
             self.refresh();
+            self.attend_fleet()?;
             if self.started {
                 self.history.record(&self.status)?;
                 self.view.update(&self.status, &self.history);
@@ -159,12 +184,33 @@ impl<'a> Supervisor<'a> {
     }
 
     fn start_worker(&mut self, seat: usize) -> Result<()> {
-        let mut task = self.task.clone();
-        if self.status.worker_deaths > 0 {
-            task.seeds.extend(inputs::entries(self.campaign.corpus_files()?));
-        }
-        task.saved = self.campaign.findings().iter().map(|old| old.cause.key.clone()).collect();
-        self.crew.start(seat, &self.target, task)
+        let findings = self.campaign.findings();
+        let folder_of = |finding| self.campaign.finding_folder(finding);
+        // A finding that is fixed leads to the places where the fix may not hold.
+        let failed =
+            findings.iter().map(|finding| Campaign::conversation_file(&folder_of(finding)));
+        let earlier = self.campaign.corpus_files()?.into_iter().chain(failed);
+        let unchecked = findings.iter().filter(|finding| self.unchecked.contains(&finding.id));
+        let briefing = Briefing {
+            folder: self.folder.into(),
+            earlier: earlier
+                .chain(self.left_over.iter().filter(|_| seat == 0).cloned())
+                .map(Into::into)
+                .collect(),
+            fatal: self.crew.fatal.iter().cloned().map(Steps).collect(),
+            unchecked: unchecked.map(|it| (it.id.clone(), folder_of(it).into())).collect(),
+            saved: findings
+                .iter()
+                .filter(|it| it.is_open())
+                .map(|it| it.cause.key.clone())
+                .collect(),
+            reported: self.found.keys().cloned().collect(),
+            is_keeper: seat == 0,
+            has_company: self.crew.seats.len() > 1
+                || self.address.is_some()
+                || self.fleet.is_some(),
+        };
+        self.crew.start(seat, &self.target, self.task.clone(), briefing)
     }
 
     fn stop_workers(&mut self, except: Option<usize>) {
@@ -180,7 +226,7 @@ impl<'a> Supervisor<'a> {
             Received::Nothing => return Ok(false),
             Received::Message(Message::Finished { peak_memory, .. }) => {
                 self.status.peak_memory_bytes = self.status.peak_memory_bytes.max(peak_memory);
-                self.crew.vacate(seat, false);
+                self.crew.vacate(seat);
             }
             Received::Message(message) => self.handle(seat, message)?,
             Received::Death(how) => self.replace(seat, &how)?,
@@ -191,10 +237,23 @@ impl<'a> Supervisor<'a> {
     fn replace(&mut self, seat: usize, how: &str) -> Result<()> {
         let worker = self.crew.seats[seat].worker.as_ref();
         let was_stopped = worker.is_some_and(|worker| worker.board.stop_requested());
-        let running = self.crew.vacate(seat, !was_stopped);
         if was_stopped {
+            self.crew.vacate(seat);
+            if let Some(Steps(suspect)) = self.crew.seats[seat].suspect.take() {
+                let file = quoted(self.campaign.add_suspect(&suspect)?);
+                self.view.note(&format!(
+                    "{file} failed, and is confirmed when the campaign is continued"
+                ));
+            }
             return Ok(());
         }
+        let running = self.crew.note_death(seat);
+        self.crew.vacate(seat);
+        if self.started && !self.unchecked.is_empty() {
+            // It was playing this one, which would be the end of the next worker too.
+            self.unchecked.remove(0);
+        }
+        self.fleet.iter().for_each(Fleet::reread);
         self.status.worker_deaths += 1;
         let mut news = format!("a worker died ({how})");
         if !running.steps.is_empty() {
@@ -203,76 +262,12 @@ impl<'a> Supervisor<'a> {
         if self.crew.seats[seat].young_deaths == YOUNG_DEATHS {
             bail!("workers keep dying: once more, {news}\n{}", Worker::ADVICE);
         }
+        if self.is_ending {
+            self.warn(news);
+            return Ok(());
+        }
         self.warn(format!("{news}; starting another"));
         self.start_worker(seat)
-    }
-
-    fn handle(&mut self, seat: usize, message: Message) -> Result<()> {
-        match message {
-            Message::Started(socket) if !self.started => {
-                self.started = true;
-                self.campaign.set_target(&self.target)?;
-                let (seed, folder) = (self.task.seed, quoted(self.folder));
-                self.view
-                    .note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
-                if !self.is_ending {
-                    (1..self.crew.seats.len()).try_for_each(|seat| self.start_worker(seat))?;
-                }
-            }
-            Message::Note(text) => self.view.note(&text),
-            Message::Warning(text) => self.warn(text),
-            Message::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {
-                self.status.unsupported_calls.push(name);
-            }
-            Message::Demotion { demoted, remedy }
-                if self.status.demoted_variables.iter().all(|old| old.name != demoted.name) =>
-            {
-                let name = printable_line(demoted.name.as_bytes());
-                self.view.note(&format!("demoted {name}: {}\n{remedy}", demoted.reason));
-                self.status.demoted_variables.push(demoted);
-            }
-            // The workers have each other's values and transitions, so one record does for all.
-            Message::States(states) if seat == 0 => self.campaign.set_states(&states)?,
-            Message::Stages { stages, switch_seconds } => {
-                self.crew.seats[seat].stages = (stages, switch_seconds);
-            }
-            Message::Pioneer(steps) => {
-                self.campaign.add_to_corpus(&steps.0)?;
-                self.crew.spread(seat, &News::Entry(steps));
-            }
-            Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
-            Message::Minimized(proof) => {
-                let mut all = self.campaign.findings().iter();
-                if let Some(saved) = all.find(|old| old.cause.key == proof.cause.key) {
-                    let folder = self.campaign.finding_folder(saved);
-                    // The finding is safe as it was, and its owner may have moved it by now.
-                    if let Err(error) = proof.replace_in(&folder) {
-                        self.warn(format!("a finding stays unminimized: {error}"));
-                    }
-                }
-            }
-            Message::Finding(proof) => self.add_finding(seat, &proof)?,
-            Message::Error(text) => bail!(text),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn add_finding(&mut self, seat: usize, proof: &Proof) -> Result<()> {
-        let (finding, key) = (proof.finding(), &proof.cause.key);
-        let added = self.campaign.add_finding_with(&finding, &proof.attachments, &self.target)?;
-        if *self.found.entry(key.clone()).or_insert(seat) == seat {
-            let label = if added.is_some() { "finding" } else { "found again" };
-            self.view.note(&format!("{label}: {}", finding.cause));
-            self.crew.spread(seat, &News::Finding(key.clone()));
-            if self.task.stop_unless.as_ref().is_some_and(|old| !old.contains(key))
-                && !self.is_ending
-            {
-                // This one stops by itself, once it has minimized the finding.
-                self.stop_workers(Some(seat));
-            }
-        }
-        Ok(())
     }
 
     /// Each worker repeats the warnings of the first.
@@ -285,8 +280,24 @@ impl<'a> Supervisor<'a> {
 
     fn refresh(&mut self) {
         self.crew.count(&mut self.status);
-        self.status.elapsed_seconds = self.start.elapsed().as_secs_f64();
+        self.status.elapsed_seconds =
+            self.status.earlier_seconds + self.start.elapsed().as_secs_f64();
         self.status.corpus = self.campaign.corpus_size() as u64;
         self.status.findings = self.campaign.findings().into();
     }
+}
+
+/// The status with which the campaign in `folder` goes on.
+fn carried_over(folder: &Path) -> Result<Status> {
+    let mut status = match Campaign::read_status(folder) {
+        Err(error @ Error::Damaged { .. }) => {
+            output::warning(&format!("the counters start from zero: {error}"));
+            Status::default()
+        }
+        other => other?,
+    };
+    (status.earlier_runs, status.earlier_seconds) = (status.runs, status.elapsed_seconds);
+    // The workers tell of these again, if they still hold.
+    (status.demoted_variables, status.unsupported_calls, status.fleet) = Default::default();
+    Ok(status)
 }

@@ -42,8 +42,8 @@ impl Worker {
     pub fn spawn(job: &Job) -> Result<Self> {
         let board = Board::create(job).context("cannot share memory with a worker")?;
         // What a dying worker writes would vanish with the dashboard, so it becomes a note.
-        let is_campaign = matches!(job.task, Task::Fuzz(_));
-        let has_company = matches!(&job.task, Task::Fuzz(task) if task.has_company);
+        let is_campaign = matches!(job.task, Task::Fuzz(..));
+        let has_company = matches!(&job.task, Task::Fuzz(_, it) if it.has_company);
         // This name still works when the executable has been replaced on disk.
         let mut child = Command::new("/proc/self/exe")
             .arg0("statewalk")
@@ -79,9 +79,9 @@ impl Worker {
         Ok(Self { board, child, messages, news })
     }
 
-    /// Passes on a line of [`News`](crate::protocol::News), without waiting.
-    pub fn tell(&self, line: &Arc<[u8]>) {
-        let _ = self.news.try_send(line.clone());
+    /// Passes on a line of [`News`](crate::protocol::News), unless it would have to wait.
+    pub fn tell(&self, line: &Arc<[u8]>) -> bool {
+        self.news.try_send(line.clone()).is_ok()
     }
 
     pub fn id(&self) -> u32 {

@@ -1,21 +1,19 @@
 //! The loop of a campaign.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use statewalk_campaign::{Cause, Evidence};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_search::{Config, Event, Search};
+use statewalk_search::{Config, Event, Lessons, Search};
 
-use super::minimize::AUTOMATIC_RUNS;
 use super::news::Newsstand;
 use super::stability::Sampler;
 use super::stages::StageClock;
 use super::states::Reporter;
-use super::{Session, diagnosis, send, warn};
+use super::suspects::Suspects;
+use super::{Session, diagnosis, earlier, send, warn};
 use crate::board::Counters;
-use crate::ignore::Ignored;
-use crate::protocol::{Fuzz, Message, News, Steps};
+use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
 
 /// How many runs pass between looks at the unsupported calls, as a look allocates.
 const CALLS_PERIOD: u64 = 4096;
@@ -23,9 +21,139 @@ const CALLS_PERIOD: u64 = 4096;
 const CLOCK_PERIOD: u64 = 256;
 /// With this many conversations waiting to be played, no more are taken from other workers.
 const MOST_WAITING: usize = 256;
+/// So many of the oldest entries stand in where a campaign is continued without its seeds.
+const STAND_INS: usize = 16;
 
-pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
-    let mut seeds: Vec<Conversation> = task.seeds.into_iter().map(|seed| seed.0).collect();
+pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<bool> {
+    let Briefing { folder, earlier, fatal, unchecked, saved, reported, is_keeper, has_company } =
+        briefing;
+    let fatal: HashSet<_> = fatal.into_iter().map(|steps| steps.0).collect();
+    let oldest = earlier.iter().take(STAND_INS).cloned().collect();
+    let oldest: Vec<_> = earlier::conversations(oldest, fatal.clone()).collect();
+    session.require_peer(oldest.iter().flat_map(|entry| &entry.steps))?;
+    let has_stand_ins = task.seeds.is_empty() && !oldest.is_empty();
+    let mut seeds =
+        if has_stand_ins { oldest } else { task.seeds.iter().map(|it| it.0.clone()).collect() };
+    seeds.retain(|seed| !fatal.contains(seed));
+
+    // The supervisor holds a death against the seed that was played, and not against the worker.
+    let behind = u64::from(!earlier.is_empty());
+    let mut counters =
+        Counters { waiting: seeds.len() as u64 + behind, behind, ..Counters::default() };
+    session.board.set_counters(&counters);
+    let search = start(session, &task, seeds)?;
+    let build = earlier::build(session);
+    let basis = earlier::basis(&build, session, &task);
+    send(&Message::Started { socket: session.runner.startup().role.to_string(), build });
+    let mut suspects = Suspects::new(saved, reported, task.ignored);
+    suspects.recheck(session, unchecked)?;
+    send(&Message::Checked);
+
+    let mut lessons = earlier::lessons(folder.as_ref(), &basis);
+    let age = lessons.as_ref().map_or(0, Lessons::runs);
+    let mut search = search.continuing(age, earlier::conversations(earlier, fatal));
+    let mut sampler = Sampler::default();
+    let mut reporter = Reporter::new(basis, is_keeper);
+    let mut clock = StageClock::default();
+    let mut newsstand = has_company.then(Newsstand::open).transpose()?;
+    let (mut retired_at, mut pinned) = (None, task.stages.stage);
+    let (mut has_caught_up, mut is_full) = (false, false);
+    let mut calls = HashSet::new();
+    while !(task.stop_on_finding && suspects.has_new)
+        && task.runs != Some(counters.runs)
+        && !session.board.stop_requested()
+    {
+        let event = search.step_with(&mut session.runner, |next| {
+            clock.announce(next);
+            session.board.set_attempt(next);
+        });
+        let stats = search.stats();
+        match event {
+            Some(Event::Added { index }) => {
+                let entry = &search.corpus()[index];
+                let steps = Steps(entry.conversation.clone());
+                send(&if entry.is_pioneer {
+                    Message::Pioneer(steps)
+                } else {
+                    Message::Entry(steps)
+                });
+                sampler.add(index);
+                session.runner.reserve(search.bytes());
+            }
+            Some(Event::Failed { conversation, .. }) => {
+                match suspects.judge(session, conversation)? {
+                    true => clock.count_finding(&search),
+                    false => search.mark_known(),
+                }
+            }
+            None => {}
+        }
+        let sampled = sampler.sample_if_due(session, search.corpus(), stats.cost)?;
+        if stats.pending_seeds == 0 {
+            // Seeds keep every breakpoint, so that the cheapest way to each block is known.
+            if retired_at.replace(stats.edges) != Some(stats.edges) || sampled {
+                session.runner.retire_blocks(|edge| search.has_reached(edge));
+            }
+            if !std::mem::replace(&mut has_caught_up, true) {
+                lessons
+                    .take()
+                    .into_iter()
+                    .for_each(|it| search.learn(it, session.runner.variables()));
+                send(&Message::CaughtUp);
+            }
+        }
+        counters = Counters {
+            runs: stats.runs,
+            messages: stats.messages,
+            edges: stats.edges as u64,
+            seed_edges: if has_stand_ins { 0 } else { stats.seed_edges as u64 },
+            total_edges: session.runner.edge_count() as u64,
+            failures: stats.failed,
+            unreproduced: suspects.unreproduced,
+            ignored: suspects.ignored_runs,
+            samples: sampler.samples,
+            stable_samples: sampler.stable,
+            states: search.states().counts().into(),
+            waiting: stats.pending_seeds as u64,
+            behind: if has_caught_up { 0 } else { behind },
+            foreign: counters.foreign,
+        };
+        session.board.set_counters(&counters);
+        if counters.behind == 0 {
+            reporter.report_if_due(session, &mut search, stats.cost);
+        }
+        clock.follow(&search, counters.runs % CLOCK_PERIOD == 0);
+        if let Some(stage) = pinned.take_if(|_| search.stage().is_some()) {
+            require_stage(stage, &search)?;
+        }
+        if let Some(newsstand) = &mut newsstand
+            && has_caught_up
+            && counters.runs % CLOCK_PERIOD == 0
+        {
+            counters.foreign += take_news(newsstand, session, &mut search, &mut suspects)?;
+        }
+        if counters.runs % CALLS_PERIOD == 1 {
+            name_new_calls(session, &mut calls);
+            if search.is_full() && !std::mem::replace(&mut is_full, true) {
+                session.runner.reserve(search.bytes());
+                warn(FULL);
+            }
+        }
+    }
+    name_new_calls(session, &mut calls);
+    // Part of the corpus must not take the place of the records of all of it.
+    if counters.behind == 0 {
+        reporter.report(session, &mut search);
+    }
+    clock.report(&search);
+    Ok(!suspects.reported.is_empty())
+}
+
+const FULL: &str = "the corpus and the state tree have taken their half of --worker-memory\n\
+    From now on only new edges, values and transitions are kept. To keep more, continue with a larger limit.";
+
+/// A search of `seeds`, if the target is fit for one.
+fn start(session: &mut Session, task: &Fuzz, mut seeds: Vec<Conversation>) -> Result<Search> {
     if session.is_live() && !seeds.iter().flat_map(|seed| &seed.steps).any(Step::is_live) {
         seeds.insert(0, diagnosis::probe(session));
     }
@@ -36,103 +164,44 @@ pub fn fuzz(session: &mut Session, task: Fuzz) -> Result<bool> {
         Some(Steps(prefix)) => super::prefix::effective(session, &prefix.steps, task.stages.stage)?,
         None => Vec::new(),
     };
-    send(&Message::Started(session.runner.startup().role.to_string()));
+    let config = Config {
+        seed: task.seed,
+        without: task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
+        states: task.tree.options(),
+        stages: task.stages.options(),
+    };
+    let search = Search::new(config, seeds, task.dictionary.clone())
+        .with_fixed_start(prefix)
+        .with_words(words(session))
+        .with_memory(session.target.limits.snapshot_memory / 2);
+    Ok(if task.fail_calls { search.with_failing_calls() } else { search })
+}
 
-    let without = task.without.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
-    let mut search: Search = Search::new(
-        Config {
-            seed: task.seed,
-            without,
-            states: task.tree.options(),
-            stages: task.stages.options(),
-        },
-        seeds,
-        task.dictionary,
-    )
-    .with_fixed_start(prefix)
-    .with_words(words(session));
-    if task.fail_calls {
-        search = search.with_failing_calls();
-    }
-    let mut suspects = Suspects { saved: task.saved, ignored: task.ignored, ..Suspects::default() };
-    let mut sampler = Sampler::default();
-    let mut reporter = Reporter::new();
-    let mut clock = StageClock::default();
-    let mut newsstand = task.has_company.then(Newsstand::open).transpose()?;
-    let mut retired_at = None;
-    let mut calls = HashSet::new();
-    let mut counters = Counters::default();
-    let (mut enough, mut pinned) = (false, task.stages.stage);
-    while !enough && task.runs != Some(counters.runs) && !session.board.stop_requested() {
-        let event = search.step_with(&mut session.runner, |next| {
-            clock.announce(next);
-            session.board.set_attempt(next);
-        });
-        let stats = search.stats();
-        match event {
-            Some(Event::Added { index }) => {
-                let entry = &search.corpus()[index];
-                let steps = Steps(entry.conversation.clone());
-                let is_news = entry.is_pioneer && !entry.is_seed;
-                send(&if is_news { Message::Pioneer(steps) } else { Message::Entry(steps) });
-                sampler.add(index);
-                session.runner.reserve(search.bytes());
+/// Returns how much of it came from other machines.
+fn take_news(
+    newsstand: &mut Newsstand,
+    session: &mut Session,
+    search: &mut Search,
+    suspects: &mut Suspects,
+) -> Result<u64> {
+    let mut foreign = 0;
+    for _ in search.stats().pending_seeds..MOST_WAITING {
+        let Some(news) = newsstand.take()? else { break };
+        foreign += u64::from(matches!(news, News::Foreign { .. }));
+        match news {
+            News::Entry(steps) | News::Foreign { steps, is_finding: false } => {
+                search.add_seed(steps.0)
             }
-            Some(Event::Failed { conversation, .. }) => {
-                match suspects.judge(session, conversation)? {
-                    Some(new) => {
-                        clock.count_finding(&search);
-                        enough =
-                            task.stop_unless.as_ref().is_some_and(|old| !old.contains(&new.key));
-                    }
-                    None => search.mark_known(),
-                }
+            News::Finding(key) => _ = suspects.reported.insert(key),
+            News::Lessons(lessons) => search.learn(*lessons, session.runner.variables()),
+            News::Foreign { steps, is_finding: true } => {
+                suspects.prove(session, &steps.0, None)?;
+                // That may have been slow, and the campaign may be over.
+                break;
             }
-            None => {}
-        }
-        let sampled = sampler.sample_if_due(session, search.corpus(), stats.cost)?;
-        // Seeds keep every breakpoint, so that the cheapest way to each block is known.
-        if stats.pending_seeds == 0
-            && (retired_at.replace(stats.edges) != Some(stats.edges) || sampled)
-        {
-            session.runner.retire_blocks(|edge| search.has_reached(edge));
-        }
-        counters = Counters {
-            runs: stats.runs,
-            messages: stats.messages,
-            edges: stats.edges as u64,
-            seed_edges: stats.seed_edges as u64,
-            total_edges: session.runner.edge_count() as u64,
-            failures: stats.failed,
-            unreproduced: suspects.unreproduced,
-            ignored: suspects.ignored_runs,
-            samples: sampler.samples,
-            stable_samples: sampler.stable,
-            states: search.states().counts().into(),
-        };
-        session.board.set_counters(&counters);
-        reporter.report_if_due(session, search.states(), stats.cost);
-        clock.follow(&search, counters.runs % CLOCK_PERIOD == 0);
-        if let Some(stage) = pinned.take_if(|_| search.stage().is_some()) {
-            require_stage(stage, &search)?;
-        }
-        if let Some(newsstand) = newsstand.as_mut().filter(|_| counters.runs % CLOCK_PERIOD == 0) {
-            for _ in stats.pending_seeds..MOST_WAITING {
-                match newsstand.take()? {
-                    Some(News::Entry(steps)) => search.add_seed(steps.0),
-                    Some(News::Finding(key)) => _ = suspects.reported.insert(key),
-                    None => break,
-                }
-            }
-        }
-        if counters.runs % CALLS_PERIOD == 1 {
-            name_new_calls(session, &mut calls);
         }
     }
-    name_new_calls(session, &mut calls);
-    reporter.report(session, search.states());
-    clock.report(&search);
-    Ok(!suspects.reported.is_empty())
+    Ok(foreign)
 }
 
 /// The words of the modules that have coverage.
@@ -159,60 +228,5 @@ fn name_new_calls(session: &Session, named: &mut HashSet<String>) {
             warn(diagnosis::unsupported(std::slice::from_ref(&call)));
             send(&Message::UnsupportedCall(call));
         }
-    }
-}
-
-/// The causes that have come up, by key.
-#[derive(Default)]
-struct Suspects {
-    reported: HashSet<String>,
-    /// How often each of the others has been seen.
-    sightings: HashMap<String, u64>,
-    unreproduced: u64,
-    /// Those that the folder held before this worker began. They are left as they are.
-    saved: Vec<String>,
-    ignored: Ignored,
-    ignored_runs: u64,
-}
-
-impl Suspects {
-    /// Deals with the run that has just failed. Returns its cause if that is a new finding.
-    fn judge(
-        &mut self,
-        session: &mut Session,
-        conversation: Conversation,
-    ) -> Result<Option<Cause>> {
-        let Some(evidence) = Evidence::gather(&mut session.runner) else { return Ok(None) };
-        let suspected = session.cause(&evidence, &conversation.steps);
-        if self.reported.contains(&suspected.key) || self.ignores(&suspected) {
-            return Ok(None);
-        }
-        // A fresh start costs thousands of runs, so a cause that never reproduces gets ever fewer.
-        let sightings = self.sightings.entry(suspected.key.clone()).or_default();
-        *sightings += 1;
-        if !sightings.is_power_of_two() {
-            return Ok(None);
-        }
-        let Some(found) = session.confirm(&conversation.steps, Some(&suspected))? else {
-            self.unreproduced += 1;
-            return Ok(None);
-        };
-        if self.ignores(&found.cause) || !self.reported.insert(found.cause.key.clone()) {
-            return Ok(None);
-        }
-        // It is saved before it is minimized, as this worker may not live to the end of that.
-        send(&Message::Finding(session.complete(&found)?));
-        if !self.saved.contains(&found.cause.key)
-            && let Some(smaller) = session.minimize(&found, AUTOMATIC_RUNS)?
-        {
-            send(&Message::Minimized(session.complete(&smaller)?));
-        }
-        Ok(Some(found.cause))
-    }
-
-    fn ignores(&mut self, cause: &Cause) -> bool {
-        let is_ignored = self.ignored.covers(cause);
-        self.ignored_runs += u64::from(is_ignored);
-        is_ignored
     }
 }

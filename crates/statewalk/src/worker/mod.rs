@@ -6,6 +6,7 @@ mod cover;
 mod coverage;
 mod dependence;
 mod diagnosis;
+mod earlier;
 mod examine;
 mod fuzz;
 mod minimize;
@@ -20,7 +21,9 @@ mod shrink;
 mod stability;
 mod stages;
 mod states;
+mod suspects;
 mod transcript;
+mod verdict;
 
 use std::io::Write;
 
@@ -103,8 +106,10 @@ fn work(args: &WorkerArgs) -> Result<bool> {
                 .map(|()| false)
         }
         Task::Cover { corpus } => cover::cover(&mut session, &corpus).map(|()| false),
-        Task::Fuzz(task) => fuzz::fuzz(&mut session, task),
-        Task::Replay { steps, expected } => replay::replay(&mut session, &steps.0, expected),
+        Task::Fuzz(task, briefing) => fuzz::fuzz(&mut session, *task, briefing),
+        Task::Replay { steps, expected, transcript } => {
+            replay::replay(&mut session, &steps.0, expected, transcript.as_deref())
+        }
         Task::Core { steps, cause } => {
             core_file::send_core(&mut session, &steps.0.steps, &cause).map(|()| true)
         }

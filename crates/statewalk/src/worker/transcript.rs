@@ -8,6 +8,36 @@ use super::print;
 use super::states::describe_changes;
 use crate::units::counted;
 
+/// How the lines begin that tell of a step, and those that tell what the other side saw of it.
+const STEP: &str = "> ";
+const REPLY: &str = "< ";
+const SKIPPED: &str = "  skipped";
+const CLOSED: &str = "  the target closed the connection";
+
+/// One step of a transcript.
+#[derive(PartialEq, Eq)]
+pub struct Exchange<'a> {
+    pub step: &'a str,
+    pub reply: Option<&'a str>,
+    pub is_skipped: bool,
+    pub is_closed: bool,
+}
+
+/// Reads a transcript back.
+pub fn exchanges(text: &str) -> Vec<Exchange<'_>> {
+    let mut all: Vec<Exchange<'_>> = Vec::new();
+    for line in text.split(['\n', '\r']).map(str::trim_end) {
+        if let Some(step) = line.strip_prefix(STEP) {
+            all.push(Exchange { step, reply: None, is_skipped: false, is_closed: false });
+        } else if let Some(last) = all.last_mut() {
+            last.reply = last.reply.or(line.strip_prefix(REPLY));
+            last.is_skipped |= line.starts_with(SKIPPED);
+            last.is_closed |= line == CLOSED;
+        }
+    }
+    all
+}
+
 /// What a target printed, with each line marked as the target's.
 pub fn quote(output: &[u8]) -> Vec<String> {
     printable(output).lines().map(|line| format!("| {line}")).collect()
@@ -72,9 +102,9 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         if record.skipped && *step == Step::FORWARD && record.reply.is_empty() {
             continue;
         }
-        lines.push(format!("> {step}"));
+        lines.push(format!("{STEP}{step}"));
         let reply = (!record.reply.is_empty())
-            .then(|| format!("< \"{}\"", escape(&run.replies[record.reply.clone()])));
+            .then(|| format!("{REPLY}\"{}\"", escape(&run.replies[record.reply.clone()])));
         if record.skipped {
             // A server that hangs up at once often says why in its greeting.
             lines.extend(reply);
@@ -88,7 +118,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                 Step::Refer(_) => "no recent reply has such a value",
                 _ => "the connection is closed",
             };
-            lines.push(format!("  skipped, as {why}"));
+            lines.push(format!("{SKIPPED}, as {why}"));
             continue;
         }
         if let (Step::Forward(edit), Some(flight)) = (step, &record.flight) {
@@ -110,7 +140,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                 Step::Close { .. }
             )
         {
-            lines.push("  the target closed the connection".into());
+            lines.push(CLOSED.into());
         }
     }
     if let Outcome::Exited(status) = run.outcome {

@@ -79,9 +79,15 @@ impl Dashboard<'_> {
             Layout::vertical([Length(1), Length(7), Fill(1), Length(1)]).areas(area);
         let name = vec![" statewalk ".reversed().bold(), " ".into(), shown(self.program).bold()];
         let time = clock(self.status.elapsed_seconds);
+        let fleet = self.status.fleet.as_ref().map(|fleet| super::fleet::headline(fleet) + "  ");
         spread(
             name,
-            vec![format!("seed {}  ", self.status.seed).dim(), time.bold(), " ".into()],
+            vec![
+                fleet.unwrap_or_default().into(),
+                format!("seed {}  ", self.status.seed).dim(),
+                time.bold(),
+                " ".into(),
+            ],
             head,
             buffer,
         );
@@ -227,8 +233,15 @@ impl Dashboard<'_> {
         );
         let rows = usize::from(inner.height);
         let mut lines = Vec::new();
-        for cause in findings.iter().take(rows).map(|finding| &finding.cause) {
-            let kind = shown(&cause.kind).red().bold();
+        let (open, closed): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.is_open());
+        for finding in open.into_iter().chain(closed).take(rows) {
+            let cause = &finding.cause;
+            let kind = match finding.recheck.as_ref().filter(|_| !finding.is_open()) {
+                Some(recheck) => {
+                    format!("{}: {}", recheck.verdict.label(), shown(&cause.kind)).dim()
+                }
+                None => shown(&cause.kind).red().bold(),
+            };
             let place = shown(cause.location.as_deref().map(short_location).unwrap_or_default());
             let rest = [format!(" in {} ", shown(&cause.function)).into(), place.dim()];
             if findings.len() * 2 <= rows {

@@ -5,6 +5,7 @@ use std::path::Path;
 use statewalk_campaign::{Demoted, Status, printable_line};
 use statewalk_report::numbers::stability;
 
+use super::fleet;
 use crate::output::quoted;
 use crate::units::{clock, counted, grouped};
 
@@ -17,8 +18,10 @@ pub fn status(status: &Status, rate: u64) -> String {
             format!("  {}  {sequences}", counted(values, "state"))
         }
     };
+    let fleet =
+        status.fleet.as_ref().map(|it| format!("  {}", fleet::headline(it))).unwrap_or_default();
     format!(
-        "{}  {}  {}/s  {}{states}  corpus {}  {}  stability {}",
+        "{}  {}  {}/s  {}{states}  corpus {}  {}  stability {}{fleet}",
         clock(status.elapsed_seconds),
         counted(status.runs, "run"),
         grouped(rate),
@@ -98,9 +101,12 @@ pub fn summary(status: &Status, folder: &Path) -> String {
     rows.push(("findings", grouped(status.findings.len() as u64)));
     let mut lines: Vec<_> = rows.iter().map(|(name, value)| format!("{name:<14}{value}")).collect();
     lines.extend(stages(status));
+    lines.extend(status.fleet.iter().map(|it| format!("\n{}", fleet::fleet(it))));
     for finding in &status.findings {
         let folder = quoted(folder.join("findings").join(&finding.id));
-        lines.push(format!("\n{}\n    statewalk replay {folder}", finding.cause));
+        lines.push(format!("\n{}", finding.cause));
+        lines.extend(finding.recheck.iter().map(|recheck| format!("    {recheck}")));
+        lines.push(format!("    statewalk replay {folder}"));
     }
     lines.join("\n")
 }

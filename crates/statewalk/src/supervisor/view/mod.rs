@@ -1,6 +1,7 @@
 //! What a campaign looks like in a terminal or a log.
 
 mod dashboard;
+mod fleet;
 mod lines;
 mod screen;
 
@@ -11,6 +12,7 @@ use statewalk_campaign::{History, Status};
 
 use crate::output::{self, quoted};
 use dashboard::Dashboard;
+pub use fleet::fleet;
 pub use lines::summary;
 use screen::Screen;
 
@@ -35,14 +37,14 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(program: String, folder: &Path) -> Self {
+    pub fn new(program: String, folder: &Path, status: &Status) -> Self {
         Self {
             screen: Screen::new(),
             program,
             folder: quoted(folder),
             notes: VecDeque::new(),
-            last: (0.0, 0),
-            last_edge: (0, 0.0),
+            last: (status.elapsed_seconds, status.runs),
+            last_edge: (0, status.elapsed_seconds),
             stopping: false,
         }
     }

@@ -1,18 +1,18 @@
-//! Tells the supervisor of a campaign's demotions and of its states.
+//! Tells the supervisor of a campaign's demotions, its states and its schedule.
 
 use std::collections::{BTreeMap, HashSet};
 
 use statewalk_campaign::{Demoted, StateMachine, StateRecord, Unreached};
 use statewalk_runner::{StateKind, Variable};
-use statewalk_search::StateSpace;
+use statewalk_search::{Search, StateSpace};
 
 use super::{shown, value_name, warn_of_selection};
 use crate::output::quoted;
-use crate::protocol::Message;
+use crate::protocol::{Message, Schedule};
 use crate::worker::{Session, send};
 
 /// The cost of the search between two records, in about nanoseconds: so much, and so much for
-/// each node and transition. Saving one of those takes under a hundredth of that.
+/// each node, transition and spot. Saving and sharing one takes about a hundredth of that.
 const PERIOD: u64 = 2_000_000_000;
 const PERIOD_PER_ITEM: u64 = 100_000;
 
@@ -21,35 +21,42 @@ pub struct Reporter {
     /// The cost at which the next record is due.
     due: u64,
     names_checked: bool,
+    basis: String,
+    /// Whether the folder keeps this worker's states.
+    is_keeper: bool,
 }
 
 impl Reporter {
-    pub fn new() -> Self {
-        Self { announced: HashSet::new(), due: PERIOD, names_checked: false }
+    pub fn new(basis: String, is_keeper: bool) -> Self {
+        Self { announced: HashSet::new(), due: PERIOD, names_checked: false, basis, is_keeper }
     }
 
     /// Called after every run, with what the search has cost so far.
     #[inline]
-    pub fn report_if_due(&mut self, session: &Session, space: &StateSpace, cost: u64) {
-        if space.counts().demoted > self.announced.len() {
-            self.announce(session.runner.variables(), space);
+    pub fn report_if_due(&mut self, session: &Session, search: &mut Search, cost: u64) {
+        if search.states().counts().demoted > self.announced.len() {
+            self.announce(session.runner.variables(), search.states());
         }
         if cost >= self.due {
-            let items = self.report(session, space);
+            let items = self.report(session, search);
             self.due = cost.saturating_add(PERIOD + items * PERIOD_PER_ITEM);
         }
     }
 
-    /// Returns the size of the record that was sent.
-    pub fn report(&mut self, session: &Session, space: &StateSpace) -> u64 {
+    /// Returns the size of what was sent.
+    pub fn report(&mut self, session: &Session, search: &mut Search) -> u64 {
         if !std::mem::replace(&mut self.names_checked, true) {
             warn_of_selection(session);
         }
-        self.announce(session.runner.variables(), space);
-        let record = record(session.runner.variables(), space);
-        let items = record.nodes.len() + space.counts().transitions;
-        send(&Message::States(record));
-        items as u64
+        let variables = session.runner.variables();
+        self.announce(variables, search.states());
+        if self.is_keeper {
+            send(&Message::States(record(variables, search.states())));
+        }
+        let lessons = search.lessons(variables);
+        let items = lessons.size() as u64;
+        send(&Message::Schedule(Box::new(Schedule { basis: self.basis.clone(), lessons })));
+        items
     }
 
     fn announce(&mut self, variables: &[Variable], space: &StateSpace) {

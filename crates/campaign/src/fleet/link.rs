@@ -1,0 +1,208 @@
+//! The thread that talks to the server, so that a slow or lost one never holds up a campaign.
+
+use std::collections::{HashSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use redis::RedisResult;
+use statewalk_conversation::Conversation;
+
+use super::server::{self, Find, START, Server};
+use super::{Address, Arrival, ENTRY, FINDING, FleetEvent, FleetStatus, Member, lock};
+use crate::fingerprint::fingerprint;
+use crate::stored;
+
+/// Between looks at the stream, when it had nothing more, and between tries at a lost server.
+const PAUSE: Duration = Duration::from_secs(1);
+/// Between tries at handing over finds that the workers had no time for.
+const SHORT_PAUSE: Duration = Duration::from_millis(20);
+/// The machines exchange numbers this often, and less often the more there are: each gets those
+/// of all.
+const MEETING_PERIOD: Duration = Duration::from_secs(2);
+const MEETING_PERIOD_PER_MEMBER: Duration = Duration::from_millis(100);
+/// How many names the server is asked about at once.
+const NAMES_AT_ONCE: usize = 256;
+/// Bounds the memory for the names of what has arrived.
+const MOST_HEARD: usize = 1 << 18;
+
+/// A find of this machine's. It is held for as long as the server might lose it.
+pub struct Offer {
+    pub name: String,
+    pub kind: &'static str,
+    pub steps: String,
+}
+
+pub enum Order {
+    Offer(Offer),
+    /// Read the stream from its start.
+    Reread,
+}
+
+/// What the thread and the campaign both look at.
+#[derive(Default)]
+pub struct Shared {
+    pub own: Member,
+    pub status: FleetStatus,
+}
+
+pub struct Link {
+    pub address: Address,
+    pub shared: Arc<Mutex<Shared>>,
+    pub orders: Receiver<Order>,
+    pub events: Sender<FleetEvent>,
+    pub arrivals: SyncSender<Arrival>,
+    pub progress: Progress,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    offers: Vec<Offer>,
+    offered: HashSet<String>,
+    /// How many of the offers the server is known to have.
+    delivered: usize,
+    /// The last place in the stream that was read. None before its start.
+    place: Option<String>,
+    heard: HashSet<String>,
+    waiting: VecDeque<Arrival>,
+    /// The other builds that the campaign has been told of.
+    builds: HashSet<String>,
+    has_connected: bool,
+    is_leaving: bool,
+}
+
+impl Link {
+    pub fn run(mut self) {
+        // Unlike the machine's name, this is new with each run, which must hear all again.
+        let sender = format!("{:016x}", RandomState::new().hash_one(0));
+        while !self.progress.is_leaving {
+            let Err(error) = self.serve(&sender) else { return };
+            let (why, advice) = server::diagnose(&error, &self.address);
+            if let Some(advice) = advice.filter(|_| !self.progress.has_connected) {
+                return self.tell(FleetEvent::Refused(format!("{why}\n{advice}")));
+            }
+            if lock(&self.shared).status.trouble.replace(why.clone()).is_none() {
+                self.tell(FleetEvent::Lost(why));
+            }
+            self.take_orders(PAUSE);
+        }
+    }
+
+    /// Returns once the campaign has ended, unless the connection fails first.
+    fn serve(&mut self, sender: &str) -> RedisResult<()> {
+        let mut server = Server::connect(&self.address)?;
+        // It may have come back with less than it had.
+        self.progress.delivered = 0;
+        let mut next_meeting = Instant::now();
+        let mut is_announced = false;
+        loop {
+            self.deliver(&mut server, sender)?;
+            if self.progress.is_leaving || Instant::now() >= next_meeting {
+                let members = self.meet(&mut server)?;
+                next_meeting =
+                    Instant::now() + MEETING_PERIOD.max(MEETING_PERIOD_PER_MEMBER * members);
+            }
+            if self.progress.is_leaving {
+                return Ok(());
+            }
+            let has_more = !self.progress.waiting.is_empty() || self.read(&mut server, sender)?;
+            if !std::mem::replace(&mut is_announced, true) {
+                self.progress.has_connected = true;
+                lock(&self.shared).status.trouble = None;
+                self.tell(FleetEvent::Joined);
+            }
+            while let Some(arrival) = self.progress.waiting.pop_front() {
+                if let Err(TrySendError::Full(arrival)) = self.arrivals.try_send(arrival) {
+                    self.progress.waiting.push_front(arrival);
+                    break;
+                }
+            }
+            self.take_orders(if has_more { SHORT_PAUSE } else { PAUSE });
+        }
+    }
+
+    fn tell(&self, event: FleetEvent) {
+        let _ = self.events.send(event);
+    }
+
+    /// Waits for `pause`, or until the campaign ends.
+    fn take_orders(&mut self, pause: Duration) {
+        let (end, progress) = (Instant::now() + pause, &mut self.progress);
+        while !progress.is_leaving {
+            match self.orders.recv_timeout(end.saturating_duration_since(Instant::now())) {
+                Ok(Order::Offer(offer)) if progress.offered.insert(offer.name.clone()) => {
+                    progress.offers.push(offer);
+                }
+                Ok(Order::Offer(_)) => {}
+                Ok(Order::Reread) => (progress.place, progress.heard) = Default::default(),
+                Err(RecvTimeoutError::Timeout) => return,
+                Err(RecvTimeoutError::Disconnected) => progress.is_leaving = true,
+            }
+        }
+    }
+
+    fn deliver(&mut self, server: &mut Server, sender: &str) -> RedisResult<()> {
+        let Progress { offers, delivered, .. } = &mut self.progress;
+        for some in offers[*delivered..].chunks(NAMES_AT_ONCE) {
+            let names: Vec<_> = some.iter().map(|offer| offer.name.as_str()).collect();
+            for (offer, _) in some.iter().zip(server.has(&names)?).filter(|(_, has)| !has) {
+                server.publish(&offer.name, sender, offer.kind, &offer.steps)?;
+                lock(&self.shared).status.sent += 1;
+            }
+            *delivered += some.len();
+        }
+        Ok(())
+    }
+
+    /// Returns how many machines there are.
+    fn meet(&mut self, server: &mut Server) -> RedisResult<u32> {
+        let (name, mut own) = {
+            let shared = lock(&self.shared);
+            (shared.status.name.clone(), shared.own.clone())
+        };
+        own.workers *= u64::from(!self.progress.is_leaving);
+        let members = Member::all(server.meet(Some((&name, stored::line(&own).trim_end())))?);
+        for other in members.iter().filter(|it| it.workers > 0 && it.build != own.build) {
+            if self.progress.builds.len() < members.len()
+                && self.progress.builds.insert(other.build.clone())
+            {
+                self.tell(FleetEvent::OtherBuild(other.clone()));
+            }
+        }
+        let count = members.len() as u32;
+        lock(&self.shared).status.members = members;
+        Ok(count)
+    }
+
+    /// Returns whether the stream may have more.
+    fn read(&mut self, server: &mut Server, sender: &str) -> RedisResult<bool> {
+        let before = self.progress.place.clone().unwrap_or_else(|| START.into());
+        let Some((place, finds)) = server.read(&before, sender)? else {
+            (self.progress.place, self.progress.delivered) = (None, 0);
+            return Ok(true);
+        };
+        finds.into_iter().for_each(|find| self.receive(find));
+        Ok(*self.progress.place.insert(place) != before)
+    }
+
+    fn receive(&mut self, (kind, steps): Find) {
+        let Progress { heard, waiting, .. } = &mut self.progress;
+        if heard.len() >= MOST_HEARD {
+            heard.clear();
+        }
+        if !steps.is_empty() && !heard.insert(fingerprint([&kind, &steps], 16)) {
+            return;
+        }
+        let is_finding = kind == FINDING.as_bytes();
+        let steps = Conversation::parse(&steps).ok().filter(|it| !it.steps.is_empty());
+        let status = &mut lock(&self.shared).status;
+        match steps.filter(|_| is_finding || kind == ENTRY.as_bytes()) {
+            Some(conversation) => {
+                waiting.push_back(Arrival { conversation, is_finding });
+                status.received += 1;
+            }
+            None => status.refused += 1,
+        }
+    }
+}

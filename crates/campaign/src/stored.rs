@@ -1,0 +1,100 @@
+//! How records are stored: as JSON with the version of its format, written whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, text};
+
+/// The version of every record that this release writes. One that names none has version 1.
+pub(crate) const FORMAT: u32 = 1;
+
+/// Where a file is written before it gets its name. A folder's lock allows one writer.
+pub(crate) const PARTIAL_FILE: &str = ".partial-file";
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    record: &'a T,
+}
+
+/// Any record, of which only the version is read.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Any {}
+
+/// A record for people to read too.
+pub(crate) fn pretty(record: &impl Serialize) -> String {
+    let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, record });
+    text.expect("a record's keys are strings and numbers") + "\n"
+}
+
+/// A record on one line.
+pub(crate) fn line(record: &impl Serialize) -> String {
+    let text = serde_json::to_string(&Versioned { format: FORMAT, record });
+    text.expect("a record's keys are strings and numbers") + "\n"
+}
+
+/// Reads `text`, which is from `file`.
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Head {
+        format: Option<u32>,
+    }
+    let damaged =
+        |error: serde_json::Error| Error::Damaged { path: file.into(), reason: error.to_string() };
+    match serde_json::from_str::<Head>(text).map_err(damaged)?.format {
+        None | Some(FORMAT) => serde_json::from_str(text).map_err(damaged),
+        Some(version) => Err(Error::Version { path: file.into(), version }),
+    }
+}
+
+/// The text of `file`, if there is such a file.
+pub(crate) fn read_text(file: &Path) -> Result<Option<String>, Error> {
+    match fs::read(file) {
+        Ok(bytes) => Ok(Some(text::decode(&bytes))),
+        Err(_) if !file.exists() => Ok(None),
+        Err(cause) => Err(Error::io("read", file)(cause)),
+    }
+}
+
+/// The record in `file`, if there is such a file.
+pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> Result<Option<T>, Error> {
+    read_text(file)?.map(|text| parse(&text, file)).transpose()
+}
+
+/// Takes a damaged record for none, where it is about to be written anew.
+pub(crate) fn unless_damaged<T>(read: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
+    if matches!(read, Err(Error::Damaged { .. })) { Ok(None) } else { read }
+}
+
+/// Gives `file`, which is in the campaign's `folder` or below it, new contents.
+pub(crate) fn replace(folder: &Path, file: &Path, text: &str) -> Result<(), Error> {
+    let partial = folder.join(PARTIAL_FILE);
+    fs::write(&partial, text)
+        .and_then(|()| fs::rename(&partial, file))
+        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .map_err(Error::io("write", file))
+}
+
+/// Makes `folder` of these files, each a name and its bytes, by way of `partial`. A finding can
+/// stand for days of work, so they are on the disk before the folder has its name.
+pub(crate) fn write_folder<'a>(
+    partial: &Path,
+    folder: &Path,
+    mut files: impl Iterator<Item = (&'a str, Vec<u8>)>,
+) -> io::Result<()> {
+    let write = |(name, bytes): (&str, Vec<u8>)| {
+        let mut file = File::create(partial.join(name))?;
+        file.write_all(&bytes).and_then(|()| file.sync_all())
+    };
+    // A writer that was killed may have left other files there.
+    let _ = fs::remove_dir_all(partial);
+    fs::create_dir(partial)
+        .and_then(|()| files.try_for_each(write))
+        .and_then(|()| fs::rename(partial, folder))
+        .inspect_err(|_| drop(fs::remove_dir_all(partial)))
+}

@@ -1,0 +1,33 @@
+//! `status`: the numbers in a campaign's folder, or those of a fleet on its server.
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::json;
+use statewalk_campaign::{Address, Campaign, Fleet};
+
+use crate::cli::{StatusArgs, with_password};
+use crate::output;
+use crate::supervisor::view;
+
+pub fn status(args: &StatusArgs) -> Result<()> {
+    if let Some(address) = args.out.to_str().filter(|text| text.contains("://")) {
+        return of_fleet(&with_password(address.parse()?), args.json);
+    }
+    let status = Campaign::read_status(&args.out)?;
+    if args.json {
+        output::print_json(&serde_json::to_string_pretty(&status)?);
+    } else {
+        output::print(&view::summary(&status, &args.out));
+    }
+    Ok(())
+}
+
+fn of_fleet(address: &Address, as_json: bool) -> Result<()> {
+    let fleet = Fleet::look(address).map_err(|why| anyhow!("cannot ask {address}: {why}"))?;
+    ensure!(!fleet.members.is_empty(), "no machine has joined {address} of late; check the name");
+    if as_json {
+        output::print_json(&format!("{:#}", json!({ "fleet": fleet })));
+    } else {
+        output::print(&view::fleet(&fleet));
+    }
+    Ok(())
+}

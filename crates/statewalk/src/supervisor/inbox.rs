@@ -1,0 +1,145 @@
+//! What the supervisor does with each thing that a worker tells it.
+
+use std::fs;
+
+use anyhow::{Context, Result, bail};
+use statewalk_campaign::{Fleet, Recheck, printable_line};
+
+use super::Supervisor;
+use crate::output::quoted;
+use crate::protocol::{Message, News, Proof};
+use crate::units::counted;
+
+impl Supervisor<'_> {
+    pub(super) fn handle(&mut self, seat: usize, message: Message) -> Result<()> {
+        match message {
+            Message::Started { socket, build } if !self.started => self.begin(&socket, build)?,
+            Message::Verdict { id, recheck } => self.add_verdict(seat, &id, recheck)?,
+            Message::Checked if !self.is_manned && !self.is_ending => {
+                self.is_manned = true;
+                self.unchecked.clear();
+                (1..self.crew.seats.len()).try_for_each(|seat| self.start_worker(seat))?;
+            }
+            Message::CaughtUp if seat == 0 => {
+                self.crew.forget_edges();
+                self.left_over.drain(..).for_each(|file| drop(fs::remove_file(file)));
+            }
+            Message::Note(text) => self.view.note(&text),
+            Message::Warning(text) => self.warn(text),
+            Message::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {
+                self.status.unsupported_calls.push(name);
+            }
+            Message::Demotion { demoted, remedy }
+                if self.status.demoted_variables.iter().all(|old| old.name != demoted.name) =>
+            {
+                let name = printable_line(demoted.name.as_bytes());
+                self.view.note(&format!("demoted {name}: {}\n{remedy}", demoted.reason));
+                self.status.demoted_variables.push(demoted);
+            }
+            Message::States(states) => self.campaign.set_states(&states)?,
+            Message::Schedule(schedule) => {
+                // The workers learn from each other, so one record does for all.
+                if seat == 0 {
+                    self.campaign.set_schedule(&schedule)?;
+                }
+                if !self.is_ending {
+                    self.crew.pass_on(seat, &News::Lessons(Box::new(schedule.lessons)));
+                }
+            }
+            Message::Stages { stages, switch_seconds } => {
+                self.crew.seats[seat].stages = (stages, switch_seconds);
+            }
+            Message::Pioneer(steps) => {
+                let before = self.campaign.corpus_size();
+                self.campaign.add_to_corpus(&steps.0)?;
+                self.offer_entry(&steps.0);
+                // Every worker gets what the folder had already.
+                if self.campaign.corpus_size() > before {
+                    self.crew.spread(seat, &News::Entry(steps));
+                }
+            }
+            Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
+            Message::Suspect(steps) => self.crew.seats[seat].suspect = steps,
+            Message::Finding(proof) => self.add_finding(seat, &proof)?,
+            Message::Minimized(proof) => {
+                if let Some(saved) = self.campaign.open_finding(&proof.cause.key) {
+                    let folder = self.campaign.finding_folder(saved);
+                    // The finding is safe as it was, and its owner may have moved it by now.
+                    if let Err(error) = proof.replace_in(&folder) {
+                        self.warn(format!("a finding stays unminimized: {error}"));
+                    }
+                }
+            }
+            Message::Error(text) => bail!(text),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, socket: &str, build: String) -> Result<()> {
+        self.started = true;
+        self.campaign.set_target(&self.target)?;
+        let (seed, folder) = (self.task.seed, quoted(self.folder));
+        self.view.note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
+        let before = std::mem::replace(&mut self.status.build, build);
+        let is_rebuilt = before != self.status.build;
+        if is_rebuilt {
+            self.crew.forget_build();
+        }
+        if self.status.corpus > 0 {
+            let corpus = counted(self.status.corpus, "conversation");
+            self.view.note(&match is_rebuilt && !before.is_empty() {
+                true => format!(
+                    "the target has been rebuilt, so the corpus of {corpus} is measured again"
+                ),
+                false => format!("carrying on with a corpus of {corpus}"),
+            });
+        }
+        self.refresh();
+        self.fleet =
+            self.address.take().map(|address| Fleet::join(address, self.folder, &self.status));
+        Ok(())
+    }
+
+    fn add_verdict(&mut self, seat: usize, id: &str, recheck: Recheck) -> Result<()> {
+        self.unchecked.retain(|other| other != id);
+        self.campaign.set_verdict(id, recheck.clone())?;
+        let Some(finding) = self.campaign.findings().iter().find(|it| it.id == id).cloned() else {
+            return Ok(());
+        };
+        self.view.note(&format!("{recheck}: {}", finding.cause));
+        if finding.is_open() && !self.task.ignored.covers(&finding.cause) {
+            self.found.insert(finding.cause.key.clone(), seat);
+            self.offer_saved(&finding);
+        }
+        Ok(())
+    }
+
+    fn add_finding(&mut self, seat: usize, proof: &Proof) -> Result<()> {
+        let (finding, key) = (proof.finding(), &proof.cause.key);
+        let unsaved = || {
+            let Proof { cause, steps, .. } = proof;
+            format!(
+                "{cause} could not be saved. This conversation shows it:\n{}The reason",
+                steps.0
+            )
+        };
+        let added = self.campaign.add_finding_with(&finding, &proof.attachments, &self.target);
+        let is_new = added.with_context(unsaved)?.is_some();
+        self.crew.seats[seat].suspect = None;
+        if *self.found.entry(key.clone()).or_insert(seat) == seat {
+            let label = if is_new { "finding" } else { "found again" };
+            self.view.note(&format!("{label}: {}", finding.cause));
+            self.crew.spread(seat, &News::Finding(key.clone()));
+            self.offer_finding(
+                finding.edits.as_ref().unwrap_or(&finding.conversation),
+                &finding.cause,
+            );
+            if self.task.stop_on_finding && is_new && !self.is_ending {
+                // This one stops by itself, once it has minimized the finding.
+                self.stop_workers(Some(seat));
+            }
+        }
+        Ok(())
+    }
+}
