@@ -20,7 +20,8 @@ pub struct Lessons {
 impl Lessons {
     /// The runs that they come from.
     pub fn runs(&self) -> u64 {
-        self.runs
+        // A stored figure may have been edited, and must leave room for counting on.
+        self.runs.min(u64::MAX / 2)
     }
 
     /// How many nodes, transitions and spots they tell of.

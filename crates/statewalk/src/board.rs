@@ -47,8 +47,10 @@ pub struct Counters {
     pub waiting: u64,
     /// 1 until it has played the corpus that the folder had.
     pub behind: u64,
-    /// How many conversations from other machines it has taken.
+    /// The weight of the news that it has taken from other machines.
     pub foreign: u64,
+    /// How many lessons it has taken.
+    pub lessons: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]

@@ -146,6 +146,14 @@ pub struct Fuzz {
     pub ignored: Ignored,
 }
 
+impl Fuzz {
+    /// Whether `conversation`, once it has the prefix, may be the one that was `played`.
+    pub fn plays_as(&self, conversation: &Conversation, played: &Conversation) -> bool {
+        played == conversation
+            || self.prefix.is_some() && played.steps.ends_with(&conversation.steps)
+    }
+}
+
 /// Where the campaign stands as a worker starts.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Briefing {
@@ -186,6 +194,19 @@ pub enum News {
         steps: Steps,
         is_finding: bool,
     },
+}
+
+impl News {
+    /// How much may wait for one worker, whose own finds need time and memory too.
+    pub const MOST_WEIGHT: u64 = 64;
+
+    /// What it counts for if it is from another machine: 1, and more for a large conversation.
+    pub fn weight(&self) -> u64 {
+        match self {
+            Self::Foreign { steps, .. } => 1 + (size_of_messages(&steps.0.steps) >> 14) as u64,
+            _ => 0,
+        }
+    }
 }
 
 /// One line of JSON on the worker's standard output.

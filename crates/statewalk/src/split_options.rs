@@ -1,6 +1,6 @@
 //! The options that say how files become conversations.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use statewalk_campaign::{Address, BadAddress};
 use statewalk_conversation::{Carrier, ImportOptions, Join, Protocol, RawFiles, Side, Split};
@@ -93,13 +93,11 @@ impl SplitOptions {
 
     /// The fleet that `--join` names.
     pub fn fleet(&self) -> Result<Option<Address>> {
-        let mut fleets = self.join.iter().filter_map(|joined| match joined {
+        let first = self.join.iter().find_map(|joined| match joined {
             Joined::Fleet(address) => Some(address.clone()),
             Joined::Connections(_) => None,
         });
-        let first = fleets.next().transpose().context("--join")?;
-        ensure!(fleets.next().is_none(), "--join names two fleets; keep one");
-        Ok(first)
+        first.transpose().context("--join")
     }
 
     /// With a target, a raw file is also played as it is, unless `--split` says otherwise.
@@ -112,7 +110,7 @@ impl SplitOptions {
         options.port = self.capture_port.and_then(|socket| socket.port);
         options.carrier = self.capture_port.and_then(carrier);
         options.side = side(self.side, target);
-        for joined in &self.join {
+        for joined in self.join.iter().rev() {
             if let Joined::Connections(join) = joined {
                 options.join = *join;
             }

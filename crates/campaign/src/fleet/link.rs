@@ -68,7 +68,8 @@ pub struct Progress {
     waiting: VecDeque<Arrival>,
     /// The other builds that the campaign has been told of.
     builds: HashSet<String>,
-    has_connected: bool,
+    /// After the first try, no answer of the server's is a reason to end the campaign.
+    has_tried: bool,
     is_leaving: bool,
 }
 
@@ -79,9 +80,11 @@ impl Link {
         while !self.progress.is_leaving {
             let Err(error) = self.serve(&sender) else { return };
             let (why, advice) = server::diagnose(&error, &self.address);
-            if let Some(advice) = advice.filter(|_| !self.progress.has_connected) {
+            if let Some(advice) = advice.filter(|_| !self.progress.has_tried) {
                 return self.tell(FleetEvent::Refused(format!("{why}\n{advice}")));
             }
+            self.progress.has_tried = true;
+            let why = advice.map_or(why.clone(), |advice| format!("{why}; {advice}"));
             if lock(&self.shared).status.trouble.replace(why.clone()).is_none() {
                 self.tell(FleetEvent::Lost(why));
             }
@@ -108,7 +111,7 @@ impl Link {
             }
             let has_more = !self.progress.waiting.is_empty() || self.read(&mut server, sender)?;
             if !std::mem::replace(&mut is_announced, true) {
-                self.progress.has_connected = true;
+                self.progress.has_tried = true;
                 lock(&self.shared).status.trouble = None;
                 self.tell(FleetEvent::Joined);
             }

@@ -26,7 +26,7 @@ use server::Server;
 /// The most bytes of a conversation's text that are sent or accepted.
 const LONGEST_FIND: usize = 4 << 20;
 /// How many finds may wait for the workers. The rest waits on the server.
-const BACKLOG: usize = 64;
+const BACKLOG: usize = 16;
 /// The kinds of find.
 const ENTRY: &str = "entry";
 const FINDING: &str = "finding";
@@ -47,7 +47,7 @@ pub enum FleetEvent {
     Joined,
     /// It is out of reach, for this reason. It is tried again every second.
     Lost(String),
-    /// It has never let this machine in and will not, so it is tried no more.
+    /// It has turned this machine away at the first try, and would again, so it is tried no more.
     Refused(String),
     /// This machine is the first that is seen to have another build of the target.
     OtherBuild(Member),

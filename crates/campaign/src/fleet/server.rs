@@ -76,10 +76,12 @@ pub struct Server {
 
 impl Server {
     pub fn connect(address: &Address) -> RedisResult<Self> {
-        let connection =
+        let mut connection =
             Client::open(address.connection()?)?.get_connection_with_timeout(PATIENCE)?;
         connection.set_read_timeout(Some(PATIENCE))?;
         connection.set_write_timeout(Some(PATIENCE))?;
+        // A server that wants a password takes a longer command for a breach of the protocol.
+        redis::cmd("PING").exec(&mut connection)?;
         Ok(Self { connection, keys: ["finds", "known", "members"].map(|part| address.key(part)) })
     }
 
@@ -129,7 +131,10 @@ pub fn diagnose(error: &RedisError, address: &Address) -> (String, Option<&'stat
         (_, Some("WRONGTYPE")) => {
             Some("something else has this campaign's keys, so choose another name")
         }
-        (redis::ErrorKind::Parse, _) | (_, Some("ERR")) => {
+        (kind, _)
+            if kind == redis::ErrorKind::Parse
+                || text.to_lowercase().contains("unknown") && text.contains("command") =>
+        {
             Some("the server must be Redis 6.2 or later, or Valkey")
         }
         _ => None,

@@ -62,9 +62,24 @@ impl Campaign {
 
     /// Records what the finding with `id` did when it was played again.
     pub fn set_verdict(&mut self, id: &str, recheck: Recheck) -> Result<(), Error> {
-        self.replace(Path::new(FINDINGS).join(id).join(VERDICT), &stored::pretty(&recheck))?;
+        let folder = Path::new(FINDINGS).join(id);
+        // Its owner may have moved it by now.
+        if self.path.join(&folder).is_dir() {
+            self.replace(folder.join(VERDICT), &stored::pretty(&recheck))?;
+        }
         if let Some(finding) = self.findings.iter_mut().find(|finding| finding.id == id) {
             finding.recheck = Some(recheck);
+        }
+        Ok(())
+    }
+
+    /// Drops every verdict, as they were for another build.
+    pub fn forget_verdicts(&mut self) -> Result<(), Error> {
+        for finding in self.findings.iter_mut() {
+            let file = self.path.join(FINDINGS).join(&finding.id).join(VERDICT);
+            if finding.recheck.take().is_some() && file.exists() {
+                fs::remove_file(&file).map_err(Error::io("remove", &file))?;
+            }
         }
         Ok(())
     }

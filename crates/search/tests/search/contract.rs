@@ -213,3 +213,17 @@ fn a_fixed_start_is_in_every_run_once() {
         assert!(search.stats().edges > 4 * search.stats().seed_edges);
     }
 }
+
+#[test]
+fn a_full_search_keeps_only_new_edges() {
+    let mut mock = Mock::new(maze);
+    let mut search = Search::new(seeded(1), vec![], vec![]).with_memory(20_000);
+    let mut room = None;
+    for _ in 0..20_000 {
+        search.step(&mut mock);
+        room = room.or(search.is_full().then(|| search.corpus().len()));
+    }
+    let later = &search.corpus()[room.unwrap()..];
+    assert!(!later.is_empty() && later.iter().all(|entry| entry.is_pioneer));
+    assert!(search.corpus().len() * 2 < campaign(seeded(1), vec![], maze, 20_000).0.corpus().len());
+}

@@ -87,7 +87,8 @@ type Chosen<'a> = Vec<(&'a Arg, Option<&'a [OsString]>)>;
 fn select<'a>(settings: &'a [Setting], command: &'a Command, typed: &ArgMatches) -> Chosen<'a> {
     let clash = |a: &Arg, b: &Arg| {
         let forbids = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
-        a.get_id() == b.get_id() || forbids(a, b) || forbids(b, a)
+        // `--join` has two meanings, and each takes the first value that is for it.
+        a.get_id() == b.get_id() && a.get_id() != "join" || forbids(a, b) || forbids(b, a)
     };
     let mut taken: Vec<_> =
         command.get_arguments().filter(|arg| is_typed(typed, arg.get_id().as_str())).collect();

@@ -39,8 +39,7 @@ impl Supervisor<'_> {
             })
         };
         while let Some(news) = self.held.take().or_else(next) {
-            let is_fatal =
-                matches!(&news, News::Foreign { steps, .. } if self.crew.fatal.contains(&steps.0));
+            let is_fatal = matches!(&news, News::Foreign { steps, .. } if self.crew.fatal.iter().any(|it| self.task.plays_as(&steps.0, it)));
             if !is_fatal && !self.crew.hand_over(&news) {
                 self.held = Some(news);
                 break;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use statewalk_campaign::{RecordedTarget, StageStatus, Status};
 use statewalk_conversation::Conversation;
+use statewalk_search::Lessons;
 
 use super::process::Worker;
 use super::totals::{self, add, add_stages};
@@ -17,8 +18,6 @@ use crate::protocol::{Briefing, Fuzz, Job, News, Steps, Task};
 const STUCK_SECONDS: f64 = 600.0;
 /// A worker dies young if that is within so many runs.
 const YOUNG_RUNS: u64 = 10_000;
-/// How many conversations from other machines may wait for one worker. Its own finds need time too.
-const MOST_FOREIGN: u64 = 64;
 
 /// One of the places that `-j` asks for.
 #[derive(Default)]
@@ -34,8 +33,10 @@ pub struct Seat {
     pub young_deaths: u32,
     /// What its worker is confirming.
     pub suspect: Option<Steps>,
-    /// How many conversations from other machines its worker has been sent.
+    /// The [`News::weight`] of what its worker has been sent from other machines.
     foreign: u64,
+    /// How many lessons it has been sent.
+    lessons: u64,
     /// How far along the seats its last lessons went.
     stride: usize,
 }
@@ -48,6 +49,12 @@ impl Seat {
             self.progress = now;
         }
         now.1 - self.progress.1 > STUCK_SECONDS
+    }
+
+    /// Notes that its worker has got on with something that no counter shows.
+    pub fn note_progress(&mut self) {
+        self.progress.1 =
+            self.worker.as_ref().map_or(0.0, |worker| usage::cpu_seconds(worker.id()));
     }
 
     /// Its worker, if that is listening to news.
@@ -112,7 +119,7 @@ impl Crew {
         // The same seed would lead to the same runs, and a replacement to the same death.
         (task.seed, task.runs) = (task.seed.wrapping_add(self.started), seat.runs);
         self.started += 1;
-        (seat.progress, seat.foreign, seat.suspect) = Default::default();
+        (seat.progress, seat.foreign, seat.lessons, seat.suspect) = Default::default();
         let task = Task::Fuzz(Box::new(task), briefing);
         seat.worker = Some(Worker::spawn(&Job { target: target.clone(), task })?);
         Ok(())
@@ -156,12 +163,18 @@ impl Crew {
 
     /// Tells one other worker, and another one each time. The cost of lessons then does not grow
     /// with the workers, and each passes on what it has been told.
-    pub fn pass_on(&mut self, from: usize, news: &News) {
+    pub fn pass_on(&mut self, from: usize, lessons: Lessons) {
         let count = self.seats.len();
         if count > 1 {
             self.seats[from].stride = self.seats[from].stride % (count - 1) + 1;
-            let to = &self.seats[(from + self.seats[from].stride) % count];
-            to.listener().into_iter().for_each(|worker| _ = worker.tell(&line(news)));
+            let to = (from + self.seats[from].stride) % count;
+            let to = &mut self.seats[to];
+            // They are large, and must not pile up before a slow worker.
+            if let Some(worker) =
+                to.listener().filter(|it| it.board.counters().lessons == to.lessons)
+            {
+                to.lessons += u64::from(worker.tell(&line(&News::Lessons(Box::new(lessons)))));
+            }
         }
     }
 
@@ -171,11 +184,11 @@ impl Crew {
             Some(seat.foreign.saturating_sub(seat.listener()?.board.counters().foreign))
         };
         let loads = self.seats.iter_mut().filter_map(|seat| Some((load(seat)?, seat)));
-        let Some((..MOST_FOREIGN, seat)) = loads.min_by_key(|(load, _)| *load) else {
+        let Some((..News::MOST_WEIGHT, seat)) = loads.min_by_key(|(load, _)| *load) else {
             return false;
         };
         let is_taken = seat.listener().is_some_and(|worker| worker.tell(&line(news)));
-        seat.foreign += u64::from(is_taken);
+        seat.foreign += if is_taken { news.weight() } else { 0 };
         is_taken
     }
 

@@ -3,12 +3,14 @@
 use std::fs;
 
 use anyhow::{Context, Result, bail};
-use statewalk_campaign::{Fleet, Recheck, printable_line};
+use statewalk_campaign::{Fleet, Recheck, Verdict, printable_line};
 
 use super::Supervisor;
 use crate::output::quoted;
 use crate::protocol::{Message, News, Proof};
 use crate::units::counted;
+
+const FOUND_AGAIN: &str = "found again";
 
 impl Supervisor<'_> {
     pub(super) fn handle(&mut self, seat: usize, message: Message) -> Result<()> {
@@ -18,7 +20,7 @@ impl Supervisor<'_> {
             Message::Checked if !self.is_manned && !self.is_ending => {
                 self.is_manned = true;
                 self.unchecked.clear();
-                (1..self.crew.seats.len()).try_for_each(|seat| self.start_worker(seat))?;
+                self.start_workers(1..self.crew.seats.len())?;
             }
             Message::CaughtUp if seat == 0 => {
                 self.crew.forget_edges();
@@ -43,7 +45,7 @@ impl Supervisor<'_> {
                     self.campaign.set_schedule(&schedule)?;
                 }
                 if !self.is_ending {
-                    self.crew.pass_on(seat, &News::Lessons(Box::new(schedule.lessons)));
+                    self.crew.pass_on(seat, schedule.lessons);
                 }
             }
             Message::Stages { stages, switch_seconds } => {
@@ -82,13 +84,14 @@ impl Supervisor<'_> {
         let (seed, folder) = (self.task.seed, quoted(self.folder));
         self.view.note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
         let before = std::mem::replace(&mut self.status.build, build);
-        let is_rebuilt = before != self.status.build;
-        if is_rebuilt {
+        self.is_rebuilt = before != self.status.build;
+        if self.is_rebuilt {
             self.crew.forget_build();
+            self.campaign.forget_verdicts()?;
         }
         if self.status.corpus > 0 {
             let corpus = counted(self.status.corpus, "conversation");
-            self.view.note(&match is_rebuilt && !before.is_empty() {
+            self.view.note(&match self.is_rebuilt && !before.is_empty() {
                 true => format!(
                     "the target has been rebuilt, so the corpus of {corpus} is measured again"
                 ),
@@ -101,13 +104,16 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn add_verdict(&mut self, seat: usize, id: &str, recheck: Recheck) -> Result<()> {
+    pub(super) fn add_verdict(&mut self, seat: usize, id: &str, recheck: Recheck) -> Result<()> {
         self.unchecked.retain(|other| other != id);
         self.campaign.set_verdict(id, recheck.clone())?;
         let Some(finding) = self.campaign.findings().iter().find(|it| it.id == id).cloned() else {
             return Ok(());
         };
-        self.view.note(&format!("{recheck}: {}", finding.cause));
+        let is_as_before = !self.is_rebuilt && recheck == Verdict::Failing.because("");
+        let label = if is_as_before { FOUND_AGAIN.into() } else { recheck.to_string() };
+        self.view.note(&format!("{label}: {}", finding.cause));
+        self.crew.seats[seat].note_progress();
         if finding.is_open() && !self.task.ignored.covers(&finding.cause) {
             self.found.insert(finding.cause.key.clone(), seat);
             self.offer_saved(&finding);
@@ -126,9 +132,14 @@ impl Supervisor<'_> {
         };
         let added = self.campaign.add_finding_with(&finding, &proof.attachments, &self.target);
         let is_new = added.with_context(unsaved)?.is_some();
-        self.crew.seats[seat].suspect = None;
+        // A worker tells of its own suspects before it confirms them.
+        let is_own = self.crew.seats[seat].suspect.take().is_some();
         if *self.found.entry(key.clone()).or_insert(seat) == seat {
-            let label = if is_new { "finding" } else { "found again" };
+            let label = match (is_new, is_own) {
+                (true, true) => "finding",
+                (true, false) => "finding from another machine",
+                (false, _) => FOUND_AGAIN,
+            };
             self.view.note(&format!("{label}: {}", finding.cause));
             self.crew.spread(seat, &News::Finding(key.clone()));
             self.offer_finding(

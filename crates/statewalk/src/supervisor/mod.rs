@@ -9,6 +9,7 @@ pub mod usage;
 pub mod view;
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +17,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use statewalk_campaign::{Address, Campaign, Error, Fleet, History, RecordedTarget, Status};
+use statewalk_campaign::{
+    Address, Campaign, Error, Fleet, History, RecordedTarget, Status, Verdict,
+};
+use statewalk_conversation::read_conversation;
 
 use crate::output::{self, quoted};
 use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
@@ -61,6 +65,8 @@ pub struct Supervisor<'a> {
     interrupted: Arc<AtomicBool>,
     start: Instant,
     started: bool,
+    /// Whether the target is not the build that the folder last had.
+    is_rebuilt: bool,
     /// Whether every seat has had its first worker.
     is_manned: bool,
     /// Whether the campaign is to end, so that no further seat is filled.
@@ -86,11 +92,13 @@ impl<'a> Supervisor<'a> {
         status.seed = task.seed;
         status.corpus = campaign.corpus_size() as u64;
         status.findings = campaign.findings().into();
+        let mut left_over = campaign.suspect_files()?;
+        left_over.retain(|file| read_conversation(file).is_ok());
         let program = target.program_name();
         let history = History::open(folder, &program, &status)?;
         Ok(Self {
             unchecked: status.findings.iter().map(|finding| finding.id.clone()).collect(),
-            left_over: campaign.suspect_files()?,
+            left_over,
             address,
             fleet: None,
             held: None,
@@ -107,6 +115,7 @@ impl<'a> Supervisor<'a> {
             interrupted,
             start,
             started: false,
+            is_rebuilt: false,
             is_manned: false,
             is_ending: false,
         })
@@ -136,7 +145,7 @@ impl<'a> Supervisor<'a> {
 
     fn watch(&mut self, time: Duration) -> Result<()> {
         // The others start once this one has shown that the target can be fuzzed.
-        self.start_worker(0)?;
+        self.start_workers(0..1)?;
         let (mut ticked, mut saved) = (Instant::now(), Instant::now());
         let mut deadline: Option<Instant> = None;
         while self.crew.workers().next().is_some() {
@@ -183,13 +192,18 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    fn start_worker(&mut self, seat: usize) -> Result<()> {
+    fn start_workers(&mut self, mut seats: Range<usize>) -> Result<()> {
+        let corpus = if seats.is_empty() { Vec::new() } else { self.campaign.corpus_files()? };
+        seats.try_for_each(|seat| self.start_worker(seat, &corpus))
+    }
+
+    fn start_worker(&mut self, seat: usize, corpus: &[PathBuf]) -> Result<()> {
         let findings = self.campaign.findings();
         let folder_of = |finding| self.campaign.finding_folder(finding);
         // A finding that is fixed leads to the places where the fix may not hold.
         let failed =
             findings.iter().map(|finding| Campaign::conversation_file(&folder_of(finding)));
-        let earlier = self.campaign.corpus_files()?.into_iter().chain(failed);
+        let earlier = corpus.iter().cloned().chain(failed);
         let unchecked = findings.iter().filter(|finding| self.unchecked.contains(&finding.id));
         let briefing = Briefing {
             folder: self.folder.into(),
@@ -249,9 +263,15 @@ impl<'a> Supervisor<'a> {
         }
         let running = self.crew.note_death(seat);
         self.crew.vacate(seat);
-        if self.started && !self.unchecked.is_empty() {
-            // It was playing this one, which would be the end of the next worker too.
-            self.unchecked.remove(0);
+        if let Some(id) =
+            self.unchecked.first().filter(|_| self.started && !running.steps.is_empty()).cloned()
+        {
+            // It might be the end of the next worker too.
+            self.add_verdict(
+                seat,
+                &id,
+                Verdict::Diverged.because("a worker died as it was played"),
+            )?;
         }
         self.fleet.iter().for_each(Fleet::reread);
         self.status.worker_deaths += 1;
@@ -267,7 +287,7 @@ impl<'a> Supervisor<'a> {
             return Ok(());
         }
         self.warn(format!("{news}; starting another"));
-        self.start_worker(seat)
+        self.start_workers(seat..seat + 1)
     }
 
     /// Each worker repeats the warnings of the first.

@@ -1,6 +1,5 @@
 //! Reads what a campaign's folder holds, for a worker that carries on from there.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -14,11 +13,11 @@ use crate::protocol::{Fuzz, Schedule};
 /// After so many files that cannot be read, the others are passed over in silence.
 const MOST_WARNINGS: usize = 5;
 
-/// Each file is read when its turn comes. One that is unfit gives no steps.
-pub fn conversations(
+/// Each file is read when its turn comes. One that cannot be read, or `is_unfit`, gives no steps.
+pub fn conversations<F: Fn(&Conversation) -> bool>(
     files: Vec<OsString>,
-    fatal: HashSet<Conversation>,
-) -> impl ExactSizeIterator<Item = Conversation> {
+    is_unfit: F,
+) -> impl ExactSizeIterator<Item = Conversation> + use<F> {
     let mut unread = 0;
     files.into_iter().map(move |file| {
         let read = read_conversation(file.as_ref()).inspect_err(|error| {
@@ -27,7 +26,7 @@ pub fn conversations(
                 warn(format!("an earlier entry is left out: {error}"));
             }
         });
-        read.ok().filter(|steps| !fatal.contains(steps)).unwrap_or_default()
+        read.ok().filter(|steps| !is_unfit(steps)).unwrap_or_default()
     })
 }
 

@@ -1,6 +1,8 @@
 //! The loop of a campaign.
 
 use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Once;
 
 use anyhow::{Result, bail};
 use statewalk_conversation::{Conversation, Step};
@@ -27,14 +29,18 @@ const STAND_INS: usize = 16;
 pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<bool> {
     let Briefing { folder, earlier, fatal, unchecked, saved, reported, is_keeper, has_company } =
         briefing;
-    let fatal: HashSet<_> = fatal.into_iter().map(|steps| steps.0).collect();
+    let task = Rc::new(task);
+    let is_fatal = {
+        let task = task.clone();
+        move |steps: &Conversation| fatal.iter().any(|played| task.plays_as(steps, &played.0))
+    };
     let oldest = earlier.iter().take(STAND_INS).cloned().collect();
-    let oldest: Vec<_> = earlier::conversations(oldest, fatal.clone()).collect();
+    let oldest: Vec<_> = earlier::conversations(oldest, &is_fatal).collect();
     session.require_peer(oldest.iter().flat_map(|entry| &entry.steps))?;
     let has_stand_ins = task.seeds.is_empty() && !oldest.is_empty();
     let mut seeds =
         if has_stand_ins { oldest } else { task.seeds.iter().map(|it| it.0.clone()).collect() };
-    seeds.retain(|seed| !fatal.contains(seed));
+    seeds.retain(|seed| !is_fatal(seed));
 
     // The supervisor holds a death against the seed that was played, and not against the worker.
     let behind = u64::from(!earlier.is_empty());
@@ -45,13 +51,23 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
     let build = earlier::build(session);
     let basis = earlier::basis(&build, session, &task);
     send(&Message::Started { socket: session.runner.startup().role.to_string(), build });
-    let mut suspects = Suspects::new(saved, reported, task.ignored);
+    let mut suspects = Suspects::new(saved, reported, task.ignored.clone());
     suspects.recheck(session, unchecked)?;
     send(&Message::Checked);
 
     let mut lessons = earlier::lessons(folder.as_ref(), &basis);
     let age = lessons.as_ref().map_or(0, Lessons::runs);
-    let mut search = search.continuing(age, earlier::conversations(earlier, fatal));
+    let (is_live, warning) = (session.is_live(), Once::new());
+    let is_unfit = move |entry: &Conversation| {
+        let lacks_peer = !is_live && entry.steps.iter().any(Step::is_live);
+        if lacks_peer {
+            warning.call_once(|| {
+                warn("entries that forward live flights are left out; add `--peer 'COMMAND'`")
+            });
+        }
+        lacks_peer || is_fatal(entry)
+    };
+    let mut search = search.continuing(age, earlier::conversations(earlier, is_unfit));
     let mut sampler = Sampler::default();
     let mut reporter = Reporter::new(basis, is_keeper);
     let mut clock = StageClock::default();
@@ -116,7 +132,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
             states: search.states().counts().into(),
             waiting: stats.pending_seeds as u64,
             behind: if has_caught_up { 0 } else { behind },
-            foreign: counters.foreign,
+            ..counters
         };
         session.board.set_counters(&counters);
         if counters.behind == 0 {
@@ -130,7 +146,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
             && has_caught_up
             && counters.runs % CLOCK_PERIOD == 0
         {
-            counters.foreign += take_news(newsstand, session, &mut search, &mut suspects)?;
+            take_news(newsstand, session, &mut search, &mut suspects, &mut counters)?;
         }
         if counters.runs % CALLS_PERIOD == 1 {
             name_new_calls(session, &mut calls);
@@ -177,17 +193,18 @@ fn start(session: &mut Session, task: &Fuzz, mut seeds: Vec<Conversation>) -> Re
     Ok(if task.fail_calls { search.with_failing_calls() } else { search })
 }
 
-/// Returns how much of it came from other machines.
 fn take_news(
     newsstand: &mut Newsstand,
     session: &mut Session,
     search: &mut Search,
     suspects: &mut Suspects,
-) -> Result<u64> {
-    let mut foreign = 0;
+    counters: &mut Counters,
+) -> Result<()> {
+    let enough = counters.foreign + News::MOST_WEIGHT;
     for _ in search.stats().pending_seeds..MOST_WAITING {
         let Some(news) = newsstand.take()? else { break };
-        foreign += u64::from(matches!(news, News::Foreign { .. }));
+        counters.foreign += news.weight();
+        counters.lessons += u64::from(matches!(news, News::Lessons(_)));
         match news {
             News::Entry(steps) | News::Foreign { steps, is_finding: false } => {
                 search.add_seed(steps.0)
@@ -200,8 +217,11 @@ fn take_news(
                 break;
             }
         }
+        if counters.foreign >= enough {
+            break;
+        }
     }
-    Ok(foreign)
+    Ok(())
 }
 
 /// The words of the modules that have coverage.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use statewalk_campaign::{Cause, printable};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Run, RunOptions};
+use statewalk_runner::{Failure, Outcome, Run, RunOptions};
 
 use super::{Session, transcript};
 use crate::protocol::{Proof, Steps};
@@ -18,6 +18,16 @@ pub struct Confirmed {
     pub edits: Option<Vec<Step>>,
     /// What `steps` did.
     pub run: Run,
+}
+
+impl Confirmed {
+    /// Whether it fills so much memory that each play takes seconds. It then gets only those
+    /// that it must have, or one such finding would hold up a worker for a minute.
+    pub fn is_ruinous(&self) -> bool {
+        const RUINOUS_COST: u64 = 500_000_000;
+        matches!(self.run.outcome, Outcome::Failed(Failure::OutOfMemory { .. }))
+            && self.run.cost > RUINOUS_COST
+    }
 }
 
 impl Session {
@@ -41,7 +51,10 @@ impl Session {
 
     /// Every finding is completed here: once as it was found, and once more when it is minimized.
     pub fn complete(&mut self, found: &Confirmed) -> Result<Proof> {
-        let report = self.with_dependences(&found.report, &found.steps, &found.cause);
+        let report = match found.is_ruinous() {
+            true => found.report.clone(),
+            false => self.with_dependences(&found.report, &found.steps, &found.cause),
+        };
         let script = self.script(&found.steps, &found.cause)?;
         let attachments = vec![
             ("transcript.txt".into(), self.transcript_of(found)),

@@ -44,8 +44,11 @@ impl Suspects {
             if session.board.stop_requested() {
                 break;
             }
-            // Its owner may have moved it by now.
             let Ok(Some(cause)) = Campaign::cause_of(&Campaign::conversation_file(folder)) else {
+                send(&Message::Verdict {
+                    id,
+                    recheck: Verdict::Diverged.because("it has been moved"),
+                });
                 continue;
             };
             let recheck = verdict::recheck(session, folder, &cause)?;
@@ -86,7 +89,7 @@ impl Suspects {
         suspected: Option<&Cause>,
     ) -> Result<bool> {
         let Some(found) = session.confirm(&conversation.steps, suspected)? else {
-            self.unreproduced += 1;
+            self.unreproduced += u64::from(suspected.is_some());
             return Ok(false);
         };
         if self.ignores(&found.cause) || !self.reported.insert(found.cause.key.clone()) {
@@ -96,7 +99,9 @@ impl Suspects {
         send(&Message::Finding(session.complete(&found)?));
         if !self.saved.contains(&found.cause.key) {
             self.has_new = true;
-            if let Some(smaller) = session.minimize(&found, AUTOMATIC_RUNS)? {
+            if !found.is_ruinous()
+                && let Some(smaller) = session.minimize(&found, AUTOMATIC_RUNS)?
+            {
                 send(&Message::Minimized(session.complete(&smaller)?));
             }
         }

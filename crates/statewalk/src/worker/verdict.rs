@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use statewalk_campaign::{Campaign, Cause, Recheck, Verdict, printable};
+use statewalk_campaign::{Campaign, Cause, Inventory, Recheck, Verdict, printable};
 use statewalk_conversation::{Step, read_conversation};
 use statewalk_runner::Run;
 
@@ -42,8 +42,29 @@ pub fn recheck(session: &mut Session, folder: &Path, cause: &Cause) -> Result<Re
         }
         (Some(now), _) => Verdict::Diverged.because(format!("an earlier step fails, with {now}")),
         (None, Some(how)) => Verdict::Diverged.because(how),
-        (None, None) => Verdict::Fixed.because(""),
+        (None, None) => match blindness(session, folder, cause) {
+            Some(why) => Verdict::Diverged.because(why),
+            None => Verdict::Fixed.because(""),
+        },
     })
+}
+
+/// Why the failure would not show now, even if it were still there.
+fn blindness(session: &Session, folder: &Path, cause: &Cause) -> Option<&'static str> {
+    let report = std::fs::read(folder.join("report.txt")).unwrap_or_default();
+    if String::from_utf8_lossy(&report).contains("Sanitizer")
+        && !Inventory::of(&session.runner.startup().modules).sanitized
+    {
+        return Some("a sanitizer found it, and this build has none");
+    }
+    let then =
+        Campaign::target_of(&Campaign::conversation_file(folder)).ok()??.restore().ok()?.limits;
+    let now = session.target.limits;
+    match cause.kind.as_str() {
+        "hang" if now.fuel > then.fuel => Some("--hang-budget has been raised"),
+        "out-of-memory" if now.memory > then.memory => Some("--memory-limit has been raised"),
+        _ => None,
+    }
 }
 
 /// How `run` departs from a `saved` transcript before the step that failed then, if it does.

@@ -125,7 +125,12 @@ impl Bench {
     }
 
     pub fn spawn(&self, arguments: &str) -> Running {
+        self.spawn_with(arguments, &[])
+    }
+
+    pub fn spawn_with(&self, arguments: &str, variables: &[(&str, &str)]) -> Running {
         let mut command = self.command(arguments);
+        command.envs(variables.iter().copied());
         Running(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 
