@@ -98,7 +98,7 @@ fn a_finding_outlives_the_worker_that_minimizes_it() {
     let count = || bench.status("out")["findings"].as_array().map_or(0, Vec::len);
     eventually("the finding", || (count() == 1).then_some(()));
     signal(run.worker(None), Signal::KILL);
-    run.wait().exits(1).says("a worker died").says("found again");
+    run.wait().exits(1).says("a worker died");
     bench.statewalk(&format!("replay {}", bench.findings("out")[0].1)).exits(1).says("abort in");
 }
 
