@@ -119,6 +119,10 @@ impl Machine {
         self.memory.is_outgrown()
     }
 
+    pub(crate) fn arm(&mut self) -> Result<(), HostError> {
+        self.cpu.arm()
+    }
+
     pub(crate) fn arena(&self) -> Range<u64> {
         self.memory.bank().arena()
     }
@@ -132,7 +136,8 @@ impl Machine {
                 Exit::Syscall => {
                     // Unwinders know a signal frame by the instructions that make this call.
                     if context.registers.rax != libc::SYS_rt_sigreturn as u64 {
-                        self.memory.shorten_call(context.registers.rip, direct_entry());
+                        let (call, after) = (context.registers.rax as u32, context.registers.rip);
+                        self.memory.shorten_call(call, after, direct_entry());
                     }
                     return Trap::Syscall;
                 }

@@ -3,6 +3,7 @@
 mod boot;
 mod environment;
 mod flights;
+mod forking;
 mod modules;
 mod peer;
 mod play;
@@ -20,7 +21,7 @@ pub use modules::Covered;
 pub use rehearsal::{Act, Cue};
 pub use responses::ResponseCodes;
 pub use run::{Effort, Failure, Outcome, Run, RunOptions, StepRecord};
-pub use runner::{Runner, Snapshot};
+pub use runner::{Reset, Runner, Snapshot};
 pub use start::{Module, PeerFailure, PostMortem, Role, StartError, StartFailure, Startup};
 pub use statewalk_instrument::abi::Comparison;
 pub use statewalk_instrument::states::{

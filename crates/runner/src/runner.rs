@@ -11,22 +11,43 @@ use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::play::Horizon;
 use crate::responses::Responses;
 use crate::session::{Session, World, is_error};
-use crate::tree::Tree;
+use crate::tree::{ROOT, Tree};
 use crate::{Failure, Outcome, PostMortem, Run, RunOptions, StartError, Startup, Target, Variable};
 
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
-pub struct Snapshot(Rc<World>);
+pub struct Snapshot {
+    world: Rc<World>,
+    /// With [`Reset::FirstSnapshot`], the steps that lead to it.
+    steps: Option<Rc<[Step]>>,
+}
+
+/// How [`Runner::run`] gets the target to a snapshot. All but the first are for comparing with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reset {
+    /// It rewinds the target in place.
+    #[default]
+    Rewind,
+    /// It rewinds to the start, and plays the snapshot's steps again.
+    FirstSnapshot,
+    /// It keeps the target at the snapshot, and plays the run in a forked copy of the process.
+    Fork,
+}
 
 impl Snapshot {
+    fn of(session: &mut Session) -> Self {
+        Self { world: Rc::new(session.save()), steps: None }
+    }
+
     /// The target's last replies.
     pub fn heard(&self) -> &Heard {
-        &self.0.heard
+        &self.world.heard
     }
 
     /// How many threads the target has, in all its processes.
     pub fn thread_count(&self) -> usize {
-        self.0.kernel.thread_count()
+        self.world.kernel.thread_count()
     }
 }
 
@@ -42,6 +63,9 @@ pub struct Runner {
     reserved: u64,
     /// Decided once, as later starts know of the annotations that runs have reached.
     responses: Responses,
+    reset: Reset,
+    /// With [`Reset::Fork`], the snapshot of the last run.
+    parent: Option<Rc<World>>,
     session: Session,
 }
 
@@ -68,7 +92,7 @@ impl Runner {
         }
         let responses = Responses::new(target.responses, session.outside.states.variables());
         session.world.responses = responses;
-        let tree = Tree::new(Snapshot(Rc::new(session.save())));
+        let tree = Tree::new(Snapshot::of(&mut session));
         Ok(Self {
             target: target.clone(),
             startup,
@@ -77,6 +101,8 @@ impl Runner {
             root_bytes: saved_bytes(),
             reserved: 0,
             responses,
+            reset: Reset::default(),
+            parent: None,
             session,
         })
     }
@@ -129,6 +155,11 @@ impl Runner {
         self.reserved = bytes;
     }
 
+    /// Chooses how runs get to the snapshots that are taken from now on.
+    pub fn set_reset(&mut self, reset: Reset) {
+        self.reset = reset;
+    }
+
     /// How many snapshots the tree holds.
     pub fn snapshot_count(&self) -> usize {
         self.tree.len()
@@ -143,7 +174,7 @@ impl Runner {
         let (mut node, depth) = self.tree.descend(steps);
         let mut snapshot = Some(self.tree.value(node).clone());
         if depth < steps.len() {
-            self.session.rewind(&self.tree.value(node).0);
+            self.session.rewind(&self.tree.value(node).world);
         }
         for (index, step) in steps.iter().enumerate().skip(depth) {
             let before = besides_pages();
@@ -155,7 +186,7 @@ impl Runner {
             // One long conversation must not overrun the budget before anything can be evicted.
             let fits = used(&self.tree) <= budget;
             if fits || index + 1 == steps.len() {
-                let saved = snapshot.insert(Snapshot(Rc::new(self.session.save())));
+                let saved = snapshot.insert(Snapshot::of(&mut self.session));
                 if fits {
                     let held = u64::try_from(besides_pages() - before).unwrap_or(0);
                     node = self.tree.insert(node, step.clone(), saved.clone(), held);
@@ -166,15 +197,40 @@ impl Runner {
             // Going well below spreads the cost of sorting over many insertions.
             self.tree.shrink(|tree| used(tree) <= budget / 4 * 3);
         }
+        if let Some(snapshot) = snapshot.as_mut().filter(|_| self.reset == Reset::FirstSnapshot) {
+            snapshot.steps = Some(steps.into());
+        }
         // The first run would otherwise pay for the difference, and hide the cost of the change.
-        snapshot.inspect(|snapshot| self.session.rewind(&snapshot.0))
+        snapshot.inspect(|snapshot| self.session.rewind(&snapshot.world))
     }
 
     /// Rewinds to `from` and plays `steps`. Changing snapshots costs more than staying with one.
     pub fn run(&mut self, from: &Snapshot, steps: &[Step], options: RunOptions) -> &Run {
-        self.session.rewind(&from.0);
+        if self.reset == Reset::Fork && self.run_in_child(from, steps, options) {
+            return &self.session.run;
+        }
+        match &from.steps {
+            Some(earlier) => {
+                self.session.rewind(&self.tree.value(ROOT).world);
+                self.session.play(earlier, RunOptions::default());
+            }
+            None => self.session.rewind(&from.world),
+        }
         self.session.play(steps, options);
         &self.session.run
+    }
+
+    /// The first run from a snapshot is left to this process. It makes the pages that such runs
+    /// write to writable, so that a child pays only for copying them.
+    fn run_in_child(&mut self, from: &Snapshot, steps: &[Step], options: RunOptions) -> bool {
+        let last = self.parent.replace(from.world.clone());
+        if options.output || !last.is_some_and(|last| Rc::ptr_eq(&last, &from.world)) {
+            return false;
+        }
+        if self.session.rewound_to != Some(Rc::as_ptr(&from.world).addr()) {
+            self.session.rewind(&from.world);
+        }
+        self.session.play_in_child(steps, options)
     }
 
     /// Loads the target anew and plays `steps`, with no snapshot involved. With `detailed`, the

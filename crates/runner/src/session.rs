@@ -61,6 +61,8 @@ pub(crate) struct Session {
     /// What the next start is to have otherwise.
     pub variation: Option<crate::Variation>,
     pub rehearsal: Option<crate::rehearsal::Rehearsal>,
+    /// The address of the world that it was rewound to, until it plays anything.
+    pub rewound_to: Option<usize>,
     /// The totals when the run began: effort, and fuel for ticks.
     began: (u64, u64),
 }
@@ -83,6 +85,7 @@ impl Session {
             budget,
             variation: None,
             rehearsal: None,
+            rewound_to: None,
             began: (0, 0),
         }
     }
@@ -103,11 +106,13 @@ impl Session {
         self.world.responses = saved.responses;
         self.world.heard.clone_from(&saved.heard);
         self.world.is_held = saved.is_held;
+        self.rewound_to = Some(std::ptr::from_ref(saved).addr());
     }
 
     /// Lends the last run's lists to the kernel, emptied.
     pub fn begin(&mut self, options: RunOptions) {
         self.swap_lists();
+        self.rewound_to = None;
         let outside = &mut self.outside;
         outside.replies.clear();
         outside.reply_ends.clear();
@@ -250,7 +255,9 @@ pub(crate) fn is_error(report: &[u8]) -> bool {
 
 /// Makes the hits from `start` on ascending and distinct. They are, unless processes took turns.
 fn merge_hits(hits: &mut Vec<Hit>, start: usize) {
-    if hits[start..].is_sorted_by(|a, b| a.edge < b.edge) {
+    // With no early exit, this is done with vector instructions.
+    let pairs = hits[start..].iter().zip(hits[start..].iter().skip(1));
+    if pairs.fold(true, |is_sorted, (a, b)| is_sorted & (a.edge < b.edge)) {
         return;
     }
     let mut step = hits.split_off(start);

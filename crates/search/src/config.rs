@@ -81,6 +81,10 @@ pub enum Technique {
     FailingCalls,
     /// Sharing time among the ways to mutate by what each has yielded.
     MutatorYield,
+    /// Snapshots below the first. Leaving it out is up to the player.
+    Snapshots,
+    /// Rewinding in place, rather than forking for each run. That is up to the player too.
+    Rewinding,
 }
 
 impl Technique {
@@ -108,6 +112,8 @@ impl Technique {
         Self::ThreadOrders,
         Self::FailingCalls,
         Self::MutatorYield,
+        Self::Snapshots,
+        Self::Rewinding,
     ];
 
     /// Its name on the command line.
@@ -135,6 +141,8 @@ impl Technique {
             Self::ThreadOrders => "thread-orders",
             Self::FailingCalls => "failing-calls",
             Self::MutatorYield => "mutator-yield",
+            Self::Snapshots => "snapshots",
+            Self::Rewinding => "rewinding",
         }
     }
 }

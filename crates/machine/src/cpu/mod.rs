@@ -117,6 +117,14 @@ impl Cpu {
         };
         unblock_signals();
 
+        cpu.arm()?;
+        // SAFETY: the handler completes the host's own reads of the counter.
+        cpu.traps_timestamps = unsafe { libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV) } == 0;
+        Ok(cpu)
+    }
+
+    /// Turns on the trapping of calls and the timer. A forked child inherits neither.
+    pub fn arm(&mut self) -> Result<(), HostError> {
         let code = switch::code();
         // SAFETY: the selector is a static, and allows system calls except while a guest runs.
         let dispatch = unsafe {
@@ -131,10 +139,7 @@ impl Cpu {
         if dispatch != 0 {
             return Err(HostError::Dispatch(io::Error::last_os_error()));
         }
-        cpu.start_timer().map_err(HostError::Timer)?;
-        // SAFETY: the handler completes the host's own reads of the counter.
-        cpu.traps_timestamps = unsafe { libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV) } == 0;
-        Ok(cpu)
+        self.start_timer().map_err(HostError::Timer)
     }
 
     fn start_timer(&mut self) -> io::Result<()> {

@@ -1,7 +1,8 @@
 //! Turns `syscall` instructions that keep trapping into jumps to the host, which skips the signal.
 //!
 //! The instruction has room only for a short jump. That leads to the padding after a nearby
-//! function, and from there to a stub that knows the return address. No instruction boundary
+//! function, and from there to a stub that knows the return address. Where there is no padding,
+//! the instruction that loads the call's number has room for a long jump. No instruction boundary
 //! moves, so a thread that was saved inside the call resumes as before. A shortcut is no part of
 //! any address space: the host may lose it with the page, and then the site traps again.
 
@@ -29,6 +30,9 @@ const SYSCALL: [u8; 2] = [0x0f, 0x05];
 const SHORT_JUMP: u8 = 0xeb;
 const JUMP: u8 = 0xe9;
 const JUMP_SIZE: usize = 5;
+const MOVE_TO_EAX: u8 = 0xb8;
+/// It would make that a move to r8d.
+const REX_B: u8 = 0x41;
 const NOP: u8 = 0x90;
 const OPERAND_PREFIX: u8 = 0x66;
 /// Longer padding is not for alignment.
@@ -70,9 +74,9 @@ impl Sites {
 }
 
 impl Memory {
-    /// Notes that the call which returns to `after` has trapped, and makes it jump to `entry`
+    /// Notes that the `call` which returns to `after` has trapped, and makes it jump to `entry`
     /// from now on if it does so often and there is a way.
-    pub fn shorten_call(&mut self, after: u64, entry: u64) {
+    pub fn shorten_call(&mut self, call: u32, after: u64, entry: u64) {
         let sites = &mut self.sites.0;
         let count = sites.len();
         if count == MOST_SITES && !sites.contains_key(&after) {
@@ -83,13 +87,13 @@ impl Memory {
         // A site with no way is tried ever more seldom. One that lost its shortcut starts anew.
         if *traps >= TRAPS && traps.is_power_of_two() {
             let number = *number;
-            if self.make_shortcut(after, number, entry).is_some() {
+            if self.make_shortcut(call, after, number, entry).is_some() {
                 self.sites.0.insert(after, (number, 0));
             }
         }
     }
 
-    fn make_shortcut(&mut self, after: u64, number: u64, entry: u64) -> Option<()> {
+    fn make_shortcut(&mut self, call: u32, after: u64, number: u64, entry: u64) -> Option<()> {
         let site = after.checked_sub(SYSCALL.len() as u64)?;
         let page = page_of(site);
         let mapping = self.space.mappings.find(page)?;
@@ -105,21 +109,25 @@ impl Memory {
             return None;
         }
         let (code, at) = (self.view(page, PAGE as usize).ok()?, (site - page) as usize);
-        let padding = self
-            .sites
-            .find_padding(page, code, at + SYSCALL.len())
-            .filter(|_| code[at..].starts_with(&SYSCALL))?;
+        code[at..].starts_with(&SYSCALL).then_some(())?;
+        let load = [&[MOVE_TO_EAX][..], &call.to_le_bytes()].concat();
+        let loaded = code[..at]
+            .strip_suffix(&load[..])
+            .filter(|it| it.last().is_some_and(|&it| it != REX_B));
+        let padding = self.sites.find_padding(page, code, at + SYSCALL.len());
+        let room = padding.clone().or(loaded.map(|before| before.len()..at))?;
         let (stub, distance) = stub_areas(self.bank())
             .iter()
             .map(|area| area.start + number * STUB_SIZE)
             .find_map(|stub| {
-                let distance = stub.wrapping_sub(page + (padding.start + JUMP_SIZE) as u64) as i64;
+                let distance = stub.wrapping_sub(page + (room.start + JUMP_SIZE) as u64) as i64;
                 Some((stub, i32::try_from(distance).ok()?))
             })?;
 
         // mov rcx, after; mov r11, entry; jmp r11. A system call clobbers both registers.
         let stub_code = [
-            &[0x48, 0xb9][..],
+            if padding.is_some() { &[][..] } else { &load },
+            &[0x48, 0xb9],
             &after.to_le_bytes(),
             &[0x49, 0xbb],
             &entry.to_le_bytes(),
@@ -128,12 +136,14 @@ impl Memory {
         .concat();
         self.patch(stub, &stub_code, Protection::EXECUTE);
         // What is left of the padding stays a nop, for the next site.
-        let mut jump = vec![OPERAND_PREFIX; padding.len()];
-        jump[padding.len() - 1] = NOP;
+        let mut jump = vec![OPERAND_PREFIX; room.len()];
+        jump[room.len() - 1] = NOP;
         jump[0] = JUMP;
         jump[1..JUMP_SIZE].copy_from_slice(&distance.to_le_bytes());
-        self.patch(page + padding.start as u64, &jump, protection);
-        self.patch(site, &[SHORT_JUMP, (padding.start - at - SYSCALL.len()) as u8], protection);
+        self.patch(page + room.start as u64, &jump, protection);
+        if let Some(padding) = padding {
+            self.patch(site, &[SHORT_JUMP, (padding.start - at - SYSCALL.len()) as u8], protection);
+        }
         Some(())
     }
 

@@ -74,7 +74,8 @@ impl State {
         let novelty = novelty.filter(|_| self.config.uses(Technique::StateEntries));
         // A full corpus has no room for mere sequences.
         let novelty = novelty.filter(|&(it, _)| it == Novelty::First || !self.corpus.is_full);
-        let has_new_edge = self.corpus.seen.any_new_edge(&run.hits);
+        let has_new_count = self.corpus.seen.any_new(&run.hits);
+        let has_new_edge = has_new_count && self.corpus.seen.any_new_edge(&run.hits);
         let (entries, progress) = (self.corpus.entries.len(), self.progress(run, has_new_edge));
         let is_mutant = matches!(purpose, Purpose::Mutant);
         if has_new_edge && self.config.uses(Technique::Words) {
@@ -96,13 +97,15 @@ impl State {
                     return;
                 }
                 batch.observe(self.draft.steps(), run, &self.corpus, &mut self.mutator);
-                self.observe_mutant(&purpose, run, novelty, has_new_edge);
+                self.observe_mutant(&purpose, run, novelty, [has_new_count, has_new_edge]);
             }
             Purpose::Rerun => {
                 self.ration.charge_rerun(run.cost);
-                self.observe_mutant(&purpose, run, novelty, has_new_edge);
+                self.observe_mutant(&purpose, run, novelty, [has_new_count, has_new_edge]);
             }
-            Purpose::Salvage => self.observe_mutant(&purpose, run, novelty, has_new_edge),
+            Purpose::Salvage => {
+                self.observe_mutant(&purpose, run, novelty, [has_new_count, has_new_edge])
+            }
         }
         let Some(progress) = progress.filter(|_| self.sequel.is_none()) else { return };
         if let Some(Batch { place, raised, .. }) = &mut self.batch {
@@ -184,7 +187,7 @@ impl State {
         purpose: &Purpose,
         run: &Run,
         novelty: Option<(Novelty, usize)>,
-        has_new_edge: bool,
+        [has_new_count, has_new_edge]: [bool; 2],
     ) {
         let Some(batch) = self.batch.as_mut().filter(|_| !run.tainted) else { return };
         let seen = &self.corpus.seen;
@@ -213,7 +216,7 @@ impl State {
                 && !matches!(novelty, Some((Novelty::First, _)))
                 && (self.corpus.is_full
                     || !batch.keeps_counts(self.draft.steps(), self.mutator.ways.current)) => {}
-            (_, Purpose::Mutant | Purpose::Salvage) if seen.any_new(&run.hits) => {
+            (_, Purpose::Mutant | Purpose::Salvage) if has_new_count => {
                 let goes_on =
                     run.outcome == Outcome::Completed && matches!(purpose, Purpose::Mutant);
                 let rest = if goes_on { batch.rest() } else { &[] };

@@ -185,7 +185,7 @@ fn techniques_are_named() {
         "\"magic\" is no technique; choose among comparisons, dictionary, messages, trimming, \
          states, state-entries, state-energy, key-bytes, stages, fields, checksums, words, \
          references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
-         failing-calls, mutator-yield"
+         failing-calls, mutator-yield, snapshots, rewinding"
     );
 }
 

@@ -6,7 +6,8 @@ use std::sync::Once;
 
 use anyhow::{Result, bail};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_search::{Config, Event, Lessons, Search};
+use statewalk_runner::Reset;
+use statewalk_search::{Config, Event, Lessons, Search, Technique};
 
 use super::news::Newsstand;
 use super::stability::Sampler;
@@ -186,6 +187,11 @@ fn start(session: &mut Session, task: &Fuzz, mut seeds: Vec<Conversation>) -> Re
         states: task.tree.options(),
         stages: task.stages.options(),
     };
+    if config.without.contains(&Technique::Rewinding) {
+        session.runner.set_reset(Reset::Fork);
+    } else if config.without.contains(&Technique::Snapshots) {
+        session.runner.set_reset(Reset::FirstSnapshot);
+    }
     let search = Search::new(config, seeds, task.dictionary.clone())
         .with_fixed_start(prefix)
         .with_words(words(session))

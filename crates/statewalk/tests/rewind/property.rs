@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use statewalk_conversation::Step;
-use statewalk_runner::{Hit, Outcome, Run, RunOptions, Runner, StateChange};
+use statewalk_runner::{Hit, Outcome, Reset, Run, RunOptions, Runner, StateChange};
 
 use crate::support::Bench;
 
@@ -41,10 +41,21 @@ fn steps_of(run: &Run) -> Vec<(String, Vec<Hit>, Vec<StateChange>, u64)> {
 }
 
 fn check(name: &str, clang: &'static str, snapshot_memory: u64, cases: u32) -> Runner {
+    check_with(Reset::Rewind, name, clang, snapshot_memory, cases)
+}
+
+fn check_with(
+    reset: Reset,
+    name: &str,
+    clang: &'static str,
+    snapshot_memory: u64,
+    cases: u32,
+) -> Runner {
     let bench = Bench::with_clang(clang);
     let mut target = crate::build(&bench, name);
     target.limits.snapshot_memory = snapshot_memory;
     let runner = RefCell::new(Runner::start(&target).unwrap());
+    runner.borrow_mut().set_reset(reset);
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(2),
@@ -95,4 +106,16 @@ fn with_snapshots_being_evicted() {
 #[test]
 fn with_processes_that_share_memory() {
     assert!(check("family", "clang-14", 1 << 30, 30).snapshot_count() > 60);
+}
+
+#[test]
+fn with_every_run_played_from_the_start() {
+    assert!(
+        check_with(Reset::FirstSnapshot, "busy", "clang-14", 1 << 30, 10).snapshot_count() > 20
+    );
+}
+
+#[test]
+fn with_a_fork_for_each_run() {
+    assert!(check_with(Reset::Fork, "busy", "clang-14", 1 << 30, 10).snapshot_count() > 20);
 }
