@@ -1,0 +1,110 @@
+"""How each fuzzer is started, and where it leaves its corpus and its count of runs."""
+
+import json
+import os
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .builds import Build, Workshop, has_harness
+from .inputs import Seeds
+from .shell import Word
+from .subjects import Subject
+
+# What statewalk sets by itself.
+SANITIZER = (
+    "detect_leaks=0:symbolize=0:malloc_context_size=0:detect_stack_use_after_return=0"
+    ":abort_on_error=1:allocator_may_return_null=1:allow_user_segv_handler=0:handle_segv=2"
+)
+ABLATIONS = {
+    "no-states": "states",
+    "no-stages": "stages",
+    "no-snapshots": "snapshots",
+    "fork": "rewinding",
+}
+
+
+@dataclass
+class Launch:
+    command: list[Word]
+    corpus: Path
+    variables: dict[str, str] = field(default_factory=dict)
+    # For one that ends at a crash, and is then started again: the file that stops it for good.
+    # A signal would go to the server's handler.
+    stop_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class Fuzzer:
+    name: str
+    # For one that takes AFLNet's command line: its afl-fuzz, with afl-clang-fast beside it.
+    path: Path | None = None
+
+    @property
+    def is_statewalk(self) -> bool:
+        return self.name == "statewalk" or self.name in ABLATIONS
+
+    @property
+    def keeps_streams(self) -> bool:
+        """Whether an input is one write on a connection to a server that is never reset."""
+        return not self.is_statewalk and self.path is None
+
+    @property
+    def kind_of_build(self) -> str:
+        if self.path:
+            return f"env AFL_USE_ASAN=1 AFL_QUIET=1 {self.path.with_name('afl-clang-fast')}"
+        return "statewalk" if self.is_statewalk else self.name
+
+    def runs_on(self, subject: Subject) -> bool:
+        return self.is_statewalk or subject.port > 0 and not (subject.forks and self.name == "libfuzzer")
+
+    def launch(self, workshop: Workshop, subject: Subject, seeds: Seeds, out: Path, seed: int) -> Launch:
+        """It runs until it is interrupted."""
+        build = workshop.build(self.kind_of_build, subject)
+        if self.is_statewalk:
+            without = ["--without", ABLATIONS[self.name]] if self.name in ABLATIONS else []
+            # In its namespace everyone is root, and some servers refuse that.
+            user = build.lines("options") or ["--user", str(os.getuid())]
+            options = [*user, *seeds.options, *without, "--seed", str(seed)]
+            command: list[Word] = [workshop.statewalk, "run", "-i", seeds.conversations, "-o", out / "out"]
+            return Launch([*command, *options, "--", *build.command], out / "out/corpus")
+        launch = self.launch_other(workshop, subject, build, shutil.copytree(seeds.streams, out / "in"), seed)
+        launch.variables |= {
+            "ASAN_OPTIONS": f"{SANITIZER}:log_path={out}/report",
+            "HFND_TCP_PORT": str(subject.port),
+            "BENCH_MODULES": os.pathsep.join(map(str, build.modules(subject))),
+            **{f"AFL_{it}": "1" for it in ("NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES")},
+        }
+        return launch
+
+    def launch_other(self, workshop: Workshop, subject: Subject, build: Build, seeds: Path, seed: int) -> Launch:
+        out = seeds.parent
+        program, *arguments = [*build.command, *subject.arguments]
+        if self.path:
+            options = f"-d -m none -t 1000+ -D 10000 -E -K -R -N tcp://127.0.0.1/{subject.port}".split()
+            command: list[Word] = [self.path, "-i", seeds, "-o", out / "out", *options, "-P", subject.protocol]
+            return Launch([*command, "--", program, *arguments], out / "out/replayable-queue")
+        target = [f"{program}.fuzz", "--", *arguments]
+        if has_harness(self.name, subject):
+            target = [str(build.folder / "harness")]
+        if self.name == "honggfuzz":
+            command = [workshop.honggfuzz() / "honggfuzz", "-i", seeds, "-W", out, "-n", "1", "-t", "1", "-v"]
+            return Launch([*command, "--", target[0], *arguments], seeds)
+        if self.name == "libfuzzer":
+            # Its timer's signal would reach the server, and large blocks are the server's business.
+            options = "-timeout=0 -rss_limit_mb=0 -malloc_limit_mb=0 -close_fd_mask=3 -print_final_stats=1".split()
+            options += [f"-artifact_prefix={out}/", f"-stop_file={out}/stop"]
+            return Launch([target[0], *options, seeds, *target[1:]], seeds, stop_file=out / "stop")
+        command = ["afl-fuzz", "-i", seeds, "-o", out / "out", "-s", str(seed), "-c", "0", "-t", "1000"]
+        return Launch([*command, "--", *target], out / "out/default/queue")
+
+    def count(self, out: Path) -> tuple[int, int]:
+        """The runs and the messages of a trial that is over. A stream counts as one message."""
+        if self.is_statewalk:
+            status = json.loads((out / "out/status.json").read_text())
+            return status["runs"], status["messages"]
+        files = [*out.glob("out/**/fuzzer_stats")] or [out / "log"]
+        pattern = r"(?:Summary iterations:|number_of_executed_units: |execs_done +: )(\d+)"
+        runs = sum(map(int, re.findall(pattern, files[0].read_text(errors="replace"))))
+        return runs, runs

@@ -1,0 +1,117 @@
+"""One trial from start to result. Each half is stored when it is whole, so a comparison can resume."""
+
+import json
+import re
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from .builds import Workshop
+from .fuzzers import Fuzzer
+from .inputs import Seeds, as_conversations, peer_options
+from .ruler import Ruler
+from .shell import Failure, emptied, run
+from .subjects import Subject
+from .trial import fuzz
+
+# The shares of a trial's time after which coverage is measured.
+MARKS = (1 / 240, 1 / 120, 1 / 60, 1 / 30, 1 / 20, 1 / 12, 1 / 6, 1 / 3, 2 / 3, 1)
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    subject: Subject
+    fuzzer: Fuzzer
+    number: int
+    seconds: int
+    results: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.results / "trials" / f"{self.name}-{self.fuzzer.name}-{self.seconds}s-{self.number}"
+
+    def stored(self, name: str) -> Record | None:
+        file = self.folder / f"{name}.json"
+        return dict(json.loads(file.read_text())) if file.exists() else None
+
+    def store(self, name: str, record: Record) -> None:
+        (self.folder / "partial").write_text(json.dumps(record))
+        (self.folder / "partial").rename(self.folder / f"{name}.json")
+
+    def run(self, workshop: Workshop, seeds: Seeds, core: int) -> None:
+        out = emptied(self.folder)
+        launch = self.fuzzer.launch(workshop, self.subject, seeds, out, self.number)
+        watch = BugWatch(out, self.subject.bug[1])
+        build = workshop.build(self.fuzzer.kind_of_build, self.subject)
+        start = fuzz(launch, build, out, core, self.seconds, lambda: watch.look() is not None)
+        runs, messages = self.fuzzer.count(out)
+        files = [file for file in launch.corpus.iterdir() if file.is_file()]
+        if runs == 0 or not files:
+            raise Failure(f"{self.fuzzer.name} made no run on {self.name}: see {out / 'log'}")
+        corpus = sorted((max(0.0, it.stat().st_mtime - start), str(it.relative_to(out))) for it in files)
+        found = watch.look()
+        self.store("run", {"runs": runs, "messages": messages, "corpus": corpus, "found": found and found - start})
+
+    def measure(self, workshop: Workshop) -> None:
+        corpus = [(time, self.folder / name) for time, name in (self.stored("run") or {})["corpus"]]
+        corpus = [(time, file) for time, file in corpus if time <= self.seconds]
+        options = peer_options(workshop, self.subject) if self.fuzzer.is_statewalk else ["--listen", "tcp"]
+        ruler = Ruler(workshop, self.subject, options, self.folder / "ruler")
+
+        def contents(files: list[Path], is_continuous: bool = False) -> list[bytes]:
+            if self.fuzzer.keeps_streams:
+                return [text.encode() for text in as_conversations(files, is_continuous)]
+            return [file.read_bytes() for file in files]
+
+        curve: list[Record] = []
+        played = 0
+        for mark in (share * self.seconds for share in MARKS):
+            new = [file for time, file in corpus[played:] if time <= mark]
+            played += len(new)
+            if new:
+                ruler.replay(contents(new))
+            if new or curve:
+                curve.append({**(asdict(ruler.coverage()) if new else curve[-1]), "seconds": mark})
+        if not curve:
+            raise Failure(f"{self.fuzzer.name} kept nothing within its time: see {self.folder / 'log'}")
+        files = [file for _, file in corpus]
+        sequences, transitions = ruler.states(contents(files))
+        result = {"sequences": sequences, "transitions": transitions, "afresh": curve[-1]["branches"]}
+        if self.fuzzer.keeps_streams:
+            ruler.reset()
+            ruler.replay(contents(files, is_continuous=True))
+            continuous = {**asdict(ruler.coverage()), "seconds": self.seconds}
+            result["continuously"] = continuous["branches"]
+            curve[-1] = max(curve[-1], continuous, key=lambda point: point["branches"])
+        shutil.rmtree(ruler.folder)
+        self.store("measure", {**result, "curve": curve})
+
+
+class BugWatch:
+    """Looks through a trial's sanitizer reports for one that matches a pattern."""
+
+    def __init__(self, out: Path, pattern: str) -> None:
+        self.out, self.pattern = out, pattern
+        self.sizes: dict[Path, int] = {}
+        self.found: float | None = None
+
+    def look(self) -> float | None:
+        """The time of day at which it was written, if there is one."""
+        if not self.pattern or self.found:
+            return self.found
+        for file in [*self.out.glob("report.*"), *self.out.glob("out/findings/*/report.txt")]:
+            about = file.stat()
+            if self.sizes.get(file) != about.st_size:
+                self.sizes[file] = about.st_size
+                if re.search(self.pattern, symbolized(file.read_text(errors="replace")), re.DOTALL):
+                    self.found = about.st_mtime
+        return self.found
+
+
+def symbolized(report: str) -> str:
+    """The report, followed by the functions of its first frames that have no name."""
+    frames = re.findall(r"#\d+ 0x\w+ +\((/\S+)\+(0x\w+)\)", report)[:8]
+    return report + (run(["llvm-symbolizer", *map(" ".join, frames)]) if frames else "")

@@ -1,0 +1,79 @@
+"""What each fuzzer must be told of each subject. The recipes are in tests/subjects."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Subject:
+    recipe: str
+    # The name of the executable that its build links.
+    program: str
+    # The TCP port that the other fuzzers use, or 0 if it has none.
+    port: int
+    # Its protocol, as AFLNet calls it.
+    protocol: str = ""
+    # The options with which the ruler counts its main states.
+    states: tuple[str, ...] = ()
+    # The arguments and the lines of configuration that an expert would add for the other fuzzers.
+    arguments: tuple[str, ...] = ()
+    configuration: str = ""
+    # Over TCP, each of its messages has a length of two bytes before it.
+    is_framed: bool = False
+    # It serves each client in a child, whose counters libFuzzer cannot see.
+    forks: bool = False
+    # It is OpenSSL's s_server, with this client, and libFuzzer and AFL++ get a harness for it.
+    client: str = ""
+    client_input: str = "GET / HTTP/1.0\n\n"
+    # The files that it loads after start-up, within its source.
+    modules: str = ""
+    # A known bug's name, and a pattern for its symbolized report.
+    bug: tuple[str, str] = ("", "")
+
+
+def only(variables: str) -> tuple[str, ...]:
+    return ("--only-variable", variables)
+
+
+S_CLIENT = "openssl s_client -connect 127.0.0.1:4433 -tls1_2 -cipher DEFAULT@SECLEVEL=0"
+NO_DELAYS = "DelayEngine off\nMaxLoginAttempts none\n"
+
+SUBJECTS = {
+    "mosquitto": Subject(
+        "mosquitto", "mosquitto", 1883, "MQTT", only("mosquitto_client_state,mosquitto_msg_state")
+    ),
+    # AFLNet does not know its protocol, and FTP is the nearest: lines.
+    "memcached": Subject("memcached", "memcached", 11211, "FTP", only("conn_states")),
+    "lighttpd": Subject(
+        "lighttpd", "lighttpd", 8080, "HTTP", only("request_state_t,h2state"), modules="out/build/*.so"
+    ),
+    # With -d it serves TCP without forking.
+    "dnsmasq": Subject(
+        "dnsmasq", "dnsmasq", 5353, "DNS", ("--protocol", "dns"), arguments=("-d",), is_framed=True
+    ),
+    "proftpd": Subject(
+        "proftpd", "proftpd", 21, "FTP", ("--protocol", "ftp"), configuration=NO_DELAYS, forks=True
+    ),
+    "openssl": Subject("openssl-1.1.0f", "openssl", 4433, "TLS", only("hand_state"), client=S_CLIENT),
+}
+
+BUGS = {
+    "openssl-1.0.1e": Subject(
+        "openssl-1.0.1e", "openssl", 4433, "TLS", client=S_CLIENT,
+        bug=("CVE-2014-0160", r"heap-buffer-overflow.*tls1_process_heartbeat"),
+    ),
+    "openssl-1.1.1j": Subject(
+        "openssl-1.1.1j", "openssl", 4433, "TLS", client="openssl-1.1.1j-peer", client_input="R\n",
+        bug=("CVE-2021-3449", r"(?i)segv.*tls12_shared_sigalgs"),
+    ),
+    "proftpd-unfixed": Subject(
+        "proftpd-unfixed", "proftpd", 21, "FTP", configuration=NO_DELAYS, forks=True,
+        bug=("CVE-2023-51713", r"buffer-overflow.*make_ftp_cmd"),
+    ),
+    "mosquitto-unfixed": Subject(
+        "mosquitto-unfixed", "mosquitto", 1883, "MQTT", bug=("CVE-2024-8376", r"heap-use-after-free")
+    ),
+    "libcoap-proxy": Subject(
+        "libcoap-proxy", "coap-server", 0,
+        bug=("CVE-2023-30362", r"buffer-overflow.*coap_send_internal"),
+    ),
+}
