@@ -91,9 +91,14 @@ impl Address {
         Ok(server.into_connection_info()?.set_redis_settings(login))
     }
 
-    /// A server may quote what it was sent.
+    pub(super) fn has_password(&self) -> bool {
+        self.password.is_some()
+    }
+
+    /// A server may quote what it was sent. A gap in its own words would give the password away.
     pub(super) fn hide_password(&self, text: String) -> String {
-        self.password.iter().fold(text, |text, password| text.replace(password, HIDDEN))
+        let is_quoted = self.password.as_ref().is_some_and(|password| text.contains(password));
+        if is_quoted { "the server's answer is not shown".into() } else { text }
     }
 }
 

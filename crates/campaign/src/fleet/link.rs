@@ -81,6 +81,7 @@ impl Link {
             let Err(error) = self.serve(&sender) else { return };
             let (why, advice) = server::diagnose(&error, &self.address);
             if let Some(advice) = advice.filter(|_| !self.progress.has_tried) {
+                lock(&self.shared).status.trouble = Some(why.clone());
                 return self.tell(FleetEvent::Refused(format!("{why}\n{advice}")));
             }
             self.progress.has_tried = true;
@@ -166,7 +167,9 @@ impl Link {
         };
         own.workers *= u64::from(!self.progress.is_leaving);
         let members = Member::all(server.meet(Some((&name, stored::line(&own).trim_end())))?);
-        for other in members.iter().filter(|it| it.workers > 0 && it.build != own.build) {
+        for other in
+            members.iter().filter(|it| it.is_at_work(members.len()) && it.build != own.build)
+        {
             if self.progress.builds.len() < members.len()
                 && self.progress.builds.insert(other.build.clone())
             {

@@ -9,6 +9,9 @@ use crate::fingerprint::fingerprint;
 use crate::{Status, printable_line, stored};
 
 const LONGEST_LABEL: usize = 64;
+/// A machine that has said nothing for this many seconds, and a fifth of one for each machine,
+/// has missed several meetings.
+const SILENCE: u64 = 10;
 
 /// One machine's campaign. Its texts are fit to show.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +60,11 @@ pub struct FleetStatus {
 }
 
 impl Member {
+    /// Whether it has neither stopped nor fallen silent, in a fleet of so many `machines`.
+    pub fn is_at_work(&self, machines: usize) -> bool {
+        self.workers > 0 && self.silent_seconds <= SILENCE + machines as u64 / 5
+    }
+
     /// The same folder on the same host keeps its name from one run to the next.
     pub(super) fn name_for(folder: &Path) -> String {
         let system = rustix::system::uname();

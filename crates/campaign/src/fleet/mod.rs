@@ -92,7 +92,7 @@ impl Fleet {
     }
 
     /// What to do about a server that does not answer.
-    pub const ADVICE: &str = "check the host and the port, and that the address has rediss:// just if the server has TLS";
+    pub const ADVICE: &str = "check the host and the port, and write rediss:// for a server with TLS and redis:// for one without";
 
     /// Shares a conversation that was the first here to reach something. Returns false if it is
     /// too large for that.
@@ -144,7 +144,10 @@ impl Fleet {
         let end = Instant::now() + patience;
         // The channel closes as the thread ends.
         while self.events.recv_timeout(end.saturating_duration_since(Instant::now())).is_ok() {}
-        status.fleet = Some(lock(&self.shared).status.clone());
+        let fleet = status.fleet.insert(lock(&self.shared).status.clone());
+        if fleet.members.is_empty() {
+            fleet.trouble.get_or_insert_with(|| "it never answered".into());
+        }
     }
 }
 

@@ -119,10 +119,17 @@ impl Server {
 /// What is wrong, in a line that is fit to show. It says what to do if waiting will not help.
 pub fn diagnose(error: &RedisError, address: &Address) -> (String, Option<&'static str>) {
     const LONGEST: usize = 200;
-    let text = error.to_string();
+    let text = if error.is_timeout() { "no answer in time".into() } else { error.to_string() };
     let advice = match (error.kind(), error.code()) {
         (redis::ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS")) => {
-            Some("give the server's password in STATEWALK_REDIS_PASSWORD, or in the address")
+            Some(match address.has_password() {
+                true => {
+                    "correct the password in STATEWALK_REDIS_PASSWORD or the address, or give none if the server has none"
+                }
+                false => {
+                    "give the server's password in STATEWALK_REDIS_PASSWORD, or in the address"
+                }
+            })
         }
         _ if text.contains("certificate") => Some(
             "use the host's name as its certificate has it, and name a private authority's certificate in SSL_CERT_FILE",

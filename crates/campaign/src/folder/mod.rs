@@ -164,7 +164,7 @@ impl Campaign {
         self.set_aside(SUSPECTS, conversation)
     }
 
-    /// The files that [`Self::add_suspect`] has written. Whoever has dealt with one removes it.
+    /// The files that [`Self::add_suspect`] has written.
     pub fn suspect_files(&self) -> Result<Vec<PathBuf>, Error> {
         files_in(&self.path.join(SUSPECTS))
     }

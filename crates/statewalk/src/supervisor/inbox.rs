@@ -1,7 +1,5 @@
 //! What the supervisor does with each thing that a worker tells it.
 
-use std::fs;
-
 use anyhow::{Context, Result, bail};
 use statewalk_campaign::{Fleet, Recheck, Verdict, printable_line};
 
@@ -16,16 +14,17 @@ impl Supervisor<'_> {
     pub(super) fn handle(&mut self, seat: usize, message: Message) -> Result<()> {
         match message {
             Message::Started { socket, build } if !self.started => self.begin(&socket, build)?,
+            Message::Started { build, .. } if build != self.status.build => bail!(
+                "the target was rebuilt during the campaign, and a new worker has loaded that build\n\
+                 Run the same command again to carry on with it."
+            ),
             Message::Verdict { id, recheck } => self.add_verdict(seat, &id, recheck)?,
             Message::Checked if !self.is_manned && !self.is_ending => {
                 self.is_manned = true;
                 self.unchecked.clear();
                 self.start_workers(1..self.crew.seats.len())?;
             }
-            Message::CaughtUp if seat == 0 => {
-                self.crew.forget_edges();
-                self.left_over.drain(..).for_each(|file| drop(fs::remove_file(file)));
-            }
+            Message::CaughtUp if seat == 0 => self.crew.forget_edges(),
             Message::Note(text) => self.view.note(&text),
             Message::Warning(text) => self.warn(text),
             Message::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {

@@ -20,7 +20,6 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use statewalk_campaign::{
     Address, Campaign, Error, Fleet, History, RecordedTarget, Status, Verdict,
 };
-use statewalk_conversation::read_conversation;
 
 use crate::output::{self, quoted};
 use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
@@ -55,8 +54,6 @@ pub struct Supervisor<'a> {
     found: HashMap<String, usize>,
     /// The ids of the folder's findings that are yet to get a verdict.
     unchecked: Vec<String>,
-    /// The files of the suspects that an earlier `statewalk run` left, until they have been played.
-    left_over: Vec<PathBuf>,
     /// Where to meet other machines, until the target has started.
     address: Option<Address>,
     fleet: Option<Fleet>,
@@ -92,13 +89,10 @@ impl<'a> Supervisor<'a> {
         status.seed = task.seed;
         status.corpus = campaign.corpus_size() as u64;
         status.findings = campaign.findings().into();
-        let mut left_over = campaign.suspect_files()?;
-        left_over.retain(|file| read_conversation(file).is_ok());
         let program = target.program_name();
         let history = History::open(folder, &program, &status)?;
         Ok(Self {
             unchecked: status.findings.iter().map(|finding| finding.id.clone()).collect(),
-            left_over,
             address,
             fleet: None,
             held: None,
@@ -203,14 +197,12 @@ impl<'a> Supervisor<'a> {
         // A finding that is fixed leads to the places where the fix may not hold.
         let failed =
             findings.iter().map(|finding| Campaign::conversation_file(&folder_of(finding)));
-        let earlier = corpus.iter().cloned().chain(failed);
+        let suspects = if seat == 0 { self.campaign.suspect_files()? } else { Vec::new() };
+        let earlier = corpus.iter().cloned().chain(failed).chain(suspects);
         let unchecked = findings.iter().filter(|finding| self.unchecked.contains(&finding.id));
         let briefing = Briefing {
             folder: self.folder.into(),
-            earlier: earlier
-                .chain(self.left_over.iter().filter(|_| seat == 0).cloned())
-                .map(Into::into)
-                .collect(),
+            earlier: earlier.map(Into::into).collect(),
             fatal: self.crew.fatal.iter().cloned().map(Steps).collect(),
             unchecked: unchecked.map(|it| (it.id.clone(), folder_of(it).into())).collect(),
             saved: findings

@@ -1,5 +1,6 @@
 //! Tells whether a saved finding still fails, is fixed, or no longer gets as far as it did.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
@@ -57,14 +58,23 @@ fn blindness(session: &Session, folder: &Path, cause: &Cause) -> Option<&'static
     {
         return Some("a sanitizer found it, and this build has none");
     }
-    let then =
-        Campaign::target_of(&Campaign::conversation_file(folder)).ok()??.restore().ok()?.limits;
-    let now = session.target.limits;
+    let then = Campaign::target_of(&Campaign::conversation_file(folder)).ok()??.restore().ok()?;
+    let now = &session.target;
+    if !is_same_command(&then.command, &now.command) {
+        return Some("it was found with another program or other arguments");
+    }
+    let (then, now) = (then.limits, now.limits);
     match cause.kind.as_str() {
         "hang" if now.fuel > then.fuel => Some("--hang-budget has been raised"),
         "out-of-memory" if now.memory > then.memory => Some("--memory-limit has been raised"),
         _ => None,
     }
+}
+
+/// A new build may lie in another folder.
+fn is_same_command(one: &[OsString], other: &[OsString]) -> bool {
+    let name = |word| Path::file_name(Path::new(word));
+    one.iter().map(name).eq(other.iter().map(name))
 }
 
 /// How `run` departs from a `saved` transcript before the step that failed then, if it does.

@@ -137,7 +137,7 @@ fn no_mistake_shows_a_password() {
     let mut redis = Redis::start(&bench, PLAIN);
     let server = format!("127.0.0.1:{}", redis.port);
     for (arguments, text) in [
-        (format!("run --time 1m --join redis://:hunter2@{server}/a"), "give the server's password"),
+        (format!("run --time 1m --join redis://:hunter2@{server}/a"), "correct the password"),
         (format!("run --time 1m --join redis://{server}/a"), "give the server's password"),
         (format!("run --join redis://:hunter2@{server}"), "the campaign's name"),
         (format!("run --join redsi://:hunter2@{server}/a"), "not that of a Redis"),

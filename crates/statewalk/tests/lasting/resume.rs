@@ -94,6 +94,20 @@ fn after_a_rebuild_each_finding_gets_a_verdict() {
     bench.build_server(&unused, "address");
     again().exits(0);
     assert!(verdicts(&bench).iter().all(|verdict| verdict.ends_with("fixed")));
+
+    bench.statewalk("run -o out --runs 100 -- ./server -x").exits(0).says("or other arguments");
+    assert!(verdicts(&bench).iter().all(|verdict| verdict.ends_with("diverged")));
+}
+
+#[test]
+fn workers_never_mix_two_builds() {
+    let bench = Bench::with_server(&vault(""));
+    let run = bench.spawn("run -o out -- ./server");
+    eventually("the start", || bench.path("out/status.json").exists().then_some(()));
+    fs::remove_file(bench.path("server")).unwrap();
+    bench.build_server(&vault(""), "none");
+    signal(run.worker(None), Signal::KILL);
+    run.wait().exits(2).says("rebuilt during the campaign");
 }
 
 #[test]
@@ -155,6 +169,12 @@ int main(void) {
     signal(run.id(), Signal::TERM);
     run.wait().exits(0).says("out/suspects/000000 failed");
 
-    bench.statewalk("run -o out --runs 100 -- ./server").exits(1).says("finding: heap-buffer");
-    assert!(bench.files("out/suspects").is_empty());
+    // A run on a build in which it does not fail leaves it for the next.
+    fs::rename(bench.path("server"), bench.path("first")).unwrap();
+    bench.build_server(
+        &vault("#pragma clang diagnostic ignored \"-Wunused\"\n#define FIXED(door, message) 1"),
+        "address",
+    );
+    bench.statewalk("run -o out --runs 100 -- ./server").exits(0);
+    bench.statewalk("run -o out --runs 100 -- ./first").exits(1).says("finding: heap-buffer");
 }

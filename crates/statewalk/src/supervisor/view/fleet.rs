@@ -4,16 +4,8 @@ use statewalk_campaign::{FleetStatus, Member, printable_line};
 
 use crate::units::{clock, counted, grouped};
 
-/// A machine that has said nothing for this many seconds, and a fifth of one for each machine,
-/// has missed several meetings.
-const SILENCE: u64 = 10;
-
-fn is_silent(member: &Member, fleet: &FleetStatus) -> bool {
-    member.silent_seconds > SILENCE + fleet.members.len() as u64 / 5
-}
-
 fn active(fleet: &FleetStatus) -> impl Iterator<Item = &Member> {
-    fleet.members.iter().filter(|member| member.workers > 0 && !is_silent(member, fleet))
+    fleet.members.iter().filter(|member| member.is_at_work(fleet.members.len()))
 }
 
 /// How many machines are at work, in a few words.
@@ -56,7 +48,7 @@ pub fn fleet(fleet: &FleetStatus) -> String {
             (member.name == fleet.name).then(|| "this one".into()),
             own.filter(|own| own.build != member.build).map(|_| "another build".into()),
             (member.workers == 0).then(|| "stopped".into()),
-            (member.workers > 0 && is_silent(member, fleet))
+            (member.workers > 0 && !member.is_at_work(fleet.members.len()))
                 .then(|| format!("silent for {}", clock(member.silent_seconds as f64))),
         ];
         let remarks: Vec<String> = remarks.into_iter().flatten().collect();
