@@ -98,7 +98,7 @@ class Workshop:
             variables["BENCH_DRIVER"] = (
                 f"{self.main_of(kind)} {self.compiled('patches')} -Wl,--whole-archive"
                 f" {tree}/libhfnetdriver/libhfnetdriver.a -Wl,--no-whole-archive"
-                f" {tree}/libhfcommon/libhfcommon.a"
+                f" -Wl,-u,nsIfaceUp {tree}/libhfcommon/libhfcommon.a"
             )
         return variables
 

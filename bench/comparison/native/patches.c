@@ -2,6 +2,7 @@
 
 #define _GNU_SOURCE
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -29,6 +30,14 @@ int setreuid(uid_t real, uid_t effective) { return become(users, real, effective
 int setregid(gid_t real, gid_t effective) { return become(groups, real, effective); }
 int setgroups(size_t count, const gid_t *list) { return (void)count, (void)list, 0; }
 int initgroups(const char *user, gid_t group) { return (void)user, (void)group, 0; }
+
+// A daemon closes all that it inherits, and AFL++ and honggfuzz talk through these.
+int close(int fd) {
+    bool is_fuzzers = fd == 198 || fd == 199 || (fd > 1010 && fd < 1024);
+    return is_fuzzers ? 0 : (int)syscall(SYS_close, fd);
+}
+
+void closefrom(int lowest) { (void)lowest; }
 
 // Nobody comes to any port but the fuzzer's, such as that of a passive FTP transfer.
 int listen(int fd, int backlog) {

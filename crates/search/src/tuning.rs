@@ -201,6 +201,8 @@ pub const FIRST_EDITS: usize = 384;
 pub const LATER_EDITS: usize = 48;
 /// How far into a message an operand is looked for.
 pub const SEARCHED_BYTES: usize = 8192;
+/// At how many of the places that have its first byte. Filler would give thousands.
+pub const SEARCHED_PLACES: usize = 256;
 /// The most bytes that are added to meet a size that the target compares or reads.
 pub const MOST_PADDING: usize = 1024;
 /// The most places at which one operand is replaced.

@@ -8,11 +8,21 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 /// The XSAVE components that belong to a thread: x87, SSE, AVX, AVX-512 and APX. AMX needs a
 /// permission that no guest is given.
 const THREAD_COMPONENTS: u32 = 0b1110_0111 | 1 << 19;
-/// Their size in the standard layout, on the processors where it is largest.
+const X87: u8 = 1;
+const SSE: u32 = 1 << 1;
+/// AVX-512's mask registers, and zmm16 to zmm31. glibc's string functions leave them in use.
+const MASKS: u32 = 1 << 5;
+pub(super) const UPPER_SIXTEEN: u32 = 1 << 7;
+/// The control word, the status word and the tags of an x87 unit that holds nothing.
+const IDLE_X87: [u8; 5] = [0x7f, 0x03, 0, 0, 0];
+/// In CPUID's leaf for XSAVE: XGETBV can tell which components are in use.
+const TELLS_USE: u32 = 1 << 2;
+/// The components' size in the standard layout, on the processors where it is largest.
 const FPU_CAPACITY: usize = 2688;
 /// Offsets in an XSAVE image.
-const MXCSR: usize = 24;
-const HEADER: usize = 512;
+pub(super) const MXCSR: usize = 24;
+pub(super) const XMM: usize = 160;
+pub(super) const HEADER: usize = 512;
 const HEADER_END: usize = 576;
 /// Every exception masked, rounding to nearest.
 const INITIAL_MXCSR: u32 = 0x1f80;
@@ -63,6 +73,10 @@ impl Registers {
 pub(super) struct FpuLayout {
     pub components: u32,
     pub size: usize,
+    /// Those that ordinary moves can save, if the processor can tell that no other is in use.
+    pub plain: Option<u32>,
+    /// Of the mask registers, and of zmm16.
+    pub avx512_offsets: [u32; 2],
 }
 
 static HOST_LAYOUT: LazyLock<Option<FpuLayout>> = LazyLock::new(|| {
@@ -75,7 +89,11 @@ static HOST_LAYOUT: LazyLock<Option<FpuLayout>> = LazyLock::new(|| {
         .filter(|bit| components >> bit & 1 != 0)
         .map(|bit| __cpuid_count(0xd, bit))
         .fold(HEADER_END, |size, leaf| size.max((leaf.ebx + leaf.eax) as usize));
-    (size <= FPU_CAPACITY).then_some(FpuLayout { components, size })
+    let avx512 =
+        if std::arch::is_x86_feature_detected!("avx512bw") { MASKS | UPPER_SIXTEEN } else { 0 };
+    let plain = (__cpuid_count(0xd, 1).eax & TELLS_USE != 0).then_some(SSE | avx512);
+    let avx512_offsets = [MASKS, UPPER_SIXTEEN].map(|it| __cpuid_count(0xd, it.ilog2()).ebx);
+    (size <= FPU_CAPACITY).then_some(FpuLayout { components, size, plain, avx512_offsets })
 });
 
 impl FpuLayout {
@@ -122,6 +140,13 @@ impl Context {
         let components = FpuLayout::of_host().map_or(0, |layout| layout.components);
         for (byte, allowed) in self.fpu[HEADER..].iter_mut().zip(components.to_le_bytes()) {
             *byte &= allowed;
+        }
+    }
+
+    /// Linux marks the x87 unit as in use in every signal frame, and it would stay so for good.
+    pub(super) fn release_idle_x87(&mut self) {
+        if self.fpu.starts_with(&IDLE_X87) {
+            self.fpu[HEADER] &= !X87;
         }
     }
 

@@ -3,6 +3,9 @@
 //! It is assembly because no Rust may run while the FS base is the guest's. Every trap leaves
 //! the same way: the signal handler copies the guest's state out of its frame and returns from
 //! [`enter`], abandoning the frame. No path needs `sigreturn`, which would be a system call.
+//!
+//! XSAVE and XRSTOR cost more than most handlers. Between calls a thread seldom uses more than the
+//! plain components of [`FpuLayout`], and then ordinary moves fill and load the same image.
 
 use std::arch::global_asm;
 use std::mem::offset_of;
@@ -10,7 +13,7 @@ use std::ops::Range;
 
 use linux_raw_sys::prctl::{SYSCALL_DISPATCH_FILTER_ALLOW, SYSCALL_DISPATCH_FILTER_BLOCK};
 
-use super::context::{FpuLayout, INITIAL_FLAGS};
+use super::context::{FpuLayout, HEADER, INITIAL_FLAGS, MXCSR, UPPER_SIXTEEN, XMM};
 use super::{Context, Registers, TICK};
 use crate::USER_END;
 
@@ -35,6 +38,10 @@ struct State {
     selector: u8,
     fpu_components: u32,
     fpu_size: u64,
+    plain_components: u32,
+    other_components: u32,
+    masks_offset: u64,
+    upper_offset: u64,
     signal_stack: u64,
     signal_stack_size: u64,
     host_stack: u64,
@@ -59,9 +66,32 @@ global_asm!(
     "fnstcw [rsp + 4]",
     "mov [rip + {state} + {host_stack}], rsp",
     "mov [rip + {state} + {context}], rdi",
+    "mov esi, [rdi + {header}]",
+    "cmp esi, [rip + {state} + {plain_components}]",
+    "jne 20f",
+    "mov ecx, 1; xgetbv",
+    "test eax, [rip + {state} + {other_components}]",
+    "jnz 20f",
+    "ldmxcsr [rdi + {mxcsr}]",
+    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+    r"movaps xmm\n, [rdi + {xmm} + 16 * \n]",
+    ".endr",
+    "test esi, {upper_sixteen}",
+    "jz 22f",
+    "mov rax, [rip + {state} + {masks_offset}]",
+    ".irp n, 0,1,2,3,4,5,6,7",
+    r"kmovq k\n, qword ptr [rdi + rax + 8 * \n]",
+    ".endr",
+    "mov rax, [rip + {state} + {upper_offset}]",
+    ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+    r"vmovdqu64 zmm\n, [rdi + rax + 64 * (\n - 16)]",
+    ".endr",
+    "jmp 22f",
+    "20:",
     "mov eax, [rip + {state} + {fpu_components}]",
     "xor edx, edx",
     "xrstor64 [rdi]",
+    "22:",
     "mov rax, [rdi + {fs_base}]",
     "wrfsbase rax",
     "mov byte ptr [rip + {state}], {block}",
@@ -101,10 +131,34 @@ global_asm!(
     "pushfq; pop rax",
     "mov [r11 + 136], rax; mov [r11 + 24], rax",
     "cld",
+    "mov dword ptr [rip + {state} + {caught}], 0",
+    "sub r11, {registers}",
+    "mov esi, [rip + {state} + {plain_components}]",
+    "cmp esi, -1",
+    "je 23f",
+    "mov ecx, 1; xgetbv",
+    "test eax, [rip + {state} + {other_components}]",
+    "jnz 23f",
+    "mov [r11 + {header}], rsi",
+    "stmxcsr [r11 + {mxcsr}]",
+    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+    r"movaps [r11 + {xmm} + 16 * \n], xmm\n",
+    ".endr",
+    "test esi, {upper_sixteen}",
+    "jz 6f",
+    "mov rax, [rip + {state} + {masks_offset}]",
+    ".irp n, 0,1,2,3,4,5,6,7",
+    r"kmovq qword ptr [r11 + rax + 8 * \n], k\n",
+    ".endr",
+    "mov rax, [rip + {state} + {upper_offset}]",
+    ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+    r"vmovdqu64 [r11 + rax + 64 * (\n - 16)], zmm\n",
+    ".endr",
+    "jmp 6f",
+    "23:",
     "mov eax, [rip + {state} + {fpu_components}]",
     "xor edx, edx",
-    "mov [rip + {state} + {caught}], edx",
-    "xsave64 [r11 - {registers}]",
+    "xsave64 [r11]",
     "jmp 6f",
     "",
     // The signal is the host's if it is on another thread, outside a guest's turn, or in this code.
@@ -144,7 +198,13 @@ global_asm!(
     // From here on a tick may overwrite the frame.
     "mov rsp, [rip + {state} + {host_stack}]",
     "ldmxcsr [rsp]",
+    // Loading the control word would put the x87 unit in use.
+    "fnstcw [rsp + 6]",
+    "mov ax, [rsp + 6]",
+    "cmp ax, [rsp + 4]",
+    "je 24f",
     "fldcw [rsp + 4]",
+    "24:",
     "add rsp, 8",
     "pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx",
     "ret",
@@ -191,6 +251,14 @@ global_asm!(
     state = sym STATE,
     fpu_components = const offset_of!(State, fpu_components),
     fpu_size = const offset_of!(State, fpu_size),
+    plain_components = const offset_of!(State, plain_components),
+    other_components = const offset_of!(State, other_components),
+    masks_offset = const offset_of!(State, masks_offset),
+    upper_offset = const offset_of!(State, upper_offset),
+    upper_sixteen = const UPPER_SIXTEEN,
+    header = const HEADER,
+    mxcsr = const MXCSR,
+    xmm = const XMM,
     signal_stack = const offset_of!(State, signal_stack),
     signal_stack_size = const offset_of!(State, signal_stack_size),
     host_stack = const offset_of!(State, host_stack),
@@ -258,6 +326,10 @@ pub(super) unsafe fn prepare(fpu: FpuLayout, signal_stack: u64, signal_stack_siz
         STATE.host_fs_base = fs_base;
         STATE.fpu_components = fpu.components;
         STATE.fpu_size = fpu.size as u64;
+        // No image has every bit set.
+        STATE.plain_components = fpu.plain.unwrap_or(u32::MAX);
+        STATE.other_components = fpu.components & !fpu.plain.unwrap_or(0);
+        [STATE.masks_offset, STATE.upper_offset] = fpu.avx512_offsets.map(u64::from);
         STATE.signal_stack = signal_stack;
         STATE.signal_stack_size = signal_stack_size;
     }
@@ -281,8 +353,10 @@ pub(super) unsafe fn enter(context: &mut Context) -> Caught {
     registers.flags = registers.flags & GUEST_FLAGS | INITIAL_FLAGS;
     // SAFETY: the switch keeps what the C calling convention asks it to, and the handler has
     // finished with the state when it returns.
-    unsafe {
+    let caught = unsafe {
         statewalk_enter(context);
         STATE.caught
-    }
+    };
+    context.release_idle_x87();
+    caught
 }

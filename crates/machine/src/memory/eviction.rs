@@ -7,11 +7,11 @@
 use rustc_hash::FxHashMap;
 
 /// Rewinds to wait for a page that has no record of being reused.
-const FIRST_PATIENCE: u64 = 24;
+const FIRST_PATIENCE: u64 = 16;
 /// Rewinds to wait for a page that has.
-const EARNED_PATIENCE: u64 = 160;
+const EARNED_PATIENCE: u64 = 96;
 /// A page that is written again this soon after its last use has earned patience.
-const SOON: u64 = 320;
+const SOON: u64 = 160;
 /// When one run heats more pages than this, those without a record go at once.
 pub(super) const BURST: usize = 512;
 /// Records are swept of stale ones at this size.

@@ -213,8 +213,8 @@ impl Editor<'_> {
                     false => value.to_le_bytes(),
                 };
                 let pattern = encode(seen);
-                let places = self
-                    .places(|rest| rest[0] == pattern[0] && rest.starts_with(&pattern[..bytes]));
+                let places =
+                    self.places([pattern[0]; 2], |rest| rest.starts_with(&pattern[..bytes]));
                 for (nth, at) in places.enumerate() {
                     self.add(at..at + bytes, &encode(wanted)[..bytes], 0);
                     // The comparison may be for order. Single bytes get there by chance.
@@ -272,14 +272,13 @@ impl Editor<'_> {
         let (message, old) = (self.message, digits(seen, &mut old));
         let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
         let whole = |rest: &[u8]| {
-            rest[0] == old[0]
-                && rest.starts_with(old)
+            rest.starts_with(old)
                 && !is_digit(rest.get(old.len()))
                 && !is_digit(
                     message[..message.len() - rest.len()].iter().rfind(|&&byte| byte != b'0'),
                 )
         };
-        for at in self.places(whole) {
+        for at in self.places([old[0]; 2], whole) {
             for value in [wanted, wanted + 1, wanted - 1] {
                 self.add(at..at + old.len(), digits(value, &mut new), 0);
             }
@@ -314,7 +313,8 @@ impl Editor<'_> {
             count if count == seen.len() => true,
             count => overruns && (count == rest.len() || seen[count] == 0),
         };
-        for at in self.places(matches) {
+        let Some(first) = seen.first() else { return false };
+        for at in self.places([first.to_ascii_lowercase(), first.to_ascii_uppercase()], matches) {
             let end = at + shared(&message[at..]);
             let word = word_at(message, at).end;
             let line = (message.len() - line_ending(message).len()).max(at);
@@ -354,12 +354,17 @@ impl Editor<'_> {
         }
     }
 
-    /// Some offsets from which the rest of the message passes `test`: the first, and a fair sample.
-    fn places<F: Fn(&[u8]) -> bool>(&mut self, test: F) -> impl Iterator<Item = usize> + use<F> {
+    /// Some offsets from which the rest of the message starts with one of `firsts` and passes
+    /// `test`: the first, and a fair sample of the next.
+    fn places<F: Fn(&[u8]) -> bool>(
+        &mut self,
+        firsts: [u8; 2],
+        test: F,
+    ) -> impl Iterator<Item = usize> + use<F> {
         let (mut places, mut count) = ([0; PLACES], 0);
-        for at in
-            (0..self.message.len().min(SEARCHED_BYTES)).filter(|&at| test(&self.message[at..]))
-        {
+        let searched = &self.message[..self.message.len().min(SEARCHED_BYTES)];
+        let starts = memchr::memchr2_iter(firsts[0], firsts[1], searched).take(SEARCHED_PLACES);
+        for at in starts.filter(|&at| test(&self.message[at..])) {
             let slot = if count < PLACES { count } else { 1 + self.random.below(count) };
             if let Some(place) = places.get_mut(slot) {
                 *place = at;
