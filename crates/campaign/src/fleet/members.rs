@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::server::Card;
 use crate::fingerprint::fingerprint;
 use crate::{Status, printable_line, stored};
 
@@ -91,8 +92,8 @@ impl Member {
     }
 
     /// Takes each machine's name, silence and numbers as they come from the server.
-    pub(super) fn all(records: Vec<(Vec<u8>, u64, Vec<u8>)>) -> Vec<Self> {
-        let read = |(name, silent_seconds, numbers): (Vec<u8>, u64, Vec<u8>)| {
+    pub(super) fn all(records: Vec<Card>) -> Vec<Self> {
+        let read = |(name, silent_seconds, numbers): Card| {
             let told: Self = stored::parse(&String::from_utf8_lossy(&numbers), Path::new(""))
                 .unwrap_or_default();
             Self { name: label(&name), build: label(told.build.as_bytes()), silent_seconds, ..told }

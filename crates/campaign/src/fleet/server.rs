@@ -69,6 +69,9 @@ return all";
 /// A kind and a conversation. Both are empty for one that is too large or not a find at all.
 pub type Find = (Vec<u8>, Vec<u8>);
 
+/// A machine's name, its seconds of silence and its numbers.
+pub type Card = (Vec<u8>, u64, Vec<u8>);
+
 pub struct Server {
     connection: Connection,
     keys: [String; 3],
@@ -110,8 +113,8 @@ impl Server {
         self.call(READ, (place, reader, LONGEST_FIND))
     }
 
-    /// Leaves a machine's name and numbers, if given. Returns those of all, with their silences.
-    pub fn meet(&mut self, own: Option<(&str, &str)>) -> RedisResult<Vec<(Vec<u8>, u64, Vec<u8>)>> {
+    /// Leaves a machine's name and numbers, if given. Returns those of all.
+    pub fn meet(&mut self, own: Option<(&str, &str)>) -> RedisResult<Vec<Card>> {
         self.call(MEET, (FORGOTTEN_AFTER, LONGEST_MEMBER, MOST_MEMBERS, own))
     }
 }

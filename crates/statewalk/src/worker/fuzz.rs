@@ -139,13 +139,13 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
         if counters.behind == 0 {
             reporter.report_if_due(session, &mut search, stats.cost);
         }
-        clock.follow(&search, counters.runs % CLOCK_PERIOD == 0);
+        clock.follow(&search, counters.runs.is_multiple_of(CLOCK_PERIOD));
         if let Some(stage) = pinned.take_if(|_| search.stage().is_some()) {
             require_stage(stage, &search)?;
         }
         if let Some(newsstand) = &mut newsstand
             && has_caught_up
-            && counters.runs % CLOCK_PERIOD == 0
+            && counters.runs.is_multiple_of(CLOCK_PERIOD)
         {
             take_news(newsstand, session, &mut search, &mut suspects, &mut counters)?;
         }
