@@ -85,7 +85,8 @@ class Trial:
             ruler.replay(contents(files, is_continuous=True))
             continuous = {**asdict(ruler.coverage()), "seconds": self.seconds}
             result["continuously"] = continuous["branches"]
-            curve[-1] = max(curve[-1], continuous, key=lambda point: point["branches"])
+            if continuous["branches"] > curve[-1]["branches"]:
+                curve[-1] = continuous
         shutil.rmtree(ruler.folder)
         self.store("measure", {**result, "curve": curve})
 

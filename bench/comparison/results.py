@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 
@@ -56,7 +57,7 @@ def time_to(goal: float, records: list[Record]) -> float:
 
 def details(groups: Groups) -> str:
     figures: list[Callable[[Record], float]] = [
-        branches, rate("runs"), rate("messages"), lambda it: it["sequences"], lambda it: it["transitions"]
+        branches, rate("runs"), rate("messages"), itemgetter("sequences"), itemgetter("transitions")
     ]
     head = ["Subject", "Fuzzer", "Branches", "Runs/s", "Messages/s", "State sequences", "Transitions"]
     return table(head, ([*key, *(spread(records, it) for it in figures)] for key, records in groups.items()))

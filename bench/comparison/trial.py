@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .builds import Build
 from .fuzzers import Launch
-from .shell import Failure
+from .shell import Failure, Word
 
 POLL = 0.1
 # How long a fuzzer may take to write its figures.
@@ -40,7 +40,7 @@ def fuzz(launch: Launch, build: Build, out: Path, core: int, seconds: float, is_
     namespaces = ["unshare", "-rnmpif", "--mount-proc", "--kill-child"]
     # The first process of a namespace gets only the signals that it handles, and reaps orphans.
     first = ["timeout", "--foreground", str(seconds + 2 * GRACE)]
-    isolated = [*namespaces, "sh", "-c", ISOLATE, "sh", out, build.folder, *first, *launch.command]
+    isolated: list[Word] = [*namespaces, "sh", "-c", ISOLATE, "sh", out, build.folder, *first, *launch.command]
     start = time.time()
     with (out / "log").open("ab") as log:
         for _ in range(int(seconds * MOST_RESTARTS_A_SECOND)):
