@@ -19,6 +19,17 @@ COMPILERS = {
     "libfuzzer": "clang -g1 -fsanitize=address,fuzzer-no-link",
     "afl++": "env AFL_QUIET=1 AFL_USE_ASAN=1 AFL_LLVM_CMPLOG=1 afl-clang-fast",
 }
+DRIVER_EDITS = (
+    # Each trial has namespaces of its own already.
+    ("    netDriver_initNsIfNeeded();", "(void)netDriver_initNsIfNeeded;"),
+    # A restart should not cost half a second, nor each reset connection a line of log.
+    ("util_sleepForMSec(500)", "util_sleepForMSec(5)"),
+    ("PLOG_W(", "PLOG_D("),
+    # A `main` may take the environment as a third argument.
+    ("HonggfuzzNetDriver_main(int argc, char** argv);", "HonggfuzzNetDriver_main(int, char**, char**);"),
+    ("_main(hfnd_globals.argc_server, hfnd_globals.argv_server", "_main(hfnd_globals.argc_server, hfnd_globals.argv_server, environ"),
+    ("_main(*argc, *argv", "_main(*argc, *argv, environ"),
+)
 
 
 @dataclass(frozen=True)
@@ -67,11 +78,9 @@ class Workshop:
         home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
         with tarfile.open(next(home.glob(f"registry/cache/*/honggfuzz-{HONGGFUZZ}.crate"))) as crate:
             crate.extractall(emptied(self.tools / "honggfuzz"))
-        # Each trial has namespaces of its own already, a restart should not cost half a second,
-        # and a line of log for each reset connection would slow it down.
         driver = tree / "libhfnetdriver" / "netdriver.c"
-        text = driver.read_text().replace("    netDriver_initNsIfNeeded();", "(void)netDriver_initNsIfNeeded;")
-        driver.write_text(text.replace("util_sleepForMSec(500)", "util_sleepForMSec(5)").replace("PLOG_W(", "PLOG_D("))
+        for old, new in DRIVER_EDITS:
+            driver.write_text(driver.read_text().replace(old, new))
         libraries = [tree / f"lib{it}" / f"lib{it}.a" for it in ("hfuzz", "hfcommon", "hfnetdriver")]
         run(["make", "CC=clang", f"-j{os.cpu_count()}", "honggfuzz", *libraries], folder=tree)
         (tree / "built").touch()
@@ -88,7 +97,8 @@ class Workshop:
     def variables(self, kind: str, subject: Subject) -> dict[str, str]:
         if kind == "statewalk":
             return {"STATEWALK": str(self.statewalk)}
-        variables = {"STATEWALK": str(NATIVE / "cc"), "BENCH_CC": COMPILERS.get(kind, kind)}
+        compiler = COMPILERS[kind] if kind == "ruler" else f"{COMPILERS.get(kind, kind)} {subject.flags}"
+        variables = {"STATEWALK": str(NATIVE / "cc"), "BENCH_CC": compiler}
         if kind == "ruler":
             variables["BENCH_OUTER"] = f"{self.statewalk} build --sanitizer none --"
             variables["BENCH_OBJECT"] = str(self.compiled("counters"))
@@ -99,6 +109,8 @@ class Workshop:
                 f"{self.main_of(kind)} {self.compiled('patches')} -Wl,--whole-archive"
                 f" {tree}/libhfnetdriver/libhfnetdriver.a -Wl,--no-whole-archive"
                 f" -Wl,-u,nsIfaceUp {tree}/libhfcommon/libhfcommon.a"
+                # ASan's own `crypt` makes `configure` think that no library is needed.
+                " -Wl,--no-as-needed -lcrypt"
             )
         return variables
 

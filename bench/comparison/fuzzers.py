@@ -72,6 +72,7 @@ class Fuzzer:
         launch = self.launch_other(workshop, subject, build, shutil.copytree(seeds.streams, out / "in"), seed)
         launch.variables |= {
             "ASAN_OPTIONS": f"{SANITIZER}:log_path={out}/report",
+            "BENCH_REPORT": f"{out}/report.chroot",
             "HFND_TCP_PORT": str(subject.port),
             "BENCH_MODULES": os.pathsep.join(map(str, build.modules(subject))),
             **{f"AFL_{it}": "1" for it in ("NO_UI", "NO_AFFINITY", "SKIP_CPUFREQ", "I_DONT_CARE_ABOUT_MISSING_CRASHES")},

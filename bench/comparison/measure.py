@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,8 @@ class BugWatch:
             about = file.stat()
             if self.sizes.get(file) != about.st_size:
                 self.sizes[file] = about.st_size
-                if re.search(self.pattern, symbolized(file.read_text(errors="replace")), re.DOTALL):
+                reports = file.read_text(errors="replace").split("==ERROR")
+                if any(re.search(self.pattern, symbolized(report), re.DOTALL) for report in reports):
                     self.found = about.st_mtime
         return self.found
 
@@ -115,4 +117,9 @@ class BugWatch:
 def symbolized(report: str) -> str:
     """The report, followed by the functions of its first frames that have no name."""
     frames = re.findall(r"#\d+ 0x\w+ +\((/\S+)\+(0x\w+)\)", report)[:8]
-    return report + (run(["llvm-symbolizer", *map(" ".join, frames)]) if frames else "")
+    return report + functions(*map(" ".join, frames))
+
+
+@cache
+def functions(*frames: str) -> str:
+    return run(["llvm-symbolizer", *frames]) if frames else ""

@@ -14,7 +14,8 @@ class Subject:
     protocol: str = ""
     # The options with which the ruler counts its main states.
     states: tuple[str, ...] = ()
-    # The arguments and the lines of configuration that an expert would add for the other fuzzers.
+    # The compiler's flags, arguments and configuration that an expert would add for the other fuzzers.
+    flags: str = ""
     arguments: tuple[str, ...] = ()
     configuration: str = ""
     # Over TCP, each of its messages has a length of two bytes before it.
@@ -36,6 +37,8 @@ def only(variables: str) -> tuple[str, ...]:
 
 S_CLIENT = "openssl s_client -connect 127.0.0.1:4433 -tls1_2 -cipher DEFAULT@SECLEVEL=0"
 NO_DELAYS = "DelayEngine off\nMaxLoginAttempts none\n"
+# proftpd sleeps for 200 ms after each interrupted call, such as by the end of a session's process.
+NO_RETRY_PAUSE = "-DPR_TUNABLE_EINTR_RETRY_INTERVAL=0"
 
 SUBJECTS = {
     "mosquitto": Subject(
@@ -51,7 +54,7 @@ SUBJECTS = {
         "dnsmasq", "dnsmasq", 5353, "DNS", ("--protocol", "dns"), arguments=("-d",), is_framed=True
     ),
     "proftpd": Subject(
-        "proftpd", "proftpd", 21, "FTP", ("--protocol", "ftp"), configuration=NO_DELAYS, forks=True
+        "proftpd", "proftpd", 21, "FTP", ("--protocol", "ftp"), flags=NO_RETRY_PAUSE, configuration=NO_DELAYS, forks=True
     ),
     "openssl": Subject("openssl-1.1.0f", "openssl", 4433, "TLS", only("hand_state"), client=S_CLIENT),
 }
@@ -66,7 +69,7 @@ BUGS = {
         bug=("CVE-2021-3449", r"(?i)segv.*tls12_shared_sigalgs"),
     ),
     "proftpd-unfixed": Subject(
-        "proftpd-unfixed", "proftpd", 21, "FTP", configuration=NO_DELAYS, forks=True,
+        "proftpd-unfixed", "proftpd", 21, "FTP", flags=NO_RETRY_PAUSE, configuration=NO_DELAYS, forks=True,
         bug=("CVE-2023-51713", r"buffer-overflow.*make_ftp_cmd"),
     ),
     "mosquitto-unfixed": Subject(

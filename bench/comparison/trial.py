@@ -26,7 +26,7 @@ mount --bind "$1" "$1"
 if [ -d "$2/home" ]; then
     cp -a "$2/home" "$1/home" && mount -t tmpfs -o size=64m none "$2/home" && cp -a "$1/home/." "$2/home"
 fi
-mount -t tmpfs none /run
+mount -t tmpfs -o mode=755 none /run
 mount -t tmpfs none /dev/shm
 for folder in / "$(stat -c %m "$2")"; do mount -o remount,bind,ro "$folder"; done
 cd "$2"

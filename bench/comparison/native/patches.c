@@ -1,7 +1,9 @@
 // What an expert would patch in a server for a fuzzer that runs it on the real kernel.
 
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <netinet/in.h>
+#include <sanitizer/common_interface_defs.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -38,6 +40,14 @@ int close(int fd) {
 }
 
 void closefrom(int lowest) { (void)lowest; }
+
+// ASan opens its log when it has a report, which is too late after a change of root.
+int chroot(const char *folder) {
+    const char *log = getenv("BENCH_REPORT");
+    long fd = log ? open(log, O_WRONLY | O_CREAT | O_APPEND, 0644) : -1;
+    if (fd >= 0) __sanitizer_set_report_fd((void *)fd);
+    return (int)syscall(SYS_chroot, folder);
+}
 
 // Nobody comes to any port but the fuzzer's, such as that of a passive FTP transfer.
 int listen(int fd, int backlog) {
