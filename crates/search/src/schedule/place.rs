@@ -172,7 +172,8 @@ impl Places {
             }
             let pool = stage.map_or(&mut self.coverage, |stage| &mut self.queues[stage]);
             let Some(spot) = pool.draw(&self.served, random) else {
-                return any_entry_at(stage.unwrap_or(0), corpus, random);
+                // The batch may move off a step with no bytes, yet must count as this stage's profile.
+                return Place { stage, ..any_entry_at(stage.unwrap_or(0), corpus, random) };
             };
             let Spot { entry, pioneer, .. } = corpus.spots[spot];
             let is_new_flight =

@@ -229,3 +229,14 @@ fn a_full_search_keeps_only_new_edges() {
     assert!(pioneers > 0 && later.len() <= 2 * pioneers, "{pioneers} of {}", later.len());
     assert!(search.corpus().len() * 2 < campaign(seeded(1), vec![], maze, 20_000).0.corpus().len());
 }
+
+#[test]
+fn a_step_with_no_bytes_does_not_hold_the_search() {
+    for bare in ["wait 1s", "close", "shutdown"] {
+        let seed = format!("statewalk conversation 2\nsend \"a\"\nsend \"b\"\n{bare}");
+        let seeds = vec![Conversation::parse(seed.as_bytes()).unwrap()];
+        let (search, _) = campaign(seeded(0), seeds, |_, _| {}, 100_000);
+        let first = search.stages().next().unwrap();
+        assert!(first.runs > 20_000, "{bare}: {} runs", first.runs);
+    }
+}
