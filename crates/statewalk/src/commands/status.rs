@@ -12,6 +12,10 @@ pub fn status(args: &StatusArgs) -> Result<()> {
     if let Some(address) = args.out.to_str().filter(|text| text.contains("://")) {
         return of_fleet(&with_password(address.parse()?), args.json);
     }
+    // The usual error would repeat the name, and with it a password.
+    let has_login =
+        args.out.to_string_lossy().rsplit_once('@').is_some_and(|it| it.0.contains(':'));
+    ensure!(args.out.exists() || !has_login, "that is no folder; begin an address with redis://");
     let status = Campaign::read_status(&args.out)?;
     if args.json {
         output::print_json(&serde_json::to_string_pretty(&status)?);

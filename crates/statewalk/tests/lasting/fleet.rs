@@ -145,6 +145,8 @@ fn no_mistake_shows_a_password() {
     ] {
         bench.statewalk(&format!("{arguments} -- ./server")).exits(2).says(text).omits("hunter2");
     }
+    let without_scheme = bench.statewalk(&format!("status :hunter2@{server}/a"));
+    without_scheme.exits(2).says("begin an address with redis://").omits("hunter2");
     bench.write("statewalk.toml", &format!("join = redis://:hunter2@{server}/a"));
     bench.statewalk("run -- ./server").exits(2).says("not TOML").omits("hunter2");
 
