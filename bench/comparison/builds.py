@@ -10,15 +10,17 @@ from .subjects import Subject
 
 HONGGFUZZ = "0.5.63"
 PEERS = ("honggfuzz", "libfuzzer", "afl++")
-# Each kind of build but statewalk's own, and its compiler.
+# Each kind of build but statewalk's own, and its compiler. A recipe's own -O comes later, and wins.
 COMPILERS = {
     "ruler": "statewalk-cc -fprofile-instr-generate -fcoverage-mapping"
     " -mllvm -runtime-counter-relocation -Qunused-arguments",
-    "honggfuzz": "clang -g1 -fsanitize=address"
+    "honggfuzz": "clang -O1 -g1 -fsanitize=address"
     " -fsanitize-coverage=trace-pc-guard,trace-cmp,trace-div,indirect-calls",
-    "libfuzzer": "clang -g1 -fsanitize=address,fuzzer-no-link",
+    "libfuzzer": "clang -O1 -g1 -fsanitize=address,fuzzer-no-link",
     "afl++": "env AFL_QUIET=1 AFL_USE_ASAN=1 AFL_LLVM_CMPLOG=1 afl-clang-fast",
 }
+# ASan's own `crypt` makes `configure` think that no library is needed.
+CRYPT = "-Wl,--no-as-needed,-lcrypt"
 DRIVER_EDITS = (
     # Each trial has namespaces of its own already.
     ("    netDriver_initNsIfNeeded();", "(void)netDriver_initNsIfNeeded;"),
@@ -109,9 +111,11 @@ class Workshop:
                 f"{self.main_of(kind)} {self.compiled('patches')} -Wl,--whole-archive"
                 f" {tree}/libhfnetdriver/libhfnetdriver.a -Wl,--no-whole-archive"
                 f" -Wl,-u,nsIfaceUp {tree}/libhfcommon/libhfcommon.a"
-                # ASan's own `crypt` makes `configure` think that no library is needed.
-                " -Wl,--no-as-needed -lcrypt"
+                f" {CRYPT}"
             )
+        elif kind not in PEERS:
+            variables["BENCH_CC"] += f" -Qunused-arguments {CRYPT}"
+            variables["BENCH_OBJECT"] = str(self.compiled("patches"))
         return variables
 
     def build(self, kind: str, subject: Subject) -> Build:

@@ -27,7 +27,7 @@ def peer_options(workshop: Workshop, subject: Subject) -> list[str]:
 
 
 class Seeds:
-    """A subject's seeds: as conversations, and with the messages of each in one stream."""
+    """A subject's seeds: as conversations, and with the messages of each session in one stream."""
 
     def __init__(self, workshop: Workshop, subject: Subject, folder: Path) -> None:
         build = workshop.build("statewalk", subject)
@@ -40,7 +40,13 @@ class Seeds:
             self.conversations = folder / "recorded"
             record = ["record", "-o", str(self.conversations), *self.options[:-1]]
             run([workshop.statewalk, *record, "--", *build.command])
-        run([workshop.statewalk, "export", self.conversations, "-o", self.streams, "--format", "replayable"])
+        # The others have one connection for each input.
+        sessions = emptied(folder / "sessions")
+        for file in self.conversations.iterdir():
+            head, _, steps = file.read_text().partition("\n")
+            for number, session in enumerate(steps.split("\nclose\nopen\n")):
+                (sessions / f"{file.name}-{number}").write_text(f"{head}\n{session}\n")
+        run([workshop.statewalk, "export", sessions, "-o", self.streams, "--format", "replayable"])
         for file in self.streams.iterdir():
             framed = (struct.pack(">H", len(it)) * subject.is_framed + it for it in messages(file))
             file.write_bytes(b"".join(list(framed)))

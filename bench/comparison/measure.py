@@ -10,7 +10,7 @@ from typing import Any
 
 from .builds import Workshop
 from .fuzzers import Fuzzer
-from .inputs import Seeds, as_conversations, peer_options
+from .inputs import Seeds, as_conversations
 from .ruler import Ruler
 from .shell import Failure, emptied, run
 from .subjects import Subject
@@ -50,17 +50,16 @@ class Trial:
         start = fuzz(launch, build, out, core, self.seconds, lambda: watch.look() is not None)
         runs, messages = self.fuzzer.count(out)
         files = [file for file in launch.corpus.iterdir() if file.is_file()]
-        if runs == 0 or not files:
+        found = watch.look()
+        if not found and (runs == 0 or not files):
             raise Failure(f"{self.fuzzer.name} made no run on {self.name}: see {out / 'log'}")
         corpus = sorted((max(0.0, it.stat().st_mtime - start), str(it.relative_to(out))) for it in files)
-        found = watch.look()
         self.store("run", {"runs": runs, "messages": messages, "corpus": corpus, "found": found and found - start})
 
     def measure(self, workshop: Workshop) -> None:
         corpus = [(time, self.folder / name) for time, name in (self.stored("run") or {})["corpus"]]
         corpus = [(time, file) for time, file in corpus if time <= self.seconds]
-        options = peer_options(workshop, self.subject) if self.fuzzer.is_statewalk else ["--listen", "tcp"]
-        ruler = Ruler(workshop, self.subject, options, self.folder / "ruler")
+        ruler = Ruler(workshop, self.subject, self.fuzzer.is_statewalk, self.folder / "ruler")
 
         def contents(files: list[Path], is_continuous: bool = False) -> list[bytes]:
             if self.fuzzer.keeps_streams:
@@ -104,11 +103,13 @@ class BugWatch:
         """The time of day at which it was written, if there is one."""
         if not self.pattern or self.found:
             return self.found
-        for file in [*self.out.glob("report.*"), *self.out.glob("out/findings/*/report.txt")]:
+        for file in [file for it in ("report.*", "crash-*", "out/findings/*/report.txt") for file in self.out.glob(it)]:
             about = file.stat()
             if self.sizes.get(file) != about.st_size:
                 self.sizes[file] = about.st_size
-                reports = file.read_text(errors="replace").split("==ERROR")
+                # libFuzzer saves the input there, and has the report written to its own log.
+                text = self.out / "log" if file.name.startswith("crash-") else file
+                reports = text.read_text(errors="replace").split("==ERROR")
                 if any(re.search(self.pattern, symbolized(report), re.DOTALL) for report in reports):
                     self.found = about.st_mtime
         return self.found

@@ -63,6 +63,10 @@ def details(groups: Groups) -> str:
     return table(head, ([*key, *(spread(records, it) for it in figures)] for key, records in groups.items()))
 
 
+def shown(ratio: float) -> str:
+    return "" if math.isnan(ratio) else f"{ratio:.3g}"
+
+
 def ratios(groups: Groups) -> str:
     """statewalk against the best of the peers, by the medians."""
     rows: list[list[str]] = []
@@ -73,7 +77,8 @@ def ratios(groups: Groups) -> str:
             continue
         best = max(peers, key=lambda peer: median(map(branches, peers[peer])))
         goal = median(map(branches, peers[best]))
-        ours, theirs = time_to(goal, own), time_to(goal, peers[best])
+        # Only the replay afresh has a curve, so that says when the peer was done.
+        ours, theirs = time_to(goal, own), time_to(median(it["afresh"] for it in peers[best]), peers[best])
         speeds = {
             peer: median(map(rate("runs"), records))
             for peer, records in peers.items()
@@ -83,11 +88,11 @@ def ratios(groups: Groups) -> str:
         speed = median(map(rate("runs"), own)) / speeds.get(fastest, math.nan)
         columns.append((median(map(branches, own)) / goal - 1, theirs / ours, speed))
         times = f"{theirs:.3g} s and " + (f"{ours:.3g} s" if ours < math.inf else "never")
-        rows.append([name, best, f"{columns[-1][0]:+.1%}", times, f"{theirs / ours:.3g}", fastest, f"{speed:.3g}"])
+        rows.append([name, best, f"{columns[-1][0]:+.1%}", times, f"{theirs / ours:.3g}", fastest, shown(speed)])
     if not rows:
         return ""
-    lead, sooner, speed = (median(column) for column in zip(*columns))
-    rows.append(["median", "", f"{lead:+.1%}", "", f"{sooner:.3g}", "", f"{speed:.3g}"])
+    lead, sooner, speed = (median([it for it in column if not math.isnan(it)] or [math.nan]) for column in zip(*columns))
+    rows.append(["median", "", f"{lead:+.1%}", "", f"{sooner:.3g}", "", shown(speed)])
     head = ["Subject", "Best peer", "Branches", "It and statewalk have its branches after", "Times sooner"]
     return table([*head, "Fastest peer on the server", "Times its runs"], rows)
 
@@ -98,7 +103,7 @@ def bugs(groups: Groups) -> str:
 
     fuzzers = list(dict.fromkeys(fuzzer for _, fuzzer in groups))
     names = {name: records[0]["trial"].subject.bug[0] for (name, _), records in groups.items()}
-    rows = ([bug, name, *(times(groups.get((name, it), [])) or "does not run" for it in fuzzers)] for name, bug in names.items())
+    rows = ([bug, name, *(times(groups.get((name, it), [])) or "no trial" for it in fuzzers)] for name, bug in names.items())
     return table(["Bug", "Subject", *fuzzers], rows)
 
 
