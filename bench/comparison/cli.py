@@ -39,7 +39,7 @@ def count(text: str) -> int:
 
 def added(text: str) -> Fuzzer:
     name, _, path = text.partition("=")
-    if not re.fullmatch(r"\w[\w+.-]*", name) or name in ("statewalk", *PEERS, *ABLATIONS):
+    if not path or not re.fullmatch(r"\w[\w+.-]*", name) or name in ("statewalk", *PEERS, *ABLATIONS):
         raise argparse.ArgumentTypeError("give NAME=PATH with a new name, such as aflnet=aflnet/afl-fuzz")
     for program in (Path(path), Path(path).parent / "afl-clang-fast"):
         if not (program.is_file() and os.access(program, os.X_OK)):
@@ -128,6 +128,8 @@ def each(trials: list[Trial], verb: str, jobs: int | None, action: Callable[[Tri
 def compare(chosen: argparse.Namespace) -> bool:
     need("clang", "llvm-cov", "llvm-profdata", "llvm-symbolizer", "gnuplot", "ip", "unshare", "taskset")
     need(*(["afl-fuzz"] if "afl++" in chosen.fuzzers else []))
+    if re.search(r"[\s:,]", str(chosen.out.resolve())):
+        raise Failure("ASan's options cannot hold a path with a blank, a colon or a comma; give another --out")
     trials = plan(chosen)
     if not trials:
         raise Failure("those parts have no trial on those subjects; choose others")

@@ -93,8 +93,8 @@ def ratios(groups: Groups) -> str:
         return ""
     lead, sooner, speed = (median([it for it in column if not math.isnan(it)] or [math.nan]) for column in zip(*columns))
     rows.append(["median", "", f"{lead:+.1%}", "", f"{sooner:.3g}", "", shown(speed)])
-    head = ["Subject", "Best peer", "Branches", "It and statewalk have its branches after", "Times sooner"]
-    return table([*head, "Fastest peer on the server", "Times its runs"], rows)
+    head = ["Subject", "Best peer", "Lead in branches", "Peer's and statewalk's time to the peer's branches", "Times sooner"]
+    return table([*head, "Fastest peer on the server", "Times that peer's runs/s"], rows)
 
 
 def bugs(groups: Groups) -> str:
@@ -129,7 +129,7 @@ def plot(groups: Groups, file: Path) -> None:
         f"set terminal svg size {400 * columns},{320 * rows} font 'sans-serif,12' background 'white' noenhanced",
         f"set output '{file.name}'",
         f"set multiplot layout {rows},{columns}",
-        "set logscale x; set grid; set key bottom right; set xlabel 'seconds'; set ylabel 'branches'",
+        "set logscale x; set grid; set key below horizontal; set xlabel 'seconds'; set ylabel 'branches'",
     ]
     for name in names:
         own = [fuzzer for fuzzer in fuzzers if (name, fuzzer) in groups]
