@@ -9,12 +9,11 @@ use statewalk_linux::{Launch, REPORT_PATH};
 
 use crate::Target;
 
-/// Defaults, which the user's own options override. Each that is off costs pages in every run:
-/// fake stack frames cycle through memory, and releasing memory reads the clock.
+/// Defaults, which the user's own options override. Releasing memory would read the clock.
 const DEFAULTS: [(&str, &str); 3] = [
     (
         "ASAN_OPTIONS",
-        "detect_stack_use_after_return=0:detect_odr_violation=0:allocator_release_to_os_interval_ms=-1:print_legend=0",
+        "detect_odr_violation=0:allocator_release_to_os_interval_ms=-1:print_legend=0",
     ),
     ("UBSAN_OPTIONS", "print_stacktrace=1:halt_on_error=1"),
     ("MSAN_OPTIONS", "halt_on_error=1"),
@@ -23,18 +22,20 @@ const DEFAULTS: [(&str, &str); 3] = [
 /// The leak check needs ptrace, and symbols are looked up outside the guest.
 const REQUIRED: &str = "detect_leaks=0:symbolize=0:color=never:log_exe_name=0:log_to_syslog=0";
 
-/// With `detailed`, ASan records a stack for each allocation, which a run cannot afford.
+/// With `detailed`, ASan records a stack for each allocation and finds stack use after return.
+/// Both dirty pages in every run, which a search cannot afford.
 pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> {
     let given = |name: &str| {
         target.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     };
     let mut added: Vec<(OsString, OsString)> = Vec::new();
     for (name, defaults) in DEFAULTS {
-        // Both values have two digits, so that the target's memory is laid out the same.
-        let mut options = OsString::from(format!(
-            "{defaults}:malloc_context_size={}:",
-            if detailed { "30" } else { "00" }
-        ));
+        // The values are as long either way, so that the target's memory is laid out the same.
+        let (depth, fake_frames) = if detailed { ("30", 1) } else { ("00", 0) };
+        let mut options = OsString::from(format!("{defaults}:malloc_context_size={depth}:"));
+        if name == "ASAN_OPTIONS" {
+            options.push(format!("detect_stack_use_after_return={fake_frames}:"));
+        }
         options.push(given(name).unwrap_or_default());
         options.push(format!(":{REQUIRED}:log_path={REPORT_PATH}"));
         added.push((name.into(), options));
