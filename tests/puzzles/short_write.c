@@ -1,4 +1,5 @@
-// After a write that fell short, the rest is copied with the whole reply's size.
+// After a write that fell short, the rest is copied with the whole reply's size. Hundreds of
+// replies must pile up before one does.
 // expect: heap-buffer-overflow in reply
 // runs: 5000
 // needs: stalls

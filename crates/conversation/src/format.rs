@@ -16,7 +16,7 @@ pub const MAX_STEPS: usize = 10_000;
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 /// The newest. A file has the oldest version that holds its steps.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 impl Conversation {
     /// Reads the content of a conversation file. [`Display`](fmt::Display) writes one.
@@ -107,6 +107,7 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             (Step::Stall { connection: connection()?, room }, rest)
         }
         b"resume" => (Step::Resume { connection: connection()? }, rest),
+        b"fill" => (Step::Fill, arguments),
         b"together" => (Step::Together, arguments),
         b"order" => count(arguments, "order 7").map(|(order, rest)| (Step::Order(order), rest))?,
         b"fail" => match count(arguments, "fail 3")? {
@@ -117,7 +118,7 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
         _ => {
             return Err(format!(
                 "{} is no step; use send, open, shutdown, close, listen, wait, stall, resume, \
-                 together, order, fail, refer, forward or input",
+                 fill, together, order, fail, refer, forward or input",
                 excerpt(line)
             ));
         }
@@ -223,10 +224,14 @@ impl FromStr for Conversation {
 /// The whole file, with its header and a final newline.
 impl fmt::Display for Conversation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_newer = |step: &Step| {
-            step.is_modifier() || matches!(step, Step::Stall { .. } | Step::Resume { .. })
+        // The oldest version that has all of its steps, so that the most readers can open it.
+        let version_of = |step: &Step| match step {
+            Step::Fill => 3,
+            Step::Stall { .. } | Step::Resume { .. } => 2,
+            _ if step.is_modifier() => 2,
+            _ => 1,
         };
-        let version = if self.steps.iter().any(is_newer) { VERSION } else { 1 };
+        let version = self.steps.iter().map(version_of).max().unwrap_or(1);
         writeln!(out, "statewalk conversation {version}")?;
         self.steps.iter().try_for_each(|step| writeln!(out, "{step}"))
     }
@@ -249,6 +254,7 @@ impl fmt::Display for Step {
             Self::EndInput => ("input end", 0, None),
             Self::Stall { connection, .. } => ("stall", connection, None),
             Self::Resume { connection } => ("resume", connection, None),
+            Self::Fill => ("fill", 0, None),
             Self::Together => ("together", 0, None),
             Self::Order(order) => return write!(out, "order {order}"),
             Self::Fail(call) => return write!(out, "fail {call}"),

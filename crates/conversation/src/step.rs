@@ -55,11 +55,11 @@ pub enum Step {
     Input(Vec<u8>),
     /// Closes the peer's standard input.
     EndInput,
-    /// Stops reading a stream, so that the target's writes to it fall short and then block.
+    /// Stops reading a stream, so that the target's writes fill its send buffer, fall short and block.
     Stall {
         /// Which one.
         connection: Connection,
-        /// The bytes that the target can still send.
+        /// The bytes that the client reads before it stops.
         room: u32,
     },
     /// Reads a stalled stream again.
@@ -67,6 +67,8 @@ pub enum Step {
         /// Which one.
         connection: Connection,
     },
+    /// The next message is sent again and again, until the replies to a stalled client stop piling up.
+    Fill,
     /// The target does not run after the next step, which so arrives with the one after it.
     Together,
     /// Threads take short turns in the next step, in the order that this number stands for.
@@ -113,7 +115,10 @@ impl Step {
 
     /// Whether it only says how later steps are played. The target does not run.
     pub fn is_modifier(&self) -> bool {
-        matches!(self, Self::Together | Self::Order(_) | Self::Fail(_) | Self::Refer(_))
+        matches!(
+            self,
+            Self::Fill | Self::Together | Self::Order(_) | Self::Fail(_) | Self::Refer(_)
+        )
     }
 
     /// Whether it needs a peer or a harness.

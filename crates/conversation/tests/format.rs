@@ -77,7 +77,7 @@ fn errors_name_the_line_and_the_cause() {
 #[test]
 fn the_header_is_checked() {
     let error = |text: &str| parse_seed(text.as_bytes()).unwrap_err().to_string();
-    assert!(error("statewalk conversation 3\nteleport").contains("install a newer statewalk"));
+    assert!(error("statewalk conversation 4\nteleport").contains("install a newer statewalk"));
     assert!(error("statewalk conversation\n").contains("must start with"));
     assert!(error("send \"a\"\nclose\n").contains("must start with"));
 }
@@ -99,6 +99,7 @@ fn a_file_has_the_oldest_version_that_holds_its_steps() {
     assert_eq!(text(Step::open(1)), "statewalk conversation 1\nopen 1\n");
     let stall = Step::Stall { connection: 1, room: 9 };
     assert_eq!(text(stall), "statewalk conversation 2\nstall 1 after 9\n");
+    assert_eq!(text(Step::Fill), "statewalk conversation 3\nfill\n");
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -113,6 +114,7 @@ fn step() -> impl Strategy<Value = Step> {
             any::<(u8, u32)>().prop_map(|(connection, room)| Step::Stall { connection, room }),
             any::<u8>().prop_map(|connection| Step::Resume { connection }),
             Just(Step::Together),
+            Just(Step::Fill),
             any::<u32>().prop_map(Step::Order),
             (1..u32::MAX).prop_map(Step::Fail),
             any::<([u8; 3], Vec<u8>)>().prop_map(|(name, after)| {

@@ -10,7 +10,7 @@ use syscalls::Errno;
 use crate::call::{Address, Call, Reply};
 
 /// Linux moves at most this many bytes in one call.
-const LONGEST_TRANSFER: usize = 0x7fff_f000;
+pub(crate) const LONGEST_TRANSFER: usize = 0x7fff_f000;
 
 /// One buffer, or the several of an `iovec` array, seen as one run of bytes.
 #[derive(Clone, Debug)]

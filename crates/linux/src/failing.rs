@@ -5,7 +5,7 @@ use syscalls::{Errno, Sysno};
 use crate::call::Call;
 use crate::descriptors::Fd;
 use crate::files::Object;
-use crate::{Kernel, fs};
+use crate::{Kernel, fs, net};
 
 impl Kernel {
     /// Of the calls from now on that can fail, has this one do so. They count from 1; 0 is none.
@@ -22,11 +22,15 @@ pub(crate) fn due(call: &mut Call, name: Sysno, first_argument: u64) -> Option<E
         return None;
     }
     let error = error_of(call, name, first_argument as Fd)?;
-    call.kernel.calls_to_failure -= 1;
-    (call.kernel.calls_to_failure == 0).then(|| {
-        call.outside.failed_call = Some((name.name(), error.name().unwrap_or_default()));
-        error
-    })
+    if call.kernel.calls_to_failure > 1 {
+        call.kernel.calls_to_failure -= 1;
+        return None;
+    }
+    // If Linux could not fail the call in the state that its socket is in, the next one fails.
+    let error = net::fail(call, name, first_argument as Fd, error)?;
+    call.kernel.calls_to_failure = 0;
+    call.outside.failed_call = Some((name.name(), error.name().unwrap_or_default()));
+    Some(error)
 }
 
 /// An error that Linux can give for the call through no fault of the program. Calls for memory
@@ -55,7 +59,7 @@ fn error_of(call: &Call, name: Sysno, fd: Fd) -> Option<Errno> {
         fork | vfork | clone | clone3 => Errno::EAGAIN,
         bind | listen => Errno::EADDRINUSE,
         connect => Errno::ENETUNREACH,
-        getpeername | getsockname => Errno::ENOBUFS,
+        getpeername | getsockname => Errno::ENOTCONN,
         _ => return None,
     })
 }

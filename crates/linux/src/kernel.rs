@@ -138,7 +138,7 @@ impl Kernel {
         let waits = running.filter_map(|(_, thread)| thread.blocked.as_ref()?.wait.deadline);
         let timers =
             self.processes.iter().filter_map(|(_, process)| process.timers.next_deadline());
-        waits.chain(timers).chain(events::next_deadline(self)).min()
+        waits.chain(timers).chain(events::next_deadline(self)).chain(net::next_deadline(self)).min()
     }
 
     /// Whether some threads wait for one another's mutexes. [`Self::inspect`] then gives one of them.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::fs::HostFiles;
+use crate::net::Intake;
 use crate::shim::{Coverage, States};
 
 /// Sanitizers are told to log to this path, to which they add a dot and the process id. What
@@ -12,12 +13,15 @@ pub const REPORT_PATH: &str = "/dev/statewalk-report";
 /// The most that is kept of each stream between two clearings. The rest is dropped.
 pub(crate) const STREAM_CAPACITY: usize = 4 << 20;
 
+/// So much of a step's replies is kept even after that, so that a stream does not hide what follows.
+const LEAST_KEPT_REPLY: usize = 4 << 10;
+
 /// The world outside the kernel value.
 #[derive(Default)]
 pub struct Outside {
     /// What the guest has sent to the fuzzer's connections.
     pub replies: Vec<u8>,
-    /// The part of `replies` that does not count against their capacity.
+    /// Where in `replies` those of the current step begin.
     pub reply_start: usize,
     /// For each piece of `replies`: the serial number of its client, and where it ends.
     pub reply_ends: Vec<(u64, usize)>,
@@ -53,14 +57,18 @@ pub struct Outside {
     pub calls: u64,
     /// Whether the CPU timer has taken the processor from a thread.
     pub tainted: bool,
+    /// What the fuzzer's clients have been sent in the current step.
+    pub(crate) intake: Intake,
     /// The host's files, each as it was when it was first looked at.
     pub(crate) host: HostFiles,
 }
 
 impl Outside {
-    /// Forgets whose the replies are, and those of them that are past their capacity.
+    /// Ends a step: forgets whose the replies are, and those of them that are past their capacity.
     pub fn end_replies(&mut self) {
-        self.replies.truncate(STREAM_CAPACITY.max(std::mem::take(&mut self.reply_start)));
+        let start = std::mem::take(&mut self.reply_start);
+        self.replies.truncate(STREAM_CAPACITY.max(start + LEAST_KEPT_REPLY));
+        self.intake = Intake::default();
         self.reply_ends.clear();
     }
 

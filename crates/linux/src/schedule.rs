@@ -47,7 +47,8 @@ pub struct Budget {
 pub enum Pause {
     /// Every thread is blocked.
     Idle,
-    /// The threads that are not blocked keep asking for input that is not there.
+    /// The threads that are not blocked keep asking for input that is not there, or keep sending
+    /// to a client that has had enough.
     Polling,
     /// No process is left. The last ended with this status, as a shell gives it.
     Exited(i32),
@@ -258,6 +259,7 @@ impl Round {
         call.thread_mut().signals.restore_mask();
         match call.outside.mapped - mapped_before {
             bytes if bytes > self.budget.largest_mapping => Next::Pause(Pause::OutOfMemory(bytes)),
+            _ if call.outside.intake.take_pause() => Next::Pause(Pause::Polling),
             // A thread that has used up its turn must still make the clock run ahead.
             _ if call.kernel.yields_at_calls() && name.is_some() => Next::Yield,
             // One failed read is how an ordinary server learns that it has everything.

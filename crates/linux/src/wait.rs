@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::files::{Events, FileId};
 use crate::shim::Held;
 use crate::time::Instant;
-use crate::{Kernel, events};
+use crate::{Kernel, events, net};
 
 /// Conditions of which any one ends a wait. A signal, or an explicit wake, ends every wait.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub(crate) struct Wait {
     /// Files, each with all the events that end the wait, errors and hang-ups included. The
     /// handler must not block again while one of these events is ready.
     pub files: SmallVec<[(FileId, Events); 2]>,
+    /// If not 0, `files` is one stream socket, and the wait is for this many unread bytes or its end.
+    pub bytes: usize,
     pub deadline: Option<Instant>,
     /// Whether `SA_RESTART` applies. If not, a signal handler makes the call fail with EINTR.
     pub restartable: bool,
@@ -73,10 +75,10 @@ impl Wait {
 
     pub fn is_over(&self, kernel: &Kernel, thread: usize) -> bool {
         self.deadline.is_some_and(|deadline| deadline <= kernel.now)
-            || self
-                .files
-                .iter()
-                .any(|&(file, events)| kernel.readiness_for(thread, file).intersects(events))
+            || self.files.iter().any(|&(file, events)| match self.bytes {
+                0 => kernel.readiness_for(thread, file).intersects(events),
+                count => net::ends_read(kernel, file, count),
+            })
     }
 
     /// Whether input on `file` would end the wait, directly or through an epoll instance.

@@ -2,6 +2,7 @@
 
 mod boot;
 mod environment;
+mod fill;
 mod flights;
 mod forking;
 mod modules;

@@ -265,7 +265,7 @@ impl Session {
             relay.bridges.iter().find_map(link)
         });
         outside.replies.clear();
-        outside.reply_ends.clear();
+        outside.end_replies();
         for bridge in 0..relay.bridges.len() {
             if let Some(client) = relay.bridges[bridge].client {
                 let status = kernel.client_status(client);

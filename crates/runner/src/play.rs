@@ -50,18 +50,19 @@ impl Link {
 
 impl Session {
     pub fn step(&mut self, step: &Step, record: &mut StepRecord) -> Played {
+        // What is heard of a step must not depend on what the run's earlier steps have sent.
+        self.outside.reply_start = self.outside.replies.len();
         if let Some(greeting) = self.world.greeting.take() {
             self.outside.replies.extend_from_slice(&greeting);
         }
-        // What is forwarded of a step must not depend on what the run's earlier steps have sent.
-        self.outside.reply_start = if self.peer.is_wanted { self.outside.replies.len() } else { 0 };
         // This marks where the step's own replies begin.
         self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));
         if step.is_modifier() {
             self.modify(step, record);
             return Ok(());
         }
-        let played = self.act(step, record);
+        let fills = std::mem::take(&mut self.world.fills) && matches!(step, Step::Send { .. });
+        let played = if fills { self.fill(step, record) } else { self.act(step, record) };
         if !std::mem::take(&mut self.world.is_held) {
             self.world.kernel.shuffle_threads(None);
             self.world.kernel.fail_call(0);
@@ -113,6 +114,7 @@ impl Session {
     fn modify(&mut self, step: &Step, record: &mut StepRecord) {
         match step {
             Step::Together => self.world.is_held = true,
+            Step::Fill => self.world.fills = true,
             &Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
             &Step::Fail(call) => self.world.kernel.fail_call(call),
             Step::Refer(reference) => {
@@ -245,8 +247,7 @@ impl Session {
             Link::Open(client) => Some(client),
             Link::Closed => None,
         };
-        let Some(client) = client.filter(|&client| !self.world.kernel.client_status(client).closed)
-        else {
+        let Some(client) = client.filter(|&client| self.world.kernel.can_send(client)) else {
             (record.skipped, record.closed) = (true, true);
             return Ok(());
         };

@@ -39,6 +39,8 @@ pub(crate) struct World {
     pub heard: Heard,
     /// The target is not to run in the next step.
     pub is_held: bool,
+    /// The next step follows a `fill`.
+    pub fills: bool,
 }
 
 /// Ends a step before the target has settled.
@@ -105,7 +107,7 @@ impl Session {
         self.peer.is_current = false;
         self.world.responses = saved.responses;
         self.world.heard.clone_from(&saved.heard);
-        self.world.is_held = saved.is_held;
+        (self.world.is_held, self.world.fills) = (saved.is_held, saved.fills);
         self.rewound_to = Some(std::ptr::from_ref(saved).addr());
     }
 
@@ -196,7 +198,6 @@ impl Session {
         let played = action(self, &mut record);
         let played = self.judge(played);
         self.take_from_target();
-        self.outside.end_replies();
 
         self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
         self.outside.coverage.collect_blocks(&mut self.machine.breakpoints);
@@ -205,8 +206,9 @@ impl Session {
         merge_hits(&mut outside.coverage.hits, hits);
         record.hits = hits..outside.coverage.hits.len();
         record.states = states..outside.states.changes.len();
-        record.reply = reply..outside.replies.len();
         self.world.heard.hear(outside.replies.get(reply..).unwrap_or_default());
+        outside.end_replies();
+        record.reply = reply..outside.replies.len();
         record.failed_call = outside.failed_call.take();
         record.output = output..outside.output.len();
         record.peer_output = peer_output..self.run.peer_output.len();

@@ -111,8 +111,12 @@ pub const MOST_CLIENTS: usize = 3;
 pub const MOST_INTRODUCTION: usize = 8;
 /// Chance that each of them is mutated. It has to get in, yet under another name.
 pub const INTRODUCTION_MUTATION_CHANCE: usize = 12;
-/// A stalled client takes up to this many bytes more, so that a write can fall short anywhere.
-pub const MOST_STALL_ROOM: usize = 1024;
+/// A client reads up to this many bytes before it stalls, so that a write can fall short anywhere.
+pub const MOST_STALL_READ: usize = 1 << 15;
+/// Chance that a stalled client repeats its request until the replies fill the send buffer.
+pub const FILL_CHANCE: usize = 40;
+/// Chance that the client that stalls is another than the sender, such as a subscriber.
+pub const OTHER_STALL_CHANCE: usize = 30;
 /// The latest of a step's calls that is made to fail.
 pub const MOST_FAILING_CALL: usize = 64;
 /// The fuel that a step gets on top, where timers fire or a connection is served from its start.

@@ -28,12 +28,41 @@ pub(crate) fn splice(
     }
     let from = Side::new(call, from, from_offset, fs::is_readable)?;
     let to = Side::new(call, to, to_offset, fs::is_writable)?;
+    if let Some(pipe) = pipe::pipe_of(call.kernel, from.file).filter(|_| to.is_socket(call)) {
+        return drain_to_socket(call, pipe, [&from, &to], length, flags);
+    }
     let done = copy(call, &from, &to, length, flags)?;
     if let Some(pipe) = pipe::pipe_of(call.kernel, from.file) {
         pipe::consume(call, pipe, done as usize);
     }
     from.advance(call, done)?;
     to.advance(call, done).map(|()| done)
+}
+
+/// A blocking socket takes all that the pipe holds, however long that lasts.
+fn drain_to_socket(
+    call: &mut Call,
+    pipe: usize,
+    [from, to]: [&Side; 2],
+    length: usize,
+    flags: u32,
+) -> Reply {
+    loop {
+        let earlier = call.attempt.progress;
+        let is_empty = !call.kernel.readiness(from.file).contains(Events::IN);
+        if earlier == length as u64 || earlier > 0 && is_empty {
+            return Ok(earlier);
+        }
+        match copy(call, from, to, length - earlier as usize, flags) {
+            Ok(0) => return Ok(earlier),
+            Ok(done) => {
+                pipe::consume(call, pipe, done as usize);
+                call.attempt.progress += done;
+            }
+            Err(Stop::Error(_)) if earlier > 0 => return Ok(earlier),
+            Err(stop) => return Err(stop),
+        }
+    }
 }
 
 pub(crate) fn tee(call: &mut Call, from: Fd, to: Fd, length: usize, flags: u32) -> Reply {

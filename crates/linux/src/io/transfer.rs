@@ -3,8 +3,8 @@
 use linux_raw_sys::general as abi;
 use syscalls::Errno;
 
-use crate::buffers::{Buffers, Source};
-use crate::call::{Address, Call, Reply};
+use crate::buffers::{Buffers, LONGEST_TRANSFER, Source};
+use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
 use crate::files::{FileId, Object};
 use crate::{events, fs, net};
@@ -12,7 +12,7 @@ use crate::{events, fs, net};
 /// A copy between files goes through a buffer of this size.
 const COPY_BUFFER: usize = 64 << 10;
 
-/// It moves at most this much in one call. Callers must expect a short count anyway.
+/// To anything but a socket it moves at most this much in one call.
 const LONGEST_COPY: usize = 64 << 20;
 
 /// The file behind `fd` if its flags pass `allows`, and if it can take an offset when given one.
@@ -159,6 +159,10 @@ impl Side {
         self.at.map_or(Ok(()), |at| call.write(self.variable, &(at + done)))
     }
 
+    pub fn is_socket(&self, call: &Call) -> bool {
+        matches!(call.kernel.files[self.file].object, Object::Socket(_))
+    }
+
     pub fn appends(&self, call: &Call) -> bool {
         call.kernel.files[self.file].flags & abi::O_APPEND != 0
     }
@@ -169,8 +173,11 @@ fn copy(call: &mut Call, from: &Side, to: &Side, length: usize) -> Reply {
         return Err(Errno::EINVAL.into());
     }
     let start = from.at.map_or_else(|| fs::position(call.kernel, from.file), Ok)?;
-    let mut bytes = Vec::new();
-    let done = fs::in_pieces(length.min(LONGEST_COPY), |done, left| {
+    let earlier = call.attempt.progress;
+    let is_to_socket = to.is_socket(call);
+    let length = if is_to_socket { length - earlier as usize } else { length.min(LONGEST_COPY) };
+    let (mut bytes, mut wait) = (Vec::new(), None);
+    let copied = fs::in_pieces(length.min(LONGEST_TRANSFER), |done, left| {
         bytes.clear();
         if fs::copy_out(call, from.file, start + done as u64, left.min(COPY_BUFFER), &mut bytes)?
             == 0
@@ -178,14 +185,23 @@ fn copy(call: &mut Call, from: &Side, to: &Side, length: usize) -> Reply {
             return Ok(0);
         }
         let at = to.at.map(|at| at + done as u64);
-        Ok(write_file(call, to.file, Source::Kernel(&bytes), at)? as usize)
-    })? as u64;
+        match write_file(call, to.file, Source::Kernel(&bytes), at) {
+            Err(stop @ Stop::Blocked(_)) if is_to_socket => {
+                wait = Some(stop);
+                Ok(0)
+            }
+            written => Ok(written? as usize),
+        }
+    });
+    let done = copied.or_else(|stop| if earlier > 0 { Ok(0) } else { Err(stop) })? as u64;
     if from.at.is_none() {
         fs::set_position(call.kernel, from.file, start + done);
     }
     from.advance(call, done)?;
     to.advance(call, done)?;
-    Ok(done)
+    // A blocking socket takes all, however long that lasts. The offset says where to go on.
+    call.attempt.progress = earlier + done;
+    wait.map_or(Ok(earlier + done), Err)
 }
 
 pub(crate) fn sendfile(call: &mut Call, to: Fd, from: Fd, offset: Address, length: usize) -> Reply {

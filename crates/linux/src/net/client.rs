@@ -6,18 +6,19 @@ use std::rc::Rc;
 use linux_raw_sys::general::O_RDWR;
 
 use super::inbox::Packet;
-use super::interfaces::loopback_like;
+use super::interfaces::{ETHERNET, LOOPBACK};
 use super::name::Name;
 use super::options::Options;
 use super::ports::EPHEMERAL_PORTS;
-use super::send::longest_datagram;
+use super::reader::Reader;
 use super::socket::{Domain, Kind, Link, Socket};
+use super::udp::longest_datagram;
 use crate::Kernel;
 use crate::descriptors::{Descriptor, Fd};
 use crate::files::{FileId, Object};
 
 /// Clients have ports of their own, so that the guest's do not depend on how many there were.
-const FIRST_PORT: u16 = *EPHEMERAL_PORTS.end() + 1;
+pub(super) const FIRST_PORT: u16 = *EPHEMERAL_PORTS.end() + 1;
 
 /// How an endpoint is spoken to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,7 +87,7 @@ pub struct ClientStatus {
     pub unread: usize,
     /// One of its threads is waiting for more.
     pub awaited: bool,
-    /// It cannot send, as the client has stopped reading.
+    /// Its send buffer is too full to be writable, as the client has stopped reading or is behind.
     pub stalled: bool,
 }
 
@@ -133,18 +134,25 @@ impl Kernel {
         })
     }
 
-    /// Connects a new client from the loopback address, unless nothing is at `endpoint`.
+    /// Connects a new client, unless nothing is at `endpoint`. It comes from the loopback address,
+    /// or from that of `eth0` if the target listens only on that device.
     pub fn connect(&mut self, endpoint: Endpoint) -> Option<Client> {
         let serial = self.net.clients_made;
         let port = FIRST_PORT + (serial % u64::from(u16::MAX - FIRST_PORT)) as u16;
         let mut to = SocketAddr::new(endpoint.address.ip().to_canonical(), endpoint.address.port());
-        let from = SocketAddr::new(loopback_like(to.ip()), port);
+        let kind = if endpoint.transport == Transport::Udp { Kind::Datagram } else { Kind::Stream };
+        let mut sockets = self.inet_sockets(kind).map(|(_, socket)| socket);
+        let serving = sockets.find(|socket| socket.address() == endpoint.address);
+        let is_remote = serving.and_then(Socket::device).is_some_and(|one| !one.is_loopback());
+        drop(sockets);
+        let interface = if is_remote { ETHERNET } else { LOOPBACK };
+        let from = SocketAddr::new(interface.address_like(to.ip()), port);
         if to.ip().is_unspecified() {
             to.set_ip(from.ip());
         }
         let file = match endpoint.transport {
             Transport::Tcp => {
-                let listener = self.receiver(Kind::Stream, from, to)?;
+                let listener = self.steer(self.receiver(Kind::Stream, from, to)?, [from, to], &[]);
                 let (local, remote) = (Some(Name::Inet(to)), Some(Name::Inet(from)));
                 Some(self.admit(listener, Link::Client(serial), local, remote)?)
             }
@@ -219,16 +227,44 @@ impl Kernel {
         }
     }
 
+    /// Whether `client` can still send: neither end has shut that direction of a stream.
+    pub fn can_send(&self, client: Client) -> bool {
+        self.served_by(client).is_some_and(|file| {
+            let socket = self.socket(file);
+            // TCP goes on delivering to a socket that was shut down for reading alone.
+            let is_refused = socket.shut_read && (socket.shut_write || !socket.is_inet());
+            !socket.finished && !is_refused
+        })
+    }
+
     /// Sends `bytes`, which are lost if the connection is closed. Over UDP they are one datagram,
     /// cut to the most that one can hold.
     pub fn send(&mut self, client: Client, bytes: &[u8]) {
-        let Some(file) = self.served_by(client) else { return };
+        let Some(file) = self.served_by(client).filter(|_| self.can_send(client)) else { return };
+        self.set_reader(file, self.socket(file).reader.caught_up());
         if client.file.is_none() {
             let bytes = &bytes[..bytes.len().min(longest_datagram(client.to))];
-            self.deliver_datagram(file, client.from, client.to, bytes.to_vec());
+            let file = self.steer(file, [client.from, client.to], bytes);
+            self.deliver_datagram(file, Packet::datagram(client.from, client.to, bytes.to_vec()));
         } else if !bytes.is_empty() {
-            self.socket_mut(file).deliver(Packet { bytes: bytes.to_vec(), ..Packet::default() });
+            let (sent, socket) = (self.now, self.socket_mut(file));
+            let sender = socket.identity;
+            socket.deliver(Packet { bytes: bytes.to_vec(), sent, sender, ..Packet::default() });
         }
+    }
+
+    /// Says whether that is a change.
+    fn set_reader(&mut self, file: FileId, reader: Reader) -> bool {
+        if self.socket(file).reader == reader {
+            return false;
+        }
+        let was_writable = self.send_buffer(self.socket(file)).is_writable();
+        let socket = self.socket_mut(file);
+        socket.reader = reader;
+        if !was_writable {
+            socket.edges.note_state();
+        }
+        true
     }
 
     /// Tells the target that `client` will send no more. Says whether that is news.
@@ -245,28 +281,33 @@ impl Kernel {
         true
     }
 
-    /// Has `client` take only so many bytes more of its stream, or with none, everything again.
-    /// Says whether that is a change.
+    /// Has `client` read only so many bytes more of its stream, or with none, everything again.
+    /// The guest can still fill its send buffer after that. Says whether this is a change.
     pub fn limit_replies(&mut self, client: Client, allowance: Option<u32>) -> bool {
         let Some(file) = self.served_by(client).filter(|_| client.file.is_some()) else {
             return false;
         };
-        let socket = self.socket_mut(file);
-        let before = std::mem::replace(&mut socket.allowance, allowance);
-        if before == Some(0) {
-            socket.edges.note_state();
-        }
-        before != allowance
+        let reader = self.socket(file).reader;
+        self.set_reader(file, allowance.map_or_else(Reader::default, |it| reader.stalled_after(it)))
     }
 
-    /// Closes the client's end. The target can still read what it was sent, unless the client has
-    /// stalled: closing with bytes unread resets a connection.
+    /// A number that grows with each write to `client` while that is stalled.
+    pub fn backlog(&self, client: Client) -> i64 {
+        let reader = self.served_by(client).map(|file| self.socket(file).reader);
+        reader.filter(|reader| reader.is_stalled()).map_or(0, Reader::queued)
+    }
+
+    /// Closes the client's end. The target can still read what it was sent. Closing with bytes
+    /// unread resets a connection, and so does a TCP client that has stopped reading.
     pub fn disconnect(&mut self, client: Client) {
         if client.file.is_none() {
             Rc::make_mut(&mut self.net).udp_clients.retain(|&other| other != client);
         } else if let Some(file) = self.served_by(client) {
             let socket = self.socket_mut(file);
-            socket.orphan(socket.allowance == Some(0));
+            let (reader, is_tcp) = (socket.reader, socket.is_tcp());
+            socket.orphan(
+                reader.queued() > 0 || is_tcp && reader.is_stalled() && reader.queued() == 0,
+            );
         }
     }
 
@@ -282,12 +323,14 @@ impl Kernel {
             };
         };
         let socket = self.socket(file);
+        let awaits_accept =
+            || self.deferred().any(|(listener, held)| held == file && self.awaits_input(listener));
         ClientStatus {
             closed: socket.shut_read && socket.shut_write,
             finished: socket.shut_write,
             unread: socket.inbox.unread(),
-            awaited: self.awaits_input(file),
-            stalled: socket.allowance == Some(0),
+            awaited: self.awaits_input(file) || socket.is_deferred(self.now) && awaits_accept(),
+            stalled: !socket.reader.is_prompt() && !self.send_buffer(socket).is_writable(),
         }
     }
 }

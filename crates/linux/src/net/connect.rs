@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use linux_raw_sys::general::{O_CLOEXEC, O_NONBLOCK, O_RDWR};
-use linux_raw_sys::net::AF_UNSPEC;
+use linux_raw_sys::net::{AF_UNSPEC, SOL_TCP, TCP_DEFER_ACCEPT};
 use syscalls::Errno;
 
 use super::control::Identity;
@@ -16,6 +16,7 @@ use crate::Kernel;
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
 use crate::files::{Events, FileId, Object};
+use crate::time::{Instant, SECOND};
 
 /// Linux's default for `net.core.somaxconn`. A listener's own, lower, backlog would only delay
 /// connections, so it is ignored.
@@ -36,7 +37,11 @@ impl Kernel {
         {
             return None;
         }
+        // Linux gives up waiting when it next repeats its handshake, after 1, 3, 7... seconds.
+        let delay = parent.options.number(SOL_TCP, TCP_DEFER_ACCEPT).filter(|&seconds| seconds > 0);
+        let delay = delay.map(|seconds| ((seconds as u64 + 1).next_power_of_two() - 1) * SECOND);
         let socket = Socket {
+            deferred_until: delay.map(|delay| self.now.after(delay)),
             link,
             local,
             remote,
@@ -50,6 +55,26 @@ impl Kernel {
         parent.edges.note_input();
         Some(file)
     }
+
+    /// The oldest connection that `accept` can give.
+    pub(super) fn acceptable(&self, listener: &Socket) -> Option<FileId> {
+        let Link::Listening(waiting) = &listener.link else { return None };
+        waiting.iter().copied().find(|&file| !self.socket(file).is_deferred(self.now))
+    }
+
+    /// The connections that `TCP_DEFER_ACCEPT` holds back, each after its listener.
+    pub(super) fn deferred(&self) -> impl Iterator<Item = (FileId, FileId)> {
+        let queues = self.bound_sockets().filter_map(|(listener, socket)| match &socket.link {
+            Link::Listening(waiting) => Some(waiting.iter().map(move |&file| (listener, file))),
+            _ => None,
+        });
+        queues.flatten().filter(|&(_, file)| self.socket(file).is_deferred(self.now))
+    }
+}
+
+/// When a connection with no input is next let through to `accept`.
+pub(crate) fn next_deadline(kernel: &Kernel) -> Option<Instant> {
+    kernel.deferred().filter_map(|(_, file)| kernel.socket(file).deferred_until).min()
 }
 
 pub(crate) fn listen(call: &mut Call, fd: Fd) -> Reply {
@@ -91,17 +116,18 @@ pub(crate) fn accept4(
     }
     call.free_descriptor(0)?;
     let socket = call.kernel.socket(listener);
-    let file = match &socket.link {
-        Link::Listening(waiting) if !waiting.is_empty() => waiting[0],
-        Link::Listening(_) if !socket.shut_read => {
+    let file = match call.kernel.acceptable(socket) {
+        Some(file) => file,
+        None if socket.is_listening() && !socket.shut_read => {
             return Err(call.wait_on_socket(listener, Events::IN, 0));
         }
         _ if socket.needs_connection() => return Err(Errno::EINVAL.into()),
         _ => return Err(Errno::EOPNOTSUPP.into()),
     };
     if let Link::Listening(waiting) = &mut call.kernel.socket_mut(listener).link {
-        waiting.pop_front();
+        waiting.retain(|&other| other != file);
     }
+    call.kernel.socket_mut(file).deferred_until = None;
     if name != 0 {
         let socket = call.kernel.socket(file);
         shown(socket, &socket.remote)
@@ -138,7 +164,7 @@ pub(crate) fn connect(call: &mut Call, fd: Fd, name: Address, length: i32) -> Re
     Ok(0)
 }
 
-fn connect_tcp(kernel: &mut Kernel, file: FileId, name: &RawName) -> Result<(), Errno> {
+pub(super) fn connect_tcp(kernel: &mut Kernel, file: FileId, name: &RawName) -> Result<(), Errno> {
     let socket = kernel.socket_mut(file);
     if std::mem::take(&mut socket.connecting) {
         if socket.link != Link::Reset {
@@ -156,6 +182,7 @@ fn connect_tcp(kernel: &mut Kernel, file: FileId, name: &RawName) -> Result<(), 
     let (near, far) = (Some(Name::Inet(from)), Some(Name::Inet(to)));
     let other = kernel
         .receiver(Kind::Stream, from, to)
+        .map(|listener| kernel.steer(listener, [from, to], &[]))
         .and_then(|listener| kernel.admit(listener, Link::Guest(file), far.clone(), near.clone()));
     let link = other.map(Link::Guest).or_else(|| kernel.dial(file, from, to).map(Link::Client));
     let is_nonblocking = kernel.files[file].is_nonblocking();

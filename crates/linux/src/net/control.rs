@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::groups::is_group;
 use super::inbox::Packet;
-use super::interfaces::{LOOPBACK, interface_of};
+use super::interfaces::{ETHERNET, LOOPBACK, interface_of};
 use super::name::{Name, as_ipv6};
 use super::options::HOP_LIMIT;
 use super::receive::release_all;
@@ -68,6 +69,19 @@ impl Identity {
     }
 }
 
+/// The hop limit and the traffic class in a datagram's header, where they are not the defaults.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Marks {
+    pub hops: Option<u8>,
+    pub class: Option<u8>,
+}
+
+impl Marks {
+    pub fn or(self, other: Self) -> Self {
+        Self { hops: self.hops.or(other.hops), class: self.class.or(other.class) }
+    }
+}
+
 /// What a sender's control messages ask for.
 #[derive(Default)]
 pub(super) struct Enclosures {
@@ -75,6 +89,7 @@ pub(super) struct Enclosures {
     pub sender: Option<Identity>,
     /// The address to send a datagram from.
     pub source: Option<IpAddr>,
+    pub marks: Marks,
 }
 
 impl Enclosures {
@@ -115,7 +130,7 @@ impl Enclosures {
         Ok(())
     }
 
-    /// The rest, such as a hop limit, make no difference inside one machine.
+    /// The rest, such as a flow label, make no difference inside one machine.
     fn add_for_inet(&mut self, header: &Header, data: &[u8]) -> Result<(), Errno> {
         let source = match (header.level, header.kind) {
             (abi::SOL_IP, abi::IP_PKTINFO) => {
@@ -127,10 +142,27 @@ impl Enclosures {
                 let info: &[u8; 20] = data.first_chunk().ok_or(Errno::EINVAL)?;
                 IpAddr::from(info.as_chunks::<16>().0[0]).to_canonical()
             }
+            (abi::SOL_IP, abi::IP_TTL) | (abi::SOL_IPV6, abi::IPV6_HOPLIMIT) => {
+                self.marks.hops = header_byte(data)?;
+                return Ok(());
+            }
+            (abi::SOL_IP, abi::IP_TOS) | (abi::SOL_IPV6, abi::IPV6_TCLASS) => {
+                self.marks.class = header_byte(data)?;
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         self.source = Some(source).filter(|ip| !ip.is_unspecified());
         Ok(())
+    }
+}
+
+/// A field of an IP header, given as a byte or as an `int`, where -1 asks for the default.
+fn header_byte(data: &[u8]) -> Result<Option<u8>, Errno> {
+    match (data, i32::read_from_bytes(data)) {
+        (&[byte], _) => Ok(Some(byte)),
+        (_, Ok(number @ -1..=255)) => Ok(u8::try_from(number).ok()),
+        _ => Err(Errno::EINVAL),
     }
 }
 
@@ -168,7 +200,7 @@ impl Writer {
     /// Adds what the socket's options ask to be told of a packet.
     pub fn describe(&mut self, call: &mut Call, file: FileId, packet: &Packet, bounced: bool) {
         let socket = call.kernel.socket(file);
-        let (domain, options) = (socket.domain, socket.options.clone());
+        let (domain, device, options) = (socket.domain, socket.device(), socket.options.clone());
         let mut offer = |level, option, kind, parts: &[&[u8]]| {
             if options.is_on(level, option) {
                 self.put(call, level, kind, parts);
@@ -196,13 +228,21 @@ impl Writer {
             );
         }
         let Some(to) = packet.to else { return };
-        let index = interface_of(to.ip()).unwrap_or(LOOPBACK).index.to_ne_bytes();
-        let (hops, ip) = (HOP_LIMIT.to_ne_bytes(), as_ipv6(to.ip()).octets());
+        let interface = match packet.interface {
+            Some(index) if index == LOOPBACK.index => LOOPBACK,
+            Some(_) => ETHERNET,
+            None => interface_of(to.ip()).unwrap_or(device.unwrap_or(LOOPBACK)),
+        };
+        let (index, ip) = (interface.index.to_ne_bytes(), as_ipv6(to.ip()).octets());
+        let hops = packet.marks.hops.map_or(HOP_LIMIT, i32::from).to_ne_bytes();
+        let class = packet.marks.class.unwrap_or(0);
         offer(abi::SOL_IPV6, abi::IPV6_RECVPKTINFO, abi::IPV6_PKTINFO, &[&ip, &index]);
         if to.is_ipv4() {
-            offer(abi::SOL_IP, abi::IP_PKTINFO, abi::IP_PKTINFO, &[&index, &ip[12..], &ip[12..]]);
+            // A reply is sent from the first address, so that is never a group's.
+            let own = if is_group(to.ip()) { &interface.ipv4.0.octets() } else { &ip[12..] };
+            offer(abi::SOL_IP, abi::IP_PKTINFO, abi::IP_PKTINFO, &[&index, own, &ip[12..]]);
             offer(abi::SOL_IP, abi::IP_RECVTTL, abi::IP_TTL, &[&hops]);
-            offer(abi::SOL_IP, abi::IP_RECVTOS, abi::IP_TOS, &[&[0]]);
+            offer(abi::SOL_IP, abi::IP_RECVTOS, abi::IP_TOS, &[&[class]]);
             offer(
                 abi::SOL_IP,
                 abi::IP_RECVORIGDSTADDR,
@@ -211,7 +251,7 @@ impl Writer {
             );
         } else {
             offer(abi::SOL_IPV6, abi::IPV6_RECVHOPLIMIT, abi::IPV6_HOPLIMIT, &[&hops]);
-            offer(abi::SOL_IPV6, abi::IPV6_RECVTCLASS, abi::IPV6_TCLASS, &[&[0; 4]]);
+            offer(abi::SOL_IPV6, abi::IPV6_RECVTCLASS, abi::IPV6_TCLASS, &[&[class, 0, 0, 0]]);
             offer(abi::SOL_IPV6, abi::IPV6_2292PKTINFO, abi::IPV6_2292PKTINFO, &[&ip, &index]);
             offer(
                 abi::SOL_IPV6,

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
-use super::control::Identity;
+use super::control::{Identity, Marks};
 use super::name::Name;
 use crate::files::FileId;
 use crate::time::Instant;
 
 /// What Linux charges for a packet beside its bytes, roughly. It bounds a flood of empty ones.
-const OVERHEAD: usize = 768;
+pub(super) const OVERHEAD: usize = 768;
 
 /// A datagram, or a stretch of a stream.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,9 @@ pub(super) struct Packet {
     pub from: Option<Name>,
     /// Where a UDP datagram was sent to.
     pub to: Option<SocketAddr>,
+    /// The index of the interface that a datagram to a group came in by.
+    pub interface: Option<u32>,
+    pub marks: Marks,
     pub sent: Instant,
     /// Who sent it, on a Unix socket.
     pub sender: Identity,

@@ -41,7 +41,7 @@ pub(super) const LOOPBACK: &Interface = &Interface {
 
 /// It leads nowhere, and has addresses that are reserved for documentation. Without it,
 /// `getaddrinfo` with `AI_ADDRCONFIG` would take the machine to have neither IPv4 nor IPv6.
-const ETHERNET: &Interface = &Interface {
+pub(super) const ETHERNET: &Interface = &Interface {
     index: 2,
     name: "eth0",
     flags: IFF_UP as u32 | IFF_RUNNING as u32 | IFF_BROADCAST as u32 | IFF_MULTICAST as u32,
@@ -57,6 +57,11 @@ pub(super) const INTERFACES: [&Interface; 2] = [LOOPBACK, ETHERNET];
 impl Interface {
     pub fn is_loopback(&self) -> bool {
         self.index == LOOPBACK.index
+    }
+
+    /// Its address of the same family as `ip`.
+    pub fn address_like(&self, ip: IpAddr) -> IpAddr {
+        if ip.is_ipv4() { self.ipv4.0.into() } else { self.ipv6.0.into() }
     }
 
     fn netmask(&self) -> Ipv4Addr {
@@ -78,7 +83,7 @@ pub(super) fn interface_of(ip: IpAddr) -> Option<&'static Interface> {
 
 /// The loopback address of the same family as `ip`.
 pub(super) fn loopback_like(ip: IpAddr) -> IpAddr {
-    if ip.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() }
+    LOOPBACK.address_like(ip)
 }
 
 /// An `ifreq`.

@@ -11,6 +11,7 @@ use super::control::{self, Enclosures};
 use super::name::RawName;
 use super::receive::{Received, receive, release_all};
 use super::send::{Outgoing, send};
+use super::socket::Kind;
 use crate::buffers::{Buffers, Source};
 use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
@@ -81,13 +82,8 @@ pub(crate) fn sendto(
     )
 }
 
-fn send_message(
-    call: &mut Call,
-    file: FileId,
-    header: Address,
-    flags: u32,
-    resumable: bool,
-) -> Reply<(u64, bool)> {
+/// Gives the bytes sent, and whether that was all.
+fn send_message(call: &mut Call, file: FileId, header: Address, flags: u32) -> Reply<(u64, bool)> {
     let header: Header = call.read(header)?;
     let buffers = header.buffers(call)?;
     let name_length = header.name_length.min(size_of::<abi::__kernel_sockaddr_storage>() as i32);
@@ -96,26 +92,41 @@ fn send_message(
         .transpose()?;
     let enclosures = Enclosures::read(call, file, header.control, header.control_length)?;
     let source = Source::Guest(&buffers);
-    let count =
-        send(call, file, &Outgoing { source, to: name.as_ref(), enclosures, flags, resumable })?;
+    let count = send(
+        call,
+        file,
+        &Outgoing { source, to: name.as_ref(), enclosures, flags, resumable: true },
+    )?;
     Ok((count, count as usize == buffers.len()))
 }
 
 pub(crate) fn sendmsg(call: &mut Call, fd: Fd, header: Address, flags: u32) -> Reply {
     let file = call.socket_file(fd)?;
-    Ok(send_message(call, file, header, flags, true)?.0)
+    Ok(send_message(call, file, header, flags)?.0)
 }
 
+/// Here `attempt.progress` counts the messages that have been begun, which is what a signal makes
+/// the call return. The guest's own count of bytes says how far the last of them has got.
 pub(crate) fn sendmmsg(call: &mut Call, fd: Fd, array: Address, count: u32, flags: u32) -> Reply {
     let file = call.socket_file(fd)?;
-    let count = u64::from(count.min(UIO_MAXIOV));
-    for index in 0..count {
+    let (count, begun) = (u64::from(count.min(UIO_MAXIOV)), call.attempt.progress);
+    let is_stream = call.kernel.socket(file).kind == Kind::Stream;
+    for index in begun.saturating_sub(is_stream.into())..count {
         let (header, length) = entry(array, index);
-        let sent = send_message(call, file, header, flags, false)
+        call.attempt.progress = if index < begun { call.read::<u32>(length)?.into() } else { 0 };
+        let sent = send_message(call, file, header, flags)
             .and_then(|(bytes, is_whole)| call.write(length, &(bytes as u32)).map(|()| is_whole));
         match sent {
             Ok(true) => {}
             Ok(false) => return Ok(index + 1),
+            Err(stop @ Stop::Blocked(_)) => {
+                let bytes = call.attempt.progress as u32;
+                if bytes > 0 {
+                    call.write(length, &bytes)?;
+                }
+                call.attempt.progress = index + u64::from(bytes > 0);
+                return Err(stop);
+            }
             Err(_) if index > 0 => return Ok(index),
             Err(stop) => return Err(stop),
         }

@@ -4,6 +4,9 @@ mod client;
 mod connect;
 mod control;
 mod dials;
+mod failures;
+mod filter;
+mod groups;
 mod inbox;
 mod interfaces;
 mod messages;
@@ -12,21 +15,26 @@ mod netlink;
 mod open;
 mod options;
 mod ports;
+mod reader;
 mod receive;
 mod send;
+mod send_buffer;
 mod socket;
 mod teardown;
 #[cfg(test)]
 mod tests;
+mod udp;
 
 pub use client::{Client, ClientStatus, Endpoint, Transport};
-pub(crate) use connect::{accept, accept4, connect, listen};
+pub(crate) use connect::{accept, accept4, connect, listen, next_deadline};
+pub(crate) use failures::fail;
 use linux_raw_sys::ioctl::{FIONREAD, SIOCATMARK, TIOCOUTQ};
 pub(crate) use messages::{read, recvfrom, recvmmsg, recvmsg, sendmmsg, sendmsg, sendto, write};
 pub(crate) use open::{bind, getpeername, getsockname, socket, socketpair};
 pub(crate) use options::{getsockopt, setsockopt};
 pub(crate) use ports::Network;
-pub(crate) use socket::{Socket, edges, readiness};
+pub(crate) use reader::Intake;
+pub(crate) use socket::{Socket, edges, ends_read, readiness};
 use syscalls::Errno;
 pub(crate) use teardown::{close, shutdown};
 
@@ -39,12 +47,13 @@ pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Addre
     let count = match (request, &socket.link) {
         (FIONREAD, Link::Listening(_)) => return Err(Errno::EINVAL.into()),
         (FIONREAD, _) if socket.kind == Kind::Datagram => socket.inbox.next_length(),
-        (FIONREAD, _) => socket.inbox.unread(),
+        (FIONREAD, _) => socket.arrived(),
         (TIOCOUTQ, Link::Listening(_)) if socket.is_tcp() => return Err(Errno::EINVAL.into()),
-        // A Unix socket is charged for its bytes until they are read. Others are rid of them at once.
+        // A Unix socket is charged for its bytes until they are read. TCP is once they arrive.
         (TIOCOUTQ, &Link::Guest(other)) if socket.domain == Domain::Unix => {
             call.kernel.socket(other).inbox.unread()
         }
+        (TIOCOUTQ, Link::Client(_)) => socket.reader.queued().max(0) as usize,
         (TIOCOUTQ, _) => 0,
         (SIOCATMARK, _) if socket.kind == Kind::Stream => 0,
         _ => return interfaces::ioctl(call, request, argument),

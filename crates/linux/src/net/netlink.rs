@@ -67,7 +67,7 @@ pub(super) fn answer(call: &mut Call, file: FileId, mut requests: &[u8]) -> Repl
     {
         let socket = call.kernel.socket_mut(file);
         for bytes in datagrams(header, body, port) {
-            if socket.room() == 0 {
+            if socket.inbox.weight() >= socket.receive_capacity() {
                 socket.fail(Errno::ENOBUFS);
             } else if !bytes.is_empty() {
                 socket.deliver(Packet {

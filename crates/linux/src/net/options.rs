@@ -1,4 +1,4 @@
-//! Socket options. Most are only stored, since they tune a network that is not there.
+//! Socket options. Those that only tune a network are stored and have no effect.
 
 use std::mem::offset_of;
 use std::rc::Rc;
@@ -11,8 +11,10 @@ use smallvec::SmallVec;
 use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::interfaces::LOOPBACK;
-use super::socket::{DEFAULT_CAPACITY, Domain, Link, Socket};
+use super::interfaces::{ETHERNET, INTERFACES, LOOPBACK};
+use super::send_buffer::LEAST_RECEIVE_BUFFER;
+use super::socket::{Domain, Link, Socket};
+use super::{filter, groups};
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
 use crate::files::FileId;
@@ -22,6 +24,10 @@ use crate::time::Timeval;
 pub(super) const HOP_LIMIT: i32 = 64;
 /// The segment size of a fresh connection on Linux's loopback interface.
 const SEGMENT: i32 = 32768;
+/// Linux's default for `net.core.rmem_max` and `wmem_max`.
+const LARGEST_BUFFER: u32 = 4 << 20;
+/// TCP keeps `SO_RCVLOWAT` to half of its receive buffer, which grows to this if it is not set.
+const LARGEST_TCP_BUFFER: usize = 6 << 20;
 /// The room for the name of a device or of a congestion algorithm.
 const TEXT: usize = 16;
 
@@ -50,6 +56,15 @@ impl Options {
         self.get(level, name).is_some_and(|value| value.iter().any(|&byte| byte != 0))
     }
 
+    pub fn number(&self, level: u32, name: u32) -> Option<i32> {
+        i32::read_from_bytes(self.get(level, name)?).ok()
+    }
+
+    /// An option of the socket level that counts bytes, if it has been set.
+    pub fn size(&self, name: u32) -> Option<usize> {
+        self.number(SOL_SOCKET, name).map(|size| size as usize)
+    }
+
     /// `SO_RCVTIMEO` or `SO_SNDTIMEO` in nanoseconds. A negative one is over at once.
     pub fn timeout(&self, name: u32) -> Option<u64> {
         let time = Timeval::read_from_bytes(self.get(SOL_SOCKET, name)?).ok()?;
@@ -74,7 +89,7 @@ enum Shape {
     Linger,
     Timeout,
     Text(&'static str),
-    /// A request, such as to join a group, that changes nothing here and cannot be read back.
+    /// A request, such as to sign segments, that changes nothing here and cannot be read back.
     Request,
 }
 
@@ -91,11 +106,10 @@ fn shape(level: u32, name: u32) -> Option<Shape> {
         (SOL_SOCKET, SO_MAX_PACING_RATE) => Number(-1),
         (SOL_SOCKET, SO_RCVLOWAT) => Number(1),
         (SOL_SOCKET, SO_SNDBUF) => Buffer(4608),
-        (SOL_SOCKET, SO_RCVBUF) => Buffer(2304),
+        (SOL_SOCKET, SO_RCVBUF) => Buffer(LEAST_RECEIVE_BUFFER as i32),
         (SOL_SOCKET, SO_LINGER) => Linger,
         (SOL_SOCKET, SO_RCVTIMEO | SO_SNDTIMEO) => Timeout,
         (SOL_SOCKET, SO_BINDTODEVICE) => Text(""),
-        (SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF | SO_DETACH_FILTER) => Request,
 
         (SOL_IP, IP_PKTINFO | IP_RECVERR | IP_RECVTTL | IP_RECVTOS | IP_RECVOPTS | IP_RETOPTS | IP_FREEBIND
             | IP_TRANSPARENT | IP_RECVORIGDSTADDR | IP_BIND_ADDRESS_NO_PORT) => Flag(false),
@@ -105,7 +119,7 @@ fn shape(level: u32, name: u32) -> Option<Shape> {
         (SOL_IP, IP_MULTICAST_TTL) => Ranged(1, 0, 255),
         (SOL_IP, IP_MTU_DISCOVER) | (SOL_IPV6, IPV6_MTU_DISCOVER) => Ranged(1, 0, IP_PMTUDISC_OMIT as i32),
         (SOL_IP, IP_OPTIONS) => Text(""),
-        (SOL_IP, IP_ADD_MEMBERSHIP | IP_DROP_MEMBERSHIP | IP_ADD_SOURCE_MEMBERSHIP | IP_DROP_SOURCE_MEMBERSHIP)
+        (SOL_IP, IP_ADD_SOURCE_MEMBERSHIP | IP_DROP_SOURCE_MEMBERSHIP)
         | (SOL_IP | SOL_IPV6, MCAST_JOIN_GROUP..=MCAST_LEAVE_SOURCE_GROUP) => Request,
 
         (SOL_IPV6, IPV6_V6ONLY | IPV6_RECVPKTINFO | IPV6_2292PKTINFO | IPV6_RECVERR | IPV6_RECVHOPLIMIT
@@ -117,7 +131,7 @@ fn shape(level: u32, name: u32) -> Option<Shape> {
         (SOL_IPV6, IPV6_TCLASS) => Ranged(0, 0, 255),
         (SOL_IPV6, IPV6_UNICAST_HOPS) => Ranged(HOP_LIMIT, 0, 255),
         (SOL_IPV6, IPV6_MULTICAST_HOPS) => Ranged(1, 0, 255),
-        (SOL_IPV6, IPV6_ADD_MEMBERSHIP | IPV6_DROP_MEMBERSHIP | IPV6_PKTINFO) => Request,
+        (SOL_IPV6, IPV6_PKTINFO) => Request,
 
         (SOL_TCP, TCP_NODELAY | TCP_CORK | TCP_THIN_LINEAR_TIMEOUTS | TCP_FASTOPEN_CONNECT) => Flag(false),
         (SOL_TCP, TCP_QUICKACK) => Flag(true),
@@ -169,6 +183,13 @@ pub(crate) fn setsockopt(
         }
         .into());
     }
+    let reply = groups::set_membership(call, file, (level, name), from, length);
+    if let Some(reply) = reply.or_else(|| filter::set(call, file, (level, name), from, length)) {
+        return reply;
+    }
+    let socket = call.kernel.socket(file);
+    let is_forced =
+        level == SOL_SOCKET && matches!(name, abi::SO_SNDBUFFORCE | abi::SO_RCVBUFFORCE);
     let name = match (level, name) {
         (SOL_SOCKET, abi::SO_SNDBUFFORCE) => abi::SO_SNDBUF,
         (SOL_SOCKET, abi::SO_RCVBUFFORCE) => abi::SO_RCVBUF,
@@ -181,9 +202,49 @@ pub(crate) fn setsockopt(
         call.outside.note_unsupported(format_args!("setsockopt(level {level}, option {name})"));
         return Err(Errno::ENOPROTOOPT.into());
     };
-    let new = parse(call, shape, level, from, length)?;
-    call.kernel.socket_mut(file).options.set(level, name, new);
+    let new = match (level, name, shape) {
+        (SOL_IP, abi::IP_MULTICAST_IF, _) => {
+            value(&groups::read_sending_address(call, from, length)?.octets())
+        }
+        (.., Shape::Buffer(least)) => {
+            let asked: u32 = if length < 4 { Err(Errno::EINVAL.into()) } else { call.read(from) }?;
+            let most = if is_forced { i32::MAX as u32 / 2 } else { LARGEST_BUFFER };
+            value(&(asked.min(most) as i32 * 2).max(least))
+        }
+        _ => parse(call, shape, level, from, length)?,
+    };
+    store(call.kernel.socket_mut(file), level, name, new);
     Ok(0)
+}
+
+/// Sets an option, and those that follow from it.
+fn store(socket: &mut Socket, level: u32, name: u32, mut new: Value) {
+    let number = i32::read_from_bytes(&new).unwrap_or(0);
+    match (level, name) {
+        (SOL_SOCKET, abi::SO_RCVLOWAT) => {
+            let buffer = socket.options.size(abi::SO_RCVBUF).unwrap_or(LARGEST_TCP_BUFFER);
+            let most = if socket.is_tcp() { buffer as u32 / 2 } else { i32::MAX as u32 };
+            new = value(&(number as u32).clamp(1, most));
+            // A lower mark can make what has arrived enough.
+            socket.edges.note_input();
+        }
+        // A packet has one time stamp, in the form that was asked for last.
+        (SOL_SOCKET, abi::SO_TIMESTAMP | abi::SO_TIMESTAMPNS) => {
+            socket.options.set(level, abi::SO_TIMESTAMP, value(&0));
+            socket.options.set(level, abi::SO_TIMESTAMPNS, value(&0));
+        }
+        // `eth0` stands in for a device that this machine lacks, as any address can be bound.
+        (SOL_SOCKET, abi::SO_BINDTODEVICE) => {
+            let text = new.strip_suffix(&[0]).filter(|text| !text.is_empty());
+            let index = text.map_or(0, |text| {
+                let found = INTERFACES.into_iter().find(|one| one.name.as_bytes() == text);
+                found.unwrap_or(ETHERNET).index
+            });
+            socket.options.set(level, abi::SO_BINDTOIFINDEX, value(&index));
+        }
+        _ => {}
+    }
+    socket.options.set(level, name, new);
 }
 
 /// The value that an option has once it is set to the guest's bytes.
@@ -195,15 +256,12 @@ fn parse(call: &Call, shape: Shape, level: u32, from: Address, length: usize) ->
     };
     Ok(match shape {
         Shape::Flag(_) => value(&i32::from(number()? != 0)),
-        Shape::Number(_) | Shape::Request => value(&number()?),
+        Shape::Number(_) | Shape::Buffer(_) | Shape::Request => value(&number()?),
         Shape::Ranged(default, least, most) => match number()? {
             -1 if level != SOL_TCP => value(&default),
             number if (least..=most).contains(&number) => value(&number),
             _ => return Err(Errno::EINVAL.into()),
         },
-        Shape::Buffer(least) => {
-            value(&((number()? as u32).min(DEFAULT_CAPACITY as u32) as i32 * 2).max(least))
-        }
         Shape::Linger if length >= size_of::<abi::linger>() => {
             let [on, seconds]: [i32; 2] = call.read(from)?;
             value(&[i32::from(on != 0), seconds])
@@ -258,6 +316,8 @@ fn current(call: &mut Call, file: FileId, level: u32, name: u32) -> Reply<Value>
         (SOL_SOCKET, abi::SO_PROTOCOL) => 0,
         (SOL_SOCKET, abi::SO_ACCEPTCONN) => socket.is_listening().into(),
         (SOL_SOCKET, abi::SO_SNDLOWAT) => 1,
+        (SOL_SOCKET, abi::SO_SNDBUF) => socket.send_buffer_size() as i32,
+        (SOL_SOCKET, abi::SO_RCVBUF) => socket.receive_buffer_size() as i32,
         (SOL_SOCKET, abi::SO_PEERCRED) => return Ok(value(&socket.identity)),
         (SOL_SOCKET, abi::SO_PEERSEC) => return Err(Errno::ENOPROTOOPT.into()),
         (SOL_IP, abi::IP_MTU) | (SOL_IPV6, abi::IPV6_MTU) if socket.remote.is_none() => {
@@ -285,8 +345,7 @@ fn current(call: &mut Call, file: FileId, level: u32, name: u32) -> Reply<Value>
 fn default(shape: Shape) -> Value {
     match shape {
         Shape::Flag(on) => value(&i32::from(on)),
-        Shape::Number(number) | Shape::Ranged(number, ..) => value(&number),
-        Shape::Buffer(_) => value(&(DEFAULT_CAPACITY as i32)),
+        Shape::Number(number) | Shape::Ranged(number, ..) | Shape::Buffer(number) => value(&number),
         Shape::Linger => value(&[0, 0]),
         Shape::Timeout => value(&Timeval::default()),
         Shape::Text("") | Shape::Request => Value::new(),

@@ -9,6 +9,7 @@ use syscalls::Errno;
 
 use super::Client;
 use super::dials::Dials;
+use super::groups::{is_broadcast, is_group};
 use super::interfaces::{interface_of, loopback_like};
 use super::name::{Name, RawName};
 use super::socket::{Kind, Socket};
@@ -33,7 +34,7 @@ pub(crate) struct Network {
 }
 
 /// Whether a socket bound to `bound` gets what is sent to `ip`.
-fn covers(socket: &Socket, bound: IpAddr, ip: IpAddr) -> bool {
+pub(super) fn covers(socket: &Socket, bound: IpAddr, ip: IpAddr) -> bool {
     let same_family = bound.is_ipv4() == ip.is_ipv4();
     bound == ip
         || (bound.is_unspecified() && (same_family || (bound.is_ipv6() && !socket.is_v6_only())))
@@ -46,6 +47,7 @@ fn excludes(holder: &Socket, socket: &Socket, address: SocketAddr) -> bool {
         |option| [holder, socket].iter().all(|one| one.options.is_on(abi::SOL_SOCKET, option));
     held.port() == address.port()
         && (covers(holder, held.ip(), address.ip()) || covers(socket, address.ip(), held.ip()))
+        && holder.device().zip(socket.device()).is_none_or(|(one, other)| one.index == other.index)
         && !both(abi::SO_REUSEPORT)
         && (holder.is_listening() || !both(abi::SO_REUSEADDR))
 }
@@ -55,7 +57,7 @@ impl Kernel {
         self.net.bound.iter().map(|&file| (file, self.socket(file)))
     }
 
-    fn inet_sockets(&self, kind: Kind) -> impl Iterator<Item = (FileId, &Socket)> {
+    pub(super) fn inet_sockets(&self, kind: Kind) -> impl Iterator<Item = (FileId, &Socket)> {
         self.bound_sockets().filter(move |(_, socket)| socket.is_inet() && socket.kind == kind)
     }
 
@@ -109,7 +111,13 @@ impl Kernel {
     pub(super) fn route(&mut self, file: FileId, to: SocketAddr) -> Result<SocketAddr, Errno> {
         let ip = to.ip();
         let kind = self.socket(file).kind;
+        let is_to_group = kind == Kind::Datagram && is_group(ip);
+        let may_broadcast = self.socket(file).options.is_on(abi::SOL_SOCKET, abi::SO_BROADCAST);
+        if is_to_group && is_broadcast(ip) && !may_broadcast {
+            return Err(Errno::EACCES);
+        }
         let is_local = interface_of(ip).is_some()
+            || is_to_group
             || self.net.dials.answers(kind, to)
             || self
                 .bound_sockets()
@@ -120,7 +128,9 @@ impl Kernel {
             return Err(Errno::ENETUNREACH);
         }
         let mut from = self.ensure_port(file)?;
-        if own.is_unspecified() {
+        if is_to_group && (own.is_unspecified() || is_group(own)) {
+            from.set_ip(self.socket(file).group_interface(ip).address_like(ip));
+        } else if own.is_unspecified() || is_group(own) {
             from.set_ip(if ip.is_loopback() { loopback_like(ip) } else { ip });
         }
         Ok(from)
@@ -133,14 +143,34 @@ impl Kernel {
             let bound = socket.address();
             bound.port() == to.port()
                 && covers(socket, bound.ip(), to.ip())
+                && socket.device().is_none_or(|one| one.is_loopback() == to.ip().is_loopback())
                 && (kind == Kind::Datagram || socket.is_listening())
                 && socket.remote_address().is_none_or(|remote| remote == from)
         });
         let best = matches.min_by_key(|(_, socket)| {
             let bound = socket.address().ip();
-            (socket.remote.is_none(), bound.is_unspecified(), bound.is_ipv6())
+            let has_device = socket.device().is_some();
+            (socket.remote.is_none(), bound.is_unspecified(), !has_device, bound.is_ipv6())
         });
         best.map(|(file, _)| file)
+    }
+
+    /// Where a packet for `receiver` goes if a filter chooses among the sockets that share its port.
+    pub(super) fn steer(&self, receiver: FileId, ends: [SocketAddr; 2], payload: &[u8]) -> FileId {
+        let first = self.socket(receiver);
+        if !first.options.is_on(abi::SOL_SOCKET, abi::SO_REUSEPORT) || first.remote.is_some() {
+            return receiver;
+        }
+        let group = || {
+            self.inet_sockets(first.kind).filter(|(_, socket)| {
+                socket.address() == first.address()
+                    && socket.remote.is_none()
+                    && socket.is_listening() == first.is_listening()
+            })
+        };
+        let place =
+            group().find_map(|(_, socket)| socket.filters.choose(first.kind, ends, payload));
+        place.and_then(|place| group().nth(place)).map_or(receiver, |(file, _)| file)
     }
 
     /// The Unix socket of this `kind` with an abstract name.

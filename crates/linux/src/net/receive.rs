@@ -5,7 +5,7 @@ use statewalk_instrument::abi::Comparison;
 use syscalls::Errno;
 
 use super::inbox::Packet;
-use super::socket::{Domain, Kind, Link};
+use super::socket::{Domain, Kind, Link, ends_read};
 use crate::buffers::Buffers;
 use crate::call::{Call, Reply, Stop};
 use crate::files::{Events, FileId};
@@ -32,7 +32,7 @@ fn envelope(packet: &Packet) -> Packet {
     }
 }
 
-/// With `resumable`, `MSG_WAITALL` may block partway and go on from `attempt.progress`.
+/// With `resumable`, a read of a stream may block partway and go on from `attempt.progress`.
 pub(super) fn receive(
     call: &mut Call,
     file: FileId,
@@ -113,12 +113,26 @@ fn receive_stream(
 ) -> Reply<Received> {
     let socket = call.kernel.socket(file);
     let (is_tcp, wanted) = (socket.is_tcp(), buffers.len());
-    let before = if resumable { call.attempt.progress as usize } else { 0 };
+    let is_peek = flags & abi::MSG_PEEK != 0;
+    let before = if resumable && !is_peek { call.attempt.progress as usize } else { 0 };
     let had_input = !socket.inbox.is_empty();
+    // The bytes that it waits for. A peek at a Unix socket is content with any.
+    let least = match flags & abi::MSG_WAITALL {
+        _ if is_peek && !is_tcp => 1,
+        0 => socket.low_water_mark().min(wanted).max(1),
+        _ => wanted.max(1),
+    };
     if matches!(socket.link, Link::Client(_)) {
         let sizes = [wanted.saturating_sub(before), socket.inbox.unread()];
         let [wanted, present] = sizes.map(|size| (size as u32).to_le_bytes());
         shim::log_comparison(call.machine, Comparison::READ, [&wanted, &present]);
+    }
+    // A call that cannot go on from where it was takes nothing until there is enough.
+    if !resumable
+        && !ends_read(call.kernel, file, least)
+        && let stop @ Stop::Blocked(_) = call.wait_for_bytes(file, least, flags)
+    {
+        return Err(stop);
     }
     let mut received = Received { count: before, ..Received::default() };
     let mut at_boundary = false;
@@ -140,38 +154,49 @@ fn receive_stream(
             at_boundary = !packet.rights.is_empty();
         }
     }
-    let is_peek = flags & abi::MSG_PEEK != 0;
     let is_ending = socket.is_at_end() || socket.error.is_some();
     if received.count > before && !is_peek {
-        // TCP wakes a writer only if it had run out of room.
-        let wakes_writer = !is_tcp || socket.room() == 0;
-        let socket = call.kernel.socket_mut(file);
-        socket.inbox.consume(received.count - before);
-        if wakes_writer {
-            socket.edges.note_output();
-        }
+        consume(call.kernel, file, received.count - before);
     }
     if received.count == 0 && !had_input {
         if !(is_tcp && call.kernel.socket(file).finished) {
             call.kernel.take_error(file)?;
         }
-        return if is_ending {
-            Ok(received)
-        } else {
-            Err(call.wait_on_socket(file, Events::IN, flags))
-        };
+        return if is_ending { Ok(received) } else { Err(call.wait_for_bytes(file, 1, flags)) };
     }
-    let wants_more =
-        flags & abi::MSG_WAITALL != 0 && received.count < wanted && resumable && !is_peek;
-    if wants_more
+    // A peek leaves its bytes where they are, and starts again from the first.
+    let awaited = if is_peek { least } else { 1 };
+    if (1..least).contains(&received.count)
+        && resumable
         && !at_boundary
-        && !is_ending
-        && let stop @ Stop::Blocked(_) = call.wait_on_socket(file, Events::IN, flags)
+        && !ends_read(call.kernel, file, awaited)
+        && let stop @ Stop::Blocked(_) = call.wait_for_bytes(file, awaited, flags)
     {
         call.attempt.progress = received.count as u64;
         return Err(stop);
     }
     Ok(received)
+}
+
+/// Takes `count` bytes off a stream, and tells those for whom that is news.
+fn consume(kernel: &mut Kernel, file: FileId, count: usize) {
+    let socket = kernel.socket(file);
+    // TCP wakes a writer only if it had run out of room.
+    let wakes_writer = match socket.link {
+        Link::Guest(other) if socket.is_tcp() => {
+            !kernel.send_buffer(kernel.socket(other)).is_writable()
+        }
+        _ => true,
+    };
+    let lets_more_in = socket.arrived() < socket.inbox.unread();
+    let socket = kernel.socket_mut(file);
+    socket.inbox.consume(count);
+    if wakes_writer {
+        socket.edges.note_output();
+    }
+    if lets_more_in {
+        socket.edges.note_input();
+    }
 }
 
 pub(super) fn release_all(kernel: &mut Kernel, files: &[FileId]) {

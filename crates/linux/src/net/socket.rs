@@ -7,9 +7,13 @@ use linux_raw_sys::net as abi;
 use syscalls::Errno;
 
 use super::control::Identity;
+use super::filter::Filters;
+use super::groups::Membership;
 use super::inbox::{Inbox, Packet};
 use super::name::Name;
 use super::options::Options;
+use super::reader::Reader;
+use super::udp::Unfinished;
 use crate::Kernel;
 use crate::call::{Call, Reply, Stop};
 use crate::descriptors::Fd;
@@ -18,8 +22,6 @@ use crate::files::{Events, FileId, Object};
 use crate::time::Instant;
 use crate::wait::Wait;
 
-/// About what Linux lets a TCP connection on loopback hold before its writer must wait.
-const TCP_CAPACITY: usize = 2 << 20;
 /// Linux's default for `net.core.rmem_default` and `wmem_default`.
 pub(super) const DEFAULT_CAPACITY: usize = 208 << 10;
 
@@ -74,8 +76,13 @@ pub(crate) struct Socket {
     /// The other end has said that it will send no more.
     pub(super) finished: bool,
     pub(super) error: Option<Errno>,
-    /// How much more the fuzzer's client takes, if that has stopped reading.
-    pub(super) allowance: Option<u32>,
+    /// How the fuzzer reads what it is sent from here.
+    pub(super) reader: Reader,
+    /// Under `TCP_DEFER_ACCEPT`: when `accept` gives this connection even if it has no input.
+    pub(super) deferred_until: Option<Instant>,
+    pub(super) filters: Filters,
+    pub(super) groups: Vec<Membership>,
+    pub(super) unfinished: Option<Box<Unfinished>>,
     pub(super) inbox: Inbox,
     /// The datagrams that came back, for `MSG_ERRQUEUE`.
     pub(super) bounced: VecDeque<Packet>,
@@ -100,7 +107,11 @@ impl Socket {
             shut_write: false,
             finished: false,
             error: None,
-            allowance: None,
+            reader: Reader::default(),
+            deferred_until: None,
+            filters: Filters::default(),
+            groups: Vec::new(),
+            unfinished: None,
             inbox: Inbox::default(),
             bounced: VecDeque::new(),
             identity: Identity::NOBODY,
@@ -160,10 +171,33 @@ impl Socket {
         self.remote.as_ref()?.inet()
     }
 
-    /// How much more its inbox takes.
-    pub(super) fn room(&self) -> usize {
-        let capacity = if self.is_tcp() { TCP_CAPACITY } else { DEFAULT_CAPACITY };
-        capacity.saturating_sub(self.inbox.weight())
+    /// Whether a Unix socket takes one more packet from `sender`, who is charged for it.
+    pub(super) fn has_room_for(&self, sender: &Self) -> bool {
+        self.inbox.weight() < sender.send_buffer_size().max(DEFAULT_CAPACITY)
+    }
+
+    /// How much its inbox takes before datagrams are lost. A small `SO_RCVBUF` does not lower it:
+    /// on Linux, a reader on another processor could have kept up.
+    pub(super) fn receive_capacity(&self) -> usize {
+        self.receive_buffer_size().max(DEFAULT_CAPACITY)
+    }
+
+    /// The unread bytes that have arrived. TCP lets in no more than an `SO_RCVBUF` that was set.
+    pub(super) fn arrived(&self) -> usize {
+        let limit = self.options.size(abi::SO_RCVBUF).filter(|_| self.is_tcp());
+        self.inbox.unread().min(limit.map_or(usize::MAX, |size| size / 2))
+    }
+
+    /// `SO_RCVLOWAT`: the bytes that a blocking read of a stream waits for.
+    pub(super) fn low_water_mark(&self) -> usize {
+        self.options.size(abi::SO_RCVLOWAT).unwrap_or(1)
+    }
+
+    /// Whether it is a connection that `accept` must pass over for now.
+    pub(super) fn is_deferred(&self, now: Instant) -> bool {
+        self.deferred_until.is_some_and(|until| now < until)
+            && self.inbox.is_empty()
+            && !self.is_at_end()
     }
 
     pub(super) fn deliver(&mut self, packet: Packet) {
@@ -220,6 +254,14 @@ impl Call<'_> {
         if self.is_due(deadline) { Err(Errno::EAGAIN.into()) } else { Ok(deadline) }
     }
 
+    /// Waits until a stream has `count` unread bytes or has ended, if it may wait.
+    pub(super) fn wait_for_bytes(&self, file: FileId, count: usize, flags: u32) -> Stop {
+        match self.patience(file, abi::SO_RCVTIMEO, flags) {
+            Ok(deadline) => Wait { bytes: count, ..Wait::file(file, Events::IN, deadline) }.into(),
+            Err(stop) => stop,
+        }
+    }
+
     /// Waits until a socket is `IN` or `OUT`, if it may wait.
     pub(super) fn wait_on_socket(&self, file: FileId, events: Events, flags: u32) -> Stop {
         let option = if events == Events::IN { abi::SO_RCVTIMEO } else { abi::SO_SNDTIMEO };
@@ -238,12 +280,16 @@ impl Call<'_> {
 pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
     let socket = kernel.socket(file);
     let has_room = match &socket.link {
-        Link::Listening(waiting) if waiting.is_empty() && !socket.shut_read => {
+        Link::Listening(_) if kernel.acceptable(socket).is_none() && !socket.shut_read => {
             return Events::empty();
         }
         Link::Listening(_) => return Events::READABLE,
-        &Link::Guest(other) => socket.shut_write || kernel.socket(other).room() > 0,
-        Link::Client(_) => socket.shut_write || socket.allowance != Some(0),
+        _ if socket.shut_write => true,
+        &Link::Guest(other) if socket.kind != Kind::Stream => {
+            kernel.socket(other).has_room_for(socket)
+        }
+        Link::Client(_) if socket.reader.is_prompt() => true,
+        Link::Guest(_) | Link::Client(_) => kernel.send_buffer(socket).is_writable(),
         _ => true,
     };
     let mut events = Events::empty();
@@ -254,7 +300,9 @@ pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
     if socket.is_at_end() {
         events |= Events::READABLE | Events::RDHUP;
     } else if !socket.inbox.is_empty() {
-        events |= Events::READABLE;
+        // Only TCP lets `SO_RCVLOWAT` decide this too.
+        let is_enough = !socket.is_tcp() || ends_read(kernel, file, socket.low_water_mark());
+        events.set(Events::READABLE, is_enough);
     }
     let unconnected = socket.needs_connection() && !socket.is_linked();
     events.set(Events::HUP, unconnected || (socket.is_at_end() && socket.shut_write));
@@ -262,10 +310,30 @@ pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
     events
 }
 
-pub(crate) fn edges(kernel: &Kernel, socket: &Socket) -> Edges {
-    let output = match socket.link {
-        Link::Guest(other) => kernel.socket(other).edges.output,
-        _ => 0,
+/// Whether a read that waits for `count` unread bytes of a stream can go on.
+pub(crate) fn ends_read(kernel: &Kernel, file: FileId, count: usize) -> bool {
+    let socket = kernel.socket(file);
+    // Nothing more can come if the writer is itself waiting for room.
+    let is_full = || match socket.link {
+        Link::Guest(other) => !kernel.send_buffer(kernel.socket(other)).is_writable(),
+        _ => false,
     };
-    Edges { output, ..socket.edges }
+    socket.inbox.unread() >= count
+        || socket.is_at_end()
+        || socket.error.is_some()
+        || !socket.is_linked()
+        || is_full()
+}
+
+pub(crate) fn edges(kernel: &Kernel, socket: &Socket) -> Edges {
+    match &socket.link {
+        &Link::Guest(other) => Edges { output: kernel.socket(other).edges.output, ..socket.edges },
+        // A deferred connection is news only once it can be accepted.
+        Link::Listening(waiting) => {
+            let is_deferred = |&&file: &&FileId| kernel.socket(file).is_deferred(kernel.now);
+            let deferred = waiting.iter().filter(is_deferred).count() as u32;
+            Edges { input: socket.edges.input.wrapping_sub(deferred), ..socket.edges }
+        }
+        _ => Edges { output: 0, ..socket.edges },
+    }
 }

@@ -1,6 +1,6 @@
 //! Processes and their threads.
 
-mod bpf;
+pub(crate) mod bpf;
 mod credentials;
 mod exec;
 mod exit;

@@ -132,13 +132,20 @@ impl Mutator {
         }
     }
 
-    /// There is always some room: no real connection refuses its very first byte.
+    /// A write falls short only once the send buffer is full, by one large reply or many small ones.
     pub(super) fn stall(&mut self, draft: &mut Draft, material: Material<'_>) {
         let (step, route) = (&material.source[0], material.route());
-        let (connection, room) = (route.connection(), self.random.size(MOST_STALL_ROOM) as u32);
-        draft.extend(&[Step::Stall { connection, room }, step.clone()]);
+        let mut others = (0..MOST_CLIENTS as Connection).filter(|&it| it != route.connection());
+        let other = others.find(|&other| is_open(other, material.prefix.iter()));
+        let other = other.filter(|_| self.random.chance(OTHER_STALL_CHANCE));
+        let connection = other.unwrap_or(route.connection());
+        draft.push(&Step::Stall { connection, room: self.random.size(MOST_STALL_READ) as u32 - 1 });
+        if step.message().is_some() && self.random.chance(FILL_CHANCE) {
+            draft.push(&Step::Fill);
+        }
+        draft.push(step);
         match self.random.below(4) {
-            0 => (0..self.random.size(MAX_STEPS / 2)).for_each(|_| draft.push(step)),
+            0 => (0..self.random.size(STEP_SPAN)).for_each(|_| draft.push(step)),
             1 => self.borrow(draft, route, material, 0),
             _ => {}
         }
@@ -146,7 +153,10 @@ impl Mutator {
         draft.push(&match (self.hangs_up(35), self.random.below(4)) {
             (true, 0) => Step::Shutdown { connection },
             (true, _) => Step::Close { connection },
-            (false, 0) => Step::Stall { connection, room: room + 1 },
+            // Enough, as often as not, for the socket to be writable and fall short again.
+            (false, 0) => {
+                Step::Stall { connection, room: 1 + self.random.below(MOST_STALL_READ) as u32 }
+            }
             (false, _) => Step::Resume { connection },
         });
     }

@@ -29,7 +29,9 @@ fn dependence_of(step: &Step) -> Option<&'static str> {
     match step {
         Step::Order(_) => Some("thread order"),
         Step::Together => Some("steps that arrive together"),
-        Step::Stall { .. } | Step::Resume { .. } => Some("a client that stops reading"),
+        Step::Stall { .. } | Step::Resume { .. } | Step::Fill => {
+            Some("a client that stops reading")
+        }
         Step::Fail(_) => Some("a failing call"),
         _ => None,
     }
