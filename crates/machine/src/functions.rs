@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use object::elf::{self, ProgramHeader64};
-use object::{LittleEndian as Le, Object, ObjectSection};
+use object::{LittleEndian as Le, Object, ObjectSection, RelocationFlags};
 
 use crate::HostFile;
 
@@ -11,6 +11,10 @@ use crate::HostFile;
 const TABLE_FORM: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 /// What Go's table of functions starts with, since Go 1.18 and since 1.20.
 const GO_FORMS: [[u8; 4]; 2] = [[0xf0, 0xff, 0xff, 0xff], [0xf1, 0xff, 0xff, 0xff]];
+/// Where the start of the text is in that table.
+const GO_TABLE_TEXT: usize = 24;
+/// Where the start of the text is in `runtime.moduledata`: after a pointer, six slices and three words.
+const GO_MODULE_TEXT: usize = 8 * (1 + 6 * 3 + 3);
 
 /// As much as the file has of that.
 pub(crate) fn read(file: &HostFile, offset: u64, length: u64) -> Vec<u8> {
@@ -52,15 +56,33 @@ pub(crate) fn unwindable(
 
 /// The addresses of the functions of a Go program, which has a table of its own.
 pub(crate) fn of_go(file: &[u8]) -> Option<Vec<Range<u64>>> {
-    let table = object::File::parse(file).ok()?.section_by_name(".gopclntab")?.data().ok()?;
+    let file = object::File::parse(file).ok()?;
+    let table = file.section_by_name(".gopclntab")?.data().ok()?;
     let field =
         |index: usize| Some(u64::from_le_bytes(*table.get(8 + 8 * index..)?.first_chunk()?));
-    let (count, text, rows) = (field(0)?, field(2)?, field(7)?);
-    if text == 0 || !GO_FORMS.contains(table.first_chunk()?) {
+    if !GO_FORMS.contains(table.first_chunk()?) {
         return None;
     }
+    let (count, rows) = (field(0)?, field(7)?);
+    // Since Go 1.26 the table has 0 there, and the module's description has a section of its own.
+    let text = pointer(&file, ".gopclntab", GO_TABLE_TEXT)
+        .or_else(|| pointer(&file, ".go.module", GO_MODULE_TEXT))?;
     // One more row marks the end of the last function.
     let rows = table.get(rows as usize..)?.as_chunks::<8>().0.get(..=count as usize)?;
     let start = |row: &[u8; 8]| text.wrapping_add(u64::from_le_bytes(*row) & u64::from(u32::MAX));
     Some(rows.windows(2).map(|pair| start(&pair[0])..start(&pair[1])).collect())
+}
+
+/// The address that is stored at `offset` in a section, or that the loader will store there.
+fn pointer(file: &object::File, section: &str, offset: usize) -> Option<u64> {
+    let section = file.section_by_name(section)?;
+    let stored = u64::from_le_bytes(*section.data().ok()?.get(offset..)?.first_chunk()?);
+    let relocated = || {
+        let place = section.address().wrapping_add(offset as u64);
+        let (_, relocation) = file.dynamic_relocations()?.find(|(it, _)| *it == place)?;
+        let is_relative =
+            relocation.flags() == RelocationFlags::Elf { r_type: elf::R_X86_64_RELATIVE };
+        is_relative.then(|| relocation.addend() as u64)
+    };
+    (stored != 0).then_some(stored).or_else(relocated)
 }

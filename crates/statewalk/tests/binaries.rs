@@ -151,3 +151,32 @@ fn a_hang_is_one_finding_wherever_it_is_stopped() {
     let [(found, _)] = &bench.findings("out")[..] else { panic!("more than one finding") };
     assert_eq!(found, "hang in unknown");
 }
+
+/// Like a Go program, this has no unwind tables, but one function in a table of Go's form.
+#[test]
+fn functions_come_from_the_table_of_a_go_program() {
+    let server = |text_in_table: &str| {
+        format!(
+            r#"{LADDER} __asm__("end_of_climb:");
+            int main(void) {{ serve(climb); }}
+            __asm__(".section .gopclntab, \"aw\"; table: .long 0xfffffff1, 0x08010000;"
+                    ".quad 1, 0, {text_in_table}, 0, 0, 0, 0, rows - table;"
+                    "rows: .long 0, 0, end_of_climb - climb, 0;"
+                    ".section .go.module, \"aw\"; .quad table; .fill 21, 8, 0; .quad climb; .text");"#
+        )
+    };
+    let flags = "-fno-asynchronous-unwind-tables -fno-toplevel-reorder -o server";
+    // Go 1.26 leaves the start of the text out of the table.
+    for (text_in_table, kind) in [("climb", "-no-pie"), ("0", "-no-pie"), ("0", "-pie")] {
+        let bench = Bench::new();
+        build(&bench, &server(text_in_table), &format!("{flags} {kind}"));
+        if kind == "-pie" {
+            // lld leaves a pointer's value to its relocation.
+            bench.write("zeros", &"\0".repeat(23 * 8));
+            let mut objcopy = Command::new("objcopy");
+            objcopy.args(["--update-section", ".go.module=zeros", "server"]);
+            assert!(objcopy.current_dir(bench.path("")).status().unwrap().success());
+        }
+        climbs(&bench, "-- ./server");
+    }
+}
