@@ -1,8 +1,9 @@
 //! Writes the text that is compiled in a source's place.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::Write;
 
+use super::prelude::{self, Dialect};
 use super::types::{BOOL, INTEGERS};
 use crate::states::record::SECTION;
 
@@ -18,9 +19,8 @@ pub(super) struct Wrap {
     pub bits: Option<usize>,
 }
 
-const PRELUDE: &str = include_str!("prelude.h");
-
-pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, is_cxx: bool) -> Vec<u8> {
+pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -> Vec<u8> {
+    let is_cxx = dialect != Dialect::C;
     let mut insertions = Vec::new();
     for (&(start, end), wrap) in wraps {
         insertions.extend([(start, opening(wrap, is_cxx)), (end, "))".into())]);
@@ -42,12 +42,8 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, is_cxx: bool) -> Ve
         if number == 0 {
             out.extend([line, b"\n"].concat());
             silence(line, &mut out);
-            out.extend(PRELUDE.as_bytes());
-            let used: BTreeSet<_> = wraps.values().filter_map(|wrap| wrap.integer).collect();
-            for index in used.into_iter().filter(|_| !is_cxx) {
-                let _ =
-                    writeln!(out, "__STATEWALK_LOGGER({}, __statewalk_{index})", INTEGERS[index].1);
-            }
+            let used = wraps.values().filter_map(|wrap| wrap.integer).collect();
+            out.extend(prelude::text(dialect, &used).as_bytes());
         }
         if raw_string.is_open_before(line) {
             out.extend(line);

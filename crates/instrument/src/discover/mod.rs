@@ -7,6 +7,7 @@ mod edit;
 mod macros;
 mod names;
 pub(crate) mod pragmas;
+mod prelude;
 mod survey;
 mod tree;
 mod types;
@@ -17,8 +18,9 @@ use std::process::ExitCode;
 use std::{fs, thread};
 
 use clang::diagnostic::Severity;
-use clang::{Clang, Index};
+use clang::{Clang, Index, Unsaved};
 
+use prelude::Dialect;
 use survey::Survey;
 use tree::Function;
 
@@ -65,7 +67,8 @@ fn rewrite(
         unit.map(|unit| &*Box::leak(Box::new(unit))).map_err(|error| error.to_string())
     };
 
-    let preprocessed = parse(copy, &for_preprocessed(options, is_cxx))?;
+    let plain_options = for_preprocessed(options, is_cxx);
+    let preprocessed = parse(copy, &plain_options)?;
     let diagnostics = preprocessed.get_diagnostics();
     if let Some(error) = diagnostics.iter().find(|it| it.get_severity() >= Severity::Error) {
         let (file, line, _) = error.get_location().get_presumed_location();
@@ -88,9 +91,19 @@ fn rewrite(
     if survey.record.is_empty() {
         return Ok(UNCHANGED);
     }
-    let rewritten = edit::apply(&text, &survey.wraps, &survey.record.encode(), is_cxx);
+    let dialect = if is_cxx { cxx_dialect(index, copy, &plain_options)? } else { Dialect::C };
+    let rewritten = edit::apply(&text, &survey.wraps, &survey.record.encode(), dialect);
     fs::write(copy, rewritten).map_err(|error| error.to_string())?;
     Ok(if original.get_diagnostics().is_empty() { QUIET } else { "warnings" })
+}
+
+/// Asks libclang which C++ the `options` choose. It reads a text of ours in place of `path`.
+fn cxx_dialect(index: &Index, path: &str, options: &[String]) -> Result<Dialect, String> {
+    let question = [Unsaved::new(path, "#if __cplusplus >= 201103L\nint yes;\n#endif\n")];
+    let unit = index.parser(path).arguments(options).unsaved(&question).parse();
+    let answers = unit.as_ref().map_err(ToString::to_string)?.get_entity().get_children();
+    let is_modern = answers.iter().any(|it| it.get_name().is_some_and(|name| name == "yes"));
+    Ok(if is_modern { Dialect::Cxx11 } else { Dialect::Cxx98 })
 }
 
 /// libclang takes no preprocessed input as such, so nothing may be defined or included again.
