@@ -9,7 +9,7 @@ use std::{env, fs, iter};
 
 use crate::compiler::{self, Compiler, WRAPPER};
 use crate::sanitizer::{self, Sanitizer, Sanitizers};
-use crate::{Error, cache, rewrite, rust, shim};
+use crate::{Error, cache, compiler_cache, rewrite, rust, shim};
 
 const CXX_WRAPPER: &str = "statewalk-c++";
 const GCC_PREFIX: &str = "gcc-";
@@ -53,6 +53,7 @@ pub fn build(
     build.args(args).env("PATH", path).env(compiler.variable(), compiler.path());
     build.env("CC", wrapper(WRAPPER)).env("CXX", wrapper(CXX_WRAPPER));
     rust::prepare(&mut build, &folder);
+    compiler_cache::prepare(&mut build, &folder);
     if let Some(chosen) = chosen {
         build.env(sanitizer::VARIABLE, chosen.to_string());
     }
@@ -78,7 +79,7 @@ fn link_folder(sanitizers: Sanitizers, is_gcc: bool) -> Result<PathBuf, Error> {
     let installation = cache::folder()?.join(format!("bin-{}", cache::key(&wrapper)));
     let folder = installation.join(format!("{}{sanitizers}", if is_gcc { GCC_PREFIX } else { "" }));
     fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-    for name in [WRAPPER, CXX_WRAPPER, rust::WRAPPER].iter().chain(&ALIASES) {
+    for name in [CXX_WRAPPER, rust::WRAPPER].iter().chain(&ALIASES) {
         let link = folder.join(name);
         match symlink(&wrapper, &link) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
@@ -86,6 +87,14 @@ fn link_folder(sanitizers: Sanitizers, is_gcc: bool) -> Result<PathBuf, Error> {
             }
             _ => {}
         }
+    }
+    // sccache takes links that have their target's name for one compiler, and runs only the first.
+    let script = folder.join(WRAPPER);
+    let link = folder.join(ALIASES[0]);
+    let link = link.as_os_str().as_encoded_bytes().split(|&byte| byte == b'\'').collect::<Vec<_>>();
+    let text = [&b"#!/bin/sh\nexec '"[..], &link.join(&br"'\''"[..]), b"' \"$@\"\n"].concat();
+    if script.is_symlink() || fs::read(&script).ok().as_ref() != Some(&text) {
+        cache::write(&script, text, 0o755)?;
     }
     Ok(folder)
 }

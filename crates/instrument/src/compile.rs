@@ -4,13 +4,17 @@ use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, ExitStatus};
 
 use crate::compiler::{Compiler, Language};
+use crate::compiler_cache::Caller;
+use crate::driver::Driver;
 use crate::invocation::{Invocation, Product};
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::{Error, build, discover, flags, harness, response, rewrite, rust, shim};
+use crate::{
+    Error, build, conflicts, discover, flags, harness, link, response, rewrite, rust, shim,
+};
 
 /// Runs the compiler with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
 pub fn compile(language: Language, args: &[OsString]) -> Result<ExitStatus, Error> {
@@ -67,22 +71,38 @@ fn run(
     let compiler = Compiler::find(wants_gcc)?;
     let expanded = response::expand(args)?;
     let invocation = Invocation::parse(&expanded);
-    let product = invocation.product();
-    let links = matches!(product, Product::Executable | Product::SharedLibrary);
-    let driver = Driver { compiler: &compiler, language, use_response_file: expanded != args };
-
-    if product == Product::Other {
+    let driver = Driver::new(&compiler, language, expanded != args);
+    if invocation.product() == Product::Other {
         return driver.run(&expanded, Command::status);
     }
     // A sanitizer's runtime defines functions such as `crypt` and links libm, so a probe that had
     // it would find what is not there. A procedural macro that had it would not load.
-    if invocation.is_probe(&env::current_dir().unwrap_or_default())
-        || env::var_os(rust::PLAIN_VARIABLE).is_some()
-    {
+    let is_plain = invocation.is_probe(&env::current_dir().unwrap_or_default())
+        || env::var_os(rust::PLAIN_VARIABLE).is_some();
+    let cache = Caller::find(&invocation)?;
+    let invocation = Invocation::parse(&invocation.with(cache.iter().flat_map(Caller::options)));
+    let status = make(&driver, &invocation, sanitizers, is_plain)?;
+    if let Some(cache) = cache.filter(|_| status.success() && invocation.has(&["-E"])) {
+        cache.stamp(&invocation, &compiler, (sanitizers, is_plain))?;
+    }
+    Ok(status)
+}
+
+/// Makes the product of `invocation`, instrumented unless it `is_plain` and can be linked so.
+fn make(
+    driver: &Driver,
+    invocation: &Invocation,
+    sanitizers: Sanitizers,
+    is_plain: bool,
+) -> Result<ExitStatus, Error> {
+    let (compiler, product) = (driver.compiler, invocation.product());
+    let links = matches!(product, Product::Executable | Product::SharedLibrary);
+    if is_plain {
+        let args = invocation.with([]);
         if !links {
-            return driver.run(&expanded, Command::status);
+            return driver.run(&args, Command::status);
         }
-        if let Some(status) = driver.link_plain(&expanded)? {
+        if let Some(status) = driver.link_plain(&args)? {
             return Ok(status);
         }
     }
@@ -91,11 +111,11 @@ fn run(
         let note = "linking dynamically, as sanitizers need; `--sanitizer none` keeps -static";
         let _ = writeln!(io::stderr(), "statewalk-cc: note: {note}");
     }
-    let shim = links.then(|| shim::object(&compiler)).transpose()?;
+    let shim = links.then(|| shim::object(compiler)).transpose()?;
     let include = shim::include_folder()?;
-    let mut own = expanded.clone();
+    let mut own = conflicts::remove(invocation, sanitizers, compiler.is_gcc);
     if harness::remove_libfuzzer(&mut own) && product == Product::Executable {
-        own.splice(..0, ["-Xlinker".into(), harness::object(&compiler)?.into()]);
+        own.splice(..0, ["-Xlinker".into(), harness::object(compiler)?.into()]);
     }
     let args = flags::instrumented(
         &Invocation::parse(&own),
@@ -104,52 +124,12 @@ fn run(
         &include,
         shim.as_deref(),
     );
-    let status = rewrite::compile(&driver, &args)?;
-    if links && !status.success() {
+    if !links {
+        return Ok(rewrite::compile(driver, &args)?.status);
+    }
+    let status = link::link(driver, &args)?;
+    if !status.success() {
         compiler.check_runtime(sanitizers)?;
     }
     Ok(status)
-}
-
-/// Starts the real compiler.
-pub(crate) struct Driver<'a> {
-    pub compiler: &'a Compiler,
-    pub language: Language,
-    use_response_file: bool,
-}
-
-impl Driver<'_> {
-    pub fn run<T>(
-        &self,
-        args: &[OsString],
-        start: impl FnOnce(&mut Command) -> io::Result<T>,
-    ) -> Result<T, Error> {
-        let mut command = self.compiler.command(self.language);
-        let file = self.use_response_file.then(|| response::write(args)).transpose()?;
-        match &file {
-            Some(file) => command.arg(at(file.path())),
-            None => command.args(args),
-        };
-        start(&mut command).map_err(Error::io("run", self.compiler.driver(self.language)))
-    }
-
-    /// Links without instrumentation, or gives `None` if a library that has it is in the way.
-    fn link_plain(&self, args: &[OsString]) -> Result<Option<ExitStatus>, Error> {
-        let output = self.run(args, |command| {
-            command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output()
-        })?;
-        let errors = String::from_utf8_lossy(&output.stderr);
-        let runtimes = ["__sanitizer_cov_", "__asan_", "__msan_", "__ubsan_", "__statewalk_"];
-        if !output.status.success() && runtimes.iter().any(|prefix| errors.contains(prefix)) {
-            return Ok(None);
-        }
-        let _ = io::stderr().write_all(&output.stderr);
-        Ok(Some(output.status))
-    }
-}
-
-fn at(path: &Path) -> OsString {
-    let mut argument = OsString::from("@");
-    argument.push(path);
-    argument
 }

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use rustix::fs::{Access, access};
 
@@ -89,6 +90,11 @@ impl Compiler {
         &self.path
     }
 
+    /// Tells this compiler from an earlier one in the same place.
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.path.metadata().and_then(|file| file.modified()).ok()
+    }
+
     /// The variable that names it.
     pub fn variable(&self) -> &'static str {
         if self.is_gcc { GCC_VARIABLE } else { VARIABLE }
@@ -140,19 +146,40 @@ impl Compiler {
         })
     }
 
+    /// Where the library with this file name is, if the compiler's own folders have it.
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        let output = self.command(Language::C).arg(format!("-print-file-name={name}")).output();
+        let path = PathBuf::from(String::from_utf8(output.ok()?.stdout).ok()?.trim_end());
+        (path.is_absolute() && path.is_file()).then_some(path)
+    }
+
+    /// The commands that would make an executable with `flags`, as `-###` prints them.
+    fn plan(&self, flags: &[impl AsRef<OsStr>]) -> Result<String, Error> {
+        let plan = (self.command(Language::C).args(flags).args(["-###", "-x", "c", "/dev/null"]))
+            .output()
+            .map_err(Error::io("run", &self.path))?;
+        Ok(String::from_utf8_lossy(&plan.stderr).into_owned())
+    }
+
+    /// The sanitizers' runtimes that an executable gets with `flags`.
+    pub fn runtimes(&self, flags: &[impl AsRef<OsStr>]) -> Result<Vec<PathBuf>, Error> {
+        let plan = self.plan(flags)?;
+        if !self.is_gcc {
+            return Ok(clang_runtimes(&plan).map(PathBuf::from).collect());
+        }
+        let libraries = plan.split_whitespace().filter_map(|word| word.strip_prefix("-l"));
+        let runtimes = libraries.filter(|name| name.ends_with("san"));
+        Ok(runtimes.filter_map(|name| self.file(&format!("lib{name}.so"))).collect())
+    }
+
     /// Fails if a runtime library that a link would need is not installed.
     pub fn check_runtime(&self, sanitizers: Sanitizers) -> Result<(), Error> {
         if self.is_gcc {
             // Its runtimes come with it.
             return if sanitizers.base == Sanitizer::Memory { Err(Error::NoMsan) } else { Ok(()) };
         }
-        let plan = (self.command(Language::C).args(sanitizers.flags(false)))
-            .args(["-###", "-x", "c", "/dev/null"])
-            .output()
-            .map_err(Error::io("run", &self.path))?;
-        let plan = String::from_utf8_lossy(&plan.stderr);
-        let mut runtimes =
-            plan.split('"').filter(|word| word.contains("libclang_rt.") && word.ends_with(".a"));
+        let plan = self.plan(&sanitizers.flags(false))?;
+        let mut runtimes = clang_runtimes(&plan);
         let Some(file) = runtimes.find(|file| !Path::new(file).exists()) else { return Ok(()) };
         let major = plan.split_once("clang version ").and_then(|(_, rest)| rest.split_once('.'));
         let package = match major {
@@ -161,6 +188,10 @@ impl Compiler {
         };
         Err(Error::NoRuntime { file: file.into(), package })
     }
+}
+
+fn clang_runtimes(plan: &str) -> impl Iterator<Item = &str> {
+    plan.split('"').filter(|word| word.contains("libclang_rt.") && word.ends_with(".a"))
 }
 
 pub(crate) fn is_program(path: &Path) -> bool {

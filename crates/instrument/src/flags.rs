@@ -88,16 +88,18 @@ pub(crate) fn instrumented(
     let end = invocation.arguments.iter().position(|argument| argument.word == "--");
     let (options, inputs) =
         invocation.arguments.split_at(end.unwrap_or(invocation.arguments.len()));
-    keep(options, sanitized, &mut args);
+    let has_runtime = sanitized && product == Product::Executable;
+    keep(options, sanitized, has_runtime, &mut args);
     args.extend(added);
-    keep(inputs, sanitized, &mut args);
+    keep(inputs, sanitized, has_runtime, &mut args);
     args
 }
 
 /// Copies arguments, except those that would strip symbols or defeat a sanitizer.
-fn keep(arguments: &[Argument], sanitized: bool, args: &mut Vec<OsString>) {
+fn keep(arguments: &[Argument], sanitized: bool, has_runtime: bool, args: &mut Vec<OsString>) {
     // `-z` and its keyword may be in different arguments.
     let mut after_z = false;
+    let mut skips_value = false;
     for argument in arguments {
         let linker_words = argument.linker_words();
         if linker_words.is_empty() {
@@ -107,6 +109,13 @@ fn keep(arguments: &[Argument], sanitized: bool, args: &mut Vec<OsString>) {
             }
         }
         for word in linker_words {
+            if std::mem::take(&mut skips_value) {
+                continue;
+            }
+            if let Some(rest) = hiding_option(word).filter(|_| has_runtime) {
+                skips_value = rest.is_empty();
+                continue;
+            }
             let keyword = std::mem::replace(&mut after_z, word == b"-z");
             let dropped = match word {
                 b"-z" | b"-s" | b"-S" | b"--strip-all" | b"--strip-debug" => true,
@@ -126,6 +135,13 @@ fn keep(arguments: &[Argument], sanitized: bool, args: &mut Vec<OsString>) {
     }
 }
 
+/// What follows the option in `word`, if that can hide the runtime's `malloc` from libc. A program
+/// would then free blocks that the runtime does not know.
+fn hiding_option(word: &[u8]) -> Option<&[u8]> {
+    let name = word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?;
+    name.strip_prefix(b"exclude-libs").or(name.strip_prefix(b"version-script"))
+}
+
 /// Whether this is a spelling of `-D_FORTIFY_SOURCE` that a later `-U` does not undo.
 fn fortifies(argument: &Argument) -> bool {
     let word = argument.word.to_string_lossy();
@@ -142,7 +158,7 @@ mod tests {
 
     fn kept(line: &str, sanitized: bool) -> String {
         let mut args = Vec::new();
-        keep(&parse(line).arguments, sanitized, &mut args);
+        keep(&parse(line).arguments, sanitized, sanitized, &mut args);
         args.join(" ".as_ref()).to_string_lossy().replace("-Xlinker ", "")
     }
 
@@ -154,6 +170,7 @@ mod tests {
             kept("-static -s -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -o -s", true),
             "-o -s"
         );
+        assert_eq!(kept("-Wl,--exclude-libs -Wl,ALL,--version-script=a.map,-E", true), "-E");
         assert_eq!(kept("-static -Wl,-z,defs", false), "-static -z defs");
     }
 

@@ -1,6 +1,8 @@
 //! Reads a compiler's command line, as far as the wrapper needs to.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 /// Options whose value is the next argument, which must not be taken for an input.
@@ -14,8 +16,13 @@ const TAKE_A_VALUE: &[&str] = &[
     "--serialize-diagnostics",
 ];
 
+/// What autoconf and nginx call the programs with which they try out the compiler.
+const PROBE_NAMES: [&str; 2] = ["conftest", "autotest"];
 /// Folders in which CMake and meson try out the compiler.
 const PROBE_FOLDERS: [&str; 3] = ["CMakeTmp", "CMakeScratch", "meson-private"];
+
+/// The names of standard input.
+const STANDARD_INPUT: [&str; 2] = ["-", "/dev/stdin"];
 
 /// One argument, with its value if that is a separate one.
 #[derive(Debug)]
@@ -84,6 +91,30 @@ impl Invocation {
         self.arguments.iter().any(|argument| argument.starts_with(prefix))
     }
 
+    /// The arguments as they were given, and then `options`, but before any `--`.
+    pub fn with(&self, options: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+        let end = self.arguments.iter().position(|argument| argument.word == "--");
+        let (before, after) = self.arguments.split_at(end.unwrap_or(self.arguments.len()));
+        let before = before.iter().flat_map(Argument::words);
+        before.chain(options).chain(after.iter().flat_map(Argument::words)).collect()
+    }
+
+    /// What `-o` names.
+    pub fn output(&self) -> Option<&Path> {
+        self.arguments.iter().rev().find_map(Argument::output)
+    }
+
+    pub fn reads_standard_input(&self) -> bool {
+        self.has(&STANDARD_INPUT)
+    }
+
+    /// Whether an input other than standard input can be read only once.
+    pub fn reads_a_pipe(&self) -> bool {
+        let inputs = self.arguments.iter().filter(|argument| argument.input.is_some());
+        let named = inputs.filter(|input| STANDARD_INPUT.iter().all(|name| input.word != *name));
+        named.flat_map(|input| Path::new(&input.word).metadata()).any(|it| it.file_type().is_fifo())
+    }
+
     fn has_input(&self, kinds: &[Input]) -> bool {
         self.arguments.iter().filter_map(|argument| argument.input).any(|it| kinds.contains(&it))
     }
@@ -124,7 +155,7 @@ impl Invocation {
                 let path = Path::new(&argument.word);
                 let stem = path.file_stem().unwrap_or_default();
                 for_probes(path)
-                    || stem == "conftest"
+                    || PROBE_NAMES.iter().any(|name| stem == *name)
                     || (path == "/dev/null" && !self.has(&["-E"]))
             })
     }
@@ -138,6 +169,17 @@ impl Argument {
 
     pub fn starts_with(&self, prefix: &str) -> bool {
         self.word.as_encoded_bytes().starts_with(prefix.as_bytes())
+    }
+
+    /// The file that this names as the output.
+    pub fn output(&self) -> Option<&Path> {
+        match self.word.as_bytes() {
+            b"-o" | b"--output" => self.value.as_ref().map(Path::new),
+            word => {
+                let joined = word.strip_prefix(b"--output=").or(word.strip_prefix(b"-o"));
+                joined.map(|path| Path::new(OsStr::from_bytes(path)))
+            }
+        }
     }
 
     /// What this passes straight to the linker.

@@ -6,14 +6,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
-use crate::compile::Driver;
 use crate::compiler::{Language, Library};
 use crate::discover::pragmas;
+use crate::driver::Driver;
 use crate::invocation::{Argument, Input, Invocation};
 use crate::{Error, build, discover};
 
@@ -39,32 +38,33 @@ pub(crate) fn is_wanted() -> bool {
     !env::var_os(VARIABLE).is_some_and(|value| value == "off" || value == "0")
 }
 
-/// Runs the compiler with `args`, with assignments logged in each source that allows it.
-pub(crate) fn compile(driver: &Driver, args: &[OsString]) -> Result<ExitStatus, Error> {
+/// Runs the compiler with `args`, with assignments logged in each source that allows it. The output
+/// is as from [`Driver::finish`].
+pub(crate) fn compile(driver: &Driver, args: &[OsString]) -> Result<Output, Error> {
     let invocation = Invocation::parse(args);
     let sources = sources(&invocation, driver.language);
     if sources.is_empty() || driver.compiler.is_gcc {
-        return driver.run(args, Command::status);
+        return driver.finish(args);
     }
     let mut problems = Vec::new();
     let attempt =
         Rewriter::new(driver, &invocation).and_then(|it| it.compile(&sources, &mut problems));
-    let status = match attempt {
-        Ok(Some(status)) => status,
-        Ok(None) => driver.run(args, Command::status)?,
+    let mut output = match attempt {
+        Ok(Some(output)) => output,
+        Ok(None) => driver.finish(args)?,
         Err(problem) => {
             problems = sources.iter().map(|source| (source.path, problem.clone())).collect();
-            driver.run(args, Command::status)?
+            driver.finish(args)?
         }
     };
-    if status.success() {
+    if output.status.success() {
         for (path, problem) in problems {
             let problem = problem.replace(char::is_control, " ");
             let warning = format!("the state variables in {path:?} are not tracked: {problem}");
-            let _ = writeln!(io::stderr(), "statewalk-cc: warning: {warning}");
+            let _ = writeln!(output.stderr, "statewalk-cc: warning: {warning}");
         }
     }
-    Ok(status)
+    Ok(driver.deliver(output))
 }
 
 /// A C or C++ file that is still to be preprocessed.
@@ -132,7 +132,7 @@ impl<'a> Rewriter<'a> {
         &self,
         sources: &[Source<'s>],
         problems: &mut Vec<(&'s Path, String)>,
-    ) -> Result<Option<ExitStatus>, String> {
+    ) -> Result<Option<Output>, String> {
         let mut copies = Vec::new();
         let mut diagnostics = Vec::new();
         for source in sources {
@@ -168,10 +168,9 @@ impl<'a> Rewriter<'a> {
                 args.extend(argument.words());
             }
         }
-        let output = self.clang(&args, "the rewritten text does not compile")?;
-        let _ = io::stdout().write_all(&output.stdout);
-        let _ = io::stderr().write_all(&[diagnostics, output.stderr].concat());
-        Ok(Some(output.status))
+        let mut output = self.clang(&args, "the rewritten text does not compile")?;
+        output.stderr.splice(..0, diagnostics);
+        Ok(Some(output))
     }
 
     /// Makes the copy, unless the source has nothing to record.
@@ -224,7 +223,7 @@ impl<'a> Rewriter<'a> {
     fn options(&self, wanted: impl Fn(&Argument) -> bool) -> Vec<OsString> {
         let options = self.invocation.arguments.iter().filter(|argument| {
             argument.input.is_none()
-                && output_of(argument).is_none()
+                && argument.output().is_none()
                 && argument.linker_words().is_empty()
                 && !argument.starts_with("-x")
                 && !NOT_FOR_PARSING.iter().any(|it| argument.word == *it)
@@ -237,7 +236,7 @@ impl<'a> Rewriter<'a> {
         let has = |prefixes: &[&str]| prefixes.iter().any(|it| self.invocation.has_prefix(it));
         let mut options = self.options(is_about_dependencies);
         if has(&["-MD", "-MMD", "-Wp,-MD", "-Wp,-MMD"]) {
-            let output = self.invocation.arguments.iter().rev().find_map(output_of);
+            let output = self.invocation.output();
             let object = Path::new(source.path.file_name().unwrap_or_default()).with_extension("o");
             let target = output.unwrap_or(&object);
             if !has(&["-MF", "-Wp,-MD,", "-Wp,-MMD,"]) {
@@ -280,14 +279,4 @@ fn exempts_files(argument: &Argument) -> bool {
     let list =
         options.iter().find_map(|option| fs::read_to_string(word.strip_prefix(option)?).ok());
     list.is_some_and(|list| list.lines().any(|line| line.starts_with("src:")))
-}
-
-fn output_of(argument: &Argument) -> Option<&Path> {
-    match argument.word.as_bytes() {
-        b"-o" | b"--output" => argument.value.as_ref().map(Path::new),
-        word => {
-            let joined = word.strip_prefix(b"--output=").or(word.strip_prefix(b"-o"));
-            joined.map(|path| Path::new(OsStr::from_bytes(path)))
-        }
-    }
 }

@@ -53,7 +53,7 @@ impl FromStr for Sanitizer {
 }
 
 /// What a list of sanitizers comes to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sanitizers {
     /// `Address`, `Memory` or `None`.
     pub base: Sanitizer,

@@ -306,6 +306,13 @@ static void log_search(uint32_t site, const void *haystack, size_t haystack_limi
  * checks the operands before the shim reads them. With the log off the call is a jump and leaves no
  * frame; with it on, the frame is named like a sanitizer's own. The wrappers are weak because a
  * project's tests may wrap the same functions. */
+#ifdef __clang__
+#define WRAPPER HIDDEN __attribute__((weak))
+#else
+/* gcc's ASan gives libc's functions no versions. ld then also wraps the calls of a shared library
+ * that it links against, and refuses to if the wrapper is hidden. */
+#define WRAPPER __attribute__((visibility("protected"), weak))
+#endif
 #define LIST(...) __VA_ARGS__
 #define WRAP(type, name, parameters, arguments, log)                                               \
     type __real_##name(LIST parameters);                                                           \
@@ -314,7 +321,7 @@ static void log_search(uint32_t site, const void *haystack, size_t haystack_limi
         log;                                                                                       \
         return result;                                                                             \
     }                                                                                              \
-    HIDDEN __attribute__((weak)) type __wrap_##name(LIST parameters) {                             \
+    WRAPPER type __wrap_##name(LIST parameters) {                                                  \
         if (UNLIKELY(head->log_comparisons))                                                       \
             return __sanitizer_log_##name(LIST arguments, CALLER);                                 \
         return __real_##name(LIST arguments);                                                      \

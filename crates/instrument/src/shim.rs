@@ -38,10 +38,7 @@ pub(crate) fn include_folder() -> Result<PathBuf, Error> {
     let header = folder.join("statewalk.h");
     if !header.exists() {
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-        let scratch = tempfile::tempdir_in(&folder).map_err(Error::io("write to", &folder))?;
-        let draft = scratch.path().join("statewalk.h");
-        fs::write(&draft, HEADER).map_err(Error::io("write", &draft))?;
-        fs::rename(draft, &header).map_err(Error::io("write", &header))?;
+        cache::write(&header, HEADER, 0o644)?;
     }
     Ok(folder)
 }
@@ -54,8 +51,7 @@ pub(crate) fn object(compiler: &Compiler) -> Result<PathBuf, Error> {
 /// The path of an object file of our own, which is compiled unless the cache has it.
 pub(crate) fn compile(compiler: &Compiler, name: &str, source: &str) -> Result<PathBuf, Error> {
     let folder = cache::folder()?;
-    let version = fs::metadata(compiler.path()).and_then(|file| file.modified()).ok();
-    let key = cache::key((source, HEADER, FLAGS, compiler.path(), version));
+    let key = cache::key((source, HEADER, FLAGS, compiler.path(), compiler.modified()));
     let object = folder.join(format!("{name}-{key}.o"));
     if fs::metadata(&object).is_ok_and(|file| file.len() > 0) {
         return Ok(object);
