@@ -38,7 +38,7 @@ fn logs() -> Vec<(String, String, String)> {
             }
         }
     }
-    assert_eq!(all.len(), 38);
+    assert_eq!(all.len(), 51);
     all
 }
 

@@ -1,5 +1,8 @@
 //! Triage of the logs that real sanitizers write for the errors in `bugs.c`.
 
+#[path = "../../statewalk/tests/support/clang.rs"]
+mod clang;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
@@ -84,8 +87,8 @@ fn address_errors_from_clang_14() {
 }
 
 #[test]
-fn address_errors_from_clang_19() {
-    address_errors(Bugs::build("clang-19", &["-g", "-fsanitize=address"]));
+fn address_errors_from_the_newest_clang() {
+    address_errors(Bugs::build(clang::newest(), &["-g", "-fsanitize=address"]));
 }
 
 #[test]
@@ -95,17 +98,17 @@ fn address_errors_from_gcc() {
 
 #[test]
 fn undefined_behavior_and_uninitialized_memory() {
-    for compiler in ["clang-14", "clang-19", "gcc"] {
+    for compiler in ["clang-14", clang::newest(), "gcc"] {
         let mut bugs = Bugs::build(compiler, &["-g", "-w", "-fsanitize=undefined"]);
         bugs.expect("signed", "undefined-behavior", "main");
     }
-    let mut bugs = Bugs::build("clang-19", &["-g", "-fsanitize=memory"]);
+    let mut bugs = Bugs::build(clang::newest(), &["-g", "-fsanitize=memory"]);
     bugs.expect("unset", "use-of-uninitialized-value", "main");
 }
 
 #[test]
 fn without_debug_information_symbols_tell_the_target_from_the_runtime() {
-    let mut bugs = Bugs::build("clang-19", &["-fsanitize=address"]);
+    let mut bugs = Bugs::build(clang::newest(), &["-fsanitize=address"]);
     for bug in ["copy", "format", "twice", "assert"] {
         assert_eq!(bugs.cause(bug).function, "main", "{bug}");
     }
@@ -114,7 +117,7 @@ fn without_debug_information_symbols_tell_the_target_from_the_runtime() {
 
 #[test]
 fn a_known_stack_is_recalled() {
-    let mut bugs = Bugs::build("clang-19", &["-g", "-fsanitize=address"]);
+    let mut bugs = Bugs::build(clang::newest(), &["-g", "-fsanitize=address"]);
     assert_eq!(bugs.triage.recall(&bugs.evidence("first")), None);
     let cause = bugs.cause("first");
     assert_eq!(bugs.triage.recall(&bugs.evidence("first")), Some(cause));
@@ -123,7 +126,7 @@ fn a_known_stack_is_recalled() {
 
 #[test]
 fn every_stack_in_a_report_is_symbolized() {
-    let mut bugs = Bugs::build("clang-19", &["-g", "-fsanitize=address"]);
+    let mut bugs = Bugs::build(clang::newest(), &["-g", "-fsanitize=address"]);
     let (evidence, cause) = (bugs.evidence("inlined"), bugs.cause("inlined"));
     let report = bugs.triage.report(&evidence, &cause);
     let report = report.replace(concat!(env!("CARGO_MANIFEST_DIR"), "/"), "");

@@ -131,7 +131,7 @@ fn lines_are_true_in_start_up_children_and_plugins() {
     for (clang, options, flags) in [
         ("clang-14", "", "-O1"),
         ("clang-14", "--sanitizer none", "-O0 -fno-pie -no-pie"),
-        ("clang-19", "--sanitizer address,undefined", "-O2"),
+        (support::clang::newest(), "--sanitizer address,undefined", "-O2"),
         ("clang-14", "--gcc --sanitizer none", "-O1"),
     ] {
         let bench = bench(clang);

@@ -100,8 +100,8 @@ puzzles! {
 }
 
 #[test]
-fn clang_19() {
+fn newest_clang() {
     for name in ["keyword", "second_thread", "signed_overflow"] {
-        solve(name, "clang-19");
+        solve(name, support::clang::newest());
     }
 }

@@ -94,8 +94,8 @@ fn with_clang_14() {
 }
 
 #[test]
-fn with_clang_19() {
-    assert!(check("busy", "clang-19", 1 << 30, 40).snapshot_count() > 100);
+fn with_the_newest_clang() {
+    assert!(check("busy", crate::support::clang::newest(), 1 << 30, 40).snapshot_count() > 100);
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn launch(bench: &Bench, ports: &[u16]) -> Launch {
 
 #[test]
 fn a_forked_copy_and_another_sanitized_program_alternate_with_rewinds() {
-    let benches = ["clang-14", "clang-19"].map(Bench::with_clang);
+    let benches = ["clang-14", crate::support::clang::newest()].map(Bench::with_clang);
     let launches = [launch(&benches[0], &PORTS[..2]), launch(&benches[1], &PORTS[2..])];
     let (machine, outside) = (&mut Machine::new().unwrap(), &mut Outside::default());
     let mut kernel = Kernel::default();

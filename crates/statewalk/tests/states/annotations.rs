@@ -34,7 +34,7 @@ fn the_header_does_nothing_with_a_plain_compiler() {
         "gcc -std=c89",
         "clang-14 -std=c11",
         "g++ -x c++ -std=c++98",
-        "clang++-19 -x c++ -std=c++20",
+        &format!("{} -x c++ -std=c++20", crate::support::clang::newest()),
     ] {
         let script = format!("{compiler} -Wall -Wextra -pedantic -Werror plain.c && ./a.out");
         let output = Command::new("sh").args(["-c", &script]).current_dir(bench.path("")).output();

@@ -1,6 +1,7 @@
 //! Builds small targets and runs the `statewalk` command on them, in a temporary folder.
 #![allow(dead_code, reason = "each test file uses its own share")]
 
+pub mod clang;
 pub mod native;
 
 use std::fs;
