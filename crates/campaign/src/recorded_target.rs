@@ -45,6 +45,8 @@ pub struct RecordedTarget {
     #[serde(default)]
     files: Vec<[OsText; 2]>,
     seed: u64,
+    #[serde(default = "unrecorded_clock")]
+    clock: u64,
     listen: Listen,
     limits: Limits,
     #[serde(default)]
@@ -60,6 +62,11 @@ pub struct RecordedTarget {
     #[serde(default)]
     peer: Option<Vec<OsText>>,
     environment: Vec<(OsText, Value)>,
+}
+
+/// A record without a date is of a target whose clock started on 15 January 2027, at 08:00 UTC.
+fn unrecorded_clock() -> u64 {
+    1_800_000_000
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,6 +186,7 @@ impl RecordedTarget {
             user_chosen: target.is_user_chosen,
             files: target.files.iter().map(paths).collect(),
             seed: target.seed,
+            clock: target.clock,
             listen: Listen { transport, port: target.listen.port },
             limits: Limits {
                 fuel: target.limits.fuel,
@@ -191,6 +199,11 @@ impl RecordedTarget {
             protocol: ProtocolName(target.responses),
             environment: target.environment.iter().map(variable).collect(),
         }
+    }
+
+    /// Its [`Target::clock`].
+    pub fn clock(&self) -> u64 {
+        self.clock
     }
 
     /// The file name of the program.
@@ -223,6 +236,7 @@ impl RecordedTarget {
         };
         target.files = self.files.iter().map(placement).collect();
         target.seed = self.seed;
+        target.clock = self.clock;
         target.listen.port = self.listen.port;
         target.listen.transport = self.listen.transport.map(|name| match name {
             TransportName::Tcp => Transport::Tcp,

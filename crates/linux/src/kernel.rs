@@ -19,6 +19,8 @@ pub(crate) const FIRST_ID: i32 = 1000;
 #[derive(Clone, Default)]
 pub struct Kernel {
     pub(crate) now: Instant,
+    /// What the wall clock showed at boot, in nanoseconds since 1970.
+    pub(crate) boot_time: u64,
     pub(crate) files: Table<File>,
     pub(crate) pipes: Table<events::Pipe>,
     pub(crate) processes: Table<Process>,
@@ -58,6 +60,7 @@ impl Kernel {
     pub fn rewind(&mut self, saved: &Self, machine: &mut Machine) {
         let Self {
             now,
+            boot_time,
             files,
             pipes,
             processes,
@@ -75,6 +78,7 @@ impl Kernel {
             shuffle,
             calls_to_failure,
         } = saved;
+        self.boot_time = *boot_time;
         self.files.clone_from(files);
         self.pipes.clone_from(pipes);
         self.processes.clone_from(processes);

@@ -62,6 +62,7 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> 
         user: target.user,
         group: target.group,
         seed: target.seed,
+        clock: target.clock,
         files: target.files.clone(),
     })
 }

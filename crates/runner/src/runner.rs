@@ -160,6 +160,11 @@ impl Runner {
         self.reset = reset;
     }
 
+    /// Gives later fresh starts another [`Target::clock`]. Snapshots keep the one that they have.
+    pub fn set_clock(&mut self, clock: u64) {
+        self.target.clock = clock;
+    }
+
     /// How many snapshots the tree holds.
     pub fn snapshot_count(&self) -> usize {
         self.tree.len()

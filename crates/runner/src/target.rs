@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use crate::{Covered, Endpoint, Placement, ResponseCodes, Selection, Transport};
 
@@ -25,6 +26,8 @@ pub struct Target {
     pub files: Vec<Placement>,
     /// Seeds the target's randomness.
     pub seed: u64,
+    /// Where its wall clock starts, in seconds since 1970.
+    pub clock: u64,
     /// Which of the target's sockets to talk to.
     pub listen: Listen,
     /// What counts as a hang, and as too much memory.
@@ -74,7 +77,12 @@ impl Target {
         crate::environment::launch(self, detailed)
     }
 
-    /// `command`, with this process's environment, directory and user.
+    /// The host's date, for [`Self::clock`]. It is rounded up, so that no file is from the future.
+    pub fn present_clock() -> u64 {
+        UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + 1
+    }
+
+    /// `command`, with this process's environment, directory, user and date.
     pub fn new(command: Vec<OsString>) -> std::io::Result<Self> {
         Ok(Self {
             command,
@@ -85,6 +93,7 @@ impl Target {
             is_user_chosen: false,
             files: Vec::new(),
             seed: 0,
+            clock: Self::present_clock(),
             listen: Listen::default(),
             limits: Limits::default(),
             variables: Selection::default(),

@@ -140,7 +140,7 @@ pub struct RunArgs {
     /// Stop after exactly this many runs
     #[arg(long, value_name = "N", value_parser = units::count)]
     pub runs: Option<u64>,
-    /// Seed the search, to repeat a campaign [default: random]
+    /// Seed the search; with the same --clock, this repeats a campaign [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     /// Stop at the first new finding

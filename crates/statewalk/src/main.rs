@@ -4,6 +4,7 @@ mod board;
 mod cli;
 mod commands;
 mod config;
+mod date;
 mod ignore;
 mod native;
 mod output;

@@ -1,4 +1,4 @@
-//! The options that say who the target is, and which files it finds.
+//! The options that say who the target is, which files it finds, and what day it is.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -26,10 +26,14 @@ pub struct Surroundings {
     /// The folder that the target starts in, and from which its command counts [default: this one]
     #[arg(long, value_name = "FOLDER")]
     directory: Option<PathBuf>,
+    /// The date at which the target's clock starts, in UTC, such as 2027-01-15T08:00:00Z [default: now, or the recorded one]
+    #[arg(long, value_name = "DATE", value_parser = crate::date::parse)]
+    clock: Option<u64>,
 }
 
 impl Surroundings {
     pub fn apply(&self, target: &mut Target) -> Result<()> {
+        target.clock = self.clock.unwrap_or(target.clock);
         if let Some(folder) = &self.directory {
             let found = fs::canonicalize(folder).ok().filter(|path| path.is_dir());
             target.directory =

@@ -82,7 +82,7 @@ fn find(call: &Call, fd: Fd) -> Reply<(FileId, Timer)> {
 
 pub(crate) fn timerfd_create(call: &mut Call, clock: u32, flags: u32) -> Reply {
     let clock = match clock {
-        abi::CLOCK_REALTIME | abi::CLOCK_REALTIME_ALARM => Clock::Wall,
+        abi::CLOCK_REALTIME | abi::CLOCK_REALTIME_ALARM => call.kernel.wall_clock(),
         abi::CLOCK_MONOTONIC | abi::CLOCK_BOOTTIME | abi::CLOCK_BOOTTIME_ALARM => Clock::Monotonic,
         _ => return Err(Errno::EINVAL.into()),
     };

@@ -14,7 +14,7 @@ use super::{HostFiles, sharing};
 use crate::Kernel;
 use crate::call::{Call, Reply};
 use crate::files::Object;
-use crate::time::{Clock, Timespec};
+use crate::time::Timespec;
 
 /// The layer holds this many bytes. Past that, writes fail with ENOSPC.
 pub(super) const CAPACITY: usize = 256 << 20;
@@ -103,7 +103,7 @@ impl FileSystem {
 }
 
 pub(super) fn now(call: &Call) -> Timespec {
-    Timespec::from_nanoseconds(Clock::Wall.reading(call.kernel.now))
+    Timespec::from_nanoseconds(call.kernel.wall_clock().reading(call.kernel.now))
 }
 
 /// The state of `node`, for a change that sets its `ctime`.

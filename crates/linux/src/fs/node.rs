@@ -9,7 +9,7 @@ use super::contents::Contents;
 use super::devices::Device;
 use super::synthetic::{Item, Subject};
 use crate::files::FileId;
-use crate::time::{BOOT_TIME, Timespec};
+use crate::time::Timespec;
 
 /// A file of any kind. Two are the same file if their numbers are equal.
 pub(super) type Node = Rc<Inode>;
@@ -25,6 +25,10 @@ pub(super) const DISK: u64 = 0x801;
 
 /// The device number of `/dev`, `/proc`, `/sys` and files without a name.
 pub(super) const NO_DISK: u64 = 5;
+
+/// Stands for the time of boot, and is no valid time itself. The host's nodes are kept from one
+/// start to the next, and those may have different dates.
+const AT_BOOT: Timespec = Timespec { seconds: 0, fraction: -1 };
 
 #[derive(Debug)]
 pub(super) struct Inode {
@@ -123,7 +127,15 @@ impl Inode {
 impl State {
     /// The state of something of root's that has been there since boot.
     pub fn since_boot(permissions: u32) -> Self {
-        Self::at(Timespec::from_nanoseconds(BOOT_TIME), permissions)
+        Self::at(AT_BOOT, permissions)
+    }
+
+    /// When it was accessed, modified and changed, on a machine that booted at `boot_time`.
+    pub fn times(&self, boot_time: u64) -> [Timespec; 3] {
+        [self.accessed, self.modified, self.changed].map(|time| {
+            let is_at_boot = time.fraction == AT_BOOT.fraction;
+            if is_at_boot { Timespec::from_nanoseconds(boot_time) } else { time }
+        })
     }
 
     pub fn at(time: Timespec, permissions: u32) -> Self {

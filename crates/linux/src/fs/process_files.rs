@@ -17,7 +17,7 @@ use crate::descriptors::Fd;
 use crate::files::Object;
 use crate::process::{Ids, Process};
 use crate::system::PROCESSORS;
-use crate::time::{BOOT_TIME, Clock, Instant, SECOND};
+use crate::time::{Clock, Instant, SECOND};
 
 /// The clock ticks in a second, as `AT_CLKTCK` gives them.
 const TICKS: u64 = 100;
@@ -260,10 +260,11 @@ pub(super) fn cpuinfo(_: &mut Call, _: Subject) -> Reply<Vec<u8>> {
     Ok((0..PROCESSORS).flat_map(|index| describe(index).into_bytes()).collect())
 }
 
-pub(super) fn system_stat(_: &mut Call, _: Subject) -> Reply<Vec<u8>> {
+pub(super) fn system_stat(call: &mut Call, _: Subject) -> Reply<Vec<u8>> {
     const IDLE: &str = "0 0 0 0 0 0 0 0 0 0";
     let each: String = (0..PROCESSORS).map(|index| format!("cpu{index} {IDLE}\n")).collect();
-    let booted = (BOOT_TIME - Clock::Monotonic.reading(Instant::default())) / SECOND;
+    let uptime = Clock::Monotonic.reading(Instant::default());
+    let booted = call.kernel.boot_time.saturating_sub(uptime) / SECOND;
     Ok(format!("cpu  {IDLE}\n{each}ctxt 0\nbtime {booted}\nprocs_running 1\nprocs_blocked 0\n")
         .into())
 }

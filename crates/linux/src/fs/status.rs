@@ -102,7 +102,7 @@ fn describe(call: &Call, node: &Inode) -> Stat {
         size,
         block_size: CHUNK as u64,
         sectors: size.next_multiple_of(CHUNK as u64) / SECTOR,
-        times: [state.accessed, state.modified, state.changed],
+        times: state.times(call.kernel.boot_time),
         unused: [0; 3],
     }
 }

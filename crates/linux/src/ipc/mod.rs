@@ -12,7 +12,7 @@ use syscalls::Errno;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::call::{Call, Reply};
-use crate::time::{Clock, SECOND};
+use crate::time::SECOND;
 
 // From linux/ipc.h, which linux-raw-sys does not cover.
 const PRIVATE: i32 = 0;
@@ -158,5 +158,5 @@ impl<T> Registry<T> {
 }
 
 fn now(call: &Call) -> u64 {
-    Clock::Wall.reading(call.kernel.now) / SECOND
+    call.kernel.wall_clock().reading(call.kernel.now) / SECOND
 }

@@ -17,7 +17,7 @@ use super::socket::Domain;
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
 use crate::files::FileId;
-use crate::time::{Clock, Timespec, Timeval};
+use crate::time::{Timespec, Timeval};
 
 /// Linux's `SCM_MAX_FD`.
 const MOST_RIGHTS: usize = 253;
@@ -201,12 +201,12 @@ impl Writer {
     pub fn describe(&mut self, call: &mut Call, file: FileId, packet: &Packet, bounced: bool) {
         let socket = call.kernel.socket(file);
         let (domain, device, options) = (socket.domain, socket.device(), socket.options.clone());
+        let time = call.kernel.wall_clock().reading(packet.sent);
         let mut offer = |level, option, kind, parts: &[&[u8]]| {
             if options.is_on(level, option) {
                 self.put(call, level, kind, parts);
             }
         };
-        let time = Clock::Wall.reading(packet.sent);
         offer(
             abi::SOL_SOCKET,
             abi::SO_TIMESTAMP,

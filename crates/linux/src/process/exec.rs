@@ -13,6 +13,7 @@ use crate::descriptors::{Descriptor, Descriptors, Fd};
 use crate::kernel::FIRST_ID;
 use crate::memory::Layout;
 use crate::random::Random;
+use crate::time::SECOND;
 use crate::{Kernel, Outside, fs};
 
 /// The id of the shell that the first process believes it was started by.
@@ -41,6 +42,8 @@ pub struct Launch {
     pub group: u32,
     /// Seeds its randomness.
     pub seed: u64,
+    /// Where its wall clock starts, in seconds since 1970.
+    pub clock: u64,
     /// Files to put in place first, in order.
     pub files: Vec<fs::Placement>,
 }
@@ -96,6 +99,7 @@ impl Kernel {
         outside: &mut Outside,
         launch: Launch,
     ) -> Result<(), LaunchError> {
+        self.boot_time = launch.clock.saturating_mul(SECOND);
         let id = self.new_id();
         let mut descriptors = Descriptors::default();
         for (fd, file) in (0..).zip(fs::open_standard_streams(self)) {

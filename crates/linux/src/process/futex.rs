@@ -24,8 +24,11 @@ pub(crate) fn futex(
     if !address.is_multiple_of(4) {
         return Err(Errno::EINVAL.into());
     }
-    let clock =
-        if operation & abi::FUTEX_CLOCK_REALTIME != 0 { Clock::Wall } else { Clock::Monotonic };
+    let clock = if operation & abi::FUTEX_CLOCK_REALTIME != 0 {
+        call.kernel.wall_clock()
+    } else {
+        Clock::Monotonic
+    };
     let read_timeout = |call: &Call| {
         call.read_optional::<Timespec>(timeout)?.map(Timespec::nanoseconds).transpose()
     };
@@ -54,7 +57,7 @@ pub(crate) fn futex(
                     0
                 })
         }
-        abi::FUTEX_LOCK_PI => lock(call, address, absolute(call, Clock::Wall)?),
+        abi::FUTEX_LOCK_PI => lock(call, address, absolute(call, call.kernel.wall_clock())?),
         abi::FUTEX_LOCK_PI2 => lock(call, address, absolute(call, clock)?),
         abi::FUTEX_TRYLOCK_PI if call.read::<u32>(address)? & abi::FUTEX_TID_MASK != 0 => {
             Err(Errno::EAGAIN.into())

@@ -12,22 +12,25 @@ use crate::wait::Wait;
 const CLOCK_TICK: u64 = SECOND / 100;
 
 pub(crate) fn clock_gettime(call: &mut Call, clock: i32, to: Address) -> Reply {
-    let reading = Clock::from_id(clock)?.reading(call.kernel.now);
+    let reading = Clock::from_id(call.kernel, clock)?.reading(call.kernel.now);
     call.write(to, &Timespec::from_nanoseconds(reading)).map(|()| 0)
 }
 
 pub(crate) fn clock_getres(call: &mut Call, clock: i32, to: Address) -> Reply {
-    Clock::from_id(clock)?;
+    Clock::from_id(call.kernel, clock)?;
     call.write_optional(to, &Timespec::from_nanoseconds(1)).map(|()| 0)
 }
 
 pub(crate) fn gettimeofday(call: &mut Call, to: Address, zone: Address) -> Reply {
-    call.write_optional(to, &Timeval::from_nanoseconds(Clock::Wall.reading(call.kernel.now)))?;
+    call.write_optional(
+        to,
+        &Timeval::from_nanoseconds(call.kernel.wall_clock().reading(call.kernel.now)),
+    )?;
     call.write_optional(zone, &[0i32; 2]).map(|()| 0)
 }
 
 pub(crate) fn time(call: &mut Call, to: Address) -> Reply {
-    let seconds = Clock::Wall.reading(call.kernel.now) / SECOND;
+    let seconds = call.kernel.wall_clock().reading(call.kernel.now) / SECOND;
     call.write_optional(to, &seconds).map(|()| seconds)
 }
 
@@ -59,7 +62,7 @@ pub(crate) fn clock_nanosleep(
     request: Address,
     remaining: Address,
 ) -> Reply {
-    let clock = Clock::from_id(clock)?;
+    let clock = Clock::from_id(call.kernel, clock)?;
     let request = call.read::<Timespec>(request)?.nanoseconds()?;
     let absolute = flags & abi::TIMER_ABSTIME != 0;
     let deadline =

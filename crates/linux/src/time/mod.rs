@@ -9,13 +9,10 @@ use syscalls::Errno;
 pub(crate) use timers::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::Kernel;
 use crate::call::Reply;
 
 pub(crate) const SECOND: u64 = 1_000_000_000;
-
-/// The wall clock at boot, in nanoseconds: a fixed day in January 2027. It is not the host's,
-/// since a finding must replay on any later day.
-pub(crate) const BOOT_TIME: u64 = 1_800_000_000 * SECOND;
 
 /// Nanoseconds since the virtual machine booted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,19 +33,26 @@ impl Instant {
 /// The clocks differ only in where they start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Clock {
-    Wall,
+    /// With its reading at boot, in nanoseconds since 1970.
+    Wall(u64),
     Monotonic,
     /// Processor time, which here passes like any other.
     Cpu,
 }
 
+impl Kernel {
+    pub(crate) fn wall_clock(&self) -> Clock {
+        Clock::Wall(self.boot_time)
+    }
+}
+
 impl Clock {
-    pub fn from_id(id: i32) -> Reply<Self> {
+    pub fn from_id(kernel: &Kernel, id: i32) -> Reply<Self> {
         match id as u32 {
             abi::CLOCK_REALTIME
             | abi::CLOCK_REALTIME_COARSE
             | abi::CLOCK_REALTIME_ALARM
-            | abi::CLOCK_TAI => Ok(Self::Wall),
+            | abi::CLOCK_TAI => Ok(kernel.wall_clock()),
             abi::CLOCK_MONOTONIC
             | abi::CLOCK_MONOTONIC_RAW
             | abi::CLOCK_MONOTONIC_COARSE
@@ -63,7 +67,7 @@ impl Clock {
 
     fn origin(self) -> u64 {
         match self {
-            Self::Wall => BOOT_TIME,
+            Self::Wall(boot_time) => boot_time,
             // Programs take a monotonic time near 0 for "never", so the machine has been up a while.
             Self::Monotonic => 1000 * SECOND,
             Self::Cpu => 0,

@@ -162,7 +162,7 @@ pub(crate) fn timer_create(
     notification: Address,
     id_out: Address,
 ) -> Reply {
-    let clock = Clock::from_id(clock)?;
+    let clock = Clock::from_id(call.kernel, clock)?;
     let timers = &call.process().timers;
     let id = (0..MOST_TIMERS as i32)
         .find(|&id| timers.position(Name::Posix(id)).is_err())

@@ -95,6 +95,7 @@ fn is_recorded(target: &Target, file: &Path) -> Result<bool> {
     let recorded = record.restore().context("cannot find the current folder")?;
     Ok(recorded.command == target.command
         && recorded.directory == target.directory
+        && recorded.clock == target.clock
         && recorded.listen == target.listen
         && recorded.role == target.role)
 }

@@ -121,6 +121,7 @@ fn choose_target(
         // Another build of the same server, which needs the same settings.
         if let Some(recorded) = recorded {
             target.seed = recorded.seed;
+            target.clock = recorded.clock;
             target.listen = recorded.listen;
             target.limits = recorded.limits;
             target.variables = recorded.variables;

@@ -144,6 +144,7 @@ fn scalar(value: &DeValue) -> Result<String> {
         DeValue::Integer(number) => Ok(i128::from_str_radix(number.as_str(), number.radix())
             .context("the number is too large")?
             .to_string()),
+        DeValue::Datetime(date) => Ok(date.to_string()),
         DeValue::Float(number) => Ok(number.as_str().into()),
         other => bail!("give text in quotes or a number, not this {}", other.type_str()),
     }

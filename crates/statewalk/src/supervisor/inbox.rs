@@ -81,7 +81,10 @@ impl Supervisor<'_> {
         self.started = true;
         self.campaign.set_target(&self.target)?;
         let (seed, folder) = (self.task.seed, quoted(self.folder));
-        self.view.note(&format!("fuzzing {socket} with --seed {seed}, writing to {folder}"));
+        let clock = crate::date::show(self.target.clock());
+        self.view.note(&format!(
+            "fuzzing {socket} with --seed {seed} --clock {clock}, writing to {folder}"
+        ));
         let before = std::mem::replace(&mut self.status.build, build);
         self.is_rebuilt = before != self.status.build;
         if self.is_rebuilt {

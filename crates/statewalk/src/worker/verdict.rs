@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use statewalk_campaign::{Campaign, Cause, Inventory, Recheck, Verdict, printable};
 use statewalk_conversation::{Step, read_conversation};
-use statewalk_runner::Run;
+use statewalk_runner::{Run, RunOptions};
 
 use super::Session;
 use super::transcript::{self, exchanges};
@@ -14,8 +14,24 @@ use super::transcript::{self, exchanges};
 /// How much of a reply is shown.
 const EXCERPT: usize = 60;
 
-/// Plays the finding in `folder`, which has `cause`, from a fresh start.
+/// Plays the finding in `folder`, which has `cause`, from a fresh start at its recorded date.
 pub fn recheck(session: &mut Session, folder: &Path, cause: &Cause) -> Result<Recheck> {
+    let recorded = Campaign::target_of(&Campaign::conversation_file(folder)).ok().flatten();
+    let clock = recorded.map_or(session.target.clock, |target| target.clock());
+    session.runner.set_clock(clock);
+    let recheck = play(session, folder, cause);
+    session.runner.set_clock(session.target.clock);
+    match recheck {
+        // A target may refuse a certificate that has been made since.
+        Err(_) if session.run_fresh(&[], RunOptions::default(), false).is_ok() => {
+            let date = crate::date::show(clock);
+            Ok(Verdict::Diverged.because(format!("it cannot be played at its date, {date}")))
+        }
+        recheck => recheck,
+    }
+}
+
+fn play(session: &mut Session, folder: &Path, cause: &Cause) -> Result<Recheck> {
     let file = Campaign::conversation_file(folder);
     let steps = match read_conversation(&file) {
         Ok(conversation) => conversation.steps,

@@ -26,6 +26,7 @@ fn launch(bench: &Bench, ports: &[u16]) -> Launch {
         user: 1000,
         group: 1000,
         seed: 0,
+        clock: 0,
         files: Vec::new(),
     }
 }

@@ -111,10 +111,16 @@ impl Bench {
         Ended::from(built.expect("clang is missing: run scripts/setup tests")).exits(0);
     }
 
-    /// `arguments` are split at blanks.
+    /// `arguments` are split at blanks. A campaign with a seed also gets a fixed date, so that it
+    /// is the same on every day.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_statewalk"));
-        command.args(arguments.split_whitespace()).current_dir(self.folder.path());
+        let mut words: Vec<_> = arguments.split_whitespace().collect();
+        if words.first() == Some(&"run") && words.contains(&"--seed") && !words.contains(&"--clock")
+        {
+            words.insert(1, "--clock=2027-01-15T08:00:00Z");
+        }
+        command.args(words).current_dir(self.folder.path());
         command
             .env("STATEWALK_CLANG", self.clang)
             .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
