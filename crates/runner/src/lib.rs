@@ -28,5 +28,7 @@ pub use statewalk_instrument::abi::Comparison;
 pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
-pub use statewalk_linux::{Endpoint, Hit, Launch, Placement, REPORT_PATH, Transport};
+pub use statewalk_linux::{
+    Endpoint, Hit, Launch, Placement, REPORT_PATH, SanitizerOptions, Transport,
+};
 pub use target::{Limits, Listen, RoleChoice, Target, Variation};

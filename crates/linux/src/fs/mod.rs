@@ -20,6 +20,7 @@ mod permissions;
 mod placement;
 mod process_files;
 mod resolve;
+mod sanitizer_files;
 pub(crate) mod sharing;
 mod status;
 mod synthetic;

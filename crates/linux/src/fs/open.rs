@@ -11,12 +11,12 @@ use super::devices::Device;
 use super::node::{Entry, Inode, Kind, NO_DISK, Node, State};
 use super::permissions::{self, EXECUTE, Identity, READ, WRITE};
 use super::resolve::{self, Follow};
-use super::{layer, locks, names, sharing, transfer, watches};
+use super::{layer, locks, names, sanitizer_files, sharing, transfer, watches};
+use crate::Kernel;
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::{Descriptor, Fd};
 use crate::events::{Edges, PipeEnd, pipe};
 use crate::files::{Events, FileId, Object};
-use crate::{Kernel, REPORT_PATH};
 
 /// The flags of `open` that `F_GETFL` gives back.
 const KEPT_FLAGS: u32 = abi::O_ACCMODE
@@ -161,8 +161,7 @@ pub(crate) fn openat(
     }
     let path = resolve::read_path(call, path)?;
     let kept = flags & KEPT_FLAGS | abi::O_LARGEFILE;
-    if path.starts_with(REPORT_PATH.as_bytes()) {
-        let object = Device::Report.object(call.kernel);
+    if let Some(object) = sanitizer_files::find(call, &path, mode) {
         // A sandbox that allows no descriptors must not silence a sanitizer.
         let descriptors = &call.process().descriptors;
         let fd = (0..Fd::MAX).find(|&fd| descriptors.get(fd).is_none()).ok_or(Errno::EMFILE)?;

@@ -14,7 +14,7 @@ use crate::kernel::FIRST_ID;
 use crate::memory::Layout;
 use crate::random::Random;
 use crate::time::SECOND;
-use crate::{Kernel, Outside, fs};
+use crate::{Kernel, Outside, SanitizerOptions, fs};
 
 /// The id of the shell that the first process believes it was started by.
 pub(super) const SHELL: i32 = FIRST_ID - 1;
@@ -105,12 +105,13 @@ impl Kernel {
         for (fd, file) in (0..).zip(fs::open_standard_streams(self)) {
             descriptors.replace(fd, Some(Descriptor { file, close_on_exec: false }));
         }
+        let sanitizer_options = Rc::new(SanitizerOptions::among(&launch.environment));
         let process = self.processes.insert(Process {
             id,
             parent: SHELL,
             group: SHELL,
             session: SHELL,
-            program: Rc::default(),
+            program: Rc::new(Program { sanitizer_options, ..Program::default() }),
             space: Space::default(),
             layout: Layout::default(),
             views: Default::default(),
@@ -289,7 +290,15 @@ fn execute(
 
     let process = call.process_mut();
     let (node, auxiliary) = (Some(node), image.auxiliary);
-    process.program = Rc::new(Program { path: resolved, node, arguments, environment, auxiliary });
+    let sanitizer_options = process.program.sanitizer_options.clone();
+    process.program = Rc::new(Program {
+        path: resolved,
+        node,
+        arguments,
+        environment,
+        sanitizer_options,
+        auxiliary,
+    });
     process.layout = Layout { stack: image.stack, heap: image.heap..image.heap };
     process.signals.drop_handlers();
     process.timers.drop_posix();

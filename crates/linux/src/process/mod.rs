@@ -43,6 +43,8 @@ pub(crate) struct Program {
     pub arguments: Vec<Vec<u8>>,
     /// Each as `NAME=value`.
     pub environment: Vec<Vec<u8>>,
+    /// Those of the first process, whatever has become of its environment.
+    pub sanitizer_options: Rc<crate::SanitizerOptions>,
     /// The auxiliary vector, as `/proc/self/auxv` gives it.
     pub auxiliary: Vec<u64>,
 }

@@ -8,7 +8,7 @@ use libc::{c_long, sock_filter};
 
 use super::{Thread, checked};
 
-/// The mode with which sanitizers create their logs. Few other files get it.
+/// The mode with which sanitizers open every file. Few other files get it.
 const LOG_MODE: u32 = 0o660;
 /// Where `seccomp_data` has the call's number, and the low half of its first argument.
 const NUMBER: u32 = 0;
@@ -40,7 +40,7 @@ pub struct Stopped {
 /// The calls that are handed over.
 #[derive(Clone, Copy, Debug)]
 pub enum Request {
-    /// Opens what may be a sanitizer's log. The path is at this address.
+    /// Opens what may be a sanitizer's log or its options. The path is at this address.
     Open(u64),
     /// The call that Linux does not have, with its arguments.
     Own([u64; 6]),

@@ -94,6 +94,12 @@ pub fn sockets() -> Vec<(u64, i32)> {
     all().into_iter().flat_map(of).collect()
 }
 
+/// The variables that its program was started with.
+pub fn environment(thread: Thread) -> Vec<Vec<u8>> {
+    let text = fs::read(format!("/proc/{}/environ", thread.0)).unwrap_or_default();
+    text.split(|&byte| byte == 0).map(Vec::from).collect()
+}
+
 /// The files that are mapped.
 pub fn mappings(thread: Thread) -> Vec<Mapping> {
     let parse = |line: &str| {

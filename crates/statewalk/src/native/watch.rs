@@ -16,7 +16,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, wait, waitpid};
 use statewalk_instrument::abi;
 use statewalk_machine::native::{self, Filter, Request, Stopped, Thread};
-use statewalk_runner::{Launch, REPORT_PATH, Target};
+use statewalk_runner::{Launch, REPORT_PATH, SanitizerOptions, Target};
 
 use super::plan::Input;
 use super::sandbox::Host;
@@ -47,6 +47,7 @@ pub struct Watch {
     filter: Filter,
     input: Input,
     output: PipeReader,
+    options: SanitizerOptions,
     reports: Vec<File>,
     /// The first fault that no handler has returned from.
     fault: Option<Fault>,
@@ -94,6 +95,8 @@ impl Watch {
             }
         }
         command.envs(environment.iter().map(|(name, value)| (text(name), text(value))));
+        let variables = environment.iter().map(|(name, value)| [name, &b"="[..], value].concat());
+        let options = SanitizerOptions::among(&variables.collect::<Vec<_>>());
         command.stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(printed);
         if let Some(connection) = connection.map(OwnedFd::from) {
             command.stdin(connection.try_clone()?).stdout(connection);
@@ -124,6 +127,7 @@ impl Watch {
             filter,
             input: job.plan.input,
             output,
+            options,
             reports: Vec::new(),
             fault: None,
             broken_pipes: HashMap::new(),
@@ -202,21 +206,27 @@ impl Watch {
                 self.held.retain(|old| self.filter.is_waiting(old));
                 self.held.push(call);
             }
-            (Request::Open(path), _) if self.reports.len() < MOST_REPORTS => {
-                let mut start = [0; REPORT_PATH.len()];
-                let _ = call.thread.memory().and_then(|memory| memory.read_at(&mut start, path));
-                // This way the log opens whatever the target's root and user are by then.
-                let is_log = start == REPORT_PATH.as_bytes();
-                match is_log.then(|| memfd_create("report", MemfdFlags::CLOEXEC)) {
-                    Some(Ok(file)) => {
-                        self.filter.answer_with(&call, file.as_fd());
-                        self.reports.push(file.into());
-                    }
-                    _ => self.filter.answer(&call, None),
-                }
-            }
+            (Request::Open(path), _) if self.open_for_sanitizer(&call, path).is_some() => {}
             _ => self.filter.answer(&call, None),
         }
+    }
+
+    /// Answers a call that opens a sanitizer's log or its options, whose path is at `address`.
+    /// This way they open whatever the target's root and user are by then.
+    fn open_for_sanitizer(&mut self, call: &Stopped, address: u64) -> Option<()> {
+        let mut path = [0; REPORT_PATH.len()];
+        call.thread.memory().ok()?.read_at(&mut path, address).ok()?;
+        let file = File::from(memfd_create("sanitizer", MemfdFlags::CLOEXEC).ok()?);
+        if path == REPORT_PATH.as_bytes() && self.reports.len() < MOST_REPORTS {
+            self.filter.answer_with(call, file.as_fd());
+            self.reports.push(file);
+        } else if path.split(|&byte| byte == 0).next() == Some(SanitizerOptions::PATH) {
+            file.write_all_at(&self.options.file(&processes::environment(call.thread)), 0).ok()?;
+            self.filter.answer_with(call, file.as_fd());
+        } else {
+            return None;
+        }
+        Some(())
     }
 
     /// Lets the first call that waits with a buffer return with `bytes`. Says whether there is one.
