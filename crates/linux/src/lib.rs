@@ -43,4 +43,5 @@ pub use process::{Launch, LaunchError};
 pub use sanitizer::SanitizerOptions;
 pub use schedule::{Budget, Pause};
 pub use shim::{Coverage, Held, Hit, States, control};
+pub use signal::{Death, Living};
 pub use time::Instant;

@@ -69,6 +69,7 @@ pub(crate) fn launch(
 fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>) -> Played {
     let kernel = &mut session.world.kernel;
     if target.role == RoleChoice::Inetd {
+        kernel.place_under_inetd();
         let client = kernel.connect_streams(target.listen.port.unwrap_or(INETD_PORT), &[0, 1]);
         (*session.link(0), session.role) = (Link::Open(client), Some(Role::Inetd));
         return Ok(());

@@ -29,6 +29,6 @@ pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
 pub use statewalk_linux::{
-    Endpoint, Hit, Launch, Placement, REPORT_PATH, SanitizerOptions, Transport,
+    Death, Endpoint, Hit, Launch, Living, Placement, REPORT_PATH, SanitizerOptions, Transport,
 };
 pub use target::{Limits, Listen, RoleChoice, Target, Variation};

@@ -12,6 +12,7 @@ use super::{Evidence, sanitizer_log, unwind};
 use crate::printable_line;
 
 const ABORT: &str = "abort";
+const ALARM: &str = "alarm";
 const PANIC: &str = "panic";
 const HANG: &str = "hang";
 pub(super) const OUT_OF_MEMORY: &str = "out-of-memory";
@@ -83,7 +84,12 @@ impl Cause {
             kind: kind.into(),
             function: frame.name().into(),
             location: frame.location(),
-            key: format!("{kind} {} {place}", frame.name()),
+            // A timer goes off wherever the target happens to be, so the place says nothing.
+            key: if kind == ALARM {
+                kind.into()
+            } else {
+                format!("{kind} {} {place}", frame.name())
+            },
         }
     }
 }
@@ -154,6 +160,16 @@ fn signal_name(number: i32) -> Option<(&'static str, &'static str)> {
         Signal::ILL => ("illegal-instruction", "SIGILL"),
         Signal::TRAP => ("trap", "SIGTRAP"),
         Signal::PIPE => ("broken-pipe", "SIGPIPE"),
+        Signal::ALARM => (ALARM, "SIGALRM"),
+        Signal::VTALARM => (ALARM, "SIGVTALRM"),
+        Signal::PROF => (ALARM, "SIGPROF"),
+        Signal::XFSZ => ("file-size-limit", "SIGXFSZ"),
+        Signal::XCPU => ("cpu-time-limit", "SIGXCPU"),
+        Signal::KILL => ("killed", "SIGKILL"),
+        Signal::HUP => ("hangup", "SIGHUP"),
+        Signal::QUIT => ("quit", "SIGQUIT"),
+        Signal::USR1 => ("user-signal", "SIGUSR1"),
+        Signal::USR2 => ("user-signal", "SIGUSR2"),
         _ => return None,
     })
 }

@@ -136,6 +136,11 @@ impl Socket {
         matches!(self.kind, Kind::Stream | Kind::Seqpacket)
     }
 
+    /// Whether it listens, or is bound and takes datagrams from anyone.
+    pub(crate) fn takes_clients(&self) -> bool {
+        self.is_listening() || self.is_udp() && self.local.is_some() && self.remote.is_none()
+    }
+
     pub(super) fn is_listening(&self) -> bool {
         matches!(self.link, Link::Listening(_))
     }

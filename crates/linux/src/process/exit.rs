@@ -97,7 +97,8 @@ fn orphan_children(kernel: &mut Kernel, parent: i32, grandparent: i32) {
         }
         let child = &mut kernel.processes[index];
         (child.parent, child.exit_signal) = (adopter, abi::SIGCHLD);
-        let warning = Info::from_kernel(child.settings.parent_death_signal);
+        let warning =
+            Info::new(child.settings.parent_death_signal, abi::SI_USER as i32, [parent as u64, 0]);
         match child.status {
             Some(status) => tell_parent(kernel, index, status),
             None => signal::send(kernel, Recipient::Process(index), warning),

@@ -9,7 +9,7 @@ use statewalk_machine::Fault;
 use syscalls::Errno;
 use zerocopy::IntoBytes;
 
-use super::{Action, DEFAULT, IGNORE, Info, bit, due, frame, stopping};
+use super::{Action, DEFAULT, IGNORE, Info, bit, death, due, frame, stopping};
 use crate::call::Call;
 use crate::process;
 use crate::wait::Wait;
@@ -107,10 +107,9 @@ pub(crate) fn forbid_call(call: &mut Call, fields: [u64; 2], error: i32, may_be_
 
 /// `error` is the processor's error code for a fault, and otherwise 0.
 fn act(call: &mut Call, info: &Info, action: Action, error: u64) -> bool {
-    // A child that serves one connection may well die of a broken pipe. A whole server may not.
-    let alone = || call.kernel.process_index(call.process().parent).is_none();
-    let broken_pipe = info.signal == abi::SIGPIPE && action.handler == DEFAULT && alone();
-    let is_crash = bit(info.signal) & CRASHES != 0 || broken_pipe;
+    // A fault counts even if it has a handler.
+    let is_crash = bit(info.signal) & CRASHES != 0
+        || action.handler == DEFAULT && death::is_failure(call, info);
     let is_first = is_crash && call.kernel.crash.is_none();
     if is_first {
         let address = if error != 0 { info.fields[0] } else { 0 };
@@ -125,6 +124,7 @@ fn act(call: &mut Call, info: &Info, action: Action, error: u64) -> bool {
     let Ok(frame) = frame::push(call, info, action, error) else {
         return act(call, &Info::from_kernel(abi::SIGSEGV), Action::default(), 0);
     };
+    call.process_mut().signals.caught |= bit(info.signal);
     if is_first {
         call.thread_mut().signals.crash_frame = frame;
     }

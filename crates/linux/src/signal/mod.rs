@@ -1,6 +1,7 @@
 //! Signals: what is pending, and what each process does about it.
 
 mod calls;
+mod death;
 mod delivery;
 mod file;
 mod frame;
@@ -9,6 +10,7 @@ mod stopping;
 use std::rc::Rc;
 
 pub(crate) use calls::*;
+pub use death::{Death, Living};
 pub(crate) use delivery::{deliver, fault, forbid_call, interrupt, is_interrupted};
 pub(crate) use file::{SignalFile, signalfd, signalfd4};
 pub(crate) use frame::rt_sigreturn;
@@ -70,6 +72,12 @@ impl Info {
             code,
             [u64::from(process.id as u32) | u64::from(process.credentials.user.real) << 32, value],
         )
+    }
+
+    /// The id of the process that sent it, if one did.
+    fn sender(&self) -> Option<i32> {
+        let is_sent = [abi::SI_USER as i32, abi::SI_QUEUE, abi::SI_TKILL].contains(&self.code);
+        is_sent.then_some(self.fields[0] as i32)
     }
 
     /// The whole structure.
@@ -158,6 +166,9 @@ impl Queue {
 pub(crate) struct ProcessSignals {
     actions: Rc<[Action; HIGHEST as usize]>,
     queue: Queue,
+    /// The signals for which it has run a handler.
+    caught: u64,
+    is_under_inetd: bool,
     pub is_stopped: bool,
     /// The wait status of a stop or a continuation that its parent has yet to take.
     pub news: Option<i32>,
@@ -171,7 +182,14 @@ impl Default for ProcessSignals {
 
 impl ProcessSignals {
     fn with(actions: Rc<[Action; HIGHEST as usize]>) -> Self {
-        Self { actions, queue: Queue::default(), is_stopped: false, news: None }
+        Self {
+            actions,
+            queue: Queue::default(),
+            caught: 0,
+            is_under_inetd: false,
+            is_stopped: false,
+            news: None,
+        }
     }
 
     fn action(&self, signal: u32) -> Action {
@@ -205,7 +223,7 @@ impl ProcessSignals {
     }
 
     pub fn for_child(&self) -> Self {
-        Self::with(self.actions.clone())
+        Self { is_under_inetd: self.is_under_inetd, ..Self::with(self.actions.clone()) }
     }
 
     /// A new program has no handlers, but goes on ignoring what was ignored.

@@ -1,4 +1,4 @@
-//! A seccomp filter that hands two kinds of call to this process. Unlike `ptrace`, it costs other
+//! A seccomp filter that hands a few kinds of call to this process. Unlike `ptrace`, it costs other
 //! calls next to nothing, and it leaves LeakSanitizer free to trace the program.
 
 use std::io;
@@ -42,6 +42,8 @@ pub struct Stopped {
 pub enum Request {
     /// Opens what may be a sanitizer's log or its options. The path is at this address.
     Open(u64),
+    /// Sends SIGKILL, which `ptrace` never shows, to what this id stands for in `kill`.
+    Kill(i32),
     /// The call that Linux does not have, with its arguments.
     Own([u64; 6]),
 }
@@ -62,6 +64,10 @@ impl Filter {
         for (call, mode) in [(libc::SYS_open, 2), (libc::SYS_openat, 3)] {
             let mode = load(ARGUMENTS + 8 * mode);
             code.extend([unless(call as u32, 4), mode, unless(LOG_MODE, 1), notify, allow]);
+        }
+        for (call, signal) in [(libc::SYS_kill, 1), (libc::SYS_tgkill, 2)] {
+            let (signal, kill) = (load(ARGUMENTS + 8 * signal), libc::SIGKILL as u32);
+            code.extend([unless(call as u32, 4), signal, unless(kill, 1), notify, allow]);
         }
         for call in CHANGES_OF_ID.into_iter().filter(|_| fakes_ids) {
             code.extend([unless(call as u32, 1), give(libc::SECCOMP_RET_ERRNO)]);
@@ -96,6 +102,7 @@ impl Filter {
         let request = match c_long::from(call.data.nr) {
             libc::SYS_open => Request::Open(call.data.args[0]),
             libc::SYS_openat => Request::Open(call.data.args[1]),
+            libc::SYS_kill | libc::SYS_tgkill => Request::Kill(call.data.args[0] as i32),
             _ => Request::Own(call.data.args),
         };
         Some(Stopped { id: call.id, thread: Thread(call.pid as i32), request })

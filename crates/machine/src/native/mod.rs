@@ -10,7 +10,7 @@ use rustix::process::Pid;
 
 pub use filter::{Filter, Request, Stopped};
 pub use symbols::function_offset;
-pub use trace::{Thread, spawn};
+pub use trace::{Thread, kill, spawn};
 
 fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }

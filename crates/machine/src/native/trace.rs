@@ -27,6 +27,14 @@ pub fn spawn(command: &mut Command, traced: bool) -> io::Result<Thread> {
     command.spawn().map(|child| Thread(child.id() as i32))
 }
 
+/// Sends SIGKILL by a call that [`Filter`](super::Filter) does not hand over, so that the process
+/// which has the filter can use it.
+pub fn kill(process: i32) {
+    let value = libc::sigval { sival_ptr: std::ptr::null_mut() };
+    // SAFETY: the value is never read as a pointer. The call fails only if the process is gone.
+    unsafe { libc::sigqueue(process, libc::SIGKILL, value) };
+}
+
 /// A thread of another process, by its id. Most methods need it to be traced and stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Thread(pub i32);
@@ -95,6 +103,14 @@ impl Thread {
         let info: libc::siginfo_t = self.fetch(libc::PTRACE_GETSIGINFO)?;
         // SAFETY: every member of the union is made of initialized integers.
         Ok(if info.si_code > 0 { (unsafe { info.si_addr() }) as u64 } else { 0 })
+    }
+
+    /// The id of the process that sent the signal which has stopped it, if one did.
+    pub fn signal_sender(self) -> Option<i32> {
+        let info: libc::siginfo_t = self.fetch(libc::PTRACE_GETSIGINFO).ok()?;
+        let is_sent = [libc::SI_USER, libc::SI_QUEUE, libc::SI_TKILL].contains(&info.si_code);
+        // SAFETY: every member of the union is made of initialized integers.
+        is_sent.then(|| unsafe { info.si_pid() })
     }
 
     /// Its process's memory, at offsets that are addresses.

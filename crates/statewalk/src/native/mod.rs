@@ -3,6 +3,7 @@
 //! The command starts a helper for each play. The helper forks into new namespaces, where it is
 //! the first process, so that everything in them ends when it does.
 
+mod deaths;
 mod files;
 mod leak_check;
 mod links;

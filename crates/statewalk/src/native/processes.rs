@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
-use statewalk_machine::native::Thread;
+use rustix::process::{WaitOptions, wait};
+use statewalk_machine::native::{self, Thread};
 
 use super::Stack;
 
@@ -137,9 +137,7 @@ pub fn stack(thread: Thread) -> Option<Stack> {
 /// Kills and reaps them, and those that they start meanwhile.
 pub fn end_all() {
     loop {
-        for process in all().into_iter().filter_map(Pid::from_raw) {
-            let _ = kill_process(process, Signal::KILL);
-        }
+        all().into_iter().for_each(native::kill);
         match wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}
             Ok(None) => std::thread::sleep(Duration::from_millis(1)),

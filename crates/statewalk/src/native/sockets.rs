@@ -40,6 +40,16 @@ pub fn like(place: &Place) -> Vec<Socket> {
     text.split(|&byte| byte == b'\n').filter_map(socket).collect()
 }
 
+/// The target's processes that have a socket on which new clients can reach them.
+pub fn listeners() -> Vec<i32> {
+    let anywhere = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
+    let kinds = [Place::Tcp(anywhere), Place::Udp(anywhere), Place::Unix(Vec::new())];
+    let open = kinds.iter().flat_map(like).filter(|socket| socket.remote.is_none());
+    let inodes: Vec<u64> = open.map(|socket| socket.inode).collect();
+    let held = processes::sockets().into_iter().filter(|(inode, _)| inodes.contains(inode));
+    held.map(|(_, process)| process).collect()
+}
+
 fn parse(kind: &Place, line: &[u8]) -> Option<(Place, Option<SocketAddr>, u64)> {
     let text = String::from_utf8_lossy(line);
     let words: Vec<&str> = text.split_ascii_whitespace().collect();

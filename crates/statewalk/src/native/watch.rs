@@ -1,6 +1,5 @@
 //! Starts the target, and sees what it prints, what its sanitizer reports and how it fails.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{PipeReader, Read};
@@ -18,6 +17,7 @@ use statewalk_instrument::abi;
 use statewalk_machine::native::{self, Filter, Request, Stopped, Thread};
 use statewalk_runner::{Launch, REPORT_PATH, SanitizerOptions, Target};
 
+use super::deaths::Deaths;
 use super::plan::Input;
 use super::sandbox::Host;
 use super::{Ending, Job, Stack, processes};
@@ -51,8 +51,8 @@ pub struct Watch {
     reports: Vec<File>,
     /// The first fault that no handler has returned from.
     fault: Option<Fault>,
-    /// A SIGPIPE is a failure only if it kills.
-    broken_pipes: HashMap<Thread, Option<Stack>>,
+    deaths: Deaths,
+    is_traced: bool,
     /// A signal that has killed a process.
     fatal: Option<Ending>,
     /// The calls that wait with a buffer.
@@ -130,7 +130,8 @@ impl Watch {
             options,
             reports: Vec::new(),
             fault: None,
-            broken_pipes: HashMap::new(),
+            deaths: Deaths::new(job.plan.input == Input::Inetd),
+            is_traced: !job.checks_leaks,
             fatal: None,
             held: Vec::new(),
             status: 0,
@@ -167,19 +168,10 @@ impl Watch {
         let Some(number) = status.stopping_signal() else {
             let signal = status.terminating_signal();
             self.status = signal.map(|signal| 128 + signal).or(status.exit_status()).unwrap_or(0);
-            let broken = self.broken_pipes.remove(&thread);
-            let is_failure = |number: &i32| {
-                is_fault(*number) || *number == Signal::PIPE.as_raw() && broken.is_some()
-            };
             if let Some(fault) = self.fault.take_if(|fault| fault.thread == thread) {
                 self.fatal.get_or_insert(fault.ending);
-            } else if let Some(number) = signal.filter(is_failure).filter(|_| self.fault.is_none())
-            {
-                self.fatal.get_or_insert(Ending::Signal {
-                    number,
-                    address: 0,
-                    stack: broken.flatten(),
-                });
+            } else if let Some(number) = signal.filter(|&it| is_fault(it) && self.fault.is_none()) {
+                self.fatal.get_or_insert(Ending::Signal { number, address: 0, stack: None });
             }
             return;
         };
@@ -191,8 +183,9 @@ impl Watch {
             let address = thread.fault_address().unwrap_or(0);
             let ending = Ending::Signal { number, address, stack: processes::stack(thread) };
             self.fault = Some(Fault { thread, ending });
-        } else if number == Signal::PIPE.as_raw() {
-            self.broken_pipes.insert(thread, processes::stack(thread));
+        } else if !is_ours && self.fault.is_none() && self.deaths.is_failing(thread, number) {
+            let stack = processes::stack(thread);
+            self.fatal.get_or_insert(Ending::Signal { number, address: 0, stack });
         }
         let is_in_handler = self.fault.as_ref().is_some_and(|fault| fault.thread == thread);
         // It may have been killed meanwhile.
@@ -205,6 +198,14 @@ impl Watch {
             | (Request::Own([abi::INPUT, ..]), _) => {
                 self.held.retain(|old| self.filter.is_waiting(old));
                 self.held.push(call);
+            }
+            (Request::Kill(id), _)
+                if self.fatal.is_none() && self.deaths.is_failing_by_kill(call.thread, id) =>
+            {
+                let seen = self.is_traced.then(|| self.inspect(call.thread)).flatten();
+                let (number, stack) = (Signal::KILL.as_raw(), seen.map(|(stack, _)| stack));
+                self.fatal = Some(Ending::Signal { number, address: 0, stack });
+                self.filter.answer(&call, None);
             }
             (Request::Open(path), _) if self.open_for_sanitizer(&call, path).is_some() => {}
             _ => self.filter.answer(&call, None),
