@@ -37,6 +37,7 @@ pub use cores::Cores;
 pub use crash::Crash;
 pub use fs::Placement;
 pub use kernel::Kernel;
+pub use memory::LARGEST_PROMISE;
 pub use net::{Client, ClientStatus, Endpoint, Transport};
 pub use outside::{Outside, REPORT_PATH};
 pub use process::{Launch, LaunchError};

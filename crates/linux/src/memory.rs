@@ -3,18 +3,21 @@
 use std::ops::Range;
 
 use linux_raw_sys::general as abi;
-use statewalk_machine::{Backing, MapError, Mapping, PAGE, Protection, USER_END};
+use statewalk_machine::{Backing, HUGE_BLOCK, MapError, Mapping, PAGE, Protection, USER_END};
 use syscalls::Errno;
 
 use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
 use crate::fs::sharing::{self, Window};
 use crate::fs::{self, Mappable};
-use crate::shim;
+use crate::{process, shim};
 
 const READ_WRITE: Protection = Protection::READ.union(Protection::WRITE);
-/// Linux refuses to promise much more than the machine has, unless told not to reserve it.
-const LARGEST_PROMISE: u64 = 1 << 40;
+/// By default Linux refuses one request for more than its memory and swap together. This stands
+/// for that sum, unless the memory limit is higher.
+pub const LARGEST_PROMISE: u64 = 32 << 30;
+/// A huge block costs as much as one of this size, as a sanitizer prepares only its ends.
+const HUGE_BLOCK_COST: u64 = 16 << 20;
 /// Where `MAP_32BIT` puts a mapping.
 const LOW_ADDRESSES: Range<u64> = 0x4000_0000..0x7fff_0000;
 
@@ -55,6 +58,15 @@ fn is_free(call: &Call, range: &Range<u64>) -> bool {
     range.end <= USER_END && call.machine.overlapping(range).is_empty()
 }
 
+fn is_too_much(call: &Call, bytes: u64) -> bool {
+    bytes > LARGEST_PROMISE.max(call.machine.memory_limit)
+}
+
+/// Counts new writable memory towards the run's effort.
+fn charge(call: &mut Call, bytes: u64) {
+    call.outside.mapped += if bytes < HUGE_BLOCK { bytes } else { HUGE_BLOCK_COST };
+}
+
 pub(crate) fn mmap(
     call: &mut Call,
     hint: Address,
@@ -80,8 +92,10 @@ pub(crate) fn mmap(
         return Err(Errno::EINVAL.into());
     }
     let length = pages(0, length, Errno::ENOMEM)?.end;
-    let promised = if writable && !has(abi::MAP_NORESERVE) { length } else { 0 };
-    if has(abi::MAP_HUGETLB) || promised > LARGEST_PROMISE {
+    // What is written to a shared file has its place there.
+    let needs_memory = if shared { matches!(contents, Mappable::Zero) } else { writable };
+    let promised = if needs_memory && !has(abi::MAP_NORESERVE) { length } else { 0 };
+    if has(abi::MAP_HUGETLB) || is_too_much(call, promised) {
         return Err(Errno::ENOMEM.into());
     }
 
@@ -116,7 +130,7 @@ pub(crate) fn mmap(
     if shared && sharing::is_doubled(call, start) {
         call.outside.note_unsupported(format_args!("two shared mappings of a page in one process"));
     }
-    call.outside.mapped += promised;
+    charge(call, promised);
     Ok(start)
 }
 
@@ -187,7 +201,18 @@ pub(crate) fn munmap(call: &mut Call, start: Address, length: u64) -> Reply {
 }
 
 pub(crate) fn mprotect(call: &mut Call, start: Address, length: u64, protection: u32) -> Reply {
-    let range = pages(start, length, Errno::ENOMEM)?;
+    let mut range = pages(start, length, Errno::ENOMEM)?;
+    if protection & abi::PROT_GROWSDOWN != 0 && !range.is_empty() {
+        // This is how the dynamic loader makes the whole stack executable for a library.
+        let first = call.machine.overlapping(&range).first().ok_or(Errno::ENOMEM)?;
+        let stack = &call.process().layout.stack;
+        if !stack.contains(&first.start.max(start)) {
+            return Err(Errno::EINVAL.into());
+        }
+        range.start = first.start.max(stack.start);
+    }
+    let start = range.start;
+    process::end_eager_binding(call, &range);
     let protection = Protection::from_bits(protection & !(abi::PROT_GROWSDOWN | abi::PROT_SEM))
         .ok_or(Errno::EINVAL)?;
     if protection.contains(Protection::WRITE) && call.process().views.forbids_writing(&range) {
@@ -235,7 +260,10 @@ pub(crate) fn mremap(
     let view = call.process().views.at(start);
     if kept.end > mapping.end || view.is_some_and(|(_, end)| kept.end > end) {
         return Err(Errno::EFAULT.into());
-    } else if length > LARGEST_PROMISE {
+    } else if !mapping.shared
+        && mapping.protection.contains(Protection::WRITE)
+        && is_too_much(call, length.saturating_sub(old_length))
+    {
         return Err(Errno::ENOMEM.into());
     }
 
@@ -276,7 +304,7 @@ pub(crate) fn mremap(
             end: moved.end,
             ..mapping.over(growth.clone())
         })?;
-        call.outside.mapped += growth.end - growth.start;
+        charge(call, growth.end - growth.start);
     }
     if destination != start {
         call.machine.relocate(&kept, destination)?;
@@ -319,7 +347,10 @@ pub(crate) fn madvise(call: &mut Call, start: Address, length: u64, advice: u32)
 
 pub(crate) fn brk(call: &mut Call, wanted: Address) -> Reply {
     let heap = call.process().layout.heap.clone();
-    if wanted < heap.start || wanted - heap.start > LARGEST_PROMISE {
+    if wanted < heap.start
+        || is_too_much(call, wanted.saturating_sub(heap.end))
+        || wanted > USER_END
+    {
         return Ok(heap.end);
     }
     let (old_end, new_end) = (heap.end.next_multiple_of(PAGE), wanted.next_multiple_of(PAGE));
@@ -329,7 +360,7 @@ pub(crate) fn brk(call: &mut Call, wanted: Address) -> Reply {
         {
             return Ok(heap.end);
         }
-        call.outside.mapped += new_end - old_end;
+        charge(call, new_end - old_end);
     } else if new_end < old_end && call.machine.unmap(&(new_end..old_end)).is_err() {
         return Ok(heap.end);
     }

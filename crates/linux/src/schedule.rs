@@ -38,8 +38,6 @@ pub struct Budget {
     pub fuel: u64,
     /// On [`Outside::effort`].
     pub effort: u64,
-    /// On the bytes of writable memory that one call asks for.
-    pub largest_mapping: u64,
 }
 
 /// Why [`Kernel::run`] returned.
@@ -58,7 +56,7 @@ pub enum Pause {
     OutOfFuel,
     /// [`Budget::effort`] is spent.
     OutOfEffort,
-    /// A process has written, or asked for, this many bytes, which is too many.
+    /// A process has written this many bytes, which is too many.
     OutOfMemory(u64),
 }
 
@@ -223,7 +221,6 @@ impl Round {
         let registers = &call.thread().context.registers;
         let (number, arguments) = (registers.rax, registers.call_arguments());
         let name = Sysno::new(number as usize);
-        let mapped_before = call.outside.mapped;
         call.attempt = attempt;
         call.outside.fuel += CALL_FUEL;
         call.outside.calls += u64::from(!attempt.repeated);
@@ -257,11 +254,10 @@ impl Round {
         };
         call.thread_mut().context.registers.rax = value;
         call.thread_mut().signals.restore_mask();
-        match call.outside.mapped - mapped_before {
-            bytes if bytes > self.budget.largest_mapping => Next::Pause(Pause::OutOfMemory(bytes)),
+        match name {
             _ if call.outside.intake.take_pause() => Next::Pause(Pause::Polling),
             // A thread that has used up its turn must still make the clock run ahead.
-            _ if call.kernel.yields_at_calls() && name.is_some() => Next::Yield,
+            Some(_) if call.kernel.yields_at_calls() => Next::Yield,
             // One failed read is how an ordinary server learns that it has everything.
             _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => {
                 Next::Yield

@@ -25,7 +25,9 @@ mod loader;
 mod machine;
 mod memory;
 pub mod native;
+mod shadow;
 mod shared_buffer;
+mod trampoline;
 
 pub use allocator::{Allocator, heap_bytes};
 pub use breakpoints::{Breakpoints, ModuleChoice};
@@ -41,4 +43,5 @@ pub use memory::{
     Backing, BadAddress, Bank, Excerpt, MapError, Mapping, PAGE, Protection, Space, USER_END,
     WINDOW, saved_bytes,
 };
+pub use shadow::HUGE_BLOCK;
 pub use shared_buffer::SharedBuffer;

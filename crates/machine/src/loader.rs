@@ -72,6 +72,8 @@ pub struct Executable {
     extent: Range<u64>,
     segments: Vec<Segment>,
     interpreter: Option<Vec<u8>>,
+    /// Whether it runs code on its stack, as gcc's nested functions do.
+    has_executable_stack: bool,
 }
 
 fn read_exactly(file: &HostFile, offset: u64, length: usize) -> Result<Vec<u8>, LoadError> {
@@ -111,6 +113,7 @@ impl Executable {
         let (kind, table_offset, count) =
             (header.e_type.get(Le), header.e_phoff.get(Le), table.len());
         let (mut segments, mut interpreter) = (Vec::new(), None);
+        let mut has_executable_stack = false;
         for entry in &table {
             match entry.p_type.get(Le) {
                 elf::PT_LOAD if entry.p_memsz.get(Le) > 0 => {
@@ -120,6 +123,9 @@ impl Executable {
                     let length = entry.p_filesz.get(Le).min(PAGE) as usize;
                     let path = read_exactly(&file, entry.p_offset.get(Le), length)?;
                     interpreter = Some(path.into_iter().take_while(|&byte| byte != 0).collect());
+                }
+                elf::PT_GNU_STACK => {
+                    has_executable_stack = entry.p_flags.get(Le).contains(elf::PF_X)
                 }
                 _ => {}
             }
@@ -142,6 +148,7 @@ impl Executable {
             extent: start / PAGE * PAGE..end.next_multiple_of(PAGE),
             segments,
             interpreter,
+            has_executable_stack,
             file,
         })
     }
@@ -149,6 +156,12 @@ impl Executable {
     /// The path of the dynamic loader that it asks for.
     pub fn interpreter(&self) -> Option<&[u8]> {
         self.interpreter.as_deref()
+    }
+
+    /// The address of a symbol, once the file is mapped from `start` on.
+    fn locate(&self, symbol: &str, start: u64) -> Option<u64> {
+        let bytes = read_exactly(&self.file, 0, self.file.size() as usize).ok()?;
+        start.checked_add(crate::native::function_offset(&bytes, symbol)?)
     }
 
     /// Maps the segments from `start` on, if they can move, and gives what was added to their addresses.
@@ -233,6 +246,8 @@ pub struct Image {
     pub heap: u64,
     /// Its auxiliary vector.
     pub auxiliary: Vec<u64>,
+    /// Where glibc's dynamic loader keeps its settings, if the program has that loader.
+    pub loader_settings: Option<u64>,
 }
 
 impl Machine {
@@ -246,16 +261,20 @@ impl Machine {
         self.activate(&Space::default());
         let arena = self.arena();
         let stack = arena.end - STACK_BYTES..arena.end;
-        self.map(Mapping::anonymous(stack.clone(), Protection::READ | Protection::WRITE))?;
+        let mut protection = Protection::READ | Protection::WRITE;
+        protection.set(Protection::EXECUTE, program.has_executable_stack);
+        self.map(Mapping::anonymous(stack.clone(), protection))?;
         self.map(Mapping::anonymous(stack.start - STACK_GUARD..stack.start, Protection::empty()))?;
 
         let bias = program.map(self, arena.start)?;
         let (mut entry, mut interpreter_base) = (program.entry.wrapping_add(bias), 0);
+        let mut loader_settings = None;
         if let Some(interpreter) = interpreter {
             let start = self
                 .find_free(interpreter.extent.end - interpreter.extent.start)
                 .ok_or(MapError::Unavailable)?;
             interpreter_base = interpreter.map(self, start)?;
+            loader_settings = interpreter.locate("_rtld_global_ro", start);
             entry = interpreter.entry.wrapping_add(interpreter_base);
         }
 
@@ -284,7 +303,7 @@ impl Machine {
         } else {
             arena.start
         };
-        Ok(Image { context: Context::new(entry, pointer), stack, heap, auxiliary })
+        Ok(Image { context: Context::new(entry, pointer), stack, heap, auxiliary, loader_settings })
     }
 
     /// Gives the stack pointer and the whole auxiliary vector.

@@ -17,8 +17,8 @@ static ONLY_MACHINE: Mutex<()> = Mutex::new(());
 
 /// Counts, in the environment, how often this program has been executed again.
 const ATTEMPTS_VARIABLE: &str = "STATEWALK_LAYOUT_ATTEMPTS";
-/// With the widest address randomization, one layout in four collides.
-const MOST_ATTEMPTS: u32 = 32;
+/// With the widest address randomization, about every other layout collides.
+const MOST_ATTEMPTS: u32 = 48;
 
 /// Why this host cannot run guests.
 #[derive(Debug, thiserror::Error)]
@@ -147,6 +147,10 @@ impl Machine {
                 Exit::Fault(fault) if self.spring_breakpoint(context, fault).is_some() => {
                     ticked = false
                 }
+                Exit::Fault(fault) if self.skip_shadow(&mut context.registers, fault).is_some() => {
+                }
+                Exit::Fault(fault)
+                    if self.follow_trampoline(&mut context.registers, fault).is_some() => {}
                 Exit::Fault(fault) => match self.memory.resolve(fault) {
                     Some(fault) => {
                         return self

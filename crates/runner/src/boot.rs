@@ -46,7 +46,9 @@ pub(crate) fn launch(
     detailed: bool,
     action: impl FnOnce(&mut Session) -> Played,
 ) -> Result<(), StartFailure> {
-    let mut launch = environment::launch(target, detailed).map_err(StartFailure::Load)?;
+    let is_harness = session.role == Some(Role::Function);
+    let mut launch =
+        environment::launch(target, detailed, is_harness).map_err(StartFailure::Load)?;
     (session.world, session.peer.is_current) = (World::default(), false);
     let kernel = &mut session.world.kernel;
     match session.variation {
@@ -131,7 +133,7 @@ pub(crate) fn boot(
     target: &Target,
     detailed: bool,
 ) -> Result<Startup, Box<StartError>> {
-    let mut refused = Vec::new();
+    let (mut refused, known_role) = (Vec::new(), session.role);
     launch(session, target, detailed, |session| {
         find_role(session, target, &mut refused)?;
         let kernel = &mut session.world.kernel;
@@ -141,6 +143,10 @@ pub(crate) fn boot(
         }
         session.open_early()
     })?;
+    if session.role == Some(Role::Function) && known_role.is_none() {
+        // A libFuzzer harness gets other options.
+        return boot(session, target, detailed);
+    }
     let has_failed = matches!(session.run.outcome, Outcome::Failed(_));
     // A client may well abort when it is refused.
     let explains = |dialled: &Endpoint| !has_failed || dialled.address.port() != DNS_PORT;
@@ -192,7 +198,7 @@ fn start_peer(session: &mut Session, target: &Target, role: Role) -> Result<(), 
     }
     // With the target's seed, the two would choose the same nonces.
     let program = Target { command: peer.clone(), seed: !target.seed, ..target.clone() };
-    let launch = environment::launch(&program, false).map_err(PeerFailure::Load)?;
+    let launch = environment::launch(&program, false, false).map_err(PeerFailure::Load)?;
     session.start_peer(&launch)
 }
 

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use statewalk_linux::{Launch, REPORT_PATH};
+use statewalk_linux::{LARGEST_PROMISE, Launch, REPORT_PATH};
 
 use crate::Target;
 
@@ -24,15 +24,27 @@ const REQUIRED: &str = "detect_leaks=0:symbolize=0:color=never:log_exe_name=0:lo
 
 /// With `detailed`, ASan records a stack for each allocation and finds stack use after return.
 /// Both dirty pages in every run, which a search cannot afford.
-pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> {
+pub(crate) fn launch(target: &Target, detailed: bool, is_harness: bool) -> Result<Launch, String> {
     let given = |name: &str| {
         target.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     };
     let mut added: Vec<(OsString, OsString)> = Vec::new();
+    // libFuzzer reports leaks, and one request for more than the limit. Any other target is
+    // refused what Linux would refuse it, and is left to deal with that.
+    let checks_leaks = is_harness
+        && !["ASAN_OPTIONS", "LSAN_OPTIONS"].into_iter().filter_map(given).any(turns_leaks_off);
+    let largest = target.limits.memory.max(if is_harness { 1 << 20 } else { LARGEST_PROMISE });
+    let allocator = format!(
+        "allocator_may_return_null={}:max_allocation_size_mb={}",
+        u8::from(!is_harness),
+        largest >> 20
+    );
+    // The values are as long either way, so that the target's memory is laid out the same.
+    let depth = if detailed || checks_leaks { "30" } else { "00" };
+    let fake_frames = u8::from(detailed);
     for (name, defaults) in DEFAULTS {
-        // The values are as long either way, so that the target's memory is laid out the same.
-        let (depth, fake_frames) = if detailed { ("30", 1) } else { ("00", 0) };
-        let mut options = OsString::from(format!("{defaults}:malloc_context_size={depth}:"));
+        let mut options =
+            OsString::from(format!("{defaults}:{allocator}:malloc_context_size={depth}:"));
         if name == "ASAN_OPTIONS" {
             options.push(format!("detect_stack_use_after_return={fake_frames}:"));
         }
@@ -40,9 +52,9 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> 
         options.push(format!(":{REQUIRED}:log_path={REPORT_PATH}"));
         added.push((name.into(), options));
     }
-    // Otherwise every run would look up anew each function that it is the first to call.
-    if given("LD_BIND_LAZY").is_none() {
-        added.push(("LD_BIND_NOW".into(), "1".into()));
+    if checks_leaks {
+        // The harness's own check cannot tell this from ASAN_OPTIONS, which turns LeakSanitizer off.
+        added.push(("STATEWALK_CHECK_LEAKS".into(), "1".into()));
     }
     // Older versions of OpenSSL have rdrand and rdseed where they cannot be told from data.
     if given("OPENSSL_ia32cap").is_none() {
@@ -65,6 +77,13 @@ pub(crate) fn launch(target: &Target, detailed: bool) -> Result<Launch, String> 
         clock: target.clock,
         files: target.files.clone(),
     })
+}
+
+fn turns_leaks_off(options: &OsStr) -> bool {
+    let options = options.to_string_lossy();
+    let mut values =
+        options.rsplit([':', ',', ' ']).filter_map(|it| it.strip_prefix("detect_leaks="));
+    matches!(values.next(), Some("0" | "false" | "no"))
 }
 
 fn locate(target: &Target, program: &OsStr, search: Option<&OsStr>) -> Result<PathBuf, String> {

@@ -198,11 +198,7 @@ impl Session {
         let (end, began) = (kernel.now().after(horizon.nanoseconds), outside.fuel_with_ticks());
         let fuel =
             Limits::default().fuel * PATIENCE * u64::from(horizon.jumps / Horizon::STEP.jumps);
-        let budget = Budget {
-            fuel: outside.fuel_with_ticks() + fuel,
-            effort: u64::MAX,
-            largest_mapping: u64::MAX,
-        };
+        let budget = Budget { fuel: outside.fuel_with_ticks() + fuel, effort: u64::MAX };
         let ticks = outside.ticks;
         for _ in 0..=horizon.jumps {
             let polling = match kernel.run(machine, outside, budget) {

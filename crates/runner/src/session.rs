@@ -72,7 +72,7 @@ pub(crate) struct Session {
 impl Session {
     pub fn new(mut machine: Machine, limits: Limits) -> Self {
         machine.memory_limit = limits.memory;
-        let budget = Budget { fuel: 0, effort: 0, largest_mapping: 0 };
+        let budget = Budget { fuel: 0, effort: 0 };
         let (outside, world, run, options, peer, first_endpoints) = Default::default();
         Self {
             machine,
@@ -186,7 +186,6 @@ impl Session {
                 Effort::Quick { fuel } => (effort + ticked).saturating_add(fuel),
                 _ => u64::MAX,
             },
-            largest_mapping: self.limits.memory,
         };
         if self.options.comparisons {
             let control = control(&mut self.machine);

@@ -74,7 +74,12 @@ impl Target {
     /// The path and the environment with which it is started. With `detailed`, the sanitizer
     /// records where memory was allocated and freed.
     pub fn launch(&self, detailed: bool) -> Result<crate::Launch, String> {
-        crate::environment::launch(self, detailed)
+        crate::environment::launch(self, detailed, false)
+    }
+
+    /// The same for a target that is known to be a libFuzzer harness.
+    pub fn launch_harness(&self, detailed: bool) -> Result<crate::Launch, String> {
+        crate::environment::launch(self, detailed, true)
     }
 
     /// The host's date, for [`Self::clock`]. It is rounded up, so that no file is from the future.
@@ -111,7 +116,7 @@ impl Target {
 pub struct Limits {
     /// The fuel that one step may use before it is a suspected hang. A comparison takes one.
     pub fuel: u64,
-    /// The bytes that the target may write to, and may ask for at once.
+    /// The bytes that the target may write to.
     pub memory: u64,
     /// The bytes that snapshots may hold, together with what [`Runner::reserve`](crate::Runner::reserve) names.
     pub snapshot_memory: u64,

@@ -97,6 +97,7 @@ pub(crate) fn readv(call: &mut Call, fd: Fd, array: Address, count: usize) -> Re
 }
 
 pub(crate) fn writev(call: &mut Call, fd: Fd, array: Address, count: usize) -> Reply {
+    crate::process::retry_binding_lazily(call)?;
     write_vector(call, fd, array, count, None)
 }
 

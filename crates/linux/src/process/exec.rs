@@ -7,7 +7,7 @@ use linux_raw_sys::general as abi;
 use statewalk_machine::{Arguments, Context, Executable, HostFile, LoadError, Machine, Space};
 use syscalls::Errno;
 
-use super::{Credentials, Process, Program, Thread, exit, spawn};
+use super::{Credentials, Process, Program, Thread, binding, exit, spawn};
 use crate::call::{Address, Attempt, Call, Reply, Stop};
 use crate::descriptors::{Descriptor, Descriptors, Fd};
 use crate::kernel::FIRST_ID;
@@ -114,6 +114,7 @@ impl Kernel {
             program: Rc::new(Program { sanitizer_options, ..Program::default() }),
             space: Space::default(),
             layout: Layout::default(),
+            binding: None,
             views: Default::default(),
             descriptors,
             fs: fs::FsContext::new(&launch.directory),
@@ -302,12 +303,8 @@ fn execute(
     process.layout = Layout { stack: image.stack, heap: image.heap..image.heap };
     process.signals.drop_handlers();
     process.timers.drop_posix();
-    let (id, descriptors) = (process.id, process.descriptors.clone());
-    for (fd, descriptor) in descriptors.iter().filter(|(_, descriptor)| descriptor.close_on_exec) {
-        call.process_mut().descriptors.replace(fd, None);
-        fs::release_record_locks(call.kernel, id, descriptor.file);
-        call.kernel.release(descriptor.file);
-    }
+    let id = process.id;
+    close_marked_descriptors(call);
     let thread = call.thread_mut();
     let mut name = [0; 16];
     for (to, from) in
@@ -327,5 +324,16 @@ fn execute(
         robust_list: 0,
         sandbox: thread.sandbox.clone(),
     };
+    binding::begin(call, image.loader_settings);
     Ok(())
+}
+
+/// Closes those that are marked close-on-exec.
+pub(super) fn close_marked_descriptors(call: &mut Call) {
+    let (id, descriptors) = (call.process().id, call.process().descriptors.clone());
+    for (fd, descriptor) in descriptors.iter().filter(|(_, descriptor)| descriptor.close_on_exec) {
+        call.process_mut().descriptors.replace(fd, None);
+        fs::release_record_locks(call.kernel, id, descriptor.file);
+        call.kernel.release(descriptor.file);
+    }
 }

@@ -1,5 +1,6 @@
 //! Processes and their threads.
 
+mod binding;
 pub(crate) mod bpf;
 mod credentials;
 mod exec;
@@ -12,6 +13,7 @@ mod spawn;
 
 use std::rc::Rc;
 
+pub(crate) use binding::{end_eager_binding, retry_binding_lazily};
 pub(crate) use credentials::*;
 pub use exec::{Launch, LaunchError};
 pub(crate) use exec::{execve, execveat};
@@ -59,6 +61,7 @@ pub(crate) struct Process {
     /// Its memory when it was last left. While it is active, the machine has the truth.
     pub space: Space,
     pub layout: Layout,
+    pub binding: Option<Rc<binding::EagerBinding>>,
     pub views: Views,
     pub descriptors: Descriptors,
     pub fs: FsContext,

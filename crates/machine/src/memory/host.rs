@@ -14,6 +14,8 @@ use crate::HostError;
 
 /// The heap of ASan up to clang 16, with the table that follows it.
 const OLD_ASAN_HEAP: Range<u64> = 0x6000_0000_0000..0x6400_0010_0000;
+/// The same for MSan. The widest address randomization can put the host's libraries here.
+const MSAN_HEAP: Range<u64> = 0x7000_0000_0000..0x7400_0010_0000;
 
 /// Without `NORESERVE`, a page made writable is accounted and never merges with its neighbours.
 const FLAGS: MapFlags = MapFlags::PRIVATE.union(MapFlags::NORESERVE);
@@ -81,8 +83,8 @@ impl Host {
             })
         };
         let is_main = bank == Bank::Main;
-        let mut ranges: Vec<_> =
-            bank.regions().iter().cloned().chain(is_main.then_some(OLD_ASAN_HEAP)).collect();
+        let heaps = [OLD_ASAN_HEAP, MSAN_HEAP].into_iter().filter(|_| is_main);
+        let mut ranges: Vec<_> = bank.regions().iter().cloned().chain(heaps).collect();
         ranges.sort_by_key(|range| range.start);
         let claimed = ranges.into_iter().map(|range| reserve(range, ProtFlags::empty()));
         let [low_stubs, high_stubs] = stub_areas(bank);

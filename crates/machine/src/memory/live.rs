@@ -133,7 +133,10 @@ impl Memory {
         let range = mapping.range();
         self.admit(&range)?;
         check_file(&mapping)?;
-        if !self.host.claim(&range) {
+        // MSan fences off the ranges that it has no shadow for, where the host may have memory.
+        // To the host, a fence is the same as a hole, so it needs no claim until it gets access.
+        let is_fence = mapping.protection.is_empty() && mapping.backing == Backing::Zero;
+        if !self.host.claim(&range) && (!is_fence || self.bank() == Bank::Peer) {
             return Err(MapError::Unavailable);
         }
         self.replace_contents(&range, |next| next.mappings.replace(&range, [mapping]));
@@ -166,6 +169,9 @@ impl Memory {
             .map(|mapping| Mapping { protection, ..mapping })
             .collect();
         changed.iter().try_for_each(check_file)?;
+        if !protection.is_empty() && !changed.iter().all(|it| self.host.claim(&it.range())) {
+            return Err(MapError::Unavailable);
+        }
         if !protection.contains(Protection::WRITE) {
             self.commit(range);
         }

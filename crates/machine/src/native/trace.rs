@@ -10,6 +10,7 @@ use std::process::Command;
 use libc::{c_uint, user_regs_struct};
 
 use super::checked;
+use crate::trampoline::Trampoline;
 
 /// What a function may use below its stack pointer.
 const RED_ZONE: u64 = 128;
@@ -128,8 +129,22 @@ impl Thread {
         self.memory()?.write_all_at(&frame, all.rsp)?;
         // With no call's number, the kernel restarts none.
         (all.rip, all.orig_rax) = (function, u64::MAX);
+        self.set_registers(&all)
+    }
+
+    /// Carries out the trampoline of a nested function that it has stopped at, if it has.
+    pub fn follow_trampoline(self) -> Option<()> {
+        let mut all: user_regs_struct = self.fetch(libc::PTRACE_GETREGS).ok()?;
+        let mut code = [0; Trampoline::LENGTH];
+        self.memory().ok()?.read_exact_at(&mut code, all.rip).ok()?;
+        let Trampoline { function, frame } = Trampoline::parse(&code)?;
+        (all.rip, all.r11, all.r10) = (function, function, frame);
+        self.set_registers(&all).ok()
+    }
+
+    fn set_registers(self, all: &user_regs_struct) -> io::Result<()> {
         // SAFETY: the kernel reads one `user_regs_struct`.
-        checked(unsafe { libc::ptrace(libc::PTRACE_SETREGS, self.0, 0usize, &raw const all) })
+        checked(unsafe { libc::ptrace(libc::PTRACE_SETREGS, self.0, 0usize, &raw const *all) })
             .map(drop)
     }
 }

@@ -21,7 +21,12 @@ type Leaks = BTreeMap<String, (u64, String)>;
 pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
     let Corpus { seeds, target } = Corpus::read(std::slice::from_ref(&args.file), &args.target)?;
     ensure!(!seeds.is_empty(), "{} holds no conversation; name a corpus", quoted(&args.file));
-    let target = args.options.apply(target)?;
+    let mut target = args.options.apply(target)?;
+    // A harness would stop at its first leak, before LeakSanitizer could list them all.
+    match target.environment.iter_mut().find(|(name, _)| name == "LSAN_OPTIONS") {
+        Some((_, options)) => options.push(":detect_leaks=0"),
+        None => target.environment.push(("LSAN_OPTIONS".into(), "detect_leaks=0".into())),
+    }
     let all = seeds.iter().map(|seed| seed.steps.clone());
     let mut plans =
         rehearse(&target, [Steps(Default::default())].into_iter().chain(all).collect())?;

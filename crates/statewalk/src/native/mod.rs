@@ -146,7 +146,11 @@ pub fn main(parent: i32) -> Result<()> {
 /// Gives nothing in a process whose child has given the answer.
 fn help(job: &Job, parent: i32) -> Result<Option<Played>> {
     let target = job.target.restore()?;
-    let launch = target.launch(job.detailed).map_err(|error| anyhow!(error))?;
+    let launch = match job.plan.input {
+        plan::Input::Function => target.launch_harness(job.detailed),
+        _ => target.launch(job.detailed),
+    };
+    let launch = launch.map_err(|error| anyhow!(error))?;
     let Some(host) = sandbox::enter(job, &target, parent)? else { return Ok(None) };
     player::play(job, &target, &launch, host).map(Some)
 }

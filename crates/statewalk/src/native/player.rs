@@ -332,7 +332,8 @@ impl Player<'_> {
             return Ok(());
         };
         let (bytes, thread) = (largest.memory, largest.thread);
-        if bytes > self.target.limits.memory {
+        let limit = self.target.limits.memory;
+        if bytes > limit && processes::memory_in_use(thread) > limit {
             let stack = is_traced.then(|| self.watch.inspect(thread)).flatten().map(|seen| seen.0);
             let ending = self.watch.failure().unwrap_or(Ending::OutOfMemory { bytes, stack });
             return Err(Stop::Ended(ending));

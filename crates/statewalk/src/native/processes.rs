@@ -12,6 +12,8 @@ use super::Stack;
 /// How much of a stack is kept: enough for hundreds of frames.
 const STACK_BYTES: u64 = 256 << 10;
 const STACK_POINTER: usize = 7;
+/// Where ASan and MSan have their shadows, and a program has nothing else.
+const SHADOWS: std::ops::Range<u64> = 0x7fff_8000..0x5000_0000_0000;
 
 pub struct Activity {
     pub thread: Thread,
@@ -94,10 +96,29 @@ pub fn sockets() -> Vec<(u64, i32)> {
     all().into_iter().flat_map(of).collect()
 }
 
+/// The bytes that its process has in memory, less the sanitizer's shadow if they are mostly that.
+/// So it is when a huge block is hardly touched, and an emulated run does not fill that shadow.
+pub fn memory_in_use(thread: Thread) -> u64 {
+    let (mut shadow, mut rest, mut is_shadow) = (0, 0, false);
+    for line in text(format!("/proc/{}/smaps", thread.0)).unwrap_or_default().lines() {
+        let start = line.split_once('-').and_then(|(start, _)| u64::from_str_radix(start, 16).ok());
+        is_shadow = start.map_or(is_shadow, |start| SHADOWS.contains(&start));
+        let size = line.strip_prefix("Rss:").and_then(|it| it.split_whitespace().next());
+        *(if is_shadow { &mut shadow } else { &mut rest }) +=
+            size.and_then(|it| it.parse::<u64>().ok()).unwrap_or(0);
+    }
+    (if shadow > 4 * rest { rest } else { rest + shadow }) << 10
+}
+
 /// The variables that its program was started with.
 pub fn environment(thread: Thread) -> Vec<Vec<u8>> {
     let text = fs::read(format!("/proc/{}/environ", thread.0)).unwrap_or_default();
     text.split(|&byte| byte == 0).map(Vec::from).collect()
+}
+
+pub fn has_executable_stack(thread: Thread) -> bool {
+    let maps = text(format!("/proc/{}/maps", thread.0)).unwrap_or_default();
+    maps.lines().any(|line| line.ends_with("[stack]") && line.contains(" rwx"))
 }
 
 /// The files that are mapped.

@@ -84,14 +84,10 @@ impl Watch {
             let mut halves = variable.splitn(2, |&byte| byte == b'=');
             environment.extend(halves.next().zip(halves.next().map(Vec::from)));
         }
-        // Here a large request succeeds until it is used, unless the sanitizer refuses it.
-        let largest = format!("max_allocation_size_mb={}", (target.limits.memory >> 20).max(1));
-        let leaks =
-            SANITIZERS.into_iter().filter(|_| job.checks_leaks).map(|name| (name, LEAK_OPTIONS));
-        for (name, options) in leaks.chain([(SANITIZERS[0], &*largest)]) {
+        for name in SANITIZERS.into_iter().filter(|_| job.checks_leaks) {
             match environment.iter_mut().find(|(known, _)| *known == name.as_bytes()) {
-                Some((_, value)) => value.extend(format!(":{options}").bytes()),
-                None => environment.push((name.as_bytes(), options.into())),
+                Some((_, value)) => value.extend(format!(":{LEAK_OPTIONS}").bytes()),
+                None => environment.push((name.as_bytes(), LEAK_OPTIONS.into())),
             }
         }
         command.envs(environment.iter().map(|(name, value)| (text(name), text(value))));
@@ -176,7 +172,12 @@ impl Watch {
             return;
         };
         let is_event = status.as_raw() >> 16 != 0;
-        let is_ours = is_event || number == AT_CALL || number == Signal::STOP.as_raw();
+        // ASan's fake frames are not executable, though the stack that they stand for is.
+        let is_trampoline = number == Signal::SEGV.as_raw()
+            && processes::has_executable_stack(thread)
+            && thread.follow_trampoline().is_some();
+        let is_ours =
+            is_event || is_trampoline || number == AT_CALL || number == Signal::STOP.as_raw();
         if number == AT_CALL && thread.system_call().is_ok_and(|call| call == RT_SIGRETURN) {
             self.fault.take_if(|fault| fault.thread == thread);
         } else if !is_ours && is_fault(number) && self.fault.is_none() {

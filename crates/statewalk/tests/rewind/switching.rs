@@ -8,7 +8,7 @@ use statewalk_machine::Machine;
 use crate::support::Bench;
 
 const PORTS: [u16; 3] = [7001, 7002, 7003];
-const UNLIMITED: Budget = Budget { fuel: u64::MAX, effort: u64::MAX, largest_mapping: u64::MAX };
+const UNLIMITED: Budget = Budget { fuel: u64::MAX, effort: u64::MAX };
 
 fn launch(bench: &Bench, ports: &[u16]) -> Launch {
     crate::build(bench, "tally");
