@@ -115,7 +115,7 @@ fn make(
     let include = shim::include_folder()?;
     let mut own = conflicts::remove(invocation, sanitizers, compiler.is_gcc);
     if harness::remove_libfuzzer(&mut own) && product == Product::Executable {
-        own.splice(..0, ["-Xlinker".into(), harness::object(compiler)?.into()]);
+        own.splice(..0, harness::link_arguments(compiler)?);
     }
     let args = flags::instrumented(
         &Invocation::parse(&own),

@@ -1,12 +1,18 @@
 //! Builds a libFuzzer harness as a target.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use crate::compiler::Compiler;
 use crate::{Error, shim};
 
-const SOURCE: &str = include_str!("harness.c");
+const SOURCE: &str = concat!(
+    include_str!("harness_report.c"),
+    include_str!("harness_leaks.c"),
+    include_str!("harness.c")
+);
+/// The functions of LeakSanitizer's interface that the harness's own check for leaks must see.
+const WRAPPED: [&str; 5] =
+    ["disable", "enable", "ignore_object", "register_root_region", "unregister_root_region"];
 
 /// Takes libFuzzer out of each `-fsanitize=`. Says whether its `main` was asked for.
 pub(crate) fn remove_libfuzzer(args: &mut Vec<OsString>) -> bool {
@@ -25,7 +31,9 @@ pub(crate) fn remove_libfuzzer(args: &mut Vec<OsString>) -> bool {
     wants_main
 }
 
-/// The path of the object file with our own `main`.
-pub(crate) fn object(compiler: &Compiler) -> Result<PathBuf, Error> {
-    shim::compile(compiler, "harness", SOURCE)
+/// The arguments that link our own `main`.
+pub(crate) fn link_arguments(compiler: &Compiler) -> Result<Vec<OsString>, Error> {
+    let object = shim::compile(compiler, "harness", SOURCE)?;
+    let wrapped = WRAPPED.map(|name| format!("-Wl,--wrap=__lsan_{name}").into());
+    Ok(["-Xlinker".into(), object.into()].into_iter().chain(wrapped).collect())
 }

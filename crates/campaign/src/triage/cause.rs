@@ -14,6 +14,7 @@ use crate::printable_line;
 const ABORT: &str = "abort";
 const ALARM: &str = "alarm";
 const PANIC: &str = "panic";
+const EXIT: &str = "exit";
 const HANG: &str = "hang";
 pub(super) const OUT_OF_MEMORY: &str = "out-of-memory";
 const STACK_OVERFLOW: &str = "stack-overflow";
@@ -56,7 +57,7 @@ impl Cause {
         let blamed = match kind {
             HANG => looping_frame(&stacks),
             STACK_OVERFLOW => recursing_frame(own),
-            ABORT | PANIC => first_unless(is_abort_helper),
+            ABORT | PANIC | EXIT => first_unless(is_abort_helper),
             OUT_OF_MEMORY => first_unless(|frame| frame.name().ends_with("alloc")),
             _ => own.first().copied(),
         };

@@ -1,4 +1,4 @@
-//! Reads what ASan, MSan and UBSan print with `symbolize=0`.
+//! Reads what ASan, MSan and UBSan print with `symbolize=0`, and the same from a harness.
 
 use std::str;
 
@@ -57,7 +57,8 @@ pub(super) fn kind(log: &[u8]) -> Option<&str> {
     let summary = memmem::rfind(log, b"SUMMARY: ").map(|start| &log[start..]);
     let text = summary.unwrap_or(log);
     let marker = b"Sanitizer: ";
-    let rest = &text[memmem::find(text, marker)? + marker.len()..];
+    let of_sanitizer = || Some(&text[memmem::find(text, marker)? + marker.len()..]);
+    let rest = text.strip_prefix(b"SUMMARY: statewalk: ").or_else(of_sanitizer)?;
     let rest = rest.strip_prefix(b"attempting ").unwrap_or(rest);
     let length = rest.iter().take_while(|&&b| b.is_ascii_alphanumeric() || b == b'-').count();
     Some(match str::from_utf8(&rest[..length]).ok()? {
