@@ -93,6 +93,7 @@ fn a_stream_without_end_blocks_until_its_client_leaves() {
         ("tcp", "stream 1"),
         ("tcp", "stream 65536"),
         ("tcp", "polled"),
+        ("tcp", "retried"),
         ("tcp", "sendfile"),
         ("tcp", "splice"),
         ("unix", "stream 512"),

@@ -24,6 +24,11 @@ const MOST_FUEL: u64 = 100_000_000;
 const FIRST_ROUND_FUEL: u64 = 250_000;
 /// The same, each further time in the step.
 const LATER_ROUND_FUEL: u64 = 16_000;
+/// A guest that retries a write to a full buffer counts as polling after this many refusals in a
+/// step, which is more than a burst of replies to a stalled client meets.
+const FIRST_ROUND_REFUSALS: u64 = 512;
+/// The same, each further time in the step.
+const LATER_ROUND_REFUSALS: u64 = 64;
 /// A step's replies have room for what is in flight when a client falls behind, or a peer would
 /// get a stream with a hole in it.
 const STEP_CAPACITY: usize = STREAM_CAPACITY + (1 << 20);
@@ -86,6 +91,8 @@ impl Reader {
 pub(crate) struct Intake {
     writes: u64,
     bytes: usize,
+    /// The writes that failed with EAGAIN.
+    refusals: u64,
     /// The fuel at the first write.
     began: u64,
     /// The fuel at which a guest that is still sending next counts as polling.
@@ -116,7 +123,14 @@ impl Intake {
         is_over
     }
 
-    /// Whether the last call has shown that the guest is only feeding a client that is behind.
+    /// Counts a write that failed because a client's buffer is full.
+    pub(super) fn count_refusal(&mut self) {
+        self.refusals += 1;
+        self.is_round_over |= self.refusals >= FIRST_ROUND_REFUSALS
+            && self.refusals.is_multiple_of(LATER_ROUND_REFUSALS);
+    }
+
+    /// Whether the last call has shown that the guest is only feeding a client that does not read.
     pub fn take_pause(&mut self) -> bool {
         std::mem::take(&mut self.is_round_over)
     }

@@ -113,7 +113,11 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
             {
                 return so_far(done, stop);
             }
-            return wait_for_room(call, file, message, done + count);
+            let sent = wait_for_room(call, file, message, done + count);
+            if matches!(sent, Err(Stop::Error(Errno::EAGAIN))) {
+                call.outside.intake.count_refusal();
+            }
+            return sent;
         }
         _ => {
             // The first bytes to a closed end are taken, and answered with a reset.

@@ -71,6 +71,9 @@ static void obey(int fd, const char *command) {
     } else if (sscanf(command, "finite %d %d", &first, &second) == 2) {
         while (second--)
             assert(write(fd, zeros, first) == first);
+    } else if (starts_with(command, "retried")) {
+        while (send(fd, zeros, 512, MSG_DONTWAIT) > 0 || errno == EAGAIN)
+            continue;
     } else if (starts_with(command, "polled")) {
         stream_when_writable(fd);
     } else if (starts_with(command, "sendfile")) {
