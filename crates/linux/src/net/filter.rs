@@ -24,7 +24,7 @@ const ANCILLARY_INTERFACE: i32 = 8;
 const LONGEST_PROGRAM: usize = 4096;
 const UDP_HEADER: usize = 8;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Filters {
     incoming: Option<Rc<Program>>,
     chooser: Option<Rc<Program>>,
@@ -86,6 +86,8 @@ impl Input for Wire {
 }
 
 impl Filters {
+    pub const NONE: Self = Self { incoming: None, chooser: None };
+
     /// How much of a datagram's payload is kept, unless it is dropped.
     pub fn keeps(&self, from: SocketAddr, to: SocketAddr, payload: &[u8]) -> Option<usize> {
         let Some(program) = &self.incoming else { return Some(payload.len()) };
@@ -112,7 +114,7 @@ pub(super) fn set(
 ) -> Option<Reply> {
     let socket = call.kernel.socket(file);
     let is_on = |name| socket.options.is_on(abi::SOL_SOCKET, name);
-    let mut filters = socket.filters.clone();
+    let mut filters = socket.extras().filters.clone();
     let done = match option {
         (abi::SOL_SOCKET, abi::SO_ATTACH_FILTER | abi::SO_DETACH_FILTER)
             if is_on(abi::SO_LOCK_FILTER) =>
@@ -131,7 +133,7 @@ pub(super) fn set(
         (abi::SOL_SOCKET, abi::SO_ATTACH_REUSEPORT_CBPF) => Err(Errno::EINVAL.into()),
         _ => return None,
     };
-    call.kernel.socket_mut(file).filters = filters;
+    call.kernel.socket_mut(file).extras_mut().filters = filters;
     Some(done.map(|()| 0))
 }
 

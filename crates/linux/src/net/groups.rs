@@ -54,14 +54,14 @@ pub(super) fn set_membership(
     };
     Some(read_membership(call, option, from, length).and_then(|membership| {
         let socket = call.kernel.socket_mut(file);
-        let place = socket.groups.iter().position(|&joined| joined == membership);
+        let place = socket.extras().groups.iter().position(|&joined| joined == membership);
         match place {
             _ if socket.kind == Kind::Stream => return Err(Errno::EPROTO.into()),
             None if joins && !membership.0.is_multicast() => return Err(Errno::EINVAL.into()),
-            None if joins => socket.groups.push(membership),
+            None if joins => socket.extras_mut().groups.push(membership),
             None => return Err(Errno::EADDRNOTAVAIL.into()),
             Some(_) if joins => return Err(Errno::EADDRINUSE.into()),
-            Some(place) => _ = socket.groups.remove(place),
+            Some(place) => _ = socket.extras_mut().groups.remove(place),
         }
         Ok(0)
     }))
@@ -158,7 +158,9 @@ impl Kernel {
             let is_for_all = group == Ipv4Addr::new(224, 0, 0, 1)
                 || group == Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 1);
             let mut sockets = (0..self.files.end()).filter_map(|file| self.try_socket(file));
-            if !loops || !(is_for_all || sockets.any(|one| one.groups.contains(&membership))) {
+            if !loops
+                || !(is_for_all || sockets.any(|one| one.extras().groups.contains(&membership)))
+            {
                 return Vec::new();
             }
         }
@@ -168,7 +170,7 @@ impl Kernel {
                 && socket.remote_address().is_none_or(|remote| remote == from)
                 && socket.device().is_none_or(|device| device.index == interface.index)
                 && (!group.is_multicast()
-                    || socket.groups.contains(&membership)
+                    || socket.extras().groups.contains(&membership)
                     || socket.keeps_on(group, abi::IP_MULTICAST_ALL, abi::IPV6_MULTICAST_ALL))
         };
         let members = self.inet_sockets(Kind::Datagram).filter(|(_, socket)| hears(socket));

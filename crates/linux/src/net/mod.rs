@@ -4,6 +4,7 @@ mod client;
 mod connect;
 mod control;
 mod dials;
+mod extras;
 mod failures;
 mod filter;
 mod groups;

@@ -143,7 +143,9 @@ impl Kernel {
             let bound = socket.address();
             bound.port() == to.port()
                 && covers(socket, bound.ip(), to.ip())
-                && socket.device().is_none_or(|one| one.is_loopback() == to.ip().is_loopback())
+                && socket.device().is_none_or(|one| {
+                    is_group(to.ip()) || one.is_loopback() == to.ip().is_loopback()
+                })
                 && (kind == Kind::Datagram || socket.is_listening())
                 && socket.remote_address().is_none_or(|remote| remote == from)
         });
@@ -168,8 +170,8 @@ impl Kernel {
                     && socket.is_listening() == first.is_listening()
             })
         };
-        let place =
-            group().find_map(|(_, socket)| socket.filters.choose(first.kind, ends, payload));
+        let place = group()
+            .find_map(|(_, socket)| socket.extras().filters.choose(first.kind, ends, payload));
         place.and_then(|place| group().nth(place)).map_or(receiver, |(file, _)| file)
     }
 

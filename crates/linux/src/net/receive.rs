@@ -76,8 +76,8 @@ fn unpack(call: &mut Call, packet: Packet, buffers: &Buffers, flags: u32) -> Rep
 
 fn receive_error(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply<Received> {
     let socket = call.kernel.socket_mut(file);
-    let packet = socket.bounced.pop_front().ok_or(Errno::EAGAIN)?;
-    socket.error = socket.bounced.front().map(|_| Errno::ECONNREFUSED);
+    let packet = socket.extras_mut().bounced.pop_front().ok_or(Errno::EAGAIN)?;
+    socket.error = socket.extras().bounced.front().map(|_| Errno::ECONNREFUSED);
     let received = unpack(call, packet, buffers, 0)?;
     Ok(Received { flags: received.flags | abi::MSG_ERRQUEUE, ..received })
 }

@@ -7,13 +7,11 @@ use linux_raw_sys::net as abi;
 use syscalls::Errno;
 
 use super::control::Identity;
-use super::filter::Filters;
-use super::groups::Membership;
+use super::extras::Extras;
 use super::inbox::{Inbox, Packet};
 use super::name::Name;
 use super::options::Options;
 use super::reader::Reader;
-use super::udp::Unfinished;
 use crate::Kernel;
 use crate::call::{Call, Reply, Stop};
 use crate::descriptors::Fd;
@@ -80,12 +78,8 @@ pub(crate) struct Socket {
     pub(super) reader: Reader,
     /// Under `TCP_DEFER_ACCEPT`: when `accept` gives this connection even if it has no input.
     pub(super) deferred_until: Option<Instant>,
-    pub(super) filters: Filters,
-    pub(super) groups: Vec<Membership>,
-    pub(super) unfinished: Option<Box<Unfinished>>,
     pub(super) inbox: Inbox,
-    /// The datagrams that came back, for `MSG_ERRQUEUE`.
-    pub(super) bounced: VecDeque<Packet>,
+    pub(super) extras: Option<Box<Extras>>,
     /// What `SO_PEERCRED` gives. A listener keeps its own here, for those who connect.
     pub(super) identity: Identity,
     pub(super) options: Options,
@@ -109,11 +103,8 @@ impl Socket {
             error: None,
             reader: Reader::default(),
             deferred_until: None,
-            filters: Filters::default(),
-            groups: Vec::new(),
-            unfinished: None,
             inbox: Inbox::default(),
-            bounced: VecDeque::new(),
+            extras: None,
             identity: Identity::NOBODY,
             options,
             edges: Edges::default(),
@@ -311,7 +302,7 @@ pub(crate) fn readiness(kernel: &Kernel, file: FileId) -> Events {
     }
     let unconnected = socket.needs_connection() && !socket.is_linked();
     events.set(Events::HUP, unconnected || (socket.is_at_end() && socket.shut_write));
-    events.set(Events::ERR, socket.error.is_some() || !socket.bounced.is_empty());
+    events.set(Events::ERR, socket.error.is_some() || !socket.extras().bounced.is_empty());
     events
 }
 

@@ -35,7 +35,7 @@ pub(super) fn longest_datagram(to: SocketAddr) -> usize {
 
 pub(super) fn send(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     let socket = call.kernel.socket(file);
-    let to = match (&socket.unfinished, message.to) {
+    let to = match (&socket.extras().unfinished, message.to) {
         (Some(unfinished), _) => unfinished.to,
         (None, Some(name)) => {
             Some(name.destination(socket)?).filter(|to| to.port() != 0).ok_or(Errno::EINVAL)?
@@ -44,8 +44,8 @@ pub(super) fn send(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     };
     let marks = message.enclosures.marks.or(socket.marks(to));
     let has_more = message.flags & abi::MSG_MORE != 0;
-    let is_in_parts = has_more || socket.unfinished.is_some();
-    let start = is_in_parts.then(|| call.kernel.socket_mut(file).unfinished.take());
+    let is_in_parts = has_more || socket.extras().unfinished.is_some();
+    let start = is_in_parts.then(|| call.kernel.socket_mut(file).extras_mut().unfinished.take());
     let mut start = start.map(|start| start.map(|start| start.bytes).unwrap_or_default());
 
     let mut from = call.kernel.route(file, to)?;
@@ -65,7 +65,7 @@ pub(super) fn send(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     }
     match start {
         Some(bytes) if has_more => {
-            call.kernel.socket_mut(file).unfinished = Some(Box::new(Unfinished { to, bytes }));
+            call.kernel.socket_mut(file).extras_mut().unfinished = Some(Unfinished { to, bytes });
         }
         Some(bytes) => transmit(call, file, [from, to], marks, Source::Kernel(&bytes))?,
         None => transmit(call, file, [from, to], marks, message.source)?,
@@ -132,7 +132,8 @@ impl Kernel {
     /// Gives a UDP socket a datagram, which is lost if it has no room.
     pub(super) fn deliver_datagram(&mut self, file: FileId, mut packet: Packet) {
         if let Some((from, to)) = packet.from.as_ref().and_then(Name::inet).zip(packet.to) {
-            let Some(kept) = self.socket(file).filters.keeps(from, to, &packet.bytes) else {
+            let Some(kept) = self.socket(file).extras().filters.keeps(from, to, &packet.bytes)
+            else {
                 return;
             };
             packet.bytes.truncate(kept);
@@ -152,8 +153,11 @@ impl Kernel {
             SocketAddr::V4(_) => socket.options.is_on(SOL_IP, abi::IP_RECVERR),
             SocketAddr::V6(_) => socket.options.is_on(SOL_IPV6, abi::IPV6_RECVERR),
         };
-        if keeps_errors && socket.bounced.len() < MOST_BOUNCED {
-            socket.bounced.push_back(Packet { sent, ..Packet::datagram(to, to, bytes) });
+        if keeps_errors && socket.extras().bounced.len() < MOST_BOUNCED {
+            socket
+                .extras_mut()
+                .bounced
+                .push_back(Packet { sent, ..Packet::datagram(to, to, bytes) });
         }
         if keeps_errors || socket.remote_address() == Some(to) {
             socket.fail(Errno::ECONNREFUSED);
