@@ -42,25 +42,26 @@ pub(crate) fn link(driver: &Driver, args: &[OsString]) -> Result<ExitStatus, Err
 
     let mut output = rewrite::compile(driver, &invocation.with(trace::options(&names)))?;
     let trace = Trace::take(&mut output, &names);
-    names.retain(|name| trace.is_used(name) && !trace.is_defined_inside(name));
-    if !output.status.success() || names.is_empty() {
+    names.retain(|name| !trace.is_defined_inside(name));
+    if !output.status.success() || !names.iter().any(|name| trace.is_used(name)) {
         return Ok(show(&output));
     }
 
     let scratch = tempfile::tempdir().map_err(Error::io("write to", std::env::temp_dir()))?;
     let mut repair = Repair { invocation: &invocation, scratch: scratch.path(), words: Vec::new() };
-    if names.remove(LOADS_PLUGINS) {
+    if names.remove(LOADS_PLUGINS) && trace.is_used(LOADS_PLUGINS) {
         repair.add_companion(driver, "crypt");
     }
     let mut missing = Vec::new();
-    if !names.is_empty() {
+    if names.iter().any(|name| trace.is_used(name)) {
         let plain = trial(driver, &invocation, &names, scratch.path())?;
-        for name in &names {
+        // A member of an archive may bring uses of its own, as `crypt` calls `crypt_r`.
+        for name in names.iter().filter(|name| trace.is_used(name) || plain.is_used(name)) {
             if let Some(file) = plain.provider(name) {
                 repair.add(file)?;
             } else if !repair.add_companion(driver, name)
                 && is_executable
-                && trace.is_used_inside(name)
+                && plain.is_used_inside(name)
             {
                 // Out of the runtime's reach, it is as undefined as with a plain compiler.
                 repair.words.push(vec![format!("--wrap={name}").into()]);

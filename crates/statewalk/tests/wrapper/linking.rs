@@ -52,7 +52,9 @@ fn crypt_works_whether_or_not_the_build_names_its_library() {
         let output = project.run(&format!(
             "gcc -shared -fPIC hash.c -lcrypt -o plugin.so; export {compiler}
             statewalk-cc -c main.c hash.c
-            for flags in '' '-Wl,--as-needed -lcrypt'; do statewalk-cc main.o hash.o $flags; ./a.out; done
+            for flags in '' '-Wl,--as-needed -lcrypt' -l:libcrypt.a; do
+                statewalk-cc main.o hash.o $flags; ./a.out
+            done
             statewalk-cc host.c; ./a.out"
         ));
         assert_eq!(output, "", "{compiler}");
