@@ -13,7 +13,8 @@ use crate::driver::Driver;
 use crate::invocation::{Invocation, Product};
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::{
-    Error, build, conflicts, discover, flags, harness, link, response, rewrite, rust, shim,
+    Error, bad_alloc, build, conflicts, discover, flags, harness, link, response, rewrite, rust,
+    shim,
 };
 
 /// Runs the compiler with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
@@ -116,6 +117,9 @@ fn make(
     let mut own = conflicts::remove(invocation, sanitizers, compiler.is_gcc);
     if harness::remove_libfuzzer(&mut own) && product == Product::Executable {
         own.splice(..0, harness::link_arguments(compiler)?);
+    }
+    if links && matches!(driver.language, Language::Cxx) && sanitizers.base != Sanitizer::None {
+        own.splice(..0, bad_alloc::link_arguments(compiler, invocation)?);
     }
     let args = flags::instrumented(
         &Invocation::parse(&own),

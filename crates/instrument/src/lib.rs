@@ -1,6 +1,7 @@
 //! The compiler wrapper and the C shim that it links into targets.
 
 pub mod abi;
+mod bad_alloc;
 mod build;
 mod cache;
 mod compile;

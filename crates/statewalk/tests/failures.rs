@@ -162,6 +162,15 @@ fn memory_counts_when_it_is_touched() {
 }
 
 #[test]
+fn operator_new_throws_when_it_is_refused() {
+    for with in [ASAN, GCC_ASAN] {
+        let bench = build("containers.cc", with, "");
+        expect(&bench, "checked", "-- ./server", Ok("6 refused, 40 kept"));
+        replay(&bench, "unchecked", "-- ./server").exits(1).says("\nabort in handle");
+    }
+}
+
+#[test]
 fn a_harness_has_the_findings_of_libfuzzer() {
     for with in [ASAN, ("clang-19", "address"), GCC_ASAN, ("clang-19", "memory"), PLAIN] {
         let bench = build("harness.c", with, "-fsanitize=fuzzer");
