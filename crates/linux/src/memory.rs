@@ -17,7 +17,7 @@ const READ_WRITE: Protection = Protection::READ.union(Protection::WRITE);
 /// for that sum, unless the memory limit is higher.
 pub const LARGEST_PROMISE: u64 = 32 << 30;
 /// A huge block costs as much as one of this size, as a sanitizer prepares only its ends.
-const HUGE_BLOCK_COST: u64 = 16 << 20;
+const HUGE_BLOCK_COST: u64 = 2 << 20;
 /// Where `MAP_32BIT` puts a mapping.
 const LOW_ADDRESSES: Range<u64> = 0x4000_0000..0x7fff_0000;
 

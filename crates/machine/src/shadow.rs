@@ -13,7 +13,7 @@ use crate::{Fault, Machine, PAGE, Registers};
 /// The size from which a block is huge. It is also that of ASan's quarantine.
 pub const HUGE_BLOCK: u64 = 256 << 20;
 /// How much of the shadow is filled at each end.
-const MARGIN: u64 = 1 << 20;
+const MARGIN: u64 = 32 << 10;
 /// With this, glibc's `memset` fills a long range. It keeps the range's start in rdx.
 const REP_STOSB: [u8; 2] = [0xf3, 0xaa];
 
