@@ -100,8 +100,12 @@ fn a_child_with_its_own_environment_reports() {
     for (with, message, finding) in [
         (ASAN, "overflow", "heap-buffer-overflow in work"),
         (GCC_ASAN, "overflow", "heap-buffer-overflow in work"),
-        (("clang-19", "memory"), "uninitialized", "use-of-uninitialized-value in work"),
-        (("clang-19", "none,undefined"), "signed", "undefined-behavior in work"),
+        (
+            (support::clang::newest(), "memory"),
+            "uninitialized",
+            "use-of-uninitialized-value in work",
+        ),
+        ((support::clang::newest(), "none,undefined"), "signed", "undefined-behavior in work"),
         (("clang-14", "none,undefined --gcc"), "signed", "undefined-behavior in work"),
     ] {
         let bench = build("workers.c", with, "");
@@ -147,7 +151,7 @@ fn a_death_that_the_program_means_is_no_finding() {
 #[test]
 fn memory_counts_when_it_is_touched() {
     let arguments = "--memory-limit 100M -- ./server";
-    for with in [ASAN, ("clang-19", "address"), GCC_ASAN, MSAN, PLAIN] {
+    for with in [ASAN, (support::clang::newest(), "address"), GCC_ASAN, MSAN, PLAIN] {
         let bench = build("memory.c", with, "");
         replay(&bench, "checked", arguments).exits(0).says("refused");
         replay(&bench, "buffer arena", arguments).exits(0).says("granted").omits("refused");
@@ -172,7 +176,13 @@ fn operator_new_throws_when_it_is_refused() {
 
 #[test]
 fn a_harness_has_the_findings_of_libfuzzer() {
-    for with in [ASAN, ("clang-19", "address"), GCC_ASAN, ("clang-19", "memory"), PLAIN] {
+    for with in [
+        ASAN,
+        (support::clang::newest(), "address"),
+        GCC_ASAN,
+        (support::clang::newest(), "memory"),
+        PLAIN,
+    ] {
         let bench = build("harness.c", with, "-fsanitize=fuzzer");
         let has_asan = with.1.starts_with("address");
         for (messages, finding, applies) in [
@@ -246,7 +256,7 @@ fn functions_are_bound_at_the_start_where_that_is_harmless() {
 
 #[test]
 fn msan_starts_wherever_the_worker_lies() {
-    for clang in ["clang-14", "clang-19"] {
+    for clang in ["clang-14", support::clang::newest()] {
         let bench = build("memory.c", (clang, "memory"), "");
         let source = format!("{}/tests/failures/squatter.c", env!("CARGO_MANIFEST_DIR"));
         let mut compiler = std::process::Command::new(clang);
