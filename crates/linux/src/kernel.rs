@@ -145,24 +145,6 @@ impl Kernel {
         waits.chain(timers).chain(events::next_deadline(self)).chain(net::next_deadline(self)).min()
     }
 
-    /// Whether some threads wait for one another's mutexes. [`Self::inspect`] then gives one of them.
-    pub fn find_deadlock(&mut self) -> bool {
-        let is_caught = |thread: &Thread| {
-            thread.blocked.as_ref().is_some_and(|blocked| blocked.wait.closes_cycle)
-        };
-        let caught =
-            self.threads.iter().find(|(_, thread)| is_caught(thread)).map(|(index, _)| index);
-        self.turn = caught.unwrap_or(self.turn);
-        caught.is_some()
-    }
-
-    /// Whether no thread waits on any file, so that no input could wake the target.
-    pub fn is_deaf(&self) -> bool {
-        self.threads.iter().all(|(_, thread)| {
-            thread.blocked.as_ref().is_some_and(|blocked| blocked.wait.files.is_empty())
-        }) && self.held().is_none()
-    }
-
     pub(crate) fn is_stopped(&self, thread: &Thread) -> bool {
         self.processes[thread.process].signals.is_stopped
     }

@@ -5,6 +5,8 @@
 //! [`Outside`].
 #![forbid(unsafe_code)]
 
+mod activity;
+mod blockage;
 mod buffers;
 mod call;
 mod cores;
@@ -18,6 +20,7 @@ mod fs;
 mod io;
 mod ipc;
 mod kernel;
+mod lock_probe;
 mod memory;
 mod net;
 mod outside;
@@ -27,22 +30,26 @@ mod sanitizer;
 mod schedule;
 mod shim;
 mod signal;
+mod spinning;
 mod system;
 mod table;
 mod time;
 mod turns;
 mod wait;
 
+pub use activity::Activity;
+pub use blockage::Blockage;
 pub use cores::Cores;
 pub use crash::Crash;
 pub use fs::Placement;
 pub use kernel::Kernel;
+pub use lock_probe::LockProbe;
 pub use memory::LARGEST_PROMISE;
 pub use net::{Client, ClientStatus, Endpoint, Transport};
 pub use outside::{Outside, REPORT_PATH};
 pub use process::{Launch, LaunchError};
 pub use sanitizer::SanitizerOptions;
-pub use schedule::{Budget, Pause};
+pub use schedule::{Budget, CALL_FUEL, Pause};
 pub use shim::{Coverage, Held, Hit, States, control};
 pub use signal::{Death, Living};
 pub use time::Instant;

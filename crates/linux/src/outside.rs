@@ -51,8 +51,8 @@ pub struct Outside {
     pub coverage: Coverage,
     /// The state variables, and their changes.
     pub states: States,
-    /// The calls so far that looked for input and found none.
-    pub polls: u64,
+    /// What threads have done with the outside world since this was last reset.
+    pub activity: crate::Activity,
     /// The system calls made so far.
     pub calls: u64,
     /// Whether the CPU timer has taken the processor from a thread.

@@ -4,14 +4,17 @@ use statewalk_instrument::abi;
 use statewalk_machine::{Machine, Trap};
 use syscalls::{Errno, Sysno};
 
+use crate::blockage::Waiting;
 use crate::call::{Attempt, Call, Handler, Reply, Stop};
 use crate::dispatch::dispatch;
 use crate::process::Blocked;
+use crate::spinning::Streaks;
+use crate::time::SECOND;
 use crate::turns::TURN_FUEL;
-use crate::{Instant, Kernel, Outside, failing, process, shim, signal};
+use crate::{Instant, Kernel, Outside, activity, failing, process, shim, signal};
 
 /// A system call takes about as long as this many comparisons.
-const CALL_FUEL: u64 = 250;
+pub const CALL_FUEL: u64 = 250;
 /// Code without the shim burns no fuel, so each tick of the CPU timer stands for this much.
 const TICK_FUEL: u64 = 4_000_000;
 /// A turn that has lasted this many ticks is ended by force.
@@ -25,9 +28,15 @@ const SWITCHED_MAPPING_FUEL: u64 = 1_500;
 const CALL_TIME: u64 = 1_000;
 /// The rate of the time stamp counter.
 const CYCLES_PER_NANOSECOND: u64 = 3;
-/// The first turn that uses all its fuel takes this long, the second twice that, and so on. A
-/// thread that spins until a timeout or a sleeping thread is then soon done.
-const FULL_TURN_TIME: u64 = 100_000;
+/// The virtual nanoseconds of a turn that uses all its fuel: one for each comparison, which is
+/// about what a build without instrumentation takes.
+const FULL_TURN_TIME: u64 = TURN_FUEL;
+/// For threads that spin on the clock, it jumps by this fraction of the time that they have spun,
+/// and by at least so many nanoseconds.
+const STRIDE_DIVISOR: u64 = 4;
+const SHORTEST_STRIDE: u64 = 1_000_000;
+/// Threads that have spun for this long never stop.
+const LONGEST_SPIN: u64 = 3_600 * SECOND;
 /// After this many calls in a row that found nothing to do, the threads are only polling.
 const FRUITLESS_CALLS: u32 = 48;
 
@@ -38,6 +47,23 @@ pub struct Budget {
     pub fuel: u64,
     /// On [`Outside::effort`].
     pub effort: u64,
+    /// On [`Machine::timer_ticks`], for a loop that does much between two comparisons.
+    pub timer_ticks: u64,
+    /// Stops the target once this holds for a sanitizer's report.
+    pub is_enough_reported: Option<fn(&[u8]) -> bool>,
+    /// Takes any thread that uses up its turn for one that spins on the clock.
+    pub hurries: bool,
+}
+
+impl Budget {
+    /// No limit.
+    pub const ENDLESS: Self = Self {
+        fuel: u64::MAX,
+        effort: u64::MAX,
+        timer_ticks: u64::MAX,
+        is_enough_reported: None,
+        hurries: false,
+    };
 }
 
 /// Why [`Kernel::run`] returned.
@@ -52,8 +78,14 @@ pub enum Pause {
     Exited(i32),
     /// A process has died of [`Kernel::crash`].
     Crashed,
-    /// [`Budget::fuel`] is spent.
+    /// [`Budget::fuel`] or [`Budget::timer_ticks`] is spent.
     OutOfFuel,
+    /// The threads that are not blocked are in loops that nothing will end.
+    Spinning,
+    /// A thread has come to the tripwire with this label.
+    Tripped(u32),
+    /// [`Budget::is_enough_reported`] holds.
+    Reported,
     /// [`Budget::effort`] is spent.
     OutOfEffort,
     /// A process has written this many bytes, which is too many.
@@ -75,7 +107,8 @@ impl Outside {
 /// What is tracked across the turns of one [`Kernel::run`].
 struct Round {
     budget: Budget,
-    full_turns: u64,
+    began: Instant,
+    streaks: Streaks,
     fruitless_calls: u32,
 }
 
@@ -89,7 +122,8 @@ enum Next {
 impl Kernel {
     /// Runs threads until all are blocked, or something else happens that the caller must see to.
     pub fn run(&mut self, machine: &mut Machine, outside: &mut Outside, budget: Budget) -> Pause {
-        let mut round = Round { budget, full_turns: 0, fruitless_calls: 0 };
+        let mut round =
+            Round { budget, began: self.now, streaks: Streaks::default(), fruitless_calls: 0 };
         loop {
             if self.crash.as_ref().is_some_and(|crash| crash.fatal) {
                 return Pause::Crashed;
@@ -133,7 +167,7 @@ impl Kernel {
 impl Round {
     fn take_turn(&mut self, call: &mut Call, turn_fuel: u64) -> Option<Pause> {
         let end = call.outside.fuel + turn_fuel;
-        let mut ticks = 0;
+        let (mut ticks, polls) = (0, call.outside.activity.polls);
         let mut next = match call.thread_mut().blocked.take() {
             Some(blocked) => self.system_call(
                 call,
@@ -150,20 +184,24 @@ impl Round {
                 {
                     return Some(Pause::OutOfEffort);
                 }
-                _ if outside.fuel_with_ticks() > self.budget.fuel => return Some(Pause::OutOfFuel),
+                _ if outside.fuel_with_ticks() > self.budget.fuel
+                    || call.machine.timer_ticks > self.budget.timer_ticks =>
+                {
+                    return Some(Pause::OutOfFuel);
+                }
                 Next::Yield => return None,
                 Next::Resume if outside.fuel >= end => {
-                    if turn_fuel == TURN_FUEL {
-                        self.end_full_turn(call);
-                    }
-                    return None;
+                    let has_polled = outside.activity.polls != polls;
+                    return (turn_fuel == TURN_FUEL)
+                        .then(|| self.end_full_turn(call, has_polled))?;
                 }
                 Next::Resume => {}
             }
             if !signal::deliver(call) {
                 return None;
             }
-            let fuel = (end - call.outside.fuel) as i64;
+            let budgeted = (self.budget.fuel - call.outside.fuel_with_ticks()).saturating_add(1);
+            let fuel = (end - call.outside.fuel).min(budgeted) as i64;
             shim::control(call.machine).fuel = fuel;
             let trap = call.machine.run(&mut call.kernel.threads[call.thread].context);
             let left = shim::control(call.machine).fuel.clamp(0, fuel);
@@ -174,11 +212,13 @@ impl Round {
                 }
                 Trap::Fault(fault) => {
                     call.outside.fuel += CALL_FUEL;
+                    self.streaks.clear();
                     if signal::fault(call, fault) { Next::Resume } else { Next::Yield }
                 }
                 Trap::Draw(draw) => {
                     call.outside.fuel += CALL_FUEL;
-                    call.kernel.now = call.kernel.now.after(CALL_TIME);
+                    self.take_time(call, CALL_TIME);
+                    self.streaks.reads_clock = true;
                     let mut value = call
                         .kernel
                         .now
@@ -187,34 +227,67 @@ impl Round {
                         .to_le_bytes();
                     if draw.is_random() {
                         call.process_mut().random.fill(&mut value);
+                        self.streaks.clear();
                     }
                     draw.complete(&mut call.thread_mut().context, u64::from_le_bytes(value));
                     Next::Resume
                 }
                 Trap::MemoryLimit => Next::Pause(Pause::OutOfMemory(call.machine.resident_bytes())),
+                Trap::Tripwire(label) => Next::Pause(Pause::Tripped(label)),
                 Trap::Tick => {
                     call.outside.ticks += 1;
                     ticks += 1;
-                    if ticks < TURN_TICKS { Next::Resume } else { self.end_turn_by_force(call) }
+                    self.after_tick(call, ticks)
                 }
             };
         }
     }
 
-    fn end_full_turn(&mut self, call: &mut Call) {
-        self.full_turns += 1;
-        self.fruitless_calls = 0;
-        call.kernel.now = call.kernel.now.after(self.full_turns * FULL_TURN_TIME);
+    fn take_time(&self, call: &mut Call, nanoseconds: u64) {
+        if !self.streaks.holds_clock(call.thread) {
+            call.kernel.now = call.kernel.now.after(nanoseconds);
+        }
     }
 
-    /// The thread may be spinning until another runs, so real time has to decide after all.
-    fn end_turn_by_force(&mut self, call: &mut Call) -> Next {
-        if call.kernel.next_runnable() == Some(call.thread) {
-            let Some(deadline) = call.kernel.next_deadline() else { return Next::Yield };
-            call.kernel.advance_to(deadline);
+    fn end_full_turn(&mut self, call: &mut Call, has_polled: bool) -> Option<Pause> {
+        if !has_polled {
+            self.fruitless_calls = 0;
         }
-        call.outside.tainted = true;
+        self.take_time(call, FULL_TURN_TIME);
+        if self.budget.hurries || self.streaks.end_turn(call) { self.skip_spin(call) } else { None }
+    }
+
+    /// The caller burns no fuel, so real time has to decide after all.
+    fn after_tick(&mut self, call: &mut Call, ticks: u32) -> Next {
+        if self.budget.hurries || self.streaks.end_turn(call) {
+            call.outside.tainted = true;
+            return self.skip_spin(call).map_or(Next::Yield, Next::Pause);
+        } else if ticks < TURN_TICKS {
+            return Next::Resume;
+        }
+        // It may be spinning until another thread runs.
+        call.outside.tainted |= call.kernel.next_runnable() != Some(call.thread);
         Next::Yield
+    }
+
+    /// Moves the clock to when a loop of the spinning threads may end, and never past a timer.
+    fn skip_spin(&mut self, call: &mut Call) -> Option<Pause> {
+        if self.streaks.polls {
+            return Some(Pause::Polling);
+        }
+        let now = call.kernel.now;
+        let stride = (now.since(self.began) / STRIDE_DIVISOR).max(SHORTEST_STRIDE);
+        let next = [
+            (self.streaks.reads_clock || self.budget.hurries).then(|| now.after(stride)),
+            call.kernel.next_deadline(),
+            call.process().timers.next_expiry(),
+        ];
+        match next.into_iter().flatten().min() {
+            Some(next) if next.since(self.began) <= LONGEST_SPIN => call.kernel.advance_to(next),
+            _ => return Some(Pause::Spinning),
+        }
+        self.streaks.restart();
+        None
     }
 
     fn system_call(&mut self, call: &mut Call, attempt: Attempt) -> Next {
@@ -224,7 +297,8 @@ impl Round {
         call.attempt = attempt;
         call.outside.fuel += CALL_FUEL;
         call.outside.calls += u64::from(!attempt.repeated);
-        call.kernel.now = call.kernel.now.after(CALL_TIME);
+        self.take_time(call, CALL_TIME);
+        let reported = call.outside.report.len();
         let reply = match name {
             Some(name) => process::intercept(call, name, &arguments)
                 .or_else(|| failing::due(call, name, arguments[0]).map(|error| Err(error.into())))
@@ -237,7 +311,13 @@ impl Round {
             }
         };
         let fruitless = self.count_fruitless(name, &reply);
-        call.outside.polls += u64::from(fruitless);
+        let polls = call.outside.activity.polls;
+        call.outside.activity.polls += u64::from(fruitless);
+        if let Some(name) = name {
+            activity::note(call, name, arguments[0], &reply);
+            self.streaks.note_call(name, &reply);
+            self.streaks.polls |= call.outside.activity.polls != polls;
+        }
         let value = match reply {
             Ok(value) => value,
             Err(Stop::Error(errno)) => -i64::from(errno.into_raw()) as u64,
@@ -248,20 +328,30 @@ impl Round {
             Err(Stop::Blocked(wait)) if signal::interrupt(call, &wait) => return Next::Resume,
             Err(Stop::Blocked(wait)) => {
                 let attempt = call.attempt;
-                call.thread_mut().blocked = Some(Blocked { wait, attempt, woken: false });
+                let (thread, made) = (call.thread_mut(), [number, arguments[0]]);
+                thread.blocked = Some(Blocked { wait, attempt, woken: false });
+                let earlier = thread.waiting.filter(|earlier| earlier.call == made);
+                thread.waiting = earlier.or(Some(Waiting { call: made, since: attempt.began }));
                 return Next::Yield;
             }
         };
         call.thread_mut().context.registers.rax = value;
         call.thread_mut().signals.restore_mask();
+        call.thread_mut().waiting.take_if(|waiting| waiting.call == [number, arguments[0]]);
+        let report = &call.outside.report;
+        if report.len() > reported && self.budget.is_enough_reported.is_some_and(|it| it(report)) {
+            return Next::Pause(Pause::Reported);
+        }
         match name {
             _ if call.outside.intake.take_pause() => Next::Pause(Pause::Polling),
             // A thread that has used up its turn must still make the clock run ahead.
             Some(_) if call.kernel.yields_at_calls() => Next::Yield,
+            Some(Sysno::sched_yield) => match self.streaks.end_turn(call) {
+                true => self.skip_spin(call).map_or(Next::Yield, Next::Pause),
+                false => Next::Yield,
+            },
             // One failed read is how an ordinary server learns that it has everything.
-            _ if name == Some(Sysno::sched_yield) || fruitless && self.fruitless_calls > 4 => {
-                Next::Yield
-            }
+            _ if fruitless && self.fruitless_calls > 4 => Next::Yield,
             _ => Next::Resume,
         }
     }

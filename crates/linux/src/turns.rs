@@ -61,7 +61,7 @@ impl Kernel {
         (after..end).chain(0..after).find(|&index| self.is_runnable(index))
     }
 
-    fn is_runnable(&self, index: usize) -> bool {
+    pub(crate) fn is_runnable(&self, index: usize) -> bool {
         let Some(thread) = self.threads.get(index).filter(|thread| !self.is_stopped(thread)) else {
             return false;
         };

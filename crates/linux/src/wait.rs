@@ -20,8 +20,21 @@ pub(crate) struct Wait {
     pub restartable: bool,
     /// What another thread can wake this one by.
     pub channel: Option<Channel>,
-    /// It is for a mutex whose owner waits, directly or through others, for this thread.
-    pub closes_cycle: bool,
+    /// The lock that it is for, if its futex word is or may be one.
+    pub lock: Option<Lock>,
+}
+
+/// A lock that a thread waits for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Lock {
+    /// A mutex, and the id of its owner, which may have ended.
+    HeldBy(i32),
+    /// A read-write lock, whose readers are not known.
+    ReadWrite,
+    /// A POSIX semaphore, which may serve as a lock.
+    Semaphore,
+    /// A word with the value that the mutexes of Rust and others have when they are contended.
+    Word,
 }
 
 /// Something other than a file or the clock that threads wait on.

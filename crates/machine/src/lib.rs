@@ -28,13 +28,14 @@ pub mod native;
 mod shadow;
 mod shared_buffer;
 mod trampoline;
+mod tripwires;
 
 pub use allocator::{Allocator, heap_bytes};
 pub use breakpoints::{Breakpoints, ModuleChoice};
 pub use core_file::{CoreFile, Dying};
 pub use cpu::{Context, Fault, Registers};
 pub use entropy::{Draw, RandomSites};
-pub use flow::{Stretch, stretches};
+pub use flow::{Stretch, edge_offsets, stretches};
 pub use fork::{Child, Forked};
 pub use host_file::HostFile;
 pub use loader::{Arguments, Executable, Image, LoadError};
@@ -45,3 +46,4 @@ pub use memory::{
 };
 pub use shadow::HUGE_BLOCK;
 pub use shared_buffer::SharedBuffer;
+pub use tripwires::Tripwires;

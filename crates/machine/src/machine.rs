@@ -10,6 +10,7 @@ use crate::cpu::{Cpu, Exit, direct_entry};
 use crate::memory::Memory;
 use crate::{
     BadAddress, Bank, Breakpoints, Context, Draw, Fault, MapError, Mapping, Protection, Space,
+    Tripwires,
 };
 
 /// Guests use fixed addresses and the process's signal handlers.
@@ -59,6 +60,8 @@ pub enum Trap {
     Draw(Draw),
     /// The thread has used 25 to 50 ms of real processor time without any other trap.
     Tick,
+    /// The thread has come to the tripwire with this label.
+    Tripwire(u32),
     /// The live address space has grown past [`Machine::memory_limit`].
     MemoryLimit,
 }
@@ -76,6 +79,10 @@ pub struct Machine {
     pub memory_limit: u64,
     /// Coverage of code that has no counters.
     pub breakpoints: Breakpoints,
+    /// Where guests are to stop.
+    pub tripwires: Tripwires,
+    /// How often the CPU timer has found a guest running, which it checks every 25 ms.
+    pub timer_ticks: u64,
     _only: MutexGuard<'static, ()>,
 }
 
@@ -98,6 +105,8 @@ impl Machine {
             aside,
             memory_limit: u64::MAX,
             breakpoints: Breakpoints::default(),
+            tripwires: Tripwires::default(),
+            timer_ticks: 0,
             _only: only,
         })
     }
@@ -141,10 +150,20 @@ impl Machine {
                     }
                     return Trap::Syscall;
                 }
-                // The first tick can come at any moment, so only a second one means anything.
-                Exit::Tick if ticked => return Trap::Tick,
-                Exit::Tick => ticked = true,
-                Exit::Fault(fault) if self.spring_breakpoint(context, fault).is_some() => {
+                Exit::Tick => {
+                    self.timer_ticks += 1;
+                    // The first tick can come at any moment, so only a second one means anything.
+                    if std::mem::replace(&mut ticked, true) {
+                        return Trap::Tick;
+                    }
+                }
+                Exit::Fault(fault)
+                    if self.spring_breakpoint(context, fault).is_some()
+                        || self.spring_tripwire(context, fault).is_some() =>
+                {
+                    if let Some(label) = self.tripped(context) {
+                        return Trap::Tripwire(label);
+                    }
                     ticked = false
                 }
                 Exit::Fault(fault) if self.skip_shadow(&mut context.registers, fault).is_some() => {
@@ -173,6 +192,22 @@ impl Machine {
     /// switch of process or the start of a program, and costs as much as the two differ.
     pub fn activate(&mut self, space: &Space) {
         self.memory.activate(space);
+    }
+
+    /// The bytes outside `ignored` that differ from `earlier`, counted up to `enough`.
+    pub fn changed_bytes(
+        &mut self,
+        earlier: &Space,
+        ignored: &[Range<u64>],
+        enough: usize,
+    ) -> usize {
+        self.memory.changed_bytes(earlier, ignored, enough)
+    }
+
+    /// Changes a byte of code in the host alone. Says whether that page allows it.
+    pub(crate) fn patch_code(&mut self, address: u64, byte: u8) -> bool {
+        let protection = self.memory.patchable(address - address % crate::PAGE);
+        protection.map(|protection| self.memory.patch(address, &[byte], protection)).is_some()
     }
 
     /// The guest's bytes at `address`.

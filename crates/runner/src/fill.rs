@@ -6,24 +6,23 @@ use statewalk_conversation::Step;
 use crate::StepRecord;
 use crate::session::{Played, Session};
 
-/// The repetitions stop after this much fuel in all. It lets a thousand ordinary requests through.
+/// The repetitions stop after this much effort in all. It lets a thousand ordinary requests through.
 const MOST_FUEL: u64 = 30_000_000;
 
 impl Session {
     /// Plays `step` again and again, for as long as that adds to what a stalled client has not read.
     pub fn fill(&mut self, step: &Step, record: &mut StepRecord) -> Played {
-        let (began, mut backlog) = (self.outside.fuel, self.backlog());
+        let (began, mut backlog) = (self.outside.effort(), self.backlog());
         loop {
-            let (fuel, effort) = (self.outside.fuel_with_ticks(), self.outside.effort());
+            let effort = self.outside.effort();
             self.act(step, record)?;
             let before = std::mem::replace(&mut backlog, self.backlog());
-            if backlog <= before || record.closed || self.outside.fuel - began > MOST_FUEL {
+            if backlog <= before || record.closed || self.outside.effort() - began > MOST_FUEL {
                 return Ok(());
             }
             // Each repetition has the fuel of a step, or many quick ones would look like a hang.
-            let Self { budget, outside, .. } = self;
-            budget.fuel = budget.fuel.saturating_add(outside.fuel_with_ticks() - fuel);
-            budget.effort = budget.effort.saturating_add(outside.effort() - effort);
+            self.renew_budget(1);
+            self.budget.effort = self.budget.effort.saturating_add(self.outside.effort() - effort);
         }
     }
 

@@ -31,7 +31,7 @@ impl Session {
         let (run, mut out) = (&self.run, Vec::new());
         let outcome = match run.outcome {
             Outcome::Completed => [0, 0],
-            Outcome::Cut => [1, 0],
+            Outcome::Cut => [1, run.dead_end.map_or(0, |edge| u64::from(edge) + 1)],
             Outcome::Exited(status) => [2, status as u64],
             Outcome::Failed(_) => return None,
         };
@@ -45,7 +45,8 @@ impl Session {
                 [step.progress, 0],
                 [0; 2],
             ];
-            (step.flight.is_none() && step.failed_call.is_none()).then_some([ends, numbers])
+            (step.flight.is_none() && step.failed_call.is_none() && step.unwaited == 0)
+                .then_some([ends, numbers])
         };
         put(&mut out, run.steps.iter().map(plain).collect::<Option<Vec<_>>>()?.into_iter());
         put(&mut out, run.hits.iter().map(|hit| [hit.edge, hit.count.into()]));
@@ -58,6 +59,8 @@ impl Session {
     fn unpack(&mut self, rest: &mut &[u8]) -> Option<()> {
         let (run, variables) = (&mut self.run, self.outside.states.variables());
         let [outcome, totals, [tainted, _]]: [[u64; 2]; 3] = take(rest)?.try_into().ok()?;
+        run.dead_end =
+            outcome[1].checked_sub(1).filter(|_| outcome[0] == 1).map(|edge| edge as u32);
         run.outcome = match outcome {
             [0, _] => Outcome::Completed,
             [1, _] => Outcome::Cut,

@@ -93,11 +93,13 @@ impl Session {
         }
         let logs = std::mem::take(&mut control(machine).log_comparisons);
         let choice = machine.breakpoints.choice.take();
+        let trips = std::mem::take(&mut machine.tripwires.are_on);
         let result = action(self);
 
         let Self { peer, machine, .. } = self;
         control(machine).log_comparisons = logs;
         machine.breakpoints.choice = choice;
+        machine.tripwires.are_on = trips;
         if peer.shares_bank {
             peer.kernel.leave(machine, &mut peer.outside);
         } else {
@@ -198,7 +200,7 @@ impl Session {
         let (end, began) = (kernel.now().after(horizon.nanoseconds), outside.fuel_with_ticks());
         let fuel =
             Limits::default().fuel * PATIENCE * u64::from(horizon.jumps / Horizon::STEP.jumps);
-        let budget = Budget { fuel: outside.fuel_with_ticks() + fuel, effort: u64::MAX };
+        let budget = Budget { fuel: outside.fuel_with_ticks() + fuel, ..Budget::ENDLESS };
         let ticks = outside.ticks;
         for _ in 0..=horizon.jumps {
             let polling = match kernel.run(machine, outside, budget) {

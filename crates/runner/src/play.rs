@@ -4,10 +4,10 @@ use statewalk_conversation::{Connection, FIRST_REVERSED, Reference, Step};
 use statewalk_linux::{Client, ClientStatus, Instant, Kernel, Pause};
 
 use crate::session::{Played, Session, World};
-use crate::{Act, Endpoint, Failure, Outcome, Role, StepRecord, Transport};
+use crate::{Act, Effort, Endpoint, Failure, Outcome, Role, StepRecord, Transport};
 
-const MILLISECOND: u64 = 1_000_000;
-const SECOND: u64 = 1_000 * MILLISECOND;
+pub(crate) const MILLISECOND: u64 = 1_000_000;
+pub(crate) const SECOND: u64 = 1_000 * MILLISECOND;
 
 /// How far the clock may jump for a target that is not yet waiting for input.
 #[derive(Clone, Copy)]
@@ -23,11 +23,6 @@ impl Horizon {
     pub const START: Self = Self { jumps: 4_000, nanoseconds: 120 * SECOND };
 }
 
-/// A wait stops at this many deadlines, and then covers the rest in as many strides again. Late
-/// timers are nothing that a loaded machine does not cause.
-const WAIT_STOPS: u64 = 8;
-/// A second, doubled so often, adds up to an hour.
-const DEAF_DOUBLINGS: u32 = 12;
 /// One of the fuzzer's connections.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Link {
@@ -61,8 +56,11 @@ impl Session {
             self.modify(step, record);
             return Ok(());
         }
+        let start = self.world.kernel.now();
+        self.outside.activity = Default::default();
         let fills = std::mem::take(&mut self.world.fills) && matches!(step, Step::Send { .. });
         let played = if fills { self.fill(step, record) } else { self.act(step, record) };
+        let played = played.and_then(|()| self.rule_out_blockage(start));
         if !std::mem::take(&mut self.world.is_held) {
             self.world.kernel.shuffle_threads(None);
             self.world.kernel.fail_call(0);
@@ -101,7 +99,7 @@ impl Session {
             Step::Close { connection } => record.skipped = !self.close(connection)?,
             Step::Listen { port } => record.skipped = !self.world.kernel.answer((None, port)),
             Step::Wait { milliseconds } => {
-                self.wait(u64::from(milliseconds) * MILLISECOND)?;
+                record.unwaited = self.wait(u64::from(milliseconds) * MILLISECOND)?;
                 self.wake_peer();
             }
             Step::Forward(ref edit) => self.forward(edit, record)?,
@@ -220,9 +218,9 @@ impl Session {
         self.run.messages += 1;
         self.cue(|_| Act::Release(bytes.into()));
         self.world.kernel.release_flight(&mut self.machine, &mut self.outside, bytes);
-        let polls = self.outside.polls;
+        let start = self.world.kernel.now();
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
-        if self.world.kernel.held().is_some() { Ok(()) } else { self.rule_out_hang(polls) }
+        self.rule_out_deafness(start)
     }
 
     /// Says whether there was anything to close.
@@ -233,12 +231,7 @@ impl Session {
         *self.link(connection) = Link::Closed;
         self.cue(|_| Act::Close(connection));
         self.world.kernel.disconnect(client);
-        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
-        if self.world.kernel.find_deadlock() {
-            Err(Outcome::Failed(Failure::Hang))
-        } else {
-            Ok(true)
-        }
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
     }
 
     fn send(&mut self, connection: Connection, bytes: &[u8], record: &mut StepRecord) -> Played {
@@ -254,58 +247,15 @@ impl Session {
         self.run.messages += 1;
         self.cue(|_| Act::Send(connection, bytes.into()));
         self.world.kernel.send(client, &self.world.heard.resolve(bytes));
-        let (polls, unread) = (self.outside.polls, self.world.kernel.client_status(client).unread);
+        let (start, unread) =
+            (self.world.kernel.now(), self.world.kernel.client_status(client).unread);
         let mut status = self.settle(client, Horizon::STEP)?;
         // A target that takes no notice of the message at all is a case for `check`.
         if !status.awaited && !status.closed && !status.stalled && status.unread < unread {
-            self.rule_out_hang(polls)?;
+            self.rule_out_deafness(start)?;
             status = self.world.kernel.client_status(client);
         }
         (record.closed, record.unread) = (status.closed, status.unread);
-        Ok(())
-    }
-
-    /// For a target that has not come back to its connection: fails if it is deadlocked, or
-    /// sleeps for an hour with no look at any input. It had made `polls` looks before the step.
-    fn rule_out_hang(&mut self, polls: u64) -> Played {
-        for stride in (0..DEAF_DOUBLINGS).map(|doubling| SECOND << doubling) {
-            let kernel = &mut self.world.kernel;
-            if kernel.find_deadlock() {
-                break;
-            }
-            // One look may have been the read that emptied the connection.
-            if !kernel.is_deaf() || self.outside.polls > polls + 1 {
-                return Ok(());
-            }
-            kernel.advance_to(kernel.now().after(stride));
-            if let Some(cue) = self.last_cue() {
-                cue.slept += stride;
-            }
-            self.run_until_idle()?;
-        }
-        Err(Outcome::Failed(Failure::Hang))
-    }
-
-    fn wait(&mut self, nanoseconds: u64) -> Played {
-        self.cue(|_| Act::Wait(nanoseconds));
-        let end = self.world.kernel.now().after(nanoseconds);
-        if self.world.is_held {
-            self.world.kernel.advance_to(end);
-            return Ok(());
-        }
-        for stop in 0.. {
-            let kernel = &mut self.world.kernel;
-            let earliest = kernel.now().after(if stop < WAIT_STOPS {
-                0
-            } else {
-                nanoseconds / WAIT_STOPS + 1
-            });
-            kernel.advance_to(kernel.next_deadline().unwrap_or(end).max(earliest).min(end));
-            self.run_until_idle()?;
-            if self.world.kernel.now() >= end {
-                break;
-            }
-        }
         Ok(())
     }
 
@@ -361,26 +311,46 @@ impl Session {
         Ok(())
     }
 
+    /// Runs the target until the kernel pauses.
+    pub fn run_kernel(&mut self) -> Pause {
+        let pause = self.world.kernel.run(&mut self.machine, &mut self.outside, self.budget);
+        self.adopt_dials();
+        pause
+    }
+
     /// Says whether the target is polling rather than blocked.
-    fn run_until_idle(&mut self) -> Played<bool> {
+    pub fn run_until_idle(&mut self) -> Played<bool> {
         loop {
-            let pause = self.world.kernel.run(&mut self.machine, &mut self.outside, self.budget);
-            self.adopt_dials();
+            let mut pause = self.run_kernel();
+            if pause == Pause::OutOfFuel && self.options.effort == Effort::Patient {
+                pause = self.outlast();
+                self.renew_budget(1);
+            }
             return match pause {
                 Pause::Idle => Ok(false),
                 Pause::Polling => Ok(true),
                 Pause::Exited(status) => Err(Outcome::Exited(status)),
                 // `judge` has the details.
                 Pause::Crashed => Err(Outcome::Completed),
+                Pause::Reported => {
+                    self.is_reporting = true;
+                    Err(Outcome::Completed)
+                }
                 // Triage needs the whole of a report that has begun.
-                Pause::OutOfEffort
-                    if !self.outside.report.is_empty() || self.world.kernel.crash().is_some() =>
+                Pause::OutOfEffort | Pause::Tripped(_)
+                    if (self.budget.effort < u64::MAX || self.machine.tripwires.are_on)
+                        && (!self.outside.report.is_empty()
+                            || self.world.kernel.crash().is_some()) =>
                 {
-                    self.budget.effort = u64::MAX;
+                    (self.budget.effort, self.machine.tripwires.are_on) = (u64::MAX, false);
                     continue;
                 }
                 Pause::OutOfEffort => Err(Outcome::Cut),
-                Pause::OutOfFuel => Err(Outcome::Failed(Failure::Hang)),
+                Pause::Tripped(edge) => {
+                    self.run.dead_end = Some(edge);
+                    Err(Outcome::Cut)
+                }
+                Pause::OutOfFuel | Pause::Spinning => Err(Outcome::Failed(Failure::Hang)),
                 Pause::OutOfMemory(bytes) => Err(Outcome::Failed(Failure::OutOfMemory { bytes })),
             };
         }

@@ -13,7 +13,8 @@ use crate::{Flight, Side, StateChange};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Effort {
     /// A step that burns more than this fuel, maps megabytes or changes process, ends as [`Outcome::Cut`].
-    /// Such a step can cost as much as a thousand others, so the search rations them.
+    /// Such a step can cost as much as a thousand others, so the search rations them. A
+    /// sanitizer is stopped at the first line of its report: see [`Runner::finish_report`](crate::Runner::finish_report).
     Quick {
         /// The fuel for each step.
         fuel: u64,
@@ -21,7 +22,8 @@ pub enum Effort {
     /// The target's [`Limits`](crate::Limits).
     #[default]
     Full,
-    /// Ten times the fuel of `Full`, to tell a hang from a slow step.
+    /// Ten times the fuel of `Full`, and far more for a step that shows progress. This tells a
+    /// hang from a slow step.
     Patient,
 }
 
@@ -34,6 +36,8 @@ pub struct RunOptions {
     pub comparisons: bool,
     /// Whether to fill [`Run::output`].
     pub output: bool,
+    /// Whether the run is cut at the edges given to [`Runner::mark_dead_end`](crate::Runner::mark_dead_end).
+    pub stops_at_dead_ends: bool,
 }
 
 /// How a run ended.
@@ -44,7 +48,7 @@ pub enum Outcome {
     Completed,
     /// The target ended by itself, with this status as a shell reports it. That is no finding.
     Exited(i32),
-    /// The last step outran [`Effort::Quick`]. Its coverage is what it had reached by then.
+    /// The last step was stopped for its cost, or at a dead end. Its coverage is what it had reached by then.
     Cut,
     /// A suspected finding.
     Failed(Failure),
@@ -63,7 +67,7 @@ pub enum Failure {
         /// The address that faulted, or 0.
         address: u64,
     },
-    /// A step used up its fuel.
+    /// A step used up its fuel, or left a thread spinning or blocked for good.
     Hang,
     /// The target passed its memory limit.
     OutOfMemory {
@@ -99,6 +103,8 @@ pub struct StepRecord {
     pub unread: usize,
     /// The system call that a `fail` step made fail in it, and the error.
     pub failed_call: Option<(&'static str, &'static str)>,
+    /// The nanoseconds of a `wait` that did not pass, as the target's timers cost too much.
+    pub unwaited: u64,
     /// The fuel that it burnt, system calls, mapped memory and changes of process included.
     pub fuel: u64,
 }
@@ -108,6 +114,8 @@ pub struct StepRecord {
 pub struct Run {
     /// How it ended.
     pub outcome: Outcome,
+    /// The edge at which it was cut, if that is a dead end.
+    pub dead_end: Option<u32>,
     /// One record for each step, up to the one that ended the run.
     pub steps: Vec<StepRecord>,
     /// Coverage, counted anew for each step.

@@ -14,6 +14,10 @@ use crate::session::{Session, World, is_error};
 use crate::tree::{ROOT, Tree};
 use crate::{Failure, Outcome, PostMortem, Run, RunOptions, StartError, Startup, Target, Variable};
 
+/// A snapshot looks at every page that is hot, and only rewinds let pages go cold. So past this
+/// many steps each snapshot is followed by a rewind, or the time would grow with their square.
+const UNBROKEN_STEPS: usize = 64;
+
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
 pub struct Snapshot {
@@ -66,7 +70,9 @@ pub struct Runner {
     reset: Reset,
     /// With [`Reset::Fork`], the snapshot of the last run.
     parent: Option<Rc<World>>,
-    session: Session,
+    /// The target as it starts with its sanitizer's costlier checks, once that has been asked for.
+    detailed: Option<World>,
+    pub(crate) session: Session,
 }
 
 /// It grows by what a step leaves in files, pipes and sockets.
@@ -103,6 +109,7 @@ impl Runner {
             responses,
             reset: Reset::default(),
             parent: None,
+            detailed: None,
             session,
         })
     }
@@ -192,6 +199,9 @@ impl Runner {
             let fits = used(&self.tree) <= budget;
             if fits || index + 1 == steps.len() {
                 let saved = snapshot.insert(Snapshot::of(&mut self.session));
+                if index >= depth + UNBROKEN_STEPS {
+                    self.session.rewind(&saved.world);
+                }
                 if fits {
                     let held = u64::try_from(besides_pages() - before).unwrap_or(0);
                     node = self.tree.insert(node, step.clone(), saved.clone(), held);
@@ -246,10 +256,48 @@ impl Runner {
         options: RunOptions,
         detailed: bool,
     ) -> Result<&Run, Box<StartError>> {
-        boot(&mut self.session, &self.target, detailed)?;
-        self.session.world.responses = self.responses;
+        self.restart(detailed)?;
         self.session.play(steps, options);
         Ok(&self.session.run)
+    }
+
+    fn restart(&mut self, detailed: bool) -> Result<(), Box<StartError>> {
+        let limit = self.session.fuel_limit.take();
+        let started = boot(&mut self.session, &self.target, detailed);
+        self.session.fuel_limit = limit;
+        self.session.spent += started?.cost - self.session.run.cost;
+        self.session.world.responses = self.responses;
+        Ok(())
+    }
+
+    /// Like [`Self::run_fresh`] with `detailed`, but from a snapshot of that start.
+    pub fn run_detailed(
+        &mut self,
+        steps: &[Step],
+        options: RunOptions,
+    ) -> Result<&Run, Box<StartError>> {
+        match &self.detailed {
+            Some(start) => self.session.rewind(start),
+            None => {
+                let before = saved_bytes();
+                self.restart(true)?;
+                self.detailed = Some(self.session.save());
+                self.root_bytes += saved_bytes().saturating_sub(before);
+            }
+        }
+        self.session.play(steps, options);
+        Ok(&self.session.run)
+    }
+
+    /// Has every step cut that takes more than `fuel`, as [`Effort::Quick`](crate::Effort::Quick)
+    /// counts it. Start-up is exempt.
+    pub fn limit_fuel(&mut self, fuel: Option<u64>) {
+        self.session.fuel_limit = fuel;
+    }
+
+    /// The sum of [`Run::cost`] over all that it has played, fresh starts included.
+    pub fn spent(&self) -> u64 {
+        self.session.spent
     }
 
     /// Like [`Self::run_fresh`], in a world that differs in one way.
@@ -287,6 +335,17 @@ impl Runner {
     /// The run that was played last.
     pub fn last_run(&self) -> &Run {
         &self.session.run
+    }
+
+    /// Completes [`Run::report`] of the last run, which may hold only its first line.
+    pub fn finish_report(&mut self) {
+        self.session.finish_report();
+    }
+
+    /// Lets the thread that has hung in the last run go on, and gives it as it is at several more
+    /// points of its loop. One that is blocked has none.
+    pub fn moments(&mut self) -> Vec<PostMortem> {
+        self.session.moments()
     }
 
     /// The thread that ended the last run, if that run failed or was cut.

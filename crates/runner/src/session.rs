@@ -6,6 +6,7 @@ use statewalk_conversation::{Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
 use statewalk_machine::Machine;
 
+use crate::dead_ends::EdgePlaces;
 use crate::flights::Relay;
 use crate::peer::Peer;
 use crate::play::Link;
@@ -14,11 +15,17 @@ use crate::{
     Effort, Endpoint, Failure, Hit, Limits, Outcome, PostMortem, Role, Run, RunOptions, StepRecord,
 };
 
-/// A hang is confirmed with this many times the fuel.
-const PATIENCE: u64 = 10;
+/// A loop may do much between two comparisons. So a step is also out of fuel after one tick of the
+/// CPU timer for so much of its budget, which is ten times the usual pace.
+const FUEL_PER_TICK: u64 = 500_000;
+/// No step is out of fuel before so many ticks, and fewer are not counted as cost: where they fall
+/// differs between two plays.
+const FEWEST_TICKS: u64 = 40;
+const TICK_COST: u64 = 25_000_000;
 /// About how many nanoseconds these take.
 const RUN_COST: u64 = 4_000;
-pub(crate) const FUEL_COST: u64 = 5;
+/// See [`Run::cost`].
+pub const FUEL_COST: u64 = 5;
 const FAULT_COST: u64 = 2_000;
 /// This many first writes depend more on earlier runs than on this one, and are not charged.
 const FREE_FAULTS: usize = 64;
@@ -60,19 +67,29 @@ pub(crate) struct Session {
     pub limits: Limits,
     pub options: RunOptions,
     pub budget: Budget,
+    /// The hang budget of the step in progress.
+    pub step_fuel: u64,
+    /// The fuel after which any step is cut, whatever its effort.
+    pub fuel_limit: Option<u64>,
+    /// What all runs have cost.
+    pub spent: u64,
+    /// Whether the last run hung in a call rather than in a loop.
+    pub is_stuck: bool,
+    /// Whether the last run stopped a sanitizer in the middle of its report.
+    pub is_reporting: bool,
+    pub edge_places: EdgePlaces,
     /// What the next start is to have otherwise.
     pub variation: Option<crate::Variation>,
     pub rehearsal: Option<crate::rehearsal::Rehearsal>,
     /// The address of the world that it was rewound to, until it plays anything.
     pub rewound_to: Option<usize>,
-    /// The totals when the run began: effort, and fuel for ticks.
-    began: (u64, u64),
+    /// The totals when the run began: effort, fuel for ticks, and ticks of the CPU timer.
+    began: (u64, u64, u64),
 }
 
 impl Session {
     pub fn new(mut machine: Machine, limits: Limits) -> Self {
         machine.memory_limit = limits.memory;
-        let budget = Budget { fuel: 0, effort: 0 };
         let (outside, world, run, options, peer, first_endpoints) = Default::default();
         Self {
             machine,
@@ -84,11 +101,17 @@ impl Session {
             peer,
             limits,
             options,
-            budget,
+            budget: Budget::ENDLESS,
+            step_fuel: 0,
+            fuel_limit: None,
+            spent: 0,
+            is_stuck: false,
+            is_reporting: false,
+            edge_places: EdgePlaces::default(),
             variation: None,
             rehearsal: None,
             rewound_to: None,
-            began: (0, 0),
+            began: (0, 0, 0),
         }
     }
 
@@ -128,7 +151,12 @@ impl Session {
         self.run.peer_output.clear();
         (self.run.messages, self.peer.cost) = (0, 0);
         self.options = options;
-        self.began = (outside.effort(), outside.fuel_with_ticks() - outside.fuel);
+        (self.run.dead_end, self.is_stuck, self.is_reporting) = (None, false, false);
+        let ticked = outside.fuel_with_ticks() - outside.fuel;
+        self.began = (outside.effort(), ticked, self.machine.timer_ticks);
+        if options.stops_at_dead_ends {
+            self.machine.arm_tripwires();
+        }
         control(&mut self.machine).log_comparisons = options.comparisons.into();
     }
 
@@ -140,8 +168,38 @@ impl Session {
         let faults = self.machine.heated_pages().saturating_sub(FREE_FAULTS) as u64;
         self.run.outcome = played.err().unwrap_or_default();
         self.run.cost = RUN_COST + fuel * FUEL_COST + faults * FAULT_COST + self.peer.cost;
+        let ticks = (self.machine.timer_ticks - self.began.2).saturating_sub(FEWEST_TICKS);
+        self.run.cost = self.run.cost.max(ticks * TICK_COST);
+        self.spent = self.spent.saturating_add(self.run.cost);
+        self.machine.tripwires.are_on = false;
         // A hang is a hang whichever thread the timer favoured.
         self.run.tainted = outside.tainted && self.run.outcome != Outcome::Failed(Failure::Hang);
+    }
+
+    /// Lets a sanitizer write the rest of the report at which the last run was stopped.
+    pub fn finish_report(&mut self) {
+        if std::mem::take(&mut self.is_reporting) {
+            self.swap_lists();
+            self.budget = Budget::ENDLESS;
+            self.renew_budget(1);
+            self.run_kernel();
+            self.collect_coverage();
+            self.swap_lists();
+        }
+    }
+
+    /// Gives the step in progress so many hang budgets from now on.
+    pub fn renew_budget(&mut self, budgets: u64) {
+        let fuel = self.step_fuel.saturating_mul(budgets);
+        self.budget.fuel = self.outside.fuel_with_ticks().saturating_add(fuel);
+        self.budget.timer_ticks =
+            self.machine.timer_ticks + (fuel / FUEL_PER_TICK).max(FEWEST_TICKS);
+    }
+
+    /// Moves the edges taken and the changes of state so far to the run's lists.
+    pub fn collect_coverage(&mut self) {
+        self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
+        self.outside.coverage.collect_blocks(&mut self.machine.breakpoints);
     }
 
     fn swap_lists(&mut self) {
@@ -154,11 +212,7 @@ impl Session {
 
     pub fn play(&mut self, steps: &[Step], options: RunOptions) {
         self.begin(options);
-        let fuel = self.limits.fuel.saturating_mul(if options.effort == Effort::Patient {
-            PATIENCE
-        } else {
-            1
-        });
+        let fuel = self.limits.fuel;
         let played = steps
             .iter()
             .try_for_each(|step| self.record(fuel, |session, record| session.step(step, record)));
@@ -180,13 +234,16 @@ impl Session {
         );
         let (states, peer_output) = (outside.states.changes.len(), self.run.peer_output.len());
         let ticked = outside.fuel_with_ticks() - outside.fuel;
+        let quick =
+            if let Effort::Quick { fuel } = self.options.effort { Some(fuel) } else { None };
         self.budget = Budget {
-            fuel: outside.fuel_with_ticks().saturating_add(fuel),
-            effort: match self.options.effort {
-                Effort::Quick { fuel } => (effort + ticked).saturating_add(fuel),
-                _ => u64::MAX,
-            },
+            effort: (quick.or(self.fuel_limit))
+                .map_or(u64::MAX, |fuel| (effort + ticked).saturating_add(fuel)),
+            is_enough_reported: quick.map(|_| is_error as _),
+            ..Budget::ENDLESS
         };
+        self.step_fuel = fuel;
+        self.renew_budget(1);
         if self.options.comparisons {
             let control = control(&mut self.machine);
             control.comparison_count = 0;
@@ -198,8 +255,7 @@ impl Session {
         let played = self.judge(played);
         self.take_from_target();
 
-        self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
-        self.outside.coverage.collect_blocks(&mut self.machine.breakpoints);
+        self.collect_coverage();
         self.report_response_codes(reply, states);
         let outside = &mut self.outside;
         merge_hits(&mut outside.coverage.hits, hits);

@@ -28,6 +28,10 @@ enum Phase {
     Reorder,
 }
 
+fn options(effort: Effort, comparisons: bool) -> RunOptions {
+    RunOptions { effort, comparisons, stops_at_dead_ends: true, ..RunOptions::default() }
+}
+
 pub struct Batch {
     pub place: Place,
     /// What the last mutant was given.
@@ -57,6 +61,8 @@ pub struct Batch {
     used: usize,
     energy: Energy,
     runs: u64,
+    /// The part of its cost that does not bring its end nearer.
+    forgiven: u64,
     phase: Phase,
     compares: bool,
     /// The message whose comparisons are being solved, with its edges and fuel.
@@ -145,6 +151,7 @@ impl Batch {
             used: 0,
             energy,
             runs: 0,
+            forgiven: 0,
             phase: if reorders { Phase::Reorder } else { Phase::Baseline },
             signature: 0,
             fuel: 0,
@@ -153,10 +160,18 @@ impl Batch {
         }
     }
 
+    /// Adds to what it has cost. A run `is_lost` if it failed or was cut.
+    pub fn charge(&mut self, cost: u64, is_lost: bool) {
+        self.result.cost = self.result.cost.saturating_add(cost);
+        if is_lost && self.place.first && !matches!(self.phase, Phase::Mutate | Phase::Reorder) {
+            self.forgiven = self.forgiven.saturating_add(cost).min(SOLVING_ALLOWANCE);
+        }
+    }
+
     pub fn is_over(&self) -> bool {
         self.raised.is_some()
             || self.runs >= self.energy.runs
-            || self.result.cost >= self.energy.cost
+            || self.result.cost - self.forgiven >= self.energy.cost
     }
 
     /// The most steps that a run may have.
@@ -190,8 +205,7 @@ impl Batch {
             _ if !self.inquiry.is_over() => {
                 draft.push(&self.source[0]);
                 draft.messages().for_each(|message| self.inquiry.ask(message));
-                self.options =
-                    RunOptions { effort: self.effort, comparisons: true, ..RunOptions::default() };
+                self.options = options(self.effort, true);
                 return self.options;
             }
             Phase::Baseline => draft.push(&self.source[0]),
@@ -251,7 +265,7 @@ impl Batch {
             }
             effort => effort,
         };
-        self.options = RunOptions { effort, comparisons, ..RunOptions::default() };
+        self.options = options(effort, comparisons);
         self.options
     }
 
@@ -306,7 +320,11 @@ impl Batch {
         let last = run.steps.last().filter(|_| !run.tainted);
         let (edges, fuel) = last.map_or((0, 0), |step| (signature(hits(run, step)), step.fuel));
         let next = match self.phase {
-            Phase::Baseline if run.outcome == Outcome::Cut && self.effort != Effort::Full => {
+            Phase::Baseline
+                if run.outcome == Outcome::Cut
+                    && run.dead_end.is_none()
+                    && self.effort != Effort::Full =>
+            {
                 // If the entry's own step needs more, so will its mutants.
                 if self.place.follow {
                     self.phase = Phase::Mutate;

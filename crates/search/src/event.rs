@@ -19,6 +19,12 @@ pub enum Event {
         /// How it failed.
         failure: Failure,
     },
+    /// A run has cost more than the search can afford yet, so it may be a failure. If it is not,
+    /// give it to [`Search::add_seed`](crate::Search::add_seed).
+    Costly {
+        /// Every step from a fresh start, up to the one that was cut.
+        conversation: Conversation,
+    },
 }
 
 /// The conversation that is about to be played: `prefix`, then `steps`.

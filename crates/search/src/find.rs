@@ -10,7 +10,7 @@ use crate::fields::Fields;
 use crate::mutate::replace;
 use crate::played::Played;
 use crate::states::Changes;
-use crate::tuning::{COUNT_TRIM_RUNS, FURTHER_FLIGHTS, TRIM_FLOOR, TRIM_RUNS};
+use crate::tuning::{COUNT_TRIM_RUNS, FURTHER_FLIGHTS, STATE_TRIM_RUNS, TRIM_FLOOR, TRIM_RUNS};
 
 #[derive(Clone, Copy)]
 enum Trial {
@@ -67,13 +67,13 @@ impl Find {
         }
     }
 
-    /// Takes steps whose last one has a new state and no new coverage. Nothing follows them.
+    /// Takes steps whose last one has a new state and no new edge. Nothing follows them.
     pub fn of_state(played: Vec<Played>, trim: bool) -> Self {
         Self {
             signature: played.last().map_or(0, |step| signature(&step.hits)),
             changes: played.last().map(|step| step.changes.clone()),
             trial: Trial::Step(0),
-            trims_left: usize::from(trim) * COUNT_TRIM_RUNS,
+            trims_left: usize::from(trim) * STATE_TRIM_RUNS,
             played,
             tail: Vec::new(),
             features: Vec::new(),
@@ -132,8 +132,10 @@ impl Find {
     /// Takes the result of the trial that was prepared last, and whether it has a new state.
     pub fn observe(&mut self, steps: &[Step], run: &Run, has_new_state: bool) {
         let is_tail = matches!(self.trial, Trial::Tail);
-        let same_changes =
-            |wanted: &Changes| run.steps.last().is_some_and(|last| *changes(run, last) == **wanted);
+        // A long message may go through a new state and on. What follows it is best left out.
+        let same_changes = |wanted: &Changes| {
+            run.steps.last().is_some_and(|last| wanted.starts_with(changes(run, last)))
+        };
         let passed = !run.tainted
             && matches!(run.outcome, Outcome::Completed | Outcome::Exited(_))
             && (is_tail || signature(last_hits(run)) == self.signature)

@@ -38,6 +38,20 @@ pub trait Player {
     fn surroundings(&self, _snapshot: &Self::Snapshot) -> Surroundings {
         Surroundings::default()
     }
+
+    /// Makes one of `edges`, which `steps` take, a dead end, and returns it. By default it cannot.
+    fn mark_dead_end(
+        &mut self,
+        _from: &Self::Snapshot,
+        _steps: &[Step],
+        _options: RunOptions,
+        _edges: &[u32],
+    ) -> Option<u32> {
+        None
+    }
+
+    /// Lets runs pass that edge again.
+    fn clear_dead_end(&mut self, _edge: u32) {}
 }
 
 impl Player for Runner {
@@ -49,6 +63,20 @@ impl Player for Runner {
 
     fn run(&mut self, from: &Self::Snapshot, steps: &[Step], options: RunOptions) -> &Run {
         Runner::run(self, from, steps, options)
+    }
+
+    fn mark_dead_end(
+        &mut self,
+        from: &Self::Snapshot,
+        steps: &[Step],
+        options: RunOptions,
+        edges: &[u32],
+    ) -> Option<u32> {
+        Runner::mark_dead_end(self, from, steps, options, edges)
+    }
+
+    fn clear_dead_end(&mut self, edge: u32) {
+        Runner::clear_dead_end(self, edge);
     }
 
     fn surroundings(&self, snapshot: &Self::Snapshot) -> Surroundings {

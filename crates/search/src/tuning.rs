@@ -74,6 +74,17 @@ pub const BYTE_FUEL: u64 = 64;
 pub const RERUN_SHARE: u64 = 10;
 /// The same for cut runs with an edge that no earlier one had. There can be many ways into a hang.
 pub const NOVEL_RERUN_SHARE: u64 = 25;
+/// Such a run gets this much fuel at first, about 10 ms or 64 MiB, and later this fraction of what
+/// all runs so far have cost. Filling the memory limit would else take a campaign's first seconds.
+pub const LEAST_RERUN_FUEL: u64 = 2_000_000;
+pub const RERUN_FUEL_DIVISOR: u64 = 8;
+/// The share of all cost for letting runs past a dead end, to see whether it still is one.
+pub const DEAD_END_SHARE: u64 = 10;
+/// Each dead end is looked at before every run.
+pub const MOST_DEAD_ENDS: usize = 64;
+/// Runs that fail or are cut may cost a batch this much on top, in nanoseconds, while it has edits
+/// from comparisons left. Those lead deeper, and many of them break the message on the way.
+pub const SOLVING_ALLOWANCE: u64 = 100_000_000;
 
 // Steps.
 
@@ -101,8 +112,8 @@ pub const STEP_SPAN: usize = 4;
 
 // Circumstances.
 
-/// Waits in milliseconds, by weight, just past common timeouts. A longer one would pass in strides
-/// that a server takes for a jump of the clock.
+/// Waits in milliseconds, by weight, just past common timeouts. A long one costs as much as all the
+/// timers that fire in it.
 pub const WAITS: [(usize, u32); 7] =
     [(2, 100), (4, 1_500), (3, 6_000), (3, 31_000), (3, 125_000), (1, 660_000), (1, 3_700_000)];
 /// A sender, a receiver and one who takes over from either.
@@ -224,6 +235,8 @@ pub const LEARNT_TOKENS: usize = 1024;
 pub const TRIM_RUNS: usize = 32;
 /// The same for one with only a new count. Those are many, and seldom favoured.
 pub const COUNT_TRIM_RUNS: usize = 6;
+/// The same for one with a new value or transition, from which the search must be able to go on.
+pub const STATE_TRIM_RUNS: usize = 16;
 /// Messages this short are left alone: there is little to win, and room helps mutation.
 pub const TRIM_FLOOR: usize = 12;
 

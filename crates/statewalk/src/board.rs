@@ -13,6 +13,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 use crate::protocol::Job;
 
 const STOP: usize = 0;
+const END_IS_NEAR: usize = 1;
 const JOB_LENGTH: usize = 8;
 const STEPS_LENGTH: usize = 16;
 const COUNTERS: usize = 64;
@@ -113,6 +114,15 @@ impl Board {
 
     pub fn stop_requested(&self) -> bool {
         self.get::<u8>(STOP) != 0
+    }
+
+    /// Has the worker confirm and minimize all that it has put off, as `--time` will soon be over.
+    pub fn announce_end(&mut self) {
+        self.set(END_IS_NEAR, &1_u8);
+    }
+
+    pub fn is_end_near(&self) -> bool {
+        self.get::<u8>(END_IS_NEAR) != 0
     }
 
     pub fn counters(&self) -> Counters {

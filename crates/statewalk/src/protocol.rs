@@ -227,8 +227,8 @@ pub enum Message {
     /// The seeds and the earlier conversations have been played.
     CaughtUp,
     Schedule(Box<Schedule>),
-    /// The conversation that is being confirmed, or nothing once that is over.
-    Suspect(Option<Steps>),
+    /// All the conversations that are yet to be confirmed.
+    Suspects(Vec<Steps>),
     /// Text for standard output.
     Print(String),
     /// JSON for standard output.
@@ -259,7 +259,11 @@ pub enum Message {
     Entry(Steps),
     /// A new entry that other workers should have too.
     Pioneer(Steps),
-    Finding(Proof),
+    /// It is not the worker's own if another machine has found it.
+    Finding {
+        proof: Proof,
+        is_own: bool,
+    },
     /// A smaller form of a finding.
     Minimized(Proof),
     /// How a replayed conversation failed.

@@ -131,7 +131,8 @@ fn a_killed_worker_is_replaced_and_a_signal_stops_the_campaign() {
 
 #[test]
 fn deaths_end_in_a_clear_error() {
-    let bench = Bench::with_server("int main(void) { for (volatile int spin = 1; spin;) {} }");
+    let bench =
+        Bench::with_server("int main(void) { for (volatile long spin = 1; spin; spin++) {} }");
     let spawn = |command: &str| bench.spawn(&format!("{command} --hang-budget 1000G -- ./server"));
     for (command, deaths, text) in [
         ("check", 1, "the process that held the target died"),

@@ -213,7 +213,9 @@ fn a_campaign_finds_what_libfuzzer_would() {
     Ended::from(allowed.env("ASAN_OPTIONS", "detect_leaks=0").output().unwrap()).exits(0);
     bench.natively(None, "--leaks steps -- ./server").exits(1).says("1 leak in 1 conversation");
 
-    bench.statewalk("run --seed 1 --runs 3000 -- ./server").exits(1);
+    // With words of both lengths, the result does not hang on which entry gets the first batch.
+    write_steps(&bench, "four fiver");
+    bench.statewalk("run -i steps --seed 1 --runs 3000 -- ./server").exits(1);
     let mut found: Vec<_> = bench.findings("statewalk-out").into_iter().map(|it| it.0).collect();
     found.dedup();
     let expected = [

@@ -84,16 +84,17 @@ fn a_finding_is_minimized_and_keeps_its_cause() {
 
 #[test]
 fn a_finding_outlives_the_worker_that_minimizes_it() {
-    // Only the whole message fails, and any shorter one never ends, so the worker stays at it.
+    // The confirmation of a shorter message never ends, so the worker stays at it.
     let bench = Bench::with_server(
         r#"static const char *handle(const char *message, size_t length) {
-            for (volatile int spin = length < 4; spin;) {}
+            int is_confirming = !strstr(getenv("ASAN_OPTIONS"), "malloc_context_size=0");
+            for (volatile long spin = length < 5 && is_confirming; spin; spin++) {}
             if (starts_with(message, "QUIT")) abort();
             return "ok\n";
         }
         int main(void) { serve(handle); }"#,
     );
-    bench.write("seed", "QUIT");
+    bench.write("seed", "QUIT!");
     let run = bench.spawn("run -i seed -o out --stop-on-finding --hang-budget 1000G -- ./server");
     let count = || bench.status("out")["findings"].as_array().map_or(0, Vec::len);
     eventually("the finding", || (count() == 1).then_some(()));

@@ -161,7 +161,10 @@ impl Campaign {
 
     /// Keeps a conversation that failed and that there was no time to confirm, and returns its file.
     pub fn add_suspect(&mut self, conversation: &Conversation) -> Result<PathBuf, Error> {
-        self.set_aside(SUSPECTS, conversation)
+        let text = conversation.to_string();
+        let is_same = |file: &PathBuf| fs::read(file).is_ok_and(|saved| saved == text.as_bytes());
+        let saved = self.suspect_files()?.into_iter().find(is_same);
+        saved.map_or_else(|| self.set_aside(SUSPECTS, conversation), Ok)
     }
 
     /// The files that [`Self::add_suspect`] has written.

@@ -206,7 +206,7 @@ pub(super) fn explanation(failure: Failure) -> Option<String> {
                 format!("The target received {name}.")
             }
         }
-        Failure::Hang => "The target looped past its hang budget, deadlocked or slept, and did not come back for input.".into(),
+        Failure::Hang => "The target looped without progress, or stayed blocked for an hour, and did not come back for input.".into(),
         Failure::OutOfMemory { bytes } => {
             format!("The target needed {bytes} bytes, which is past its memory limit.")
         }

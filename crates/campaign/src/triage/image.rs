@@ -68,6 +68,8 @@ pub(super) struct Image {
     pub eh_frame_header: Option<Section>,
     /// It holds or calls a sanitizer's runtime.
     pub sanitized: bool,
+    /// That is ASan's.
+    pub has_asan: bool,
     /// It holds Rust's standard library.
     pub rust: bool,
     /// It has edge counters.
@@ -106,6 +108,7 @@ impl Image {
             let Ok(name) = symbol.name() else { continue };
             image.sanitized |= matches!(name, "__asan_init" | "__msan_init")
                 || name.starts_with("__ubsan_handle_");
+            image.has_asan |= name == "__asan_init";
             image.instrumented |= name == "__statewalk_number_blocks";
             image.rust |= name.ends_with("rust_begin_unwind");
             match symbol.kind() {

@@ -19,6 +19,8 @@ const POOL_ALLOCATING: &[&str] = &["palloc", "pcalloc", "pnalloc", "talloc"];
 pub struct Inventory {
     /// Some module was built with a sanitizer.
     pub sanitized: bool,
+    /// Some module was built with ASan.
+    pub has_asan: bool,
     /// Some instrumented module is in Rust, which checks its own accesses.
     pub rust: bool,
     /// Instrumented functions that, by their names, hand out pieces of larger blocks.
@@ -32,6 +34,7 @@ impl Inventory {
         let mut inventory = Self::default();
         for image in paths.into_iter().map(|path| Image::load(path)) {
             inventory.sanitized |= image.sanitized;
+            inventory.has_asan |= image.has_asan;
             inventory.rust |= image.rust && image.instrumented;
             let own = image.functions.iter().filter(|f| image.instrumented && !f.runtime);
             let names = own.map(|f| addr2line::demangle_auto((&f.name).into(), None));

@@ -41,6 +41,7 @@ pub struct Evidence {
 impl Evidence {
     /// The evidence from the runner's last run, if that run failed.
     pub fn gather(runner: &mut Runner) -> Option<Self> {
+        runner.finish_report();
         let run = runner.last_run();
         let Outcome::Failed(failure) = run.outcome else { return None };
         let report = run.report.clone();

@@ -72,6 +72,11 @@ impl Watch {
 }
 
 impl Epoll {
+    /// The files that can end a wait.
+    pub fn files(&self) -> impl Iterator<Item = FileId> {
+        self.watches.iter().filter(|watch| !watch.wanted.is_empty()).map(|watch| watch.file)
+    }
+
     pub(super) fn readiness(&self, kernel: &Kernel, thread: usize) -> Events {
         let ready = self.watches.iter().any(|watch| !watch.found(kernel, thread).is_empty());
         if ready { Events::READABLE } else { Events::empty() }

@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use linux_raw_sys::general as abi;
 pub(crate) use segments::{shmat, shmctl, shmdt, shmget};
-pub(crate) use semaphores::{semctl, semget, semop, semtimedop, undo_semaphores};
+pub(crate) use semaphores::{
+    raise_semaphore, semaphore_value, semctl, semget, semop, semtimedop, undo_semaphores,
+};
 use syscalls::Errno;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 

@@ -68,6 +68,17 @@ fn wake_waiters(kernel: &mut Kernel, id: i32) {
         .wake_if(|wait| matches!(wait.channel, Some(Channel::Semaphore { set, .. }) if set == id));
 }
 
+pub(crate) fn semaphore_value(kernel: &Kernel, id: i32, index: u16) -> Option<i32> {
+    Some(kernel.ipc.semaphores.get(id).ok()?.object.semaphores.get(usize::from(index))?.value)
+}
+
+/// Adds one to a semaphore, on behalf of no process.
+pub(crate) fn raise_semaphore(kernel: &mut Kernel, id: i32, index: u16) -> Option<()> {
+    let set = &mut sets(kernel).get_mut(id).ok()?.object;
+    Rc::make_mut(&mut set.semaphores).get_mut(usize::from(index))?.value += 1;
+    Some(())
+}
+
 pub(crate) fn semget(call: &mut Call, key: i32, count: u32, flags: u32) -> Reply {
     if count > LARGEST_SET {
         return Err(Errno::EINVAL.into());

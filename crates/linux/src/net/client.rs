@@ -60,7 +60,7 @@ pub struct Client {
     to: SocketAddr,
     serial: u64,
     /// For a stream, the guest's end. The serial number tells it from a later file.
-    file: Option<FileId>,
+    pub(super) file: Option<FileId>,
 }
 
 impl Client {

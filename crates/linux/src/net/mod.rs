@@ -16,6 +16,7 @@ mod netlink;
 mod open;
 mod options;
 mod ports;
+mod reach;
 mod reader;
 mod receive;
 mod send;

@@ -54,7 +54,9 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
     };
     if protocol != 0 && protocol != own_protocol {
         // Every login tries this, and takes the error to mean a kernel without auditing.
-        if (domain, protocol) != (Domain::Netlink, NETLINK_AUDIT) {
+        let is_audit = (domain, protocol) == (Domain::Netlink, NETLINK_AUDIT);
+        // Go tries multipath TCP for every listener, and falls back to plain TCP.
+        if !is_audit && protocol != abi::IPPROTO_MPTCP as u32 {
             call.outside
                 .note_unsupported(format_args!("socket(family {family}, protocol {protocol})"));
         }

@@ -73,29 +73,7 @@ fn block(call: &Call, address: Address, bits: u32, deadline: Option<Instant>) ->
         return Err(Errno::ETIMEDOUT.into());
     }
     let wait = Wait::on(Channel::Futex { address, bits, turn: call.attempt.began }, deadline);
-    Err(Wait { closes_cycle: deadline.is_none() && closes_cycle(call, address), ..wait }.into())
-}
-
-/// Whether `address` is one of glibc's mutexes, and its owner waits in the end for the caller.
-fn closes_cycle(call: &Call, mut address: Address) -> bool {
-    const CONTENDED: i32 = 2;
-    for _ in 0..call.kernel.threads.end() {
-        let Ok([CONTENDED, _depth, owner]) = call.read::<[i32; 3]>(address) else { break };
-        if owner == call.thread().id {
-            return true;
-        }
-        let owner = call.kernel.thread_index(owner).map(|index| &call.kernel.threads[index]);
-        let Some(owner) = owner else { break };
-        match owner.blocked.as_ref().map(|blocked| &blocked.wait) {
-            Some(&Wait {
-                channel: Some(Channel::Futex { address: next, .. }),
-                deadline: None,
-                ..
-            }) if is_same_word(call, next, owner.process, next) => address = next,
-            _ => break,
-        }
-    }
-    false
+    Err(Wait { lock: super::locks::recognize(call, address), ..wait }.into())
 }
 
 fn wait(

@@ -7,6 +7,7 @@ mod exec;
 mod exit;
 mod futex;
 mod limits;
+mod locks;
 mod seccomp;
 mod settings;
 mod spawn;
@@ -91,6 +92,8 @@ pub(crate) struct Thread {
     pub context: Context,
     /// The call that it is in the middle of.
     pub blocked: Option<Blocked>,
+    /// The last call that blocked, until that has returned.
+    pub waiting: Option<crate::blockage::Waiting>,
     pub signals: ThreadSignals,
     /// The word to clear and wake when it ends.
     pub clear_id: Address,

@@ -11,7 +11,7 @@ use crate::time::Timers;
 use crate::wait::{Channel, Wait};
 
 /// The most threads in all processes together.
-const MOST_THREADS: usize = 1024;
+pub(super) const MOST_THREADS: usize = 1024;
 
 const THREAD: u32 =
     abi::CLONE_THREAD | abi::CLONE_VM | abi::CLONE_SIGHAND | abi::CLONE_FILES | abi::CLONE_FS;

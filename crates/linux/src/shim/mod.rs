@@ -69,7 +69,7 @@ impl Coverage {
 /// Where one loaded module counts its edges.
 #[derive(Clone, Debug)]
 pub(crate) struct Counters {
-    range: Range<u64>,
+    pub range: Range<u64>,
     first_edge: u32,
 }
 

@@ -40,6 +40,11 @@ impl Timers {
         self.0.iter().filter(|timer| timer.clock != Clock::Cpu).filter_map(|timer| timer.due).min()
     }
 
+    /// The same with them, for a process that is running.
+    pub fn next_expiry(&self) -> Option<Instant> {
+        self.0.iter().filter_map(|timer| timer.due).min()
+    }
+
     /// `exec` keeps only the interval timers.
     pub fn drop_posix(&mut self) {
         self.0.retain(|timer| matches!(timer.name, Name::Interval(_)));

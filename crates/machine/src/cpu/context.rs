@@ -22,6 +22,7 @@ const FPU_CAPACITY: usize = 2688;
 /// Offsets in an XSAVE image.
 pub(super) const MXCSR: usize = 24;
 pub(super) const XMM: usize = 160;
+const X87_AND_XMM: std::ops::Range<usize> = 32..416;
 pub(super) const HEADER: usize = 512;
 const HEADER_END: usize = 576;
 /// Every exception masked, rounding to nearest.
@@ -130,6 +131,11 @@ impl Context {
     /// The floating-point and vector registers, as XSAVE lays them out.
     pub fn fpu(&self) -> &[u8; FPU_CAPACITY] {
         &self.fpu
+    }
+
+    /// Whether the general, x87 and SSE registers are those of `other`.
+    pub fn has_registers_of(&self, other: &Self) -> bool {
+        self.registers == other.registers && self.fpu[X87_AND_XMM] == other.fpu[X87_AND_XMM]
     }
 
     /// Takes an image from a guest, clearing the bits that the processor would refuse.

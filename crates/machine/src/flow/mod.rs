@@ -99,6 +99,20 @@ pub fn stretches(path: &Path, counts: &[u32]) -> io::Result<Vec<Stretch>> {
     Ok(all)
 }
 
+/// Each edge of the file at `path`, which has `count`, with the offset of an instruction that
+/// counts it. The compiler may have made several.
+pub fn edge_offsets(path: &Path, count: usize) -> io::Result<Vec<(u32, u64)>> {
+    let headers = program_headers(&HostFile::open(path)?).map_err(io::Error::other)?;
+    let offset_of = |address: u64| {
+        headers.iter().filter(|header| functions::is_code(header)).find_map(|header| {
+            let within = address.checked_sub(header.p_vaddr.get(Le))?;
+            (within < header.p_filesz.get(Le)).then(|| header.p_offset.get(Le) + within)
+        })
+    };
+    let all = stretches(path, &vec![0; count])?;
+    Ok(all.iter().filter_map(|it| Some((it.edge?, offset_of(it.range.start)?))).collect())
+}
+
 /// As the shim for gcc finds and numbers them: by their bytes alone.
 fn calls_of(callback: u64, code: &[Code]) -> Vec<u64> {
     let holds = |code: &&Code| callback.wrapping_sub(code.address) < code.bytes.len() as u64;

@@ -317,7 +317,7 @@ impl Memory {
     }
 
     /// What an unwritten page holds, unless that is zeros.
-    fn backing_frame(&self, address: u64) -> Option<Frame> {
+    pub(super) fn backing_frame(&self, address: u64) -> Option<Frame> {
         let mapping = self.space.mappings.find(address)?;
         let Backing::File { file, offset } = &mapping.backing else { return None };
         let mut page = Page([0; PAGE as usize]);

@@ -1,6 +1,7 @@
 //! Guest memory: address spaces as values, and the one of them that is live.
 
 mod access;
+mod changes;
 mod eviction;
 mod frame;
 mod host;

@@ -96,18 +96,7 @@ impl Memory {
     fn make_shortcut(&mut self, call: u32, after: u64, number: u64, entry: u64) -> Option<()> {
         let site = after.checked_sub(SYSCALL.len() as u64)?;
         let page = page_of(site);
-        let mapping = self.space.mappings.find(page)?;
-        let protection = mapping.protection;
-        // A page that is patched would no longer follow its breakpoints.
-        let is_file =
-            matches!(&mapping.backing, Backing::File { file, .. } if !file.has_breakpoints());
-        // Code that the guest writes is part of its address space, and is left alone.
-        if !is_file
-            || protection.contains(Protection::WRITE)
-            || self.space.pages.get(page).is_some()
-        {
-            return None;
-        }
+        let protection = self.patchable(page)?;
         let (code, at) = (self.view(page, PAGE as usize).ok()?, (site - page) as usize);
         code[at..].starts_with(&SYSCALL).then_some(())?;
         let load = [&[MOVE_TO_EAX][..], &call.to_le_bytes()].concat();
@@ -147,8 +136,20 @@ impl Memory {
         Some(())
     }
 
+    /// The protection of `page`, if it is code that may be patched.
+    pub(crate) fn patchable(&self, page: u64) -> Option<Protection> {
+        let mapping = self.space.mappings.find(page)?;
+        // A page that is patched would no longer follow its breakpoints.
+        let is_file =
+            matches!(&mapping.backing, Backing::File { file, .. } if !file.has_breakpoints());
+        // Code that the guest writes is part of its address space, and is left alone.
+        let is_written =
+            mapping.protection.contains(Protection::WRITE) || self.space.pages.get(page).is_some();
+        (is_file && !is_written).then_some(mapping.protection)
+    }
+
     /// Writes within one page of code behind the address space's back.
-    fn patch(&mut self, address: u64, bytes: &[u8], protection: Protection) {
+    pub(crate) fn patch(&mut self, address: u64, bytes: &[u8], protection: Protection) {
         let page = page_of(address)..page_of(address) + PAGE;
         self.host.protect(&page, Protection::WRITE);
         // SAFETY: the page is a guest's or holds stubs, and has just been made writable.

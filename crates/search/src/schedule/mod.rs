@@ -1,5 +1,6 @@
 //! Where runs are spent, and how many.
 
+mod dead_ends;
 mod energy;
 mod lessons;
 mod place;
@@ -7,6 +8,7 @@ mod progress;
 mod ration;
 mod stages;
 
+pub use dead_ends::DeadEnds;
 pub use energy::Energy;
 pub use lessons::ScheduleLessons;
 pub use place::{Place, Places, Yield};

@@ -3,16 +3,19 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use statewalk_runner::{Failure, Run};
+use statewalk_runner::{Effort, FUEL_COST, Failure, Run, RunOptions};
 
 use crate::feedback::{Seen, last_hits, signature};
-use crate::tuning::{KNOWN_FAILURE_SAMPLE, KNOWN_FAILURES, NOVEL_RERUN_SHARE, RERUN_SHARE};
+use crate::tuning::*;
 
 #[derive(Default)]
 pub struct Ration {
     /// The edges of the cut steps that were played again.
     rerun: Seen,
     rerun_cost: u64,
+    /// The same of those that were cut again, and their number.
+    costly: Seen,
+    costly_runs: u64,
     /// How often each known failure has come back, by its kind and edges.
     known: FxHashMap<u64, u32>,
     last_failure: Option<u64>,
@@ -32,6 +35,23 @@ impl Ration {
             self.rerun.add(hits);
         }
         granted
+    }
+
+    /// How to play it then.
+    pub fn rerun_options(total: u64) -> RunOptions {
+        let fuel = (total / FUEL_COST / RERUN_FUEL_DIVISOR).max(LEAST_RERUN_FUEL);
+        RunOptions { effort: Effort::Quick { fuel }, ..RunOptions::default() }
+    }
+
+    /// Whether a run that was cut again differs enough from the others for the caller to look at it.
+    pub fn reports_costly(&mut self, run: &Run, corpus: &Seen) -> bool {
+        let hits = last_hits(run);
+        let is_unexplored =
+            hits.iter().any(|hit| !self.costly.has(hit.edge) && !corpus.has(hit.edge));
+        let is_known = !is_unexplored && corpus.any_new_edge(hits);
+        self.costly.add(hits);
+        self.costly_runs += u64::from(!is_known);
+        is_unexplored || !is_known && self.costly_runs.is_power_of_two()
     }
 
     pub fn charge_rerun(&mut self, cost: u64) {

@@ -11,7 +11,7 @@ use crate::corpus::Corpus;
 use crate::draft::{Draft, size_of_messages};
 use crate::find::Find;
 use crate::mutate::{Mutator, Words};
-use crate::schedule::{Place, Places, Ration, Record, stage_of};
+use crate::schedule::{DeadEnds, Place, Places, Ration, Record, stage_of};
 use crate::seeds::{self, Origin, Seeds};
 use crate::states::StateSpace;
 use crate::{Attempt, Config, Entry, Event, Lessons, Player, StageStats, Stats, Technique};
@@ -44,6 +44,7 @@ struct State {
     record: Record,
     stages: Vec<StageStats>,
     ration: Ration,
+    dead_ends: DeadEnds,
     seeds: Seeds,
     /// The runs of the search that this one continues.
     earlier_runs: u64,
@@ -73,6 +74,7 @@ impl<P: Player> Search<P> {
             stages: Vec::new(),
             config,
             ration: Ration::default(),
+            dead_ends: DeadEnds::default(),
             seeds: Seeds::new(seeds),
             earlier_runs: 0,
             lessons: None,
@@ -149,6 +151,9 @@ impl<P: Player> Search<P> {
         player: &mut P,
         mut before: impl FnMut(Attempt<'_>),
     ) -> Option<Event> {
+        if let Some(snapshot) = &self.snapshot {
+            self.state.dead_ends.update(player, snapshot, &self.state.corpus.seen);
+        }
         let sequel = self.state.sequel.take();
         let (purpose, options) = sequel.unwrap_or_else(|| self.prepare(player, &mut before));
         let state = &mut self.state;
@@ -164,7 +169,7 @@ impl<P: Player> Search<P> {
         if !matches!(purpose, Purpose::Trial(_)) {
             state.mutator.ways.charge(price);
         }
-        let failed = state.account(prefix, run, price);
+        let failed = state.account(&purpose, prefix, run, price);
         let edges = state.corpus.seen.edges();
         state.observe(purpose, run);
         if let Some(stage) = state.batch.as_ref().map(|batch| stage_of(batch.place.step)) {
@@ -182,10 +187,11 @@ impl<P: Player> Search<P> {
     }
 
     /// Says that the cause of the last [`Event::Failed`] is known, so that it is not chased: runs
-    /// that fail alike are seldom reported, and where they come from gets fewer runs.
+    /// that fail alike are stopped early and seldom reported, and where they come from gets fewer runs.
     pub fn mark_known(&mut self) {
         if self.state.ration.mark_known() {
             self.state.penalize();
+            self.state.dead_ends.accept();
         }
     }
 
@@ -255,7 +261,11 @@ impl<P: Player> Search<P> {
             state.draft.clear();
             state.draft.extend(&steps);
             self.move_to(Place::default(), player, before);
-            return (Purpose::Seed(origin), RunOptions::default());
+            let stops_at_dead_ends = matches!(origin, Origin::Starter | Origin::Alone { .. });
+            return (
+                Purpose::Seed(origin),
+                RunOptions { stops_at_dead_ends, ..RunOptions::default() },
+            );
         }
         let next = state.batch.take().unwrap_or_else(|| self.start_batch(player, before));
         let State { batch, draft, corpus, mutator, .. } = &mut self.state;

@@ -6,10 +6,11 @@ use statewalk_runner::{Outcome, Run, RunOptions};
 use super::{Purpose, State};
 use crate::batch::Batch;
 use crate::corpus::{Corpus, Merit};
-use crate::feedback::hits;
+use crate::feedback::{changes, hits};
 use crate::find::Find;
 use crate::mutate::Mutator;
 use crate::played::{Played, as_edits};
+use crate::schedule::Ration;
 use crate::seeds::{self, Origin};
 use crate::states::{self, Novelty};
 use crate::tuning::KNOWN_FAILURE_CHARGE;
@@ -17,18 +18,41 @@ use crate::{Event, Progress, Technique};
 
 impl State {
     /// Counts a run, and charges its batch `price`. Returns its failure, if the caller should see it.
-    pub(super) fn account(&mut self, prefix: &[Step], run: &Run, price: u64) -> Option<Event> {
+    pub(super) fn account(
+        &mut self,
+        purpose: &Purpose,
+        prefix: &[Step],
+        run: &Run,
+        price: u64,
+    ) -> Option<Event> {
         self.stats.messages += run.messages;
         self.stats.cost = self.stats.cost.saturating_add(run.cost);
         self.stats.cut += u64::from(run.outcome == Outcome::Cut);
         self.last_cost = run.cost;
-        self.charge(price);
-        let Outcome::Failed(failure) = run.outcome else { return None };
-        self.stats.failed += 1;
-        if !self.ration.reports(run, failure) {
-            self.penalize();
-            return None;
+        self.charge(price, matches!(run.outcome, Outcome::Failed(_) | Outcome::Cut));
+        self.dead_ends.observe(run);
+        match (run.outcome, purpose) {
+            (Outcome::Failed(failure), _) => {
+                self.stats.failed += 1;
+                if !self.ration.reports(run, failure) {
+                    self.penalize();
+                    return None;
+                }
+                self.dead_ends.consider(self.draft.steps(), run, &self.corpus.seen);
+                Some(Event::Failed { conversation: self.conversation(prefix, run), failure })
+            }
+            (Outcome::Cut, Purpose::Rerun) => {
+                self.dead_ends.consider(self.draft.steps(), run, &self.corpus.seen);
+                self.dead_ends.accept();
+                let is_reported = self.ration.reports_costly(run, &self.corpus.seen);
+                is_reported.then(|| Event::Costly { conversation: self.conversation(prefix, run) })
+            }
+            _ => None,
         }
+    }
+
+    /// The steps from a fresh start to the end of `run`.
+    fn conversation(&self, prefix: &[Step], run: &Run) -> Conversation {
         let played = self
             .draft
             .steps()
@@ -36,8 +60,7 @@ impl State {
             .zip(&run.steps)
             .filter(|(step, record)| !(record.skipped && step.is_live()));
         let played = played.map(|(step, record)| as_edits(step, record));
-        let conversation = Conversation { steps: prefix.iter().cloned().chain(played).collect() };
-        Some(Event::Failed { conversation, failure })
+        Conversation { steps: prefix.iter().cloned().chain(played).collect() }
     }
 
     /// Charges a batch that is over to its spot.
@@ -55,16 +78,16 @@ impl State {
         self.places.charge(&self.corpus, batch.place, batch.result, energy);
     }
 
-    fn charge(&mut self, cost: u64) {
+    fn charge(&mut self, cost: u64, is_lost: bool) {
         if let Some(batch) = &mut self.batch {
-            batch.result.cost = batch.result.cost.saturating_add(cost);
+            batch.charge(cost, is_lost);
         }
     }
 
     /// Steers away from the last run, which failed in a known way.
     pub(super) fn penalize(&mut self) {
         let penalty = self.last_cost.saturating_mul(KNOWN_FAILURE_CHARGE - 1);
-        self.charge(penalty);
+        self.charge(penalty, true);
         self.mutator.ways.charge(penalty);
         self.mutator.tokens.blame();
     }
@@ -92,6 +115,11 @@ impl State {
             }
             Purpose::Mutant => {
                 let Some(batch) = &mut self.batch else { return };
+                if self.dead_ends.grants_test(run, &self.corpus.seen, self.stats.cost) {
+                    let options = RunOptions { stops_at_dead_ends: false, ..batch.options };
+                    self.sequel = Some((Purpose::Mutant, options));
+                    return;
+                }
                 if !has_new_edge && batch.repair(&mut self.draft, run, &self.mutator) {
                     self.sequel = Some((Purpose::Mutant, batch.options));
                     return;
@@ -191,11 +219,15 @@ impl State {
     ) {
         let Some(batch) = self.batch.as_mut().filter(|_| !run.tainted) else { return };
         let seen = &self.corpus.seen;
+        // Keeping its new count would keep a message that repeats itself, and leaves the state again.
+        let is_for_state = !has_new_edge
+            && matches!(novelty, Some((Novelty::First, step)) if changes(run, &run.steps[step]).len() > 1);
         match (run.outcome, purpose) {
             (Outcome::Cut, Purpose::Mutant)
-                if self.ration.grants_rerun(run, seen, self.stats.cost) =>
+                if run.dead_end.is_none()
+                    && self.ration.grants_rerun(run, seen, self.stats.cost) =>
             {
-                self.sequel = Some((Purpose::Rerun, RunOptions::default()));
+                self.sequel = Some((Purpose::Rerun, Ration::rerun_options(self.stats.cost)));
             }
             (Outcome::Cut | Outcome::Failed(_), _) => {
                 let options = RunOptions { comparisons: false, ..batch.options };
@@ -216,7 +248,7 @@ impl State {
                 && !matches!(novelty, Some((Novelty::First, _)))
                 && (self.corpus.is_full
                     || !batch.keeps_counts(self.draft.steps(), self.mutator.ways.current)) => {}
-            (_, Purpose::Mutant | Purpose::Salvage) if has_new_count => {
+            (_, Purpose::Mutant | Purpose::Salvage) if has_new_count && !is_for_state => {
                 let goes_on =
                     run.outcome == Outcome::Completed && matches!(purpose, Purpose::Mutant);
                 let rest = if goes_on { batch.rest() } else { &[] };

@@ -129,7 +129,7 @@ impl Mock {
                 _ => {}
             }
             let (limit, outcome) = match options.effort {
-                Effort::Quick { fuel } => (fuel, Outcome::Cut),
+                Effort::Quick { fuel } if fuel < FULL_FUEL => (fuel, Outcome::Cut),
                 _ => (FULL_FUEL, Outcome::Failed(Failure::Hang)),
             };
             let fuel = guest.fuel.min(limit);
@@ -180,11 +180,21 @@ pub fn seeded(seed: u64) -> Config {
 pub fn first_failure(mut search: Search<Mock>, server: Server, runs: u64) -> Option<Failure> {
     let mut mock = Mock::new(server);
     for _ in 0..runs {
-        if let Some(Event::Failed { conversation, failure }) = search.step(&mut mock) {
-            assert_eq!(mock.replay(&conversation.steps).outcome, Outcome::Failed(failure));
-            println!("failed after {} runs", mock.runs);
-            return Some(failure);
-        }
+        let failure = match search.step(&mut mock) {
+            Some(Event::Failed { conversation, failure }) => {
+                assert_eq!(mock.replay(&conversation.steps).outcome, Outcome::Failed(failure));
+                failure
+            }
+            Some(Event::Costly { conversation }) => {
+                match mock.replay(&conversation.steps).outcome {
+                    Outcome::Failed(failure) => failure,
+                    _ => continue,
+                }
+            }
+            _ => continue,
+        };
+        println!("failed after {} runs", mock.runs);
+        return Some(failure);
     }
     None
 }

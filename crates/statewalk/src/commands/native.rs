@@ -161,7 +161,7 @@ pub(super) fn judge(
         Ending::Asleep(ref threads) => threads
             .iter()
             .map(|thread| name(Failure::Hang, Some(thread), &[]))
-            .find(|(cause, _)| emulated.is_some_and(|emulated| emulated.key == cause.key))?,
+            .find(|(cause, _)| emulated == Some(cause))?,
     })
 }
 

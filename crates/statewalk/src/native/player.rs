@@ -30,14 +30,14 @@ const SOCKET_GRACE: Duration = Duration::from_secs(3);
 const POLLING_TIME: Duration = Duration::from_millis(30);
 /// The processor time that makes a hang, for each unit of the budget: ten budgets at 10 ns.
 const NANOSECONDS_PER_FUEL: u64 = 100;
+/// A step that came to an end in the emulated run gets this many times that.
+const SLOW_WORK: u64 = 15;
 const SHORTEST_HANG: Duration = Duration::from_secs(1);
 /// How long a target that hung asleep in the emulated run must stay so here.
 const DEADLOCK_TIME: Duration = Duration::from_secs(2);
 /// A target whose memory has grown by this much is on its way to the memory limit, and not hung.
 const GROWTH: u64 = 64 << 20;
 const MOMENTS: usize = 16;
-/// pause, nanosleep, semop, rt_sigsuspend, futex, restart_syscall and clock_nanosleep.
-const SLEEPING_CALLS: [i64; 7] = [34, 35, 65, 130, 202, 219, 230];
 /// The most of one move's reply and of its output that a transcript shows.
 const SHOWN_BYTES: usize = 64 << 10;
 const INETD_PORT: u16 = 1024;
@@ -334,11 +334,12 @@ impl Player<'_> {
         let (bytes, thread) = (largest.memory, largest.thread);
         let limit = self.target.limits.memory;
         if bytes > limit && processes::memory_in_use(thread) > limit {
-            let stack = is_traced.then(|| self.watch.inspect(thread)).flatten().map(|seen| seen.0);
+            let stack = is_traced.then(|| self.watch.inspect(thread)).flatten();
             let ending = self.watch.failure().unwrap_or(Ending::OutOfMemory { bytes, stack });
             return Err(Stop::Ended(ending));
         }
-        let budget = self.target.limits.fuel.saturating_mul(NANOSECONDS_PER_FUEL);
+        let patience = if self.job.expects_hang { 1 } else { SLOW_WORK };
+        let budget = self.target.limits.fuel.saturating_mul(NANOSECONDS_PER_FUEL * patience);
         let is_hung = self.threads.iter().map(used).sum::<Duration>()
             > Duration::from_nanos(budget).max(SHORTEST_HANG);
         let busiest =
@@ -353,7 +354,7 @@ impl Player<'_> {
             }
             let moment = |_| {
                 std::thread::sleep(LOOK_PERIOD * 3);
-                self.watch.inspect(busiest).map(|seen| seen.0)
+                self.watch.inspect(busiest)
             };
             return Err(Stop::Ended(Ending::Looping((0..MOMENTS).filter_map(moment).collect())));
         }
@@ -365,8 +366,7 @@ impl Player<'_> {
         while !self.look(LONGEST_LOOK_PERIOD)? || self.began.elapsed() < end {}
         self.conclude()?;
         let seen = self.threads.iter().filter_map(|seen| self.watch.inspect(seen.thread));
-        let asleep = seen.filter(|(_, call)| SLEEPING_CALLS.contains(call));
-        Err(Stop::Ended(Ending::Asleep(asleep.map(|(stack, _)| stack).collect())))
+        Err(Stop::Ended(Ending::Asleep(seen.collect())))
     }
 
     /// Hangs up, so that the target frees what it holds for each connection, and has each process

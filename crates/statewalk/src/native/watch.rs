@@ -203,8 +203,8 @@ impl Watch {
             (Request::Kill(id), _)
                 if self.fatal.is_none() && self.deaths.is_failing_by_kill(call.thread, id) =>
             {
-                let seen = self.is_traced.then(|| self.inspect(call.thread)).flatten();
-                let (number, stack) = (Signal::KILL.as_raw(), seen.map(|(stack, _)| stack));
+                let stack = self.is_traced.then(|| self.inspect(call.thread)).flatten();
+                let number = Signal::KILL.as_raw();
                 self.fatal = Some(Ending::Signal { number, address: 0, stack });
                 self.filter.answer(&call, None);
             }
@@ -249,11 +249,11 @@ impl Watch {
         true
     }
 
-    /// The stack of a thread that is running, and the system call that it is in.
-    pub fn inspect(&mut self, thread: Thread) -> Option<(Stack, i64)> {
+    /// The stack of a thread that is running.
+    pub fn inspect(&mut self, thread: Thread) -> Option<Stack> {
         thread.interrupt().ok()?;
         let (_, status) = waitpid(Pid::from_raw(thread.0), WaitOptions::empty()).ok()??;
-        let seen = processes::stack(thread).zip(thread.system_call().ok());
+        let seen = processes::stack(thread);
         self.follow(thread, status);
         seen
     }

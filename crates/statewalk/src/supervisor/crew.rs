@@ -31,8 +31,8 @@ pub struct Seat {
     progress: (Counters, f64),
     /// How many in a row have died young here, other than of a conversation from elsewhere.
     pub young_deaths: u32,
-    /// What its worker is confirming.
-    pub suspect: Option<Steps>,
+    /// What its worker has yet to confirm.
+    pub suspects: Vec<Steps>,
     /// The [`News::weight`] of what its worker has been sent from other machines.
     foreign: u64,
     /// How many lessons it has been sent.
@@ -119,7 +119,7 @@ impl Crew {
         // The same seed would lead to the same runs, and a replacement to the same death.
         (task.seed, task.runs) = (task.seed.wrapping_add(self.started), seat.runs);
         self.started += 1;
-        (seat.progress, seat.foreign, seat.lessons, seat.suspect) = Default::default();
+        (seat.progress, seat.foreign, seat.lessons) = Default::default();
         let task = Task::Fuzz(Box::new(task), briefing);
         seat.worker = Some(Worker::spawn(&Job { target: target.clone(), task })?);
         Ok(())

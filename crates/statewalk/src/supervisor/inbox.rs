@@ -60,8 +60,8 @@ impl Supervisor<'_> {
                 }
             }
             Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
-            Message::Suspect(steps) => self.crew.seats[seat].suspect = steps,
-            Message::Finding(proof) => self.add_finding(seat, &proof)?,
+            Message::Suspects(all) => self.crew.seats[seat].suspects = all,
+            Message::Finding { proof, is_own } => self.add_finding(seat, &proof, is_own)?,
             Message::Minimized(proof) => {
                 if let Some(saved) = self.campaign.open_finding(&proof.cause.key) {
                     let folder = self.campaign.finding_folder(saved);
@@ -123,7 +123,7 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn add_finding(&mut self, seat: usize, proof: &Proof) -> Result<()> {
+    fn add_finding(&mut self, seat: usize, proof: &Proof, is_own: bool) -> Result<()> {
         let (finding, key) = (proof.finding(), &proof.cause.key);
         let unsaved = || {
             let Proof { cause, steps, .. } = proof;
@@ -134,8 +134,6 @@ impl Supervisor<'_> {
         };
         let added = self.campaign.add_finding_with(&finding, &proof.attachments, &self.target);
         let is_new = added.with_context(unsaved)?.is_some();
-        // A worker tells of its own suspects before it confirms them.
-        let is_own = self.crew.seats[seat].suspect.take().is_some();
         if *self.found.entry(key.clone()).or_insert(seat) == seat {
             let label = match (is_new, is_own) {
                 (true, true) => "finding",

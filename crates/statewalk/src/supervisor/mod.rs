@@ -32,10 +32,11 @@ const TICK: Duration = Duration::from_millis(50);
 /// The pause when no worker has anything to say.
 const IDLE: Duration = Duration::from_millis(10);
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
-/// How long workers that were told to stop may take, as one may be confirming a finding.
-const GRACE: Duration = Duration::from_secs(10);
-/// The same after a signal. With the time for leaving a fleet, all is over within two seconds.
-const SIGNAL_GRACE: Duration = Duration::from_millis(1000);
+/// How long workers that were told to stop may take. With the time for leaving a fleet, all is over
+/// within two seconds.
+const GRACE: Duration = Duration::from_millis(1000);
+/// In the last third of `--time`, but for no longer than this, confirming and minimizing come first.
+const LAST_STRETCH: Duration = Duration::from_secs(30);
 const LEAVING: Duration = Duration::from_millis(400);
 /// The campaign ends when this many workers in a row die young in one seat.
 const YOUNG_DEATHS: u32 = 5;
@@ -154,12 +155,15 @@ impl<'a> Supervisor<'a> {
                 continue;
             }
             ticked = Instant::now();
+            if self.start.elapsed() >= time - (time / 3).min(LAST_STRETCH) {
+                self.crew.workers().for_each(|(_, worker)| worker.board.announce_end());
+            }
             let interrupted = self.interrupted.swap(false, Ordering::Relaxed);
             match deadline {
                 None if interrupted || self.start.elapsed() >= time => {
                     self.stop_workers(None);
                     self.view.announce_stop();
-                    deadline = Some(ticked + if interrupted { SIGNAL_GRACE } else { GRACE });
+                    deadline = Some(ticked + GRACE);
                 }
                 // What they have already sent is still received.
                 Some(deadline) if interrupted || ticked > deadline => {
@@ -233,6 +237,7 @@ impl<'a> Supervisor<'a> {
             Received::Message(Message::Finished { peak_memory, .. }) => {
                 self.status.peak_memory_bytes = self.status.peak_memory_bytes.max(peak_memory);
                 self.crew.vacate(seat);
+                self.save_suspects(seat)?;
             }
             Received::Message(message) => self.handle(seat, message)?,
             Received::Death(how) => self.replace(seat, &how)?,
@@ -245,16 +250,12 @@ impl<'a> Supervisor<'a> {
         let was_stopped = worker.is_some_and(|worker| worker.board.stop_requested());
         if was_stopped {
             self.crew.vacate(seat);
-            if let Some(Steps(suspect)) = self.crew.seats[seat].suspect.take() {
-                let file = quoted(self.campaign.add_suspect(&suspect)?);
-                self.view.note(&format!(
-                    "{file} failed, and is confirmed when the campaign is continued"
-                ));
-            }
-            return Ok(());
+            return self.save_suspects(seat);
         }
         let running = self.crew.note_death(seat);
         self.crew.vacate(seat);
+        self.crew.seats[seat].suspects.retain(|suspect| suspect.0 != running);
+        self.save_suspects(seat)?;
         if let Some(id) =
             self.unchecked.first().filter(|_| self.started && !running.steps.is_empty()).cloned()
         {
@@ -280,6 +281,17 @@ impl<'a> Supervisor<'a> {
         }
         self.warn(format!("{news}; starting another"));
         self.start_workers(seat..seat + 1)
+    }
+
+    /// Keeps what a worker that has ended did not get to confirm.
+    fn save_suspects(&mut self, seat: usize) -> Result<()> {
+        for Steps(suspect) in std::mem::take(&mut self.crew.seats[seat].suspects) {
+            let file = quoted(self.campaign.add_suspect(&suspect)?);
+            self.view.note(&format!(
+                "{file} failed or ran long, and is played again when the campaign is continued"
+            ));
+        }
+        Ok(())
     }
 
     /// Each worker repeats the warnings of the first.

@@ -23,14 +23,16 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> 
         seeds.push(Seed { name: name.into(), steps: Steps(diagnosis::probe(session)) });
     }
     transcript::startup(session.runner.startup());
-    let mut edges = HashSet::new();
+    let inventory = Inventory::of(&session.runner.startup().modules);
+    let (mut edges, has_asan) = (HashSet::new(), inventory.has_asan);
     let (mut failed, mut difference, mut all_turned_away) = (0, None, given && !session.is_live());
     for Seed { name, steps: Steps(Conversation { steps }) } in &seeds {
         print(format!("\nplaying {name}"));
         let options = RunOptions { output: true, ..RunOptions::default() };
         let run = session.run_fresh(steps, options, false)?.clone();
         edges.extend(run.hits.iter().map(|hit| hit.edge));
-        if let Outcome::Failed(_) = run.outcome {
+        let fails = |run: &Run| matches!(run.outcome, Outcome::Failed(_));
+        if fails(&run) || has_asan && fails(session.run_detailed(steps, RunOptions::default())?) {
             let verdict = session.examine(steps, None)?;
             transcript::conversation(steps, &verdict.run, session.runner.variables());
             match verdict.failure {
@@ -81,7 +83,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> 
         ));
     }
     diagnosis::warn_of_slow_peer(session);
-    warn_of_blind_spots(session);
+    warn_of_blind_spots(session, inventory);
     states::warn_of_selection(session);
     let (reached, total) = (grouped(edges.len() as u64), session.runner.edge_count() as u64);
     let verdict = match failed {
@@ -115,8 +117,7 @@ fn is_turned_away(session: &mut Session, steps: &[Step], run: &Run) -> bool {
     rebuffed && run.hits.iter().all(|hit| edges.contains(&hit.edge))
 }
 
-fn warn_of_blind_spots(session: &Session) {
-    let inventory = Inventory::of(&session.runner.startup().modules);
+fn warn_of_blind_spots(session: &Session, inventory: Inventory) {
     if inventory.rust || !session.runner.is_instrumented() {
         return;
     }

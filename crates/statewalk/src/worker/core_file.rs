@@ -17,11 +17,11 @@ pub fn send_core(session: &mut Session, steps: &[Step], expected: &Cause) -> Res
     for detailed in [true, false] {
         session.runner.watch_for_core();
         let options = RunOptions { effort: Effort::Patient, ..RunOptions::default() };
-        let played = session.run_fresh(steps, options, detailed)?.steps.len();
+        session.run_fresh(steps, options, detailed)?;
         let Some(core) = session.runner.take_core() else { continue };
         chosen = Some(core);
         let Some(evidence) = Evidence::gather(&mut session.runner) else { break };
-        if session.cause(&evidence, steps.get(..played).unwrap_or(steps)).key == expected.key {
+        if session.cause(&evidence).key == expected.key {
             break;
         }
     }

@@ -69,13 +69,11 @@ impl Session {
         let effort = if cause.kind == "hang" { Effort::Full } else { Effort::Patient };
         let options = RunOptions { effort, ..RunOptions::default() };
         // It was confirmed in one of these two ways.
-        [false, true].into_iter().any(|detailed| {
-            let Ok(run) = self.runner.run_varied(steps, options, detailed, variation) else {
-                return false;
-            };
-            let played = &steps[..run.steps.len().min(steps.len())];
-            Evidence::gather(&mut self.runner)
-                .is_some_and(|evidence| self.cause(&evidence, played).key == cause.key)
+        let needs_detail = super::minimize::needs_detail(cause);
+        [needs_detail, !needs_detail].into_iter().any(|detailed| {
+            self.runner.run_varied(steps, options, detailed, variation).is_ok()
+                && Evidence::gather(&mut self.runner)
+                    .is_some_and(|evidence| self.cause(&evidence).key == cause.key)
         })
     }
 }

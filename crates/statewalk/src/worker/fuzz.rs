@@ -9,11 +9,13 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::Reset;
 use statewalk_search::{Config, Event, Lessons, Search, Technique};
 
+use super::backlog::Pace;
 use super::news::Newsstand;
 use super::stability::Sampler;
+use super::stack_check::StackCheck;
 use super::stages::StageClock;
 use super::states::Reporter;
-use super::suspects::Suspects;
+use super::suspects::{Attended, Suspects};
 use super::{Session, diagnosis, earlier, send, warn};
 use crate::board::Counters;
 use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
@@ -70,6 +72,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
     };
     let mut search = search.continuing(age, earlier::conversations(earlier, is_unfit));
     let mut sampler = Sampler::default();
+    let mut stack_check = StackCheck::new(session);
     let mut reporter = Reporter::new(basis, is_keeper);
     let mut clock = StageClock::default();
     let mut newsstand = has_company.then(Newsstand::open).transpose()?;
@@ -95,16 +98,27 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
                     Message::Entry(steps)
                 });
                 sampler.add(index);
+                stack_check.add(index, entry);
                 session.runner.reserve(search.bytes());
             }
             Some(Event::Failed { conversation, .. }) => {
-                match suspects.judge(session, conversation)? {
-                    true => clock.count_finding(&search),
-                    false => search.mark_known(),
-                }
+                suspects.judge(session, &conversation, search.stage());
+                search.mark_known();
+            }
+            Some(Event::Costly { conversation }) => {
+                suspects.add_costly(conversation, search.stage())
             }
             None => {}
         }
+        let is_ending = task.runs == Some(stats.runs) || session.board.is_end_near();
+        stack_check.play_if_due(
+            session,
+            search.corpus(),
+            &mut suspects,
+            (stats.cost, is_ending),
+        )?;
+        let pace = if is_ending { Pace::All } else { Pace::Shared(stats.cost) };
+        work_off(&mut suspects, pace, &task, session, &mut search, &mut clock)?;
         let sampled = sampler.sample_if_due(session, search.corpus(), stats.cost)?;
         if stats.pending_seeds == 0 {
             // Seeds keep every breakpoint, so that the cheapest way to each block is known.
@@ -157,6 +171,9 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
             }
         }
     }
+    if task.stop_on_finding && suspects.has_new {
+        work_off(&mut suspects, Pace::Minimizing, &task, session, &mut search, &mut clock)?;
+    }
     name_new_calls(session, &mut calls);
     // Part of the corpus must not take the place of the records of all of it.
     if counters.behind == 0 {
@@ -164,6 +181,29 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
     }
     clock.report(&search);
     Ok(!suspects.reported.is_empty())
+}
+
+/// Confirms and minimizes as much as `pace` allows.
+fn work_off(
+    suspects: &mut Suspects,
+    pace: Pace,
+    task: &Fuzz,
+    session: &mut Session,
+    search: &mut Search,
+    clock: &mut StageClock,
+) -> Result<()> {
+    loop {
+        let is_last = task.stop_on_finding && suspects.has_new;
+        match suspects.attend(session, if is_last { Pace::Minimizing } else { pace })? {
+            None => return Ok(()),
+            Some(Attended::Finding(stage)) => clock.count_finding(stage),
+            Some(Attended::Harmless(conversation)) => search.add_seed(conversation),
+            Some(Attended::Other) => {}
+        }
+        if session.board.stop_requested() {
+            return Ok(());
+        }
+    }
 }
 
 const FULL: &str = "the corpus and the state tree have taken their half of --worker-memory\n\
@@ -218,7 +258,7 @@ fn take_news(
             News::Finding(key) => _ = suspects.reported.insert(key),
             News::Lessons(lessons) => search.learn(*lessons, session.runner.variables()),
             News::Foreign { steps, is_finding: true } => {
-                suspects.prove(session, &steps.0, None)?;
+                suspects.prove_foreign(session, &steps.0)?;
                 // That may have been slow, and the campaign may be over.
                 break;
             }

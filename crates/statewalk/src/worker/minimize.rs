@@ -1,9 +1,11 @@
 //! Minimizes one conversation, keeping its cause, or else its edges and states.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail};
 use statewalk_campaign::{Cause, Evidence};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Failure, Outcome, Run, RunOptions};
+use statewalk_runner::{Effort, Failure, Outcome, Run, RunOptions};
 
 use super::cover::features;
 use super::proof::Confirmed;
@@ -19,7 +21,15 @@ const RUN_COST: u64 = 1_000_000;
 /// The cost of a run that the CPU timer cut says nothing of the seconds that it took.
 const TAINTED_COST: u64 = 2_500 * RUN_COST;
 /// Finding the function that loops costs about as much as this many hangs.
-const HANG_TRIAGE: u64 = 2;
+const HANG_TRIAGE: u64 = 1;
+/// A step of a trial gets this many times the fuel of the finding's costliest, and at least so much.
+const FUEL_HEADROOM: u64 = 4;
+const LEAST_FUEL: u64 = 200_000;
+/// A run that the CPU timer has found running costs at least this.
+const TIMED_COST: u64 = 20 * RUN_COST;
+/// About how many trials fail as the finding does, and how many fresh starts follow them.
+const USUAL_FAILURES: u64 = 20;
+const USUAL_STARTS: u64 = 8;
 /// How often progress is told in the course of a budget.
 const REPORTS: u64 = 200;
 
@@ -48,7 +58,41 @@ impl Budget {
     }
 }
 
+/// How the smaller forms of a finding are played. Most do not fail as it does, and some loop or
+/// fill memory instead, so each gets little more effort than the finding needs.
+struct Trials<'a> {
+    cause: &'a Cause,
+    effort: Effort,
+    /// The edges that the finding takes.
+    edges: HashSet<u32>,
+}
+
+impl<'a> Trials<'a> {
+    fn of(found: &'a Confirmed) -> Self {
+        let needed = found.run.steps.iter().map(|step| step.fuel).max().unwrap_or(0);
+        let effort = match found.run.outcome {
+            Outcome::Failed(Failure::Hang | Failure::OutOfMemory { .. }) => Effort::Full,
+            // Code that burns no fuel has taken a while, and the CPU timer would cut it.
+            _ if found.run.cost > TIMED_COST => Effort::Full,
+            _ => Effort::Quick { fuel: needed.saturating_mul(FUEL_HEADROOM).max(LEAST_FUEL) },
+        };
+        let edges = found.run.hits.iter().map(|hit| hit.edge).collect();
+        Self { cause: &found.cause, effort, edges }
+    }
+}
+
+/// Whether only a start with the sanitizer's costlier checks can fail with `cause`.
+pub fn needs_detail(cause: &Cause) -> bool {
+    cause.kind == "stack-use-after-return"
+}
+
 impl Session {
+    /// About what a campaign will spend on minimizing `found`.
+    pub fn minimizing_cost(&self, found: &Confirmed) -> u64 {
+        let trials = found.run.cost.saturating_mul(USUAL_FAILURES).min(AUTOMATIC_RUNS * RUN_COST);
+        trials + USUAL_STARTS * self.runner.startup().cost
+    }
+
     /// A smaller form of `found` with the same cause, if one is found within `runs`.
     pub fn minimize(&mut self, found: &Confirmed, runs: u64) -> Result<Option<Confirmed>> {
         self.minimize_within(found, &mut Budget::of(runs))
@@ -61,8 +105,9 @@ impl Session {
     ) -> Result<Option<Confirmed>> {
         // Literal flights hold keys and checksums, and almost nothing can be taken from them.
         let steps = found.edits.as_ref().unwrap_or(&found.steps);
+        let trials = Trials::of(found);
         let mut forms = shrink(steps, |candidate, unchanged| {
-            self.try_for_cause(candidate, unchanged, &found.cause, budget)
+            self.try_for_cause(candidate, unchanged, &trials, budget)
         });
         if steps.iter().any(|step| matches!(step, Step::Refer(_))) {
             let smallest = forms.last().unwrap_or(steps);
@@ -85,31 +130,48 @@ impl Session {
         &mut self,
         candidate: &[Step],
         unchanged: usize,
-        cause: &Cause,
+        trials: &Trials,
         budget: &mut Budget,
     ) -> Trial {
         if budget.is_spent() || self.board.stop_requested() {
             return Trial::OutOfBudget;
         }
-        let (prefix, rest) = candidate.split_at(unchanged);
         // Without the step that fails, what is left has been seen to pass.
-        if rest.is_empty() {
+        if unchanged == candidate.len() {
             return Trial::Fails;
         }
         self.board.set_running(candidate);
-        let Some(snapshot) = self.runner.snapshot(prefix) else {
-            budget.charge(self.runner.last_run(), 1);
-            return Trial::Fails;
-        };
-        let run = self.runner.run(&snapshot, rest, RunOptions::default());
-        let needed = unchanged + run.steps.len();
-        budget.charge(run, 1);
+        let needed = self.play_trial(candidate, unchanged, trials);
+        budget.charge(self.runner.last_run(), 1);
+        let Some(needed) = needed else { return Trial::Fails };
         let Some(evidence) = Evidence::gather(&mut self.runner) else { return Trial::Fails };
         if evidence.failure == Failure::Hang && self.triage.recall(&evidence).is_none() {
             budget.charge(self.runner.last_run(), HANG_TRIAGE);
         }
-        let shown = self.cause(&evidence, candidate.get(..needed).unwrap_or(candidate));
-        if shown.key == cause.key { Trial::Serves(needed) } else { Trial::Fails }
+        let shown = self.cause(&evidence);
+        if shown.key == trials.cause.key { Trial::Serves(needed) } else { Trial::Fails }
+    }
+
+    /// Plays `candidate`, and returns how many of its steps that took.
+    fn play_trial(
+        &mut self,
+        candidate: &[Step],
+        unchanged: usize,
+        trials: &Trials,
+    ) -> Option<usize> {
+        let options = RunOptions { effort: trials.effort, ..RunOptions::default() };
+        if needs_detail(trials.cause) {
+            return Some(self.run_detailed(candidate, options).ok()?.steps.len());
+        }
+        let (snapshot, rest) =
+            (self.runner.snapshot(&candidate[..unchanged])?, &candidate[unchanged..]);
+        let run =
+            self.runner.run(&snapshot, rest, RunOptions { stops_at_dead_ends: true, ..options });
+        // A dead end of another failure is as far as this one needs to be played.
+        if run.dead_end.is_some_and(|edge| trials.edges.contains(&edge)) {
+            self.runner.run(&snapshot, rest, options);
+        }
+        Some(unchanged + self.runner.last_run().steps.len())
     }
 
     /// The smallest form found of `steps`, which do not fail, that reaches all that they do.

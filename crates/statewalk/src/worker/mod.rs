@@ -1,5 +1,6 @@
 //! The process that holds the target. It has one thread, and writes no file.
 
+mod backlog;
 mod check;
 mod core_file;
 mod cover;
@@ -17,8 +18,10 @@ mod record;
 mod references;
 mod rehearse;
 mod replay;
+mod share;
 mod shrink;
 mod stability;
+mod stack_check;
 mod stages;
 mod states;
 mod suspects;
@@ -32,7 +35,7 @@ use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetEr
 use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
 use statewalk_campaign::Triage;
 use statewalk_conversation::Step;
-use statewalk_runner::{Role, Run, RunOptions, Runner, Target};
+use statewalk_runner::{Role, Run, RunOptions, Runner, StartError, Target};
 
 pub use dependence::LABEL as DEPENDENCE_LABEL;
 
@@ -64,11 +67,20 @@ impl Session {
 
     fn run_fresh(&mut self, steps: &[Step], options: RunOptions, detailed: bool) -> Result<&Run> {
         self.board.set_running(steps);
-        self.runner.run_fresh(steps, options, detailed).map_err(|error| {
-            let why = diagnosis::failed_start(&error, &self.target, &mut self.triage);
-            anyhow!("the target no longer starts; have its files changed?\n{why}")
-        })
+        let played = self.runner.run_fresh(steps, options, detailed);
+        played.map_err(|error| failed_restart(&error, &self.target, &mut self.triage))
     }
+
+    fn run_detailed(&mut self, steps: &[Step], options: RunOptions) -> Result<&Run> {
+        self.board.set_running(steps);
+        let played = self.runner.run_detailed(steps, options);
+        played.map_err(|error| failed_restart(&error, &self.target, &mut self.triage))
+    }
+}
+
+fn failed_restart(error: &StartError, target: &Target, triage: &mut Triage) -> anyhow::Error {
+    let why = diagnosis::failed_start(error, target, triage);
+    anyhow!("the target no longer starts; have its files changed?\n{why}")
 }
 
 pub fn main(args: &WorkerArgs) -> Result<()> {

@@ -14,9 +14,8 @@ pub fn rehearse(session: &mut Session, conversations: &[Steps]) -> Result<bool> 
     for Steps(conversation) in conversations {
         let steps = &conversation.steps;
         let plan = session.plan(steps, Effort::Patient)?;
-        let played = &steps[..session.runner.last_run().steps.len().min(steps.len())];
         let evidence = Evidence::gather(&mut session.runner);
-        let cause = evidence.map(|evidence| Cause::clone(&session.cause(&evidence, played)));
+        let cause = evidence.map(|evidence| Cause::clone(&session.cause(&evidence)));
         send(&Message::Rehearsed { plan, cause });
     }
     Ok(false)
@@ -25,10 +24,15 @@ pub fn rehearse(session: &mut Session, conversations: &[Steps]) -> Result<bool> 
 impl Session {
     /// The text of a finding's `replay.py`.
     pub fn script(&mut self, steps: &[Step], cause: &Cause) -> Result<String> {
-        let effort = if cause.kind == "hang" { Effort::Full } else { Effort::Patient };
+        // The plan is whole once the last step has begun, and that of these kinds takes long.
+        let effort = match cause.kind.as_str() {
+            "hang" => Effort::Full,
+            "out-of-memory" => Effort::Quick { fuel: self.target.limits.fuel / 10 },
+            _ => Effort::Patient,
+        };
         let mut plan = self.plan(steps, effort)?;
-        // With less patience, a slow step before the hang may have ended the run.
-        if self.runner.last_run().steps.len() < steps.len() && effort == Effort::Full {
+        // With less patience, a slow step before the last may have ended the run.
+        if self.runner.last_run().steps.len() < steps.len() && effort != Effort::Patient {
             plan = self.plan(steps, Effort::Patient)?;
         }
         Ok(script::write(&plan, cause, &self.target))

@@ -43,8 +43,8 @@ impl StageClock {
         &mut self.totals[stage]
     }
 
-    pub fn count_finding(&mut self, search: &Search) {
-        search.stage().into_iter().for_each(|stage| self.total(stage).1 += 1);
+    pub fn count_finding(&mut self, stage: usize) {
+        self.total(stage).1 += 1;
     }
 
     /// Follows the search after each run. With `look`, it reads the clock in any case.

@@ -131,6 +131,10 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         lines.extend(quote(&run.output[record.output.clone()]));
         lines.extend(reply);
         lines.extend(describe_changes(&run.states[record.states.clone()], variables));
+        if record.unwaited > 0 {
+            let left = std::time::Duration::from_nanos(record.unwaited).as_secs_f64();
+            lines.push(format!("  ended {left:.1} s early, as the target's timers kept it busy"));
+        }
         if record.unread > 0 && run.outcome == Outcome::Completed {
             lines.push(format!("  {} unread", counted(record.unread as u64, "byte")));
         }
@@ -145,6 +149,8 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
     }
     if let Outcome::Exited(status) = run.outcome {
         lines.push(format!("  the target exited with status {status}"));
+    } else if run.outcome == Outcome::Cut {
+        lines.push("  the target was still at work on its input when it was stopped".into());
     }
     lines
 }

@@ -62,9 +62,13 @@ int main(void) { serve(handle); }
 fn files_count_against_the_snapshots_memory() {
     let bench = Bench::new();
     bench.build_server(HOARDER, "none");
+    // The search takes a snapshot after each of these.
+    let steps: String = (0..60).map(|step| format!("send \"{}\"\n", step % 8)).collect();
+    bench.write("seed", &format!("statewalk conversation 1\n{steps}"));
     let peak = |limit: &str| {
-        let run =
-            format!("run -o {limit} --worker-memory {limit} --seed 1 --runs 12000 -- ./server");
+        let run = format!(
+            "run -i seed -o {limit} --worker-memory {limit} --seed 1 --runs 12000 -- ./server"
+        );
         bench.statewalk(&run).exits(0);
         number(&bench, limit, "peak_memory_bytes")
     };

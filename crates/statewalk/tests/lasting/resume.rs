@@ -61,7 +61,8 @@ fn after_a_rebuild_each_finding_gets_a_verdict() {
     write_seed(&bench, "seeds/3", &["xyzzy!"]);
     bench.statewalk("run -i seeds -o out --runs 100 -- ./server").exits(1);
     let build = bench.status("out")["build"].clone();
-    let again = || bench.statewalk("run -o out --runs 100 --seed 1 -- ./server");
+    // These few runs play the corpus, and no mutant that might get round a fix.
+    let again = || bench.statewalk("run -o out --runs 5 --seed 1 -- ./server");
     again().exits(1).omits("rebuilt");
     assert_eq!(verdicts(&bench), ["first failing", "second failing", "third failing"]);
 
@@ -158,7 +159,7 @@ static const char *handle(const char *message, size_t length) {
 }
 int main(void) {
     if (!strstr(getenv("ASAN_OPTIONS"), "malloc_context_size=0") && getenv("SLOW"))
-        for (volatile int spin = 1; spin;) {}
+        for (volatile long spin = 1; spin; spin++) {}
     serve(handle);
 }"#,
     );

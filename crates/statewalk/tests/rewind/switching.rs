@@ -8,7 +8,6 @@ use statewalk_machine::Machine;
 use crate::support::Bench;
 
 const PORTS: [u16; 3] = [7001, 7002, 7003];
-const UNLIMITED: Budget = Budget { fuel: u64::MAX, effort: u64::MAX };
 
 fn launch(bench: &Bench, ports: &[u16]) -> Launch {
     crate::build(bench, "tally");
@@ -40,7 +39,7 @@ fn a_forked_copy_and_another_sanitized_program_alternate_with_rewinds() {
     for launch in launches {
         kernel.launch(machine, outside, launch).unwrap();
     }
-    assert_eq!(kernel.run(machine, outside, UNLIMITED), Pause::Idle);
+    assert_eq!(kernel.run(machine, outside, Budget::ENDLESS), Pause::Idle);
     let clients: [Client; 3] = PORTS.map(|port| {
         let endpoint =
             kernel.endpoints().into_iter().find(|endpoint| endpoint.address.port() == port);
@@ -55,7 +54,7 @@ fn a_forked_copy_and_another_sanitized_program_alternate_with_rewinds() {
             totals[index] += i64::from(byte);
             outside.replies.clear();
             kernel.send(client, &[byte]);
-            assert_eq!(kernel.run(machine, outside, UNLIMITED), Pause::Idle);
+            assert_eq!(kernel.run(machine, outside, Budget::ENDLESS), Pause::Idle);
             assert_eq!(
                 outside.replies,
                 totals[index].to_le_bytes(),
@@ -77,7 +76,7 @@ fn a_forked_copy_and_another_sanitized_program_alternate_with_rewinds() {
     for client in clients {
         outside.report.clear();
         kernel.send(client, &[0]);
-        kernel.run(machine, outside, UNLIMITED);
+        kernel.run(machine, outside, Budget::ENDLESS);
         assert!(String::from_utf8_lossy(&outside.report).contains("heap-buffer-overflow"));
     }
 }

@@ -1,0 +1,105 @@
+//! Holds the confirming and minimizing that a campaign has yet to do, and gives each a share of
+//! its time. Cheap work is done at once. A hang or a flood of memory waits until it is affordable.
+
+use std::rc::Rc;
+
+use statewalk_campaign::Cause;
+use statewalk_conversation::Conversation;
+
+use super::proof::Confirmed;
+use super::send;
+use super::share::Share;
+use crate::protocol::{Message, Steps};
+
+const MILLISECOND: u64 = 1_000_000;
+const CONFIRMING: Share = Share::new(25, 250 * MILLISECOND);
+const MINIMIZING: Share = Share::new(25, 250 * MILLISECOND);
+/// The credit that a run of unknown cost waits for. It is also the least that any play is given.
+pub const COSTLY: u64 = 500 * MILLISECOND;
+/// More suspects than this are dropped, dearest first. Their causes will come up again.
+const MOST_SUSPECTS: usize = 64;
+
+/// A conversation that may be a finding.
+pub struct Suspect {
+    pub conversation: Conversation,
+    /// What it seemed to fail with. None if it was stopped for its cost.
+    pub cause: Option<Rc<Cause>>,
+    /// The stage of the search that made it.
+    pub stage: Option<usize>,
+    /// The credit that it waits for.
+    pub need: u64,
+}
+
+/// A piece of work that is due.
+pub enum Work {
+    /// Each play may cost this much, or anything.
+    Confirm(Suspect, Option<u64>),
+    Minimize(Box<Confirmed>),
+}
+
+/// How much of the backlog is due.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    /// What the shares allow, when the search has cost this much.
+    Shared(u64),
+    /// All of it, as the campaign is about to end.
+    All,
+    /// The minimizing alone.
+    Minimizing,
+}
+
+pub struct Backlog {
+    /// Cheapest first, as are the findings.
+    suspects: Vec<Suspect>,
+    unminimized: Vec<(u64, Box<Confirmed>)>,
+    pub confirming: Share,
+    pub minimizing: Share,
+}
+
+impl Default for Backlog {
+    fn default() -> Self {
+        let (suspects, unminimized) = Default::default();
+        Self { suspects, unminimized, confirming: CONFIRMING, minimizing: MINIMIZING }
+    }
+}
+
+impl Backlog {
+    pub fn has_suspect(&self, key: &str) -> bool {
+        self.suspects.iter().any(|it| it.cause.as_ref().is_some_and(|cause| cause.key == key))
+    }
+
+    pub fn add_suspect(&mut self, suspect: Suspect) {
+        let place = self.suspects.partition_point(|other| other.need <= suspect.need);
+        self.suspects.insert(place, suspect);
+        self.suspects.truncate(MOST_SUSPECTS);
+        self.announce();
+    }
+
+    /// `need` is about what minimizing it will cost.
+    pub fn add_finding(&mut self, found: Confirmed, need: u64) {
+        let place = self.unminimized.partition_point(|(other, _)| *other <= need);
+        self.unminimized.insert(place, (need, Box::new(found)));
+    }
+
+    /// Tells the supervisor of the suspects, which it saves if this worker ends before they are
+    /// confirmed. One that has been taken counts until this is next called.
+    pub fn announce(&self) {
+        let steps = |suspect: &Suspect| Steps(suspect.conversation.clone());
+        send(&Message::Suspects(self.suspects.iter().map(steps).collect()));
+    }
+
+    /// Takes the next work that is due.
+    pub fn take(&mut self, pace: Pace) -> Option<Work> {
+        let (confirming, minimizing) = match pace {
+            Pace::Shared(cost) => (self.confirming.credit(cost), self.minimizing.credit(cost)),
+            Pace::All => (Some(u64::MAX), Some(u64::MAX)),
+            Pace::Minimizing => (None, Some(u64::MAX)),
+        };
+        if self.suspects.first().is_some_and(|first| Some(first.need) <= confirming) {
+            let limit = confirming.filter(|&credit| credit < u64::MAX).map(|it| it.max(COSTLY));
+            return Some(Work::Confirm(self.suspects.remove(0), limit));
+        }
+        let is_due = self.unminimized.first().is_some_and(|&(need, _)| Some(need) <= minimizing);
+        is_due.then(|| Work::Minimize(self.unminimized.remove(0).1))
+    }
+}
