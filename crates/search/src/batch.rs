@@ -242,6 +242,15 @@ impl Batch {
             Phase::Mutate => self.used = mutator.mutate(draft, material),
         }
         let reach = self.source.len().min(1 + self.place.delay);
+        if !mutator.ways.current.is_some_and(|way| way.is_costly() || way == Way::Stall) {
+            let tail = draft.steps().get(reach..).unwrap_or_default();
+            let kept = reach + mutator.waits.affordable(tail, &mut mutator.random);
+            if kept < draft.len() {
+                draft.truncate(kept);
+                // Nothing follows the mutant then, should it join the corpus.
+                self.used = self.source.len();
+            }
+        }
         if self.used < reach {
             draft.extend(&self.source[self.used..reach]);
             self.used = reach;
@@ -259,10 +268,9 @@ impl Batch {
         let extra = size_of_messages(draft.steps()).saturating_sub(self.subject.len()) as u64
             * BYTE_FUEL
             + if way.is_some_and(Way::is_costly) { CIRCUMSTANCE_FUEL } else { 0 };
+        let extra = extra.min(2 * CIRCUMSTANCE_FUEL).max(mutator.waits.fuel_for(draft.steps()));
         let effort = match self.effort {
-            Effort::Quick { fuel } => {
-                Effort::Quick { fuel: fuel.saturating_add(extra.min(2 * CIRCUMSTANCE_FUEL)) }
-            }
+            Effort::Quick { fuel } => Effort::Quick { fuel: fuel.saturating_add(extra) },
             effort => effort,
         };
         self.options = options(effort, comparisons);
@@ -282,6 +290,7 @@ impl Batch {
     /// Whether a new count of some edge, or a new sequence of states, is reason to keep `steps`.
     pub fn keeps_counts(&self, steps: &[Step], way: Option<Way>) -> bool {
         !way.is_some_and(Way::is_noisy)
+            && !steps.iter().any(|step| matches!(step, Step::Wait { .. } | Step::Fill))
             && self.prefix_size + size_of_messages(steps) <= LARGE_CONVERSATION
     }
 

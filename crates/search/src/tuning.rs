@@ -112,10 +112,13 @@ pub const STEP_SPAN: usize = 4;
 
 // Circumstances.
 
-/// Waits in milliseconds, by weight, just past common timeouts. A long one costs as much as all the
-/// timers that fire in it.
+/// Waits in milliseconds, by weight, just past common timeouts.
 pub const WAITS: [(usize, u32); 7] =
     [(2, 100), (4, 1_500), (3, 6_000), (3, 31_000), (3, 125_000), (1, 660_000), (1, 3_700_000)];
+/// A wait that takes more fuel than this, a few runs' worth, is drawn that much less often.
+pub const USUAL_WAIT_FUEL: u64 = 20_000;
+/// One that was cut is taken to need this many times what it had.
+pub const CUT_WAIT_FACTOR: u64 = 4;
 /// A sender, a receiver and one who takes over from either.
 pub const MOST_CLIENTS: usize = 3;
 /// A new client repeats up to this many of another's first messages.

@@ -186,7 +186,7 @@ impl Mutator {
     }
 
     fn wait(&mut self) -> Step {
-        Step::Wait { milliseconds: self.random.weighted(&WAITS) }
+        self.waits.draw(&mut self.random)
     }
 
     fn hangs_up(&mut self, chance: usize) -> bool {

@@ -17,6 +17,7 @@ mod steps;
 mod sweep;
 mod text;
 mod tokens;
+mod waits;
 mod ways;
 mod words;
 
@@ -45,6 +46,7 @@ pub struct Mutator {
     pub solver: Solver,
     pub sweep: sweep::Sweep,
     pub fills: fills::Fills,
+    pub waits: waits::Waits,
     /// The runs so far. Long insertions grow with them.
     pub age: u64,
     havoc: havoc::Havoc,
@@ -67,6 +69,7 @@ impl Mutator {
             solver: Solver::default(),
             sweep: sweep::Sweep::default(),
             fills: fills::Fills::default(),
+            waits: waits::Waits::default(),
             age: 0,
             havoc: havoc::Havoc::default(),
             original: Vec::new(),

@@ -31,6 +31,7 @@ impl State {
         self.last_cost = run.cost;
         self.charge(price, matches!(run.outcome, Outcome::Failed(_) | Outcome::Cut));
         self.dead_ends.observe(run);
+        self.mutator.waits.observe(self.draft.steps(), run);
         match (run.outcome, purpose) {
             (Outcome::Failed(failure), _) => {
                 self.stats.failed += 1;
