@@ -13,6 +13,10 @@ pub struct Activity {
     pub reader: Option<i32>,
     /// The id of the thread that last started a process or a thread.
     pub(crate) forker: Option<i32>,
+    /// The id of the thread that made the last of the contacts.
+    pub talker: Option<i32>,
+    /// The index of the thread that last used up a turn.
+    pub(crate) busiest: Option<usize>,
     /// The calls that moved bytes to or from outside, or dialled a network address.
     pub contacts: u64,
     /// The calls that looked for input, or for room to answer, and found none.
@@ -30,10 +34,13 @@ pub(crate) fn note(call: &mut Call, name: Sysno, first_argument: u64, reply: &Re
     match (name, reply) {
         (read | readv | recvfrom | recvmsg | recvmmsg, Ok(1..)) if network_socket().is_some() => {
             call.outside.activity.reader = Some(call.thread().id);
-            call.outside.activity.contacts += 1;
+            call.thread_mut().serves = call.file(first_argument as Fd).ok();
+            note_contact(call);
         }
-        (write | writev | sendto | sendmsg | sendmmsg | sendfile, Ok(1..)) | (connect, _) => {
-            call.outside.activity.contacts += u64::from(network_socket().is_some());
+        (write | writev | sendto | sendmsg | sendmmsg | sendfile, Ok(1..)) | (connect, _)
+            if network_socket().is_some() =>
+        {
+            note_contact(call);
         }
         (
             write | writev | sendto | sendmsg | sendmmsg | sendfile,
@@ -44,4 +51,9 @@ pub(crate) fn note(call: &mut Call, name: Sysno, first_argument: u64, reply: &Re
         (fork | vfork | clone, Ok(_)) => call.outside.activity.forker = Some(call.thread().id),
         _ => {}
     }
+}
+
+fn note_contact(call: &mut Call) {
+    call.outside.activity.talker = Some(call.thread().id);
+    call.outside.activity.contacts += 1;
 }

@@ -23,8 +23,14 @@ pub struct Blockage {
     pub thread: i32,
     /// Whether it waits for a lock.
     pub is_on_lock: bool,
+    /// Whether that is a hang even if every client is served.
+    pub is_hopeless: bool,
     /// Whether only a [probe](Kernel::begin_probe) can tell that it is one.
     pub needs_probe: bool,
+    /// Whether the wait has a timeout, after which the thread may begin another.
+    retries: bool,
+    /// The id of the lock's owner, if that is known.
+    owner: Option<i32>,
     /// It, and the threads that wait for the same lock. If any gets on, the lock is in use.
     waiters: Vec<(i32, Option<Waiting>)>,
 }
@@ -33,6 +39,16 @@ impl Kernel {
     /// Whether no thread waits on anything that the outside world could make happen.
     pub fn is_deaf(&self) -> bool {
         self.threads.iter().all(|(_, thread)| !self.listens(thread))
+    }
+
+    /// Whether the thread that read the step's message, or any if none did, is blocked until more
+    /// comes from outside. A thread that spins and yields beside it is then waiting for work.
+    pub(crate) fn awaits_message(&self, activity: &Activity) -> bool {
+        self.threads.iter().any(|(_, thread)| {
+            activity.reader.is_none_or(|reader| reader == thread.id)
+                && thread.blocked.is_some()
+                && self.listens(thread)
+        })
     }
 
     /// A thread that is not blocked is polling.
@@ -65,15 +81,16 @@ impl Kernel {
             thread.waiting.filter(|waiting| waiting.since >= start)?;
             let wait = &thread.blocked.as_ref()?.wait;
             let is_suspect = match (wait.channel, wait.lock, &wait.files[..]) {
+                // One that gives up serves its client in the end. One that tries again does not.
+                (_, Some(Lock::HeldBy(_)), _) if wait.deadline.is_some() => is_neglecting(),
                 _ if wait.deadline.is_some() => false,
-                // In a pool that takes turns to wait for clients, the one that waits has the lock.
-                (_, Some(Lock::HeldBy(owner)), _) => {
-                    let owner = self.thread_index(owner).map(|index| &self.threads[index]);
-                    !owner.is_some_and(|owner| self.listens(owner)) || is_neglecting()
-                }
+                (_, Some(Lock::HeldBy(_)), _) => self.is_hopeless(wait) || is_neglecting(),
                 (_, Some(Lock::ReadWrite), _) => true,
-                (Some(Channel::Lock | Channel::Semaphore { for_zero: false, .. }), ..)
-                | (_, Some(Lock::Semaphore | Lock::Word), _) => is_neglecting(),
+                (Some(Channel::Lock), ..) => is_neglecting(),
+                (Some(Channel::Semaphore { for_zero: false, .. }), ..)
+                | (_, Some(Lock::Semaphore | Lock::Word), _) => {
+                    self.is_in_request(thread) && is_neglecting()
+                }
                 (Some(Channel::Child), ..) => {
                     is_neglecting()
                         && self.descendants(thread.process).all(|it| self.is_deaf_in(it))
@@ -92,6 +109,21 @@ impl Kernel {
         self.threads.iter().filter_map(blockage).collect()
     }
 
+    /// Whether `wait` is for a lock whose owner has ended, or itself waits for such a lock or in a
+    /// circle. Any other owner may keep it by design, as in a pool that takes turns to wait for work.
+    fn is_hopeless<'a>(&'a self, mut wait: &'a Wait) -> bool {
+        for _ in 0..self.threads.end() {
+            let owner = match wait.lock.filter(|_| wait.deadline.is_none()) {
+                Some(Lock::HeldBy(owner)) => owner,
+                lock => return matches!(lock, Some(Lock::ReadWrite)),
+            };
+            let Some(owner) = self.thread_index(owner) else { return true };
+            let Some(blocked) = &self.threads[owner].blocked else { return false };
+            wait = &blocked.wait;
+        }
+        true
+    }
+
     fn blockage(&self, thread: &Thread, wait: &Wait) -> Blockage {
         let queue = |wait: &Wait| match wait.channel {
             Some(Channel::Futex { address, .. }) => Some(address),
@@ -107,22 +139,53 @@ impl Kernel {
         Blockage {
             thread: thread.id,
             is_on_lock: queue(wait).is_some(),
+            is_hopeless: self.is_hopeless(wait),
             needs_probe: matches!(wait.lock, Some(Lock::Semaphore | Lock::Word))
                 || matches!(wait.channel, Some(Channel::Semaphore { .. })),
+            retries: wait.deadline.is_some(),
+            owner: if let Some(Lock::HeldBy(owner)) = wait.lock { Some(owner) } else { None },
             waiters: waiters.map(|waiter| (waiter.id, waiter.waiting)).collect(),
         }
     }
 
     /// Whether the threads of `blockage` are still in the same waits.
     pub fn persists(&self, blockage: &Blockage) -> bool {
-        blockage.waiters.iter().all(|&(id, waiting)| {
-            self.thread_index(id).is_some_and(|index| self.threads[index].waiting == waiting)
-        })
+        let thread = |id| self.thread_index(id).map(|index| &self.threads[index]);
+        if blockage.retries {
+            return thread(blockage.thread).is_some_and(|thread| self.is_in_request(thread));
+        }
+        let is_there = |&(id, waiting): &_| thread(id).is_some_and(|it| it.waiting == waiting);
+        blockage.waiters.iter().all(is_there)
+    }
+
+    /// Whether the lock of `blockage` may be held by a thread that is in the middle of a request,
+    /// and waits for something else: say, for an item that another client will bring.
+    pub fn may_be_in_use(&self, blockage: &Blockage) -> bool {
+        blockage.is_on_lock
+            && self.threads.iter().any(|(_, thread)| {
+                blockage.owner.is_none_or(|owner| owner == thread.id)
+                    && blockage.waiters.iter().all(|&(id, _)| id != thread.id)
+                    && self.is_in_request(thread)
+                    && thread.blocked.as_ref().is_some_and(|it| !self.is_hopeless(&it.wait))
+            })
+    }
+
+    /// Whether `thread` has read from a socket that is still open, and has not come back for more.
+    fn is_in_request(&self, thread: &Thread) -> bool {
+        let is_open =
+            |file| self.files.get(file).is_some_and(|it| matches!(it.object, Object::Socket(_)));
+        thread.serves.is_some_and(is_open) && !self.listens(thread)
     }
 
     /// When the thread with this id will wake by itself.
     pub fn deadline_of(&self, thread: i32) -> Option<Instant> {
         self.threads[self.thread_index(thread)?].blocked.as_ref()?.wait.deadline
+    }
+
+    /// The whole length of the timed wait that the thread with this id is in.
+    pub fn sleep_of(&self, thread: i32) -> Option<u64> {
+        let blocked = self.threads[self.thread_index(thread)?].blocked.as_ref()?;
+        Some(blocked.wait.deadline?.since(blocked.attempt.began))
     }
 
     /// The id of the thread that ran last.

@@ -19,6 +19,8 @@ pub(crate) const FIRST_ID: i32 = 1000;
 #[derive(Clone, Default)]
 pub struct Kernel {
     pub(crate) now: Instant,
+    /// The nanoseconds for which no thread has run.
+    pub(crate) idle_time: u64,
     /// What the wall clock showed at boot, in nanoseconds since 1970.
     pub(crate) boot_time: u64,
     pub(crate) files: Table<File>,
@@ -28,6 +30,7 @@ pub struct Kernel {
     pub(crate) fs: Rc<fs::FileSystem>,
     pub(crate) net: Rc<net::Network>,
     pub(crate) ipc: Rc<ipc::Objects>,
+    pub(crate) ready: Option<Rc<crate::lock_probe::Ready>>,
     /// How many process and thread ids have been given out.
     pub(crate) ids: i32,
     /// The process whose memory is live in the machine.
@@ -60,6 +63,7 @@ impl Kernel {
     pub fn rewind(&mut self, saved: &Self, machine: &mut Machine) {
         let Self {
             now,
+            idle_time,
             boot_time,
             files,
             pipes,
@@ -68,6 +72,7 @@ impl Kernel {
             fs,
             net,
             ipc,
+            ready,
             ids,
             active,
             turn,
@@ -79,6 +84,7 @@ impl Kernel {
             calls_to_failure,
         } = saved;
         self.boot_time = *boot_time;
+        self.idle_time = *idle_time;
         self.files.clone_from(files);
         self.pipes.clone_from(pipes);
         self.processes.clone_from(processes);
@@ -86,6 +92,7 @@ impl Kernel {
         self.fs.clone_from(fs);
         self.net.clone_from(net);
         self.ipc.clone_from(ipc);
+        self.ready.clone_from(ready);
         self.crash.clone_from(crash);
         (self.passes_flights, self.reorders) = (*passes_flights, *reorders);
         (self.shuffle, self.calls_to_failure) = (*shuffle, *calls_to_failure);
@@ -129,11 +136,6 @@ impl Kernel {
     /// The virtual time.
     pub fn now(&self) -> Instant {
         self.now
-    }
-
-    /// Moves the clock forward to `instant`.
-    pub fn advance_to(&mut self, instant: Instant) {
-        self.now = self.now.max(instant);
     }
 
     /// When a timeout or a timer is next due.

@@ -253,12 +253,14 @@ impl Round {
         if !has_polled {
             self.fruitless_calls = 0;
         }
+        call.outside.activity.busiest = Some(call.thread);
         self.take_time(call, FULL_TURN_TIME);
         if self.budget.hurries || self.streaks.end_turn(call) { self.skip_spin(call) } else { None }
     }
 
     /// The caller burns no fuel, so real time has to decide after all.
     fn after_tick(&mut self, call: &mut Call, ticks: u32) -> Next {
+        call.outside.activity.busiest = Some(call.thread);
         if self.budget.hurries || self.streaks.end_turn(call) {
             call.outside.tainted = true;
             return self.skip_spin(call).map_or(Next::Yield, Next::Pause);
@@ -283,7 +285,7 @@ impl Round {
             call.process().timers.next_expiry(),
         ];
         match next.into_iter().flatten().min() {
-            Some(next) if next.since(self.began) <= LONGEST_SPIN => call.kernel.advance_to(next),
+            Some(next) if next.since(self.began) <= LONGEST_SPIN => call.kernel.now = now.max(next),
             _ => return Some(Pause::Spinning),
         }
         self.streaks.restart();
@@ -318,6 +320,9 @@ impl Round {
             self.streaks.note_call(name, &reply);
             self.streaks.polls |= call.outside.activity.polls != polls;
         }
+        // A heartbeat does not make a stream of what another thread is busy with.
+        let only_streams = call.outside.intake.take_pause()
+            && call.outside.activity.busiest.is_none_or(|busiest| busiest == call.thread);
         let value = match reply {
             Ok(value) => value,
             Err(Stop::Error(errno)) => -i64::from(errno.into_raw()) as u64,
@@ -343,10 +348,13 @@ impl Round {
             return Next::Pause(Pause::Reported);
         }
         match name {
-            _ if call.outside.intake.take_pause() => Next::Pause(Pause::Polling),
+            _ if only_streams => Next::Pause(Pause::Polling),
             // A thread that has used up its turn must still make the clock run ahead.
             Some(_) if call.kernel.yields_at_calls() => Next::Yield,
             Some(Sysno::sched_yield) => match self.streaks.end_turn(call) {
+                true if call.kernel.awaits_message(&call.outside.activity) => {
+                    Next::Pause(Pause::Polling)
+                }
                 true => self.skip_spin(call).map_or(Next::Yield, Next::Pause),
                 false => Next::Yield,
             },

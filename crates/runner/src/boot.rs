@@ -155,6 +155,7 @@ pub(crate) fn boot(
         return boot(session, target, detailed);
     }
     session.outside.states.start(&mut session.machine);
+    session.world.kernel.mark_ready(&mut session.machine);
     session.first_endpoints = session.world.kernel.endpoints();
     let failure = match (session.run.outcome, session.role) {
         (Outcome::Exited(status), _) => StartFailure::Exited(status),

@@ -86,6 +86,17 @@ fn turns_leaks_off(options: &OsStr) -> bool {
     matches!(values.next(), Some("0" | "false" | "no"))
 }
 
+/// `target` as if its user had turned the check for stack use after return off.
+pub(crate) fn without_fake_frames(target: &Target) -> Target {
+    let (mut changed, mut options) = (target.clone(), OsString::new());
+    for (_, given) in changed.environment.extract_if(.., |(name, _)| name == "ASAN_OPTIONS") {
+        options = given;
+    }
+    options.push(":detect_stack_use_after_return=0");
+    changed.environment.push(("ASAN_OPTIONS".into(), options));
+    changed
+}
+
 fn locate(target: &Target, program: &OsStr, search: Option<&OsStr>) -> Result<PathBuf, String> {
     if program.as_bytes().contains(&b'/') {
         return Ok(program.into());

@@ -1,7 +1,7 @@
 //! Tells a step that is slow from one that never ends, once it has used up the hang budget.
 
 use rustc_hash::FxHashMap;
-use statewalk_linux::{Budget, CALL_FUEL, Pause, control};
+use statewalk_linux::{Activity, Budget, CALL_FUEL, Pause, control};
 
 use crate::session::Session;
 use crate::{Comparison, PostMortem};
@@ -12,9 +12,14 @@ pub const PATIENCE: u64 = 10;
 const WATCHED: usize = 4;
 /// A step that shows such signs gets this many more. At the default that is five seconds of a
 /// build without instrumentation.
-const EXTENSION: u64 = 240;
-/// The same in processor time, which has a wider margin to begin with.
-const TIMED_EXTENSION: u64 = 30;
+pub(crate) const EXTENSION: u64 = 240;
+/// One that changes more than a counter or two, as backtracking does, gets this many.
+const SHORT_EXTENSION: u64 = 60;
+const SHORT_CHURN: usize = 6;
+/// Processor time has a wider margin to begin with, and is extended by this fraction of those.
+const TIMED_DIVISOR: u64 = 8;
+/// A step that has written to so many new bytes of memory is still filling it.
+const GROWTH: u64 = 16 << 20;
 /// A loop that changes this many bytes of memory all the time computes something, such as a hash.
 /// One that is merely counting its rounds changes a few.
 const CHURN: usize = 32;
@@ -62,26 +67,36 @@ impl Operands {
 impl Session {
     /// Goes on with a step that has used up one hang budget. It is a hang if this runs out of fuel.
     pub fn outlast(&mut self) -> Pause {
+        let resident = self.machine.resident_bytes();
         let pause = self.run_for_budgets(PATIENCE - WATCHED as u64 - 1);
         if pause != Pause::OutOfFuel {
             return pause;
         }
         let contacts = self.outside.activity.contacts;
-        match self.watch_for_progress() {
+        // One that fills memory will come to its limit, and comparing all that memory is slow.
+        let grows = self.machine.resident_bytes() > resident + GROWTH;
+        let mut budgets = match if grows { Ok(EXTENSION) } else { self.watch_for_progress() } {
+            Ok(budgets) => budgets,
             Err(pause) => return pause,
-            Ok(false) if self.outside.activity.contacts == contacts => {}
-            Ok(_) => {
-                self.renew_budget(TIMED_EXTENSION);
-                let fuel = self.step_fuel.saturating_mul(EXTENSION);
-                self.budget.fuel = self.outside.fuel_with_ticks().saturating_add(fuel);
-                match self.run_kernel() {
-                    // It is working through its input, or answering, and both come to an end.
-                    Pause::OutOfFuel if self.outside.activity.contacts != contacts => {
-                        return Pause::OutOfEffort;
-                    }
-                    Pause::OutOfFuel => {}
-                    pause => return pause,
+        };
+        // What another thread sends, such as a heartbeat, is no progress of this one.
+        let Activity { contacts: now, talker, .. } = self.outside.activity;
+        if now != contacts && talker == self.world.kernel.last_thread() {
+            budgets = EXTENSION;
+        }
+        if budgets > 0 {
+            self.renew_budget(budgets / TIMED_DIVISOR);
+            let fuel = self.step_fuel.saturating_mul(budgets);
+            self.budget.fuel = self.outside.fuel_with_ticks().saturating_add(fuel);
+            match self.run_kernel() {
+                // It is working through its input, or answering, and both come to an end.
+                Pause::OutOfFuel
+                    if budgets == EXTENSION && self.outside.activity.contacts != contacts =>
+                {
+                    return Pause::OutOfEffort;
                 }
+                Pause::OutOfFuel => {}
+                pause => return pause,
             }
         }
         // A loop that counts its rounds while it waits for a time is not seen to spin.
@@ -103,9 +118,9 @@ impl Session {
         self.run_kernel()
     }
 
-    /// Whether the step computes or counts towards an end, unless it pauses first.
-    fn watch_for_progress(&mut self) -> Result<bool, Pause> {
-        let (mut operands, mut churns) = (Operands::default(), true);
+    /// The further budgets that the step deserves, unless it pauses first.
+    fn watch_for_progress(&mut self) -> Result<u64, Pause> {
+        let (mut operands, mut least, mut most) = (Operands::default(), CHURN, 0);
         let (calls, fuel) = (self.outside.calls, self.outside.fuel_with_ticks());
         for budget in 0..WATCHED {
             let before = self.machine.capture();
@@ -120,12 +135,19 @@ impl Session {
             if pause != Pause::OutOfFuel {
                 return Err(pause);
             }
-            churns &= self.world.kernel.changed_bytes(&mut self.machine, &before, CHURN) == CHURN;
+            let changed = self.world.kernel.changed_bytes(&mut self.machine, &before, CHURN);
+            (least, most) = (least.min(changed), most.max(changed));
         }
         // An event loop that keeps waking for nothing changes its clocks and its stack as well.
         let in_calls = (self.outside.calls - calls) * CALL_FUEL;
-        let computes = churns && in_calls < (self.outside.fuel_with_ticks() - fuel) / 8;
-        Ok(computes || operands.converge())
+        let computes = in_calls < (self.outside.fuel_with_ticks() - fuel) / 8;
+        Ok(if computes && least == CHURN || operands.converge() {
+            EXTENSION
+        } else if computes && most >= SHORT_CHURN {
+            SHORT_EXTENSION
+        } else {
+            0
+        })
     }
 
     /// The thread that has hung in the last run, stopped at more points of its loop.

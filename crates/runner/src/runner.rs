@@ -8,6 +8,7 @@ use statewalk_linux::Cores;
 use statewalk_machine::{CoreFile, heap_bytes, saved_bytes};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
+use crate::environment::without_fake_frames;
 use crate::play::Horizon;
 use crate::responses::Responses;
 use crate::session::{Session, World, is_error};
@@ -72,12 +73,17 @@ pub struct Runner {
     parent: Option<Rc<World>>,
     /// The target as it starts with its sanitizer's costlier checks, once that has been asked for.
     detailed: Option<World>,
+    failed_start: Option<Box<StartError>>,
     pub(crate) session: Session,
 }
 
 /// It grows by what a step leaves in files, pipes and sockets.
 fn besides_pages() -> i64 {
     heap_bytes() - saved_bytes() as i64
+}
+
+fn has_returned_frame(error: &StartError) -> bool {
+    String::from_utf8_lossy(&error.report).contains("stack-use-after-return")
 }
 
 impl Runner {
@@ -110,6 +116,7 @@ impl Runner {
             reset: Reset::default(),
             parent: None,
             detailed: None,
+            failed_start: None,
             session,
         })
     }
@@ -263,11 +270,31 @@ impl Runner {
 
     fn restart(&mut self, detailed: bool) -> Result<(), Box<StartError>> {
         let limit = self.session.fuel_limit.take();
-        let started = boot(&mut self.session, &self.target, detailed);
+        let mut started = self.start_anew(detailed);
+        if detailed
+            && self.failed_start.is_none()
+            && started.as_ref().is_err_and(|it| has_returned_frame(it))
+        {
+            self.failed_start = started.err();
+            started = self.start_anew(detailed);
+        }
         self.session.fuel_limit = limit;
         self.session.spent += started?.cost - self.session.run.cost;
         self.session.world.responses = self.responses;
         Ok(())
+    }
+
+    fn start_anew(&mut self, detailed: bool) -> Result<Startup, Box<StartError>> {
+        match self.failed_start.as_ref().filter(|_| detailed) {
+            Some(_) => boot(&mut self.session, &without_fake_frames(&self.target), detailed),
+            None => boot(&mut self.session, &self.target, detailed),
+        }
+    }
+
+    /// The stack use after return in start-up, if a detailed start has met one. Later ones do
+    /// without that check, or they could show no other failure.
+    pub fn failed_start(&self) -> Option<&StartError> {
+        self.failed_start.as_deref()
     }
 
     /// Like [`Self::run_fresh`] with `detailed`, but from a snapshot of that start.
@@ -293,6 +320,11 @@ impl Runner {
     /// counts it. Start-up is exempt.
     pub fn limit_fuel(&mut self, fuel: Option<u64>) {
         self.session.fuel_limit = fuel;
+    }
+
+    /// Lets a step take this much fuel before it is a suspected hang. What confirms one stays.
+    pub fn allow_fuel(&mut self, fuel: u64) {
+        self.session.allowed_fuel = self.session.allowed_fuel.max(fuel);
     }
 
     /// The sum of [`Run::cost`] over all that it has played, fresh starts included.

@@ -71,6 +71,8 @@ pub(crate) struct Session {
     pub step_fuel: u64,
     /// The fuel after which any step is cut, whatever its effort.
     pub fuel_limit: Option<u64>,
+    /// What a step that is not patient gets, if that is more than the hang budget.
+    pub allowed_fuel: u64,
     /// What all runs have cost.
     pub spent: u64,
     /// Whether the last run hung in a call rather than in a loop.
@@ -104,6 +106,7 @@ impl Session {
             budget: Budget::ENDLESS,
             step_fuel: 0,
             fuel_limit: None,
+            allowed_fuel: 0,
             spent: 0,
             is_stuck: false,
             is_reporting: false,
@@ -212,7 +215,8 @@ impl Session {
 
     pub fn play(&mut self, steps: &[Step], options: RunOptions) {
         self.begin(options);
-        let fuel = self.limits.fuel;
+        let allowed = if options.effort == Effort::Patient { 0 } else { self.allowed_fuel };
+        let fuel = self.limits.fuel.max(allowed);
         let played = steps
             .iter()
             .try_for_each(|step| self.record(fuel, |session, record| session.step(step, record)));

@@ -2,13 +2,16 @@
 
 use statewalk_linux::{Blockage, Client, Instant};
 
-use crate::patience::PATIENCE;
+use crate::patience::EXTENSION;
 use crate::play::SECOND;
 use crate::session::{Played, Session, World};
 use crate::{Effort, Failure, Outcome, Role, Transport};
 
 /// What has not happened after this long never does.
 const FOREVER: u64 = 3_600 * SECOND;
+/// A thread that only sleeps again and again gets so many hang budgets beyond the hour. At the
+/// default they hold one sleep for each byte of the largest message.
+const NAP_BUDGETS: u64 = 25;
 
 impl World {
     fn clients(&self) -> impl Iterator<Item = Client> {
@@ -63,22 +66,29 @@ impl Session {
             self.pass_time(0, 0, |_| true)?;
             self.world.kernel.disconnect(visitor);
         }
-        self.pass_time(FOREVER, self.idle_fuel(), |session| {
+        let left = self.pass_time(FOREVER, self.idle_fuel(), |session| {
             let kernel = &session.world.kernel;
             let is_neglecting =
                 kernel.is_deaf() || neglected.iter().any(|&client| kernel.is_left_open(client));
-            let is_sure_lock = |it: &Blockage| it.is_on_lock && !it.needs_probe;
-            suspects.retain(|it| kernel.persists(it) && (is_sure_lock(it) || is_neglecting));
+            suspects.retain(|it| {
+                kernel.persists(it)
+                    && (it.is_hopeless || is_neglecting)
+                    && !kernel.may_be_in_use(it)
+            });
             suspects.is_empty()
         })?;
-        Ok(())
+        if suspects.is_empty() { Ok(()) } else { self.require_hour(left) }
     }
 
     /// Whether the target treats what `suspect` waits for as a lock.
     fn probe(&mut self, suspect: &Blockage) -> bool {
         let Self { world, machine, outside, .. } = self;
+        outside.activity = Default::default();
         world.kernel.begin_probe(suspect, machine, outside).is_some_and(|probe| {
             self.pass_time(0, 0, |_| true).is_ok()
+                // A later request of the client may have put an item into a queue.
+                && self.outside.activity.reader.is_none()
+                && self.outside.activity.contacts <= 1
                 && self.world.kernel.shows_lock(probe, &mut self.machine, &mut self.outside)
         })
     }
@@ -97,7 +107,7 @@ impl Session {
             let (kernel, now) = (&session.world.kernel, session.outside.activity);
             // It streams, retries a backend or polls, and will wake to do so again.
             let is_busy = (now.contacts, now.polls) != (before.contacts, before.polls)
-                && kernel.next_deadline().is_some_and(|next| next < end);
+                && kernel.next_deadline().is_some_and(|next| next < kernel.now().after(FOREVER));
             is_busy || !kernel.is_deaf()
         };
         let waited = self.pass_time(FOREVER, self.idle_fuel(), is_in_touch);
@@ -105,18 +115,39 @@ impl Session {
         if let Some(cue) = self.last_cue() {
             cue.slept += slept;
         }
-        waited?;
+        let left = waited?;
         // The timers of other threads may have used up the fuel during one long sleep.
         let wakes = before.reader.and_then(|reader| self.world.kernel.deadline_of(reader));
         let is_in_long_sleep =
             wakes.is_some_and(|at| at < end && at.since(self.world.kernel.now()) > slept / 16);
-        if is_in_touch(self) || is_in_long_sleep { Ok(()) } else { self.fail_in(before.reader) }
+        if is_in_touch(self) || is_in_long_sleep {
+            return Ok(());
+        }
+        self.require_hour(left)?;
+        // A short sleep for each line of a long message adds up, and still comes to an end.
+        let naps = |session: &Self| {
+            let sleep = before.reader.and_then(|reader| session.world.kernel.sleep_of(reader));
+            sleep.is_some_and(|sleep| sleep < FOREVER)
+        };
+        if self.options.effort == Effort::Patient && naps(self) {
+            let fuel = self.limits.fuel.saturating_mul(NAP_BUDGETS);
+            self.pass_time(u64::MAX / 4, fuel, |session| is_in_touch(session) || !naps(session))?;
+            if is_in_touch(self) {
+                return Ok(());
+            }
+        }
+        self.fail_in(before.reader)
     }
 
     /// The fuel that the target's timers may burn while it is watched for signs of life.
     fn idle_fuel(&self) -> u64 {
-        let budgets = if self.options.effort == Effort::Patient { PATIENCE } else { 1 };
+        let budgets = if self.options.effort == Effort::Patient { EXTENSION } else { 1 };
         self.limits.fuel.saturating_mul(budgets)
+    }
+
+    /// Less than the whole hour makes a suspect, but no finding. `left` is what did not pass.
+    fn require_hour(&self, left: u64) -> Played {
+        if left > 0 && self.options.effort == Effort::Patient { Err(Outcome::Cut) } else { Ok(()) }
     }
 
     fn fail_in(&mut self, thread: Option<i32>) -> Played {

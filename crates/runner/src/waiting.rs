@@ -1,8 +1,10 @@
 //! Lets virtual time pass. The target wakes for every timeout and timer on the way.
 
-use crate::Act;
+use statewalk_linux::CALL_FUEL;
+
 use crate::play::MILLISECOND;
 use crate::session::{Played, Session};
+use crate::{Act, Outcome};
 
 /// A wait ends early once the target has burnt this much fuel in it. An hour of a timer that fires
 /// every 10 ms fits.
@@ -38,6 +40,11 @@ impl Session {
         loop {
             self.renew_budget(1);
             let is_polling = self.run_until_idle()?;
+            // A timer that wakes nobody costs time too.
+            self.outside.fuel += CALL_FUEL;
+            if self.outside.effort() > self.budget.effort {
+                return Err(Outcome::Cut);
+            }
             let now = self.world.kernel.now();
             if done(self) || now >= end || self.outside.fuel_with_ticks() > most_fuel {
                 return Ok(end.since(now));

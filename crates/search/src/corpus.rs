@@ -10,7 +10,7 @@ use crate::feedback::Seen;
 use crate::mutate::Replacements;
 use crate::played::{Measure, Played, Reach};
 use crate::states::{Changes, KeyBytes, Movers, Novelty, Offspring, StateSpace};
-use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
+use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR, SLOW_STAND_IN};
 use crate::{Config, Technique};
 
 /// A conversation in the corpus.
@@ -363,8 +363,9 @@ impl Corpus {
         self.favoured.sort_unstable();
         let same_entry = |a: &usize, b: &usize| self.spots[*a].entry == self.spots[*b].entry;
         self.favoured_entries = self.favoured.chunk_by(same_entry).count();
-        self.typical.cost = self.median(|measure| measure.cost);
-        self.typical.fuel = self.median(|measure| measure.fuel);
+        // Slow steps count as the cheapest, or two spots with one of them would make it typical.
+        self.typical.cost = self.median(|it| if it.is_slow() { SLOW_STAND_IN } else { it.cost });
+        self.typical.fuel = self.median(|it| if it.is_slow() { 0 } else { it.fuel });
     }
 
     /// Between batches, when the search is `age` runs old.

@@ -5,6 +5,7 @@ use statewalk_runner::{Hit, Run, Side, StepRecord};
 
 use crate::feedback::{changes, hits};
 use crate::states::Changes;
+use crate::tuning::SLOW_STEP_COST;
 
 /// Where a step has its effect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +28,13 @@ pub struct Measure {
     /// It carried a flight, or got an answer.
     pub exchanged: bool,
     pub reach: Reach,
+}
+
+impl Measure {
+    /// Whether it is so slow that no other step may be given effort by its example.
+    pub fn is_slow(&self) -> bool {
+        self.cost > SLOW_STEP_COST
+    }
 }
 
 /// A step that was played, with what it did.

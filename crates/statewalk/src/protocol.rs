@@ -160,6 +160,8 @@ pub struct Briefing {
     pub folder: OsString,
     /// The files of the corpus, and then those of conversations that have failed.
     pub earlier: Vec<OsString>,
+    /// The files of the suspects that are yet to be confirmed.
+    pub suspected: Vec<OsString>,
     /// The conversations during which workers have died. They are not played again.
     pub fatal: Vec<Steps>,
     /// The ids of the findings that are yet to get a verdict, and their folders.
@@ -229,6 +231,8 @@ pub enum Message {
     Schedule(Box<Schedule>),
     /// All the conversations that are yet to be confirmed.
     Suspects(Vec<Steps>),
+    /// This suspect fails as a finding that has been reported.
+    Explained(Steps),
     /// Text for standard output.
     Print(String),
     /// JSON for standard output.

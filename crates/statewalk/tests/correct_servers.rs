@@ -42,7 +42,7 @@ macro_rules! servers {
 }
 
 servers! {
-    accept_lock alarm_on_work backend_retries big_buffers busy_poller busy_waits deadline_in_loop
+    accept_lock backtracking blocking_pop naps alarm_on_work cpu_limit held_through_sleep idle_pools muted_timer backend_retries big_buffers busy_poller busy_waits deadline_in_loop
     dying_handlers endless_feed full_pipe guard_pages long_count slow_children slow_feed slow_hash
     subscribers tarpit tick_counter transactions watchdog whole_writes
 }

@@ -161,10 +161,20 @@ impl Campaign {
 
     /// Keeps a conversation that failed and that there was no time to confirm, and returns its file.
     pub fn add_suspect(&mut self, conversation: &Conversation) -> Result<PathBuf, Error> {
+        let saved = self.find_suspect(conversation)?;
+        saved.map_or_else(|| self.set_aside(SUSPECTS, conversation), Ok)
+    }
+
+    /// Deletes the file of a suspect that a finding now stands for, if it has one.
+    pub fn remove_suspect(&mut self, conversation: &Conversation) -> Result<(), Error> {
+        let Some(file) = self.find_suspect(conversation)? else { return Ok(()) };
+        fs::remove_file(&file).map_err(Error::io("delete", &file))
+    }
+
+    fn find_suspect(&self, conversation: &Conversation) -> Result<Option<PathBuf>, Error> {
         let text = conversation.to_string();
         let is_same = |file: &PathBuf| fs::read(file).is_ok_and(|saved| saved == text.as_bytes());
-        let saved = self.suspect_files()?.into_iter().find(is_same);
-        saved.map_or_else(|| self.set_aside(SUSPECTS, conversation), Ok)
+        Ok(self.suspect_files()?.into_iter().find(is_same))
     }
 
     /// The files that [`Self::add_suspect`] has written.

@@ -199,7 +199,7 @@ pub(super) fn stat(call: &mut Call, subject: Subject) -> Reply<Vec<u8>> {
         5 => process.group.into(),
         6 => process.session.into(),
         8 => -1,
-        14 => (Clock::Cpu.reading(call.kernel.now) / (SECOND / TICKS)).into(),
+        14 => (call.kernel.cpu_clock().reading(call.kernel.now) / (SECOND / TICKS)).into(),
         18 => 20,
         20 => thread_count(call, subject) as i128,
         22 => (Clock::Monotonic.reading(Instant::default()) / (SECOND / TICKS)).into(),

@@ -68,8 +68,8 @@ fn wake_waiters(kernel: &mut Kernel, id: i32) {
         .wake_if(|wait| matches!(wait.channel, Some(Channel::Semaphore { set, .. }) if set == id));
 }
 
-pub(crate) fn semaphore_value(kernel: &Kernel, id: i32, index: u16) -> Option<i32> {
-    Some(kernel.ipc.semaphores.get(id).ok()?.object.semaphores.get(usize::from(index))?.value)
+pub(crate) fn semaphore_value(ipc: &super::Objects, id: i32, index: u16) -> Option<i32> {
+    Some(ipc.semaphores.get(id).ok()?.object.semaphores.get(usize::from(index))?.value)
 }
 
 /// Adds one to a semaphore, on behalf of no process.

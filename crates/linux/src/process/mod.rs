@@ -92,6 +92,8 @@ pub(crate) struct Thread {
     pub context: Context,
     /// The call that it is in the middle of.
     pub blocked: Option<Blocked>,
+    /// The socket on which it last took input from outside. That may have been closed since.
+    pub serves: Option<crate::files::FileId>,
     /// The last call that blocked, until that has returned.
     pub waiting: Option<crate::blockage::Waiting>,
     pub signals: ThreadSignals,

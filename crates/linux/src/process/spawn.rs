@@ -64,6 +64,7 @@ pub(crate) fn clone(
         signals: call.thread().signals.for_child(sharing != THREAD),
         clear_id: if has(abi::CLONE_CHILD_CLEARTID) { child_id } else { 0 },
         robust_list: 0,
+        serves: None,
         ..call.thread().clone()
     };
     child.context.registers.rax = 0;

@@ -35,7 +35,10 @@ pub(crate) fn time(call: &mut Call, to: Address) -> Reply {
 }
 
 pub(crate) fn times(call: &mut Call, to: Address) -> Reply {
-    call.write_optional(to, &[Clock::Cpu.reading(call.kernel.now) / CLOCK_TICK, 0, 0, 0])?;
+    call.write_optional(
+        to,
+        &[call.kernel.cpu_clock().reading(call.kernel.now) / CLOCK_TICK, 0, 0, 0],
+    )?;
     Ok(Clock::Monotonic.reading(call.kernel.now) / CLOCK_TICK)
 }
 
@@ -43,7 +46,7 @@ pub(crate) fn getrusage(call: &mut Call, who: i32, to: Address) -> Reply {
     let used = match who {
         abi::RUSAGE_CHILDREN => 0,
         _ if matches!(who as u32, abi::RUSAGE_SELF | abi::RUSAGE_THREAD) => {
-            Clock::Cpu.reading(call.kernel.now)
+            call.kernel.cpu_clock().reading(call.kernel.now)
         }
         _ => return Err(Errno::EINVAL.into()),
     };

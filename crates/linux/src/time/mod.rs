@@ -36,13 +36,25 @@ pub(crate) enum Clock {
     /// With its reading at boot, in nanoseconds since 1970.
     Wall(u64),
     Monotonic,
-    /// Processor time, which here passes like any other.
-    Cpu,
+    /// Processor time, with the nanoseconds for which no thread has run. It counts the work of
+    /// all processes together.
+    Cpu(u64),
 }
 
 impl Kernel {
     pub(crate) fn wall_clock(&self) -> Clock {
         Clock::Wall(self.boot_time)
+    }
+
+    pub(crate) fn cpu_clock(&self) -> Clock {
+        Clock::Cpu(self.idle_time)
+    }
+
+    /// Moves the clock forward to `instant`, with no thread running meanwhile.
+    pub fn advance_to(&mut self, instant: Instant) {
+        let idle = instant.since(self.now);
+        (self.now, self.idle_time) = (self.now.after(idle), self.idle_time.saturating_add(idle));
+        self.hold_cpu_timers(idle);
     }
 }
 
@@ -58,30 +70,31 @@ impl Clock {
             | abi::CLOCK_MONOTONIC_COARSE
             | abi::CLOCK_BOOTTIME
             | abi::CLOCK_BOOTTIME_ALARM => Ok(Self::Monotonic),
-            abi::CLOCK_PROCESS_CPUTIME_ID | abi::CLOCK_THREAD_CPUTIME_ID => Ok(Self::Cpu),
+            abi::CLOCK_PROCESS_CPUTIME_ID | abi::CLOCK_THREAD_CPUTIME_ID => Ok(kernel.cpu_clock()),
             // The clock of one process or thread has a negative id.
-            _ if id < 0 => Ok(Self::Cpu),
+            _ if id < 0 => Ok(kernel.cpu_clock()),
             _ => Err(Errno::EINVAL.into()),
         }
     }
 
-    fn origin(self) -> u64 {
+    /// What it showed, or would have shown, at boot.
+    fn origin(self) -> i128 {
         match self {
-            Self::Wall(boot_time) => boot_time,
+            Self::Wall(boot_time) => boot_time.into(),
             // Programs take a monotonic time near 0 for "never", so the machine has been up a while.
-            Self::Monotonic => 1000 * SECOND,
-            Self::Cpu => 0,
+            Self::Monotonic => (1000 * SECOND).into(),
+            Self::Cpu(idle_time) => -i128::from(idle_time),
         }
     }
 
     /// What this clock shows at `instant`, in nanoseconds.
     pub fn reading(self, instant: Instant) -> u64 {
-        self.origin().saturating_add(instant.0)
+        (self.origin() + i128::from(instant.0)).clamp(0, u64::MAX.into()) as u64
     }
 
     /// When this clock shows `reading`.
     pub fn instant(self, reading: u64) -> Instant {
-        Instant(reading.saturating_sub(self.origin()))
+        Instant((i128::from(reading) - self.origin()).clamp(0, u64::MAX.into()) as u64)
     }
 }
 

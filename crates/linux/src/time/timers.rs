@@ -37,7 +37,7 @@ pub(crate) struct Timers(Vec<Timer>);
 impl Timers {
     /// Timers of processor time are left out, since they stand still while everything is blocked.
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.0.iter().filter(|timer| timer.clock != Clock::Cpu).filter_map(|timer| timer.due).min()
+        self.0.iter().filter(|timer| !timer.counts_cpu()).filter_map(|timer| timer.due).min()
     }
 
     /// The same with them, for a process that is running.
@@ -60,6 +60,10 @@ impl Timer {
         Self { name, clock, info, thread: None, due: None, period: 0, overruns: 0 }
     }
 
+    fn counts_cpu(&self) -> bool {
+        matches!(self.clock, Clock::Cpu(_))
+    }
+
     /// The period and the time left.
     fn setting<const UNIT: u64>(&self, now: Instant) -> [GuestTime<UNIT>; 2] {
         [self.period, self.due.map_or(0, |due| due.since(now).max(UNIT))]
@@ -68,6 +72,24 @@ impl Timer {
 }
 
 impl Kernel {
+    /// Puts off the timers of processor time, which has stood still for `idle` nanoseconds.
+    pub(super) fn hold_cpu_timers(&mut self, idle: u64) {
+        let clock = self.cpu_clock();
+        for process in 0..self.processes.end() {
+            if self
+                .processes
+                .get(process)
+                .is_some_and(|it| it.timers.0.iter().any(Timer::counts_cpu))
+            {
+                for timer in
+                    self.processes[process].timers.0.iter_mut().filter(|it| it.counts_cpu())
+                {
+                    (timer.clock, timer.due) = (clock, timer.due.map(|due| due.after(idle)));
+                }
+            }
+        }
+    }
+
     pub(crate) fn fire_timers(&mut self) {
         let now = self.now;
         let is_due = |timer: &Timer| timer.due.is_some_and(|due| due <= now);
@@ -97,8 +119,8 @@ impl Kernel {
 fn interval_timer(call: &mut Call, which: u32) -> Reply<usize> {
     let (clock, signal) = match which {
         abi::ITIMER_REAL => (Clock::Monotonic, abi::SIGALRM),
-        abi::ITIMER_VIRTUAL => (Clock::Cpu, abi::SIGVTALRM),
-        abi::ITIMER_PROF => (Clock::Cpu, abi::SIGPROF),
+        abi::ITIMER_VIRTUAL => (call.kernel.cpu_clock(), abi::SIGVTALRM),
+        abi::ITIMER_PROF => (call.kernel.cpu_clock(), abi::SIGPROF),
         _ => return Err(Errno::EINVAL.into()),
     };
     let timers = &mut call.process_mut().timers;

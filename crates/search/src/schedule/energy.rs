@@ -18,7 +18,11 @@ pub struct Energy {
 impl Energy {
     pub fn of(place: Place, corpus: &Corpus) -> Self {
         let ahead = place.entry.map_or(&[][..], |at| &corpus.entries[at].measures[place.step..]);
-        let needed = ahead.iter().map(|step| step.fuel).fold(corpus.typical.fuel, u64::max);
+        let needed = ahead
+            .iter()
+            .filter(|step| !step.is_slow())
+            .map(|step| step.fuel)
+            .fold(corpus.typical.fuel, u64::max);
         let for_state = place.spot.is_some_and(|spot| corpus.spots[spot].novelty.is_some());
         let quarters = match place {
             Place { reorders: true, .. } => 1,

@@ -61,6 +61,7 @@ impl Supervisor<'_> {
             }
             Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
             Message::Suspects(all) => self.crew.seats[seat].suspects = all,
+            Message::Explained(steps) => self.campaign.remove_suspect(&steps.0)?,
             Message::Finding { proof, is_own } => self.add_finding(seat, &proof, is_own)?,
             Message::Minimized(proof) => {
                 if let Some(saved) = self.campaign.open_finding(&proof.cause.key) {

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use statewalk_campaign::{
-    Address, Campaign, Error, Fleet, History, RecordedTarget, Status, Verdict,
+    Address, Campaign, Error, FindingSummary, Fleet, History, RecordedTarget, Status, Verdict,
 };
 
 use crate::output::{self, quoted};
@@ -199,14 +199,21 @@ impl<'a> Supervisor<'a> {
         let findings = self.campaign.findings();
         let folder_of = |finding| self.campaign.finding_folder(finding);
         // A finding that is fixed leads to the places where the fix may not hold.
-        let failed =
-            findings.iter().map(|finding| Campaign::conversation_file(&folder_of(finding)));
+        // One that takes seconds to fail has been played once for its verdict, and that must do.
+        let is_quick = |it: &&FindingSummary| {
+            !["hang", "out-of-memory"].contains(&&*it.cause.kind) || !it.is_open()
+        };
+        let failed = findings
+            .iter()
+            .filter(is_quick)
+            .map(|finding| Campaign::conversation_file(&folder_of(finding)));
         let suspects = if seat == 0 { self.campaign.suspect_files()? } else { Vec::new() };
-        let earlier = corpus.iter().cloned().chain(failed).chain(suspects);
+        let earlier = corpus.iter().cloned().chain(failed);
         let unchecked = findings.iter().filter(|finding| self.unchecked.contains(&finding.id));
         let briefing = Briefing {
             folder: self.folder.into(),
             earlier: earlier.map(Into::into).collect(),
+            suspected: suspects.into_iter().map(Into::into).collect(),
             fatal: self.crew.fatal.iter().cloned().map(Steps).collect(),
             unchecked: unchecked.map(|it| (it.id.clone(), folder_of(it).into())).collect(),
             saved: findings

@@ -41,7 +41,10 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> 
                     failed += 1;
                     print(format!("\n{}", report.trim_end()));
                 }
-                None => warn(format!("{name} is slow; a larger --hang-budget lets it finish")),
+                None => warn(format!(
+                    "{name} needs more than --hang-budget, so the search will be slow there\n\
+                     If it hashes a password, lower the cost of that in the target's configuration."
+                )),
             }
             all_turned_away = false;
             continue;
@@ -58,6 +61,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> 
     }
 
     diagnosis::warn_of_unsupported_calls(session);
+    diagnosis::warn_of_returned_frame(session);
     diagnosis::require_coverage(session)?;
     let conversations: Vec<_> = seeds.into_iter().map(|seed| seed.steps.0).collect();
     diagnosis::require_reading(session, &conversations)?;

@@ -13,6 +13,7 @@ pub fn count(session: &mut Session, corpus: &[Steps]) -> Result<()> {
     let (mut counts, mut failures) = (Vec::new(), 0);
     // Nothing has been played yet, so the last run is start-up.
     add(&mut counts, session.runner.last_run());
+    session.allow_slow_steps(corpus.iter().map(|entry| &entry.0));
     let start = session.runner.snapshot(&[]).context("the target has no first snapshot")?;
     for Steps(conversation) in corpus {
         session.board.set_running(&conversation.steps);

@@ -197,6 +197,18 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
     bail!(lines.join("\n"))
 }
 
+/// Says whether start-up has a stack use after return.
+pub fn warn_of_returned_frame(session: &mut Session) -> bool {
+    let Some(error) = session.runner.failed_start() else { return false };
+    let (failure, report) = (Failure::Sanitizer, error.report.clone());
+    let cause = session.triage.cause(&Evidence { failure, report, post_mortem: None }, &[]);
+    warn(format!(
+        "the target's start-up has a bug: {cause}\nUntil that is fixed, no other of its kind can \
+         be found. With ASAN_OPTIONS=detect_stack_use_after_return=1, `statewalk check` shows the report."
+    ));
+    true
+}
+
 pub fn warn_of_slow_peer(session: &Session) {
     if session.runner.startup().peer_shares_addresses {
         warn(

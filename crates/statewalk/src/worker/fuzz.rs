@@ -30,8 +30,17 @@ const MOST_WAITING: usize = 256;
 const STAND_INS: usize = 16;
 
 pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<bool> {
-    let Briefing { folder, earlier, fatal, unchecked, saved, reported, is_keeper, has_company } =
-        briefing;
+    let Briefing {
+        folder,
+        earlier,
+        suspected,
+        fatal,
+        unchecked,
+        saved,
+        reported,
+        is_keeper,
+        has_company,
+    } = briefing;
     let task = Rc::new(task);
     let is_fatal = {
         let task = task.clone();
@@ -57,6 +66,11 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
     let mut suspects = Suspects::new(saved, reported, task.ignored.clone());
     suspects.recheck(session, unchecked)?;
     send(&Message::Checked);
+    for suspect in earlier::conversations(suspected, &is_fatal) {
+        if !suspect.steps.is_empty() && session.require_peer(suspect.steps.iter()).is_ok() {
+            suspects.add_saved(suspect);
+        }
+    }
 
     let mut lessons = earlier::lessons(folder.as_ref(), &basis);
     let age = lessons.as_ref().map_or(0, Lessons::runs);
@@ -215,6 +229,7 @@ fn start(session: &mut Session, task: &Fuzz, mut seeds: Vec<Conversation>) -> Re
         seeds.insert(0, diagnosis::probe(session));
     }
     diagnosis::require_coverage(session)?;
+    session.allow_slow_steps(seeds.iter());
     diagnosis::require_reading(session, &seeds)?;
     diagnosis::warn_of_slow_peer(session);
     let prefix = match &task.prefix {

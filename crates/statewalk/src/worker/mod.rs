@@ -20,6 +20,7 @@ mod rehearse;
 mod replay;
 mod share;
 mod shrink;
+mod slow_steps;
 mod stability;
 mod stack_check;
 mod stages;
@@ -117,7 +118,10 @@ fn work(args: &WorkerArgs) -> Result<bool> {
             minimize::minimize(&mut session, &steps.0.steps, expected.as_ref(), runs)
                 .map(|()| false)
         }
-        Task::Cover { corpus } => cover::cover(&mut session, &corpus).map(|()| false),
+        Task::Cover { corpus } => {
+            session.allow_slow_steps(corpus.iter().map(|entry| &entry.0));
+            cover::cover(&mut session, &corpus).map(|()| false)
+        }
         Task::Fuzz(task, briefing) => fuzz::fuzz(&mut session, *task, briefing),
         Task::Replay { steps, expected, transcript } => {
             replay::replay(&mut session, &steps.0, expected, transcript.as_deref())
@@ -128,6 +132,7 @@ fn work(args: &WorkerArgs) -> Result<bool> {
         Task::Coverage { corpus } => coverage::count(&mut session, &corpus).map(|()| false),
         Task::ListVariables { all, json } => states::list(&mut session, all, json).map(|()| false),
         Task::MeasureStates { corpus, caps, json } => {
+            session.allow_slow_steps(corpus.iter().map(|entry| &entry.0));
             states::measure(&mut session, &corpus, caps.options(), json).map(|()| false)
         }
     }

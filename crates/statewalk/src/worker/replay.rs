@@ -19,6 +19,7 @@ pub fn replay(
     transcript::conversation(&played.steps, &verdict.run, session.runner.variables());
     states::warn_of_selection(session);
     diagnosis::warn_of_unsupported_calls(session);
+    diagnosis::warn_of_returned_frame(session);
     match (&verdict.failure, expected) {
         (Some((cause, report)), _) => {
             print(format!("\n{}", report.trim_end()));

@@ -9,9 +9,9 @@ use statewalk_campaign::Inventory;
 use statewalk_runner::RunOptions;
 use statewalk_search::Entry;
 
-use super::Session;
 use super::share::Share;
 use super::suspects::Suspects;
+use super::{Session, diagnosis};
 
 /// The advance covers the seeds and first finds of a small target.
 const SHARE: Share = Share::new(3, 100_000_000);
@@ -73,6 +73,9 @@ impl StackCheck {
             let conversation = &corpus[index].conversation;
             session.run_detailed(&conversation.steps, RunOptions::default())?;
             suspects.judge(session, conversation, None);
+            if diagnosis::warn_of_returned_frame(session) {
+                (self.is_possible, self.first, self.others) = Default::default();
+            }
         }
         self.share.charge(SWITCH_COST + session.runner.spent() - before);
         Ok(())

@@ -14,7 +14,7 @@ use super::minimize::AUTOMATIC_RUNS;
 use super::proof::Confirmed;
 use super::{Session, send, verdict};
 use crate::ignore::Ignored;
-use crate::protocol::Message;
+use crate::protocol::{Message, Steps};
 
 /// A suspect waits for this many times what its run has cost, or what was too little for it.
 const NEED_FACTOR: u64 = 4;
@@ -110,6 +110,11 @@ impl Suspects {
         self.backlog.add_suspect(Suspect { conversation, cause: None, stage, need: COSTLY });
     }
 
+    /// Takes a suspect that an earlier worker left. It has waited long enough.
+    pub fn add_saved(&mut self, conversation: Conversation) {
+        self.backlog.add_suspect(Suspect { conversation, cause: None, stage: None, need: 0 });
+    }
+
     /// Plays a conversation that another machine says fails.
     pub fn prove_foreign(
         &mut self,
@@ -168,7 +173,11 @@ impl Suspects {
             if let Some(cause) = cause.as_ref().filter(|cause| cause.kind == "hang") {
                 self.slow.insert(cause.key.clone());
             }
+            let is_kept = !self.ignored.covers(&found.cause);
             let is_first = self.report(session, found, true)?;
+            if is_kept {
+                send(&Message::Explained(Steps(conversation.clone())));
+            }
             return Ok(stage.filter(|_| is_first).map_or(Attended::Other, Attended::Finding));
         }
         let is_cut = session.runner.last_run().outcome == Outcome::Cut;

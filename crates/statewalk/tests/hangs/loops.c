@@ -51,8 +51,16 @@ PLANTED static void count_until_time(void) {
         count++;
 }
 
+static void *beat(void *connection) {
+    while (say((int)(long)connection, "beat\n"))
+        usleep(50000);
+    return NULL;
+}
+
 static void talk(int connection) {
     for (char line[64]; hear(connection, line); say(connection, "done\n")) {
+        if (strcmp(line, "beat") == 0)
+            start_thread(beat, connection);
 #define COMMAND(name) if (strcmp(line, #name) == 0) name();
         COMMAND(spin) COMMAND(walk_ring) COMMAND(miss_bound) COMMAND(ignore_end) COMMAND(mix_for_ever)
         COMMAND(count_up) COMMAND(mix_unseen) COMMAND(count_until_time)

@@ -7,7 +7,7 @@ use support::{Bench, Ended};
 
 /// The commands of `stuck.c` that are enough by themselves.
 const STUCK: &str = "relock,upgrade,lock_file,take_semaphore,take_system_v,take_word,overfill,\
-                     wait_first,read_to_end,keep_input_open";
+                     wait_first,read_to_end,keep_input_open,keep_trying";
 
 fn build(name: &str, flags: &str) -> Bench {
     let (bench, source) =
@@ -44,7 +44,7 @@ fn a_campaign_finds_a_lock_that_was_left_held_and_it_replays_natively() {
     let bench = build("stuck.c", "");
     write_steps(&bench, "send \"check_in\"; send \"abandon\"");
     let run = format!(
-        "run -i steps -o out --seed 1 --runs 20000 --stop-on-finding --ignore {STUCK},oversleep"
+        "run -i steps -o out --seed 1 --runs 20000 --stop-on-finding --ignore {STUCK},oversleep,talk"
     );
     bench.statewalk(&format!("{run} -- ./server threads")).exits(1);
     let [(found, folder)] = &bench.findings("out")[..] else { panic!("not one finding") };
@@ -63,6 +63,11 @@ fn a_loop_is_a_hang_unless_it_ends() {
     };
     for endless in ["spin", "walk_ring", "miss_bound", "ignore_end", "mix_for_ever"] {
         play(endless).exits(1).says(&format!("hang in {endless} "));
+    }
+    for endless in ["spin", "miss_bound"] {
+        replay(&bench, &format!("send \"beat\"; send \"{endless}\""), "-- ./server")
+            .exits(1)
+            .says(&format!("hang in {endless} "));
     }
     // Each of these takes more than ten hang budgets.
     for finite in ["count_up", "count_until_time"] {
@@ -134,4 +139,40 @@ fn stack_use_after_return_is_found_and_minimized_by_default() {
     assert!(conversation.ends_with("\nsend \"KEEP\"\n"), "{conversation}");
     bench.statewalk(&format!("check -i {folder}/conversation -- ./server")).exits(1).says(found);
     bench.assert_native(folder, found);
+}
+
+#[test]
+fn a_stack_use_after_return_in_start_up_is_named_and_hides_no_other_bug() {
+    let bench = Bench::with_server(
+        r#"static volatile char *volatile kept;
+        PLANTED static void keep(void) { volatile char local[32] = "x"; kept = local; }
+        static const char *handle(const char *message, size_t length) {
+            if (length && starts_with(message, "PUT")) OVERFLOW_THE_HEAP();
+            return "ok\n";
+        }
+        int main(void) { keep(), (void)kept[0], serve(handle); }"#,
+    );
+    let (bug, other) =
+        ("start-up has a bug: stack-use-after-return in main", "heap-buffer-overflow in");
+    bench.statewalk("run -o out --seed 1 --runs 3000 -- ./server").exits(1).says(bug).says(other);
+    let folder = &bench.findings("out")[0].1;
+    bench.statewalk(&format!("replay {folder}")).exits(1).says(bug).says(other);
+    bench.assert_native(folder, other);
+}
+
+#[test]
+fn the_search_gets_past_a_login_that_takes_more_than_the_hang_budget() {
+    let bench = Bench::with_server(
+        r#"static volatile long is_in;
+        static const char *handle(const char *message, size_t length) {
+            if (length && starts_with(message, "PASS secret"))
+                for (is_in = 1; is_in < 500000; is_in++) {}
+            else if (is_in && strstr(message, "walrus")) abort();
+            return "ok\n";
+        }
+        int main(void) { serve(handle); }"#,
+    );
+    write_steps(&bench, r#"send "PASS secret\n"; send "GET a\n""#);
+    let run = "run -i steps -o out --seed 1 --runs 10000 --stop-on-finding --hang-budget 100k";
+    bench.statewalk(&format!("{run} -- ./server")).exits(1).says("abort in handle");
 }

@@ -68,6 +68,11 @@ PLANTED static void keep_input_open(void) {
     read(ends[0], page, 1);
 }
 
+PLANTED static void keep_trying(void) {
+    pthread_mutex_lock(&mutex);
+    while (pthread_mutex_timedlock(&mutex, &(struct timespec){time(NULL) + 5, 0}) != 0) {}
+}
+
 PLANTED static void oversleep(void) { sleep(3700); }
 
 PLANTED static void check_in(void) { pthread_mutex_lock(&mutex), pthread_mutex_unlock(&mutex); }
@@ -78,7 +83,7 @@ static void talk(int connection) {
 #define COMMAND(name) if (starts_with(line, #name)) name();
         COMMAND(relock) COMMAND(upgrade) COMMAND(lock_file) COMMAND(overfill) COMMAND(wait_first)
         COMMAND(read_to_end) COMMAND(keep_input_open) COMMAND(oversleep) COMMAND(check_in)
-        COMMAND(take_semaphore) COMMAND(take_system_v) COMMAND(take_word)
+        COMMAND(take_semaphore) COMMAND(take_system_v) COMMAND(take_word) COMMAND(keep_trying)
         if (starts_with(line, "abandon")) {
             pthread_mutex_lock(&mutex);
             return;

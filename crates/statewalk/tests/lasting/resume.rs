@@ -178,4 +178,5 @@ int main(void) {
     );
     bench.statewalk("run -o out --runs 100 -- ./server").exits(0);
     bench.statewalk("run -o out --runs 100 -- ./first").exits(1).says("finding: heap-buffer");
+    assert_eq!(bench.files("out/suspects"), []);
 }
