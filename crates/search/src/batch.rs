@@ -335,7 +335,7 @@ impl Batch {
                     && self.effort != Effort::Full =>
             {
                 // If the entry's own step needs more, so will its mutants.
-                if self.place.follow {
+                if self.place.follow || self.energy.is_slow {
                     self.phase = Phase::Mutate;
                 } else {
                     self.effort = Effort::Full;

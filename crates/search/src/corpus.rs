@@ -10,7 +10,7 @@ use crate::feedback::Seen;
 use crate::mutate::Replacements;
 use crate::played::{Measure, Played, Reach};
 use crate::states::{Changes, KeyBytes, Movers, Novelty, Offspring, StateSpace};
-use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR, SLOW_STAND_IN};
+use crate::tuning::{BYTE_COST, PREFIX_COST_DIVISOR};
 use crate::{Config, Technique};
 
 /// A conversation in the corpus.
@@ -35,6 +35,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether one of its steps takes as long as thousands of runs, as a login that hashes does.
+    pub fn is_slow(&self) -> bool {
+        self.measures.iter().any(Measure::is_slow)
+    }
+
     /// Whether it has flights.
     pub(crate) fn is_live(&self) -> bool {
         !self.literals.is_empty()
@@ -363,8 +368,7 @@ impl Corpus {
         self.favoured.sort_unstable();
         let same_entry = |a: &usize, b: &usize| self.spots[*a].entry == self.spots[*b].entry;
         self.favoured_entries = self.favoured.chunk_by(same_entry).count();
-        // Slow steps count as the cheapest, or two spots with one of them would make it typical.
-        self.typical.cost = self.median(|it| if it.is_slow() { SLOW_STAND_IN } else { it.cost });
+        self.typical.cost = self.median(|it| it.mutant_cost());
         self.typical.fuel = self.median(|it| if it.is_slow() { 0 } else { it.fuel });
     }
 

@@ -5,7 +5,7 @@ use statewalk_runner::{Hit, Run, Side, StepRecord};
 
 use crate::feedback::{changes, hits};
 use crate::states::Changes;
-use crate::tuning::SLOW_STEP_COST;
+use crate::tuning::{SLOW_STAND_IN, SLOW_STEP_COST};
 
 /// Where a step has its effect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +34,11 @@ impl Measure {
     /// Whether it is so slow that no other step may be given effort by its example.
     pub fn is_slow(&self) -> bool {
         self.cost > SLOW_STEP_COST
+    }
+
+    /// What its mutants cost. Those of a slow step are cut if they are slow too.
+    pub fn mutant_cost(&self) -> u64 {
+        if self.is_slow() { SLOW_STAND_IN } else { self.cost }
     }
 }
 

@@ -69,7 +69,7 @@ pub const FUEL_HEADROOM: u64 = 8;
 /// A step that costs more than this, such as a login that hashes, is cut wherever a mutant repeats
 /// it. The search goes on from the snapshot after it.
 pub const SLOW_STEP_COST: u64 = 80_000_000;
-/// It counts for this much in the cost of a typical step.
+/// Its mutants are taken to cost this much.
 pub const SLOW_STAND_IN: u64 = 10_000;
 /// The least quick fuel. It leaves room for loops over a few kilobytes when the corpus is trivial.
 pub const MIN_FUEL: u64 = 50_000;

@@ -13,6 +13,8 @@ pub struct Energy {
     pub cost: u64,
     /// The fuel for each step.
     pub fuel: u64,
+    /// Whether the step is too slow for its mutants to be given all that it needs.
+    pub is_slow: bool,
 }
 
 impl Energy {
@@ -39,6 +41,7 @@ impl Energy {
                 / 4)
             .saturating_mul(quarters),
             fuel: needed.saturating_mul(FUEL_HEADROOM).max(MIN_FUEL),
+            is_slow: ahead.first().is_some_and(|step| step.is_slow()),
         }
     }
 }

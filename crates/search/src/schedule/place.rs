@@ -286,7 +286,7 @@ impl Places {
 /// A spot whose batch costs several of the usual is taken that much less often.
 fn is_affordable(spot: usize, corpus: &Corpus, random: &mut Random) -> bool {
     let Spot { entry, step, .. } = corpus.spots[spot];
-    let cost = cost_at(entry, step, corpus).max(corpus.measure(spot).cost);
+    let cost = cost_at(entry, step, corpus).max(corpus.measure(spot).mutant_cost());
     random.below(cost.div_ceil(batch_cost(corpus)) as usize) == 0
 }
 

@@ -111,7 +111,10 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
                 } else {
                     Message::Entry(steps)
                 });
-                sampler.add(index);
+                // A sample of a slow entry would take seconds, and the CPU timer may sway it.
+                if !entry.is_slow() {
+                    sampler.add(index);
+                }
                 stack_check.add(index, entry);
                 session.runner.reserve(search.bytes());
             }
@@ -229,8 +232,8 @@ fn start(session: &mut Session, task: &Fuzz, mut seeds: Vec<Conversation>) -> Re
         seeds.insert(0, diagnosis::probe(session));
     }
     diagnosis::require_coverage(session)?;
-    session.allow_slow_steps(seeds.iter());
     diagnosis::require_reading(session, &seeds)?;
+    session.allow_slow_steps(seeds.iter());
     diagnosis::warn_of_slow_peer(session);
     let prefix = match &task.prefix {
         Some(Steps(prefix)) => super::prefix::effective(session, &prefix.steps, task.stages.stage)?,

@@ -13,14 +13,19 @@ const MOST_BUDGETS: u64 = 50;
 const HEADROOM: u64 = 2;
 
 impl Session {
-    /// Raises the fuel of ordinary runs, if one of `conversations` needs more than the hang budget
-    /// and does come to an end.
+    /// Raises the fuel of ordinary runs, if `conversations` need most of the hang budget, or the
+    /// first that needs more does come to an end.
     pub fn allow_slow_steps<'a>(&mut self, conversations: impl Iterator<Item = &'a Conversation>) {
         let Some(start) = self.runner.snapshot(&[]) else { return };
         for Conversation { steps } in conversations.take(MOST_TRIED) {
             self.board.set_running(steps);
-            let outcome = self.runner.run(&start, steps, RunOptions::default()).outcome;
+            let run = self.runner.run(&start, steps, RunOptions::default());
+            let (outcome, needed) = (run.outcome, run.cost / FUEL_COST);
             if outcome != Outcome::Failed(Failure::Hang) {
+                // Where the CPU timer measures it, a step near the budget is past it now and then.
+                if outcome == Outcome::Completed {
+                    self.runner.allow_fuel(needed.saturating_mul(HEADROOM));
+                }
                 continue;
             }
             self.runner.limit_fuel(Some(self.target.limits.fuel.saturating_mul(MOST_BUDGETS)));
@@ -29,11 +34,11 @@ impl Session {
             let ends = matches!(run.outcome, Outcome::Completed | Outcome::Exited(_));
             let needed = run.cost / FUEL_COST;
             self.runner.limit_fuel(None);
-            if !ends {
-                // It is for the campaign to confirm, and the others may be as costly.
-                return;
+            if ends {
+                self.runner.allow_fuel(needed.saturating_mul(HEADROOM));
             }
-            self.runner.allow_fuel(needed.saturating_mul(HEADROOM));
+            // The others are most likely slow in the same way, and each play is costly.
+            return;
         }
     }
 }
