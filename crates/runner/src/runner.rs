@@ -322,7 +322,8 @@ impl Runner {
         self.session.fuel_limit = fuel;
     }
 
-    /// Lets a step take this much fuel before it is a suspected hang. What confirms one stays.
+    /// Lets a step take this much fuel before it is a suspected hang. The budget that confirms
+    /// a hang is not changed.
     pub fn allow_fuel(&mut self, fuel: u64) {
         self.session.allowed_fuel = self.session.allowed_fuel.max(fuel);
     }

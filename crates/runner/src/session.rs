@@ -24,7 +24,7 @@ const FEWEST_TICKS: u64 = 40;
 const TICK_COST: u64 = 25_000_000;
 /// About how many nanoseconds these take.
 const RUN_COST: u64 = 4_000;
-/// See [`Run::cost`].
+/// About how many nanoseconds one unit of fuel adds to [`Run::cost`].
 pub const FUEL_COST: u64 = 5;
 const FAULT_COST: u64 = 2_000;
 /// This many first writes depend more on earlier runs than on this one, and are not charged.

@@ -13,11 +13,11 @@ use crate::outside::STREAM_CAPACITY;
 /// In one step, clients fall behind after `STREAM_CAPACITY` bytes and this much fuel. Large
 /// blocks cost little, so a download of some tens of megabytes still ends within its step.
 const BULK_FUEL: u64 = 2_000_000;
-/// They also do after this many writes, which with their calls take most of a step's fuel.
+/// Clients fall behind after this many writes, which with their calls take most of a step's fuel.
 const MOST_WRITES: u64 = 1 << 16;
 /// A datagram counts as this many writes, since no protocol sends thousands unanswered.
 const DATAGRAM_WRITES: u64 = 4;
-/// They also do after this much fuel, for a stream that is computed slowly.
+/// Clients fall behind after this much fuel, for a stream that is computed slowly.
 const MOST_FUEL: u64 = 100_000_000;
 /// A guest that keeps sending to a client that is behind counts as polling after this much fuel.
 /// Other threads get some turns meanwhile.

@@ -34,11 +34,12 @@ impl Session {
         let as_expected = |cause: &Cause| expected.is_none_or(|expected| expected.key == cause.key);
         let is_slow = detailed.run.outcome == Outcome::Cut
             || detailed.run.steps.iter().any(|step| step.fuel > self.target.limits.fuel);
-        if match &detailed.failure {
+        let is_settled = match &detailed.failure {
             Some((cause, _)) => as_expected(cause),
             // It has outlasted a suspected hang, and a second play would take as long.
             None => is_slow && expected.is_none_or(|expected| expected.kind == "hang"),
-        } {
+        };
+        if is_settled {
             return Ok(detailed);
         }
         // Recording allocations moves addresses, which can hide an error or change its kind.

@@ -20,8 +20,6 @@ pub const AUTOMATIC_RUNS: u64 = 5_000;
 const RUN_COST: u64 = 1_000_000;
 /// The cost of a run that the CPU timer cut says nothing of the seconds that it took.
 const TAINTED_COST: u64 = 2_500 * RUN_COST;
-/// Finding the function that loops costs about as much as this many hangs.
-const HANG_TRIAGE: u64 = 1;
 /// A step of a trial gets this many times the fuel of the finding's costliest, and at least so much.
 const FUEL_HEADROOM: u64 = 4;
 const LEAST_FUEL: u64 = 200_000;
@@ -48,10 +46,10 @@ impl Budget {
         self.spent >= self.total
     }
 
-    fn charge(&mut self, run: &Run, times: u64) {
+    fn charge(&mut self, run: &Run) {
         let cost = if run.tainted { TAINTED_COST } else { run.cost.max(RUN_COST) };
         let (before, stride) = (self.spent, (self.total / REPORTS).max(1));
-        self.spent = before.saturating_add(cost.saturating_mul(times));
+        self.spent = before.saturating_add(cost);
         if before / stride != self.spent / stride {
             send(&Message::Progress(self.spent.min(self.total) / RUN_COST));
         }
@@ -142,11 +140,12 @@ impl Session {
         }
         self.board.set_running(candidate);
         let needed = self.play_trial(candidate, unchanged, trials);
-        budget.charge(self.runner.last_run(), 1);
+        budget.charge(self.runner.last_run());
         let Some(needed) = needed else { return Trial::Fails };
         let Some(evidence) = Evidence::gather(&mut self.runner) else { return Trial::Fails };
         if evidence.failure == Failure::Hang && self.triage.recall(&evidence).is_none() {
-            budget.charge(self.runner.last_run(), HANG_TRIAGE);
+            // Finding the function that loops costs about as much as the hang itself.
+            budget.charge(self.runner.last_run());
         }
         let shown = self.cause(&evidence);
         if shown.key == trials.cause.key { Trial::Serves(needed) } else { Trial::Fails }
@@ -188,7 +187,7 @@ impl Session {
             }
             self.board.set_running(candidate);
             let run = self.runner.run(&start, candidate, RunOptions::default());
-            budget.charge(run, 1);
+            budget.charge(run);
             if serves(run) { Trial::Serves(run.steps.len()) } else { Trial::Fails }
         });
         while let Some(form) = forms.pop() {
