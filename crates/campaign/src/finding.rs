@@ -1,16 +1,14 @@
 //! A failure that reproduced.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
 
-use crate::{Cause, printable_line};
+use crate::{Cause, Needs, RecordedTarget, printable_line};
 
-/// The most of a kind or a function's name that goes into an id.
-const ID_PART_LENGTH: usize = 40;
-
-/// Everything that is saved about one cause.
+/// Everything that is saved about one failure.
 #[derive(Clone, Debug)]
 pub struct Finding {
     /// What went wrong, and where.
@@ -21,6 +19,12 @@ pub struct Finding {
     pub edits: Option<Conversation>,
     /// The symbolized report.
     pub report: String,
+    /// More files, each a name and a text.
+    pub attachments: Vec<(String, String)>,
+    /// The target, with the variables that the failure needs.
+    pub target: RecordedTarget,
+    /// What else it needs.
+    pub needs: Needs,
 }
 
 /// A finding as it is listed.
@@ -35,6 +39,19 @@ pub struct FindingSummary {
     /// What it did when the campaign was last continued.
     #[serde(flatten)]
     pub recheck: Option<Recheck>,
+    /// The failures of the same bug with other stacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<OtherFailure>,
+}
+
+/// A failure that is kept inside a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OtherFailure {
+    /// Its folder within the finding's, such as `others/1`.
+    pub folder: String,
+    /// What went wrong, and where.
+    #[serde(flatten)]
+    pub cause: Cause,
 }
 
 /// What a finding did when it was played again.
@@ -55,9 +72,9 @@ pub struct Recheck {
 pub enum Verdict {
     /// Its last step still fails.
     Failing,
-    /// The target answers as it did up to the last step, and survives that.
+    /// The code has changed, all that the finding needs still holds, and the target serves on.
     Fixed,
-    /// The target does something else before the last step, so nothing is proved.
+    /// It does not fail, but something that it needs is different, so nothing is proved.
     Diverged,
 }
 
@@ -93,35 +110,21 @@ impl FindingSummary {
         self.recheck.as_ref().is_none_or(|recheck| recheck.verdict == Verdict::Failing)
     }
 
-    /// The id depends on the cause alone, so two campaigns give one bug one name.
-    pub(crate) fn of(cause: &Cause) -> Self {
-        Self { id: cause.id(), cause: cause.clone(), recheck: None }
+    /// A line for each other place in which it fails, and one that counts its failures.
+    pub fn other_places(&self) -> Vec<String> {
+        let place = |cause: &Cause| Cause { freed: None, ..cause.clone() }.to_string();
+        let mut seen = HashSet::from([place(&self.cause)]);
+        let places = self.causes().map(place).filter(|place| seen.insert(place.clone()));
+        let mut lines: Vec<_> = places.map(|place| format!("also {place}")).collect();
+        if !self.others.is_empty() {
+            lines
+                .push(format!("it holds {} failures with different stacks", self.causes().count()));
+        }
+        lines
     }
-}
 
-impl Cause {
-    /// The name that a finding with this cause gets.
-    pub fn id(&self) -> String {
-        format!("{}-{}-{:08x}", id_part(&self.kind), id_part(&self.function), fnv1a(&self.key))
+    /// Those of all its failures.
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        [&self.cause].into_iter().chain(self.others.iter().map(|other| &other.cause))
     }
-
-    /// Whether `name` is its id, its kind or its function, with or without the parameters.
-    pub fn is_called(&self, name: &str) -> bool {
-        let parameters = self.function.strip_prefix(name);
-        parameters.is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
-            || name == self.kind
-            || name == self.id()
-    }
-}
-
-/// Text that needs no quoting in a path or a shell.
-fn id_part(text: &str) -> String {
-    let name = text.split('(').find(|part| !part.is_empty()).unwrap_or_default();
-    let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    name.chars().map(safe).take(ID_PART_LENGTH).collect()
-}
-
-/// The hashers of the standard library may change between releases, and ids must not.
-fn fnv1a(text: &str) -> u32 {
-    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }

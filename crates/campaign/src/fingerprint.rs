@@ -18,7 +18,11 @@ pub(crate) fn fingerprint(
         hash.update((part.as_ref().len() as u64).to_le_bytes());
         hash.update(part);
     }
-    hash.finalize()[..bytes].iter().map(|byte| format!("{byte:02x}")).collect()
+    hexadecimal(&hash.finalize()[..bytes])
+}
+
+pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Names a build by the code and data in its `files`. Stripping them does not change it.

@@ -8,25 +8,29 @@ mod fingerprint;
 mod fleet;
 mod folder;
 mod history;
+mod needs;
 mod overview;
-mod recorded_target;
+mod secrets;
 mod states;
 mod status;
 mod stored;
+mod target;
 mod text;
 mod triage;
 
 pub use error::Error;
-pub use finding::{Finding, FindingSummary, Recheck, Verdict};
+pub use finding::{Finding, FindingSummary, OtherFailure, Recheck, Verdict};
 pub use fingerprint::build_of;
 pub use fleet::{
     Address, Arrival, BadAddress, Fleet, FleetEvent, FleetStatus, Member, hide_logins,
 };
-pub use folder::{Campaign, SavedCorpus};
+pub use folder::{Campaign, Saved, SavedCorpus};
 pub use history::{History, Sample};
+pub use needs::{Inferred, NeededFile, Needs};
 pub use overview::{FindingFiles, NativeResult, Overview};
-pub use recorded_target::RecordedTarget;
+pub use secrets::Secrets;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
+pub use target::{RecordedTarget, Whereabouts, filler};
 pub use text::{decode as decode_text, printable, printable_line};
-pub use triage::{Cause, Evidence, Inventory, Triage, is_toolchain_source};
+pub use triage::{Build, Cause, Compiled, Evidence, Inventory, Place, Triage, is_toolchain_source};

@@ -66,7 +66,9 @@ impl Overview {
     pub fn read(folder: &Path) -> Result<Self, Error> {
         let status = Campaign::read_status(folder)?;
         let mut reader = Reader::default();
-        let target: Option<RecordedTarget> = reader.json(&folder.join("target.json"));
+        // Only its owner can read this one, and a report needs no more of it than a name.
+        let file = Some(folder.join("target.json")).filter(|file| File::open(file).is_ok());
+        let target: Option<RecordedTarget> = file.and_then(|file| reader.json(&file));
         let states = reader.json(&folder.join("state-tree.json"));
         let history = reader.note(History::read(folder)).unwrap_or_default();
         let files = |summary: &FindingSummary| {

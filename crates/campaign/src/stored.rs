@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -14,6 +15,9 @@ pub(crate) const FORMAT: u32 = 1;
 
 /// Where a file is written before it gets its name. A folder's lock allows one writer.
 pub(crate) const PARTIAL_FILE: &str = ".partial-file";
+
+/// Only the owner may read these: one has the target's arguments, the other digests of its files.
+const PRIVATE: [&str; 2] = ["target.json", "needs.json"];
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {
@@ -71,10 +75,18 @@ pub(crate) fn unless_damaged<T>(read: Result<Option<T>, Error>) -> Result<Option
     if matches!(read, Err(Error::Damaged { .. })) { Ok(None) } else { read }
 }
 
+/// Creates `path`, with the permissions for a file that will be called `name`.
+fn create(path: &Path, name: &Path) -> io::Result<File> {
+    let mode = if PRIVATE.iter().any(|private| name.ends_with(private)) { 0o600 } else { 0o666 };
+    File::options().write(true).create_new(true).mode(mode).open(path)
+}
+
 /// Gives `file`, which is in the campaign's `folder` or below it, new contents.
 pub(crate) fn replace(folder: &Path, file: &Path, text: &str) -> Result<(), Error> {
     let partial = folder.join(PARTIAL_FILE);
-    fs::write(&partial, text)
+    let _ = fs::remove_file(&partial);
+    create(&partial, file)
+        .and_then(|mut created| created.write_all(text.as_bytes()))
         .and_then(|()| fs::rename(&partial, file))
         .inspect_err(|_| drop(fs::remove_file(&partial)))
         .map_err(Error::io("write", file))
@@ -88,7 +100,7 @@ pub(crate) fn write_folder<'a>(
     mut files: impl Iterator<Item = (&'a str, Vec<u8>)>,
 ) -> io::Result<()> {
     let write = |(name, bytes): (&str, Vec<u8>)| {
-        let mut file = File::create(partial.join(name))?;
+        let mut file = create(&partial.join(name), name.as_ref())?;
         file.write_all(&bytes).and_then(|()| file.sync_all())
     };
     // A writer that was killed may have left other files there.

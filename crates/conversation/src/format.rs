@@ -15,8 +15,11 @@ pub const MAX_STEPS: usize = 10_000;
 /// The most bytes that a message may have.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
+/// How a reference to one of the target's variables or arguments begins, in a stored message.
+pub const SECRET_MARK: &str = "${statewalk:";
+
 /// The newest. A file has the oldest version that holds its steps.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 impl Conversation {
     /// Reads the content of a conversation file. [`Display`](fmt::Display) writes one.
@@ -231,9 +234,10 @@ impl fmt::Display for Conversation {
             _ if step.is_modifier() => 2,
             _ => 1,
         };
-        let version = self.steps.iter().map(version_of).max().unwrap_or(1);
-        writeln!(out, "statewalk conversation {version}")?;
-        self.steps.iter().try_for_each(|step| writeln!(out, "{step}"))
+        let lines: String = self.steps.iter().map(|step| format!("{step}\n")).collect();
+        let least = if lines.contains(SECRET_MARK) { 4 } else { 1 };
+        let version = self.steps.iter().map(version_of).fold(least, u32::max);
+        write!(out, "statewalk conversation {version}\n{lines}")
     }
 }
 

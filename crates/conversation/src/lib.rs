@@ -21,7 +21,7 @@ pub use capture::Wire;
 pub use dictionary::{MAX_TOKEN_BYTES, parse_dictionary, read_dictionary};
 pub use edit::{Edit, Splice};
 pub use files::{MAX_FILE_BYTES, MAX_FILES, ReadError};
-pub use format::{MAX_MESSAGE_BYTES, MAX_STEPS};
+pub use format::{MAX_MESSAGE_BYTES, MAX_STEPS, SECRET_MARK};
 pub use import::{
     Found, ImportOptions, Join, RawFiles, Report, Side, import, import_file, seed_files,
 };

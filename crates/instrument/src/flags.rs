@@ -11,9 +11,12 @@ use crate::shim;
 pub(crate) const STATIC: [&str; 3] = ["-static", "--static", "-static-pie"];
 
 /// These follow the build's own flags, and so overrule them.
-const ALWAYS: [&str; 5] = [
+const ALWAYS: [&str; 6] = [
     "-g",
     "-fno-omit-frame-pointer",
+    // A tail call would take its caller off a finding's stack. With gcc, the shim also knows a
+    // block by where its callback returns to.
+    "-fno-optimize-sibling-calls",
     // The linker's --wrap does not see calls that are still bitcode.
     "-fno-lto",
     // A `switch` that becomes a table of values has no edges and compares with no case.
@@ -32,12 +35,8 @@ const FOR_CLANG: [&str; 4] = [
     "-Wno-ignored-optimization-argument",
 ];
 
-const FOR_GCC: [&str; 3] = [
-    "-fsanitize-coverage=trace-pc,trace-cmp",
-    "-fno-tree-switch-conversion",
-    // The shim knows a block by where its callback returns to.
-    "-fno-optimize-sibling-calls",
-];
+const FOR_GCC: [&str; 2] =
+    ["-fsanitize-coverage=trace-pc,trace-cmp", "-fno-tree-switch-conversion"];
 
 /// As a shared library beside ASan's, gcc's UBSan ignores `log_path`, and its reports would be lost.
 const GCC_STATIC_RUNTIMES: [&str; 3] = ["-static-libasan", "-static-libubsan", "-rdynamic"];
@@ -72,6 +71,10 @@ pub(crate) fn instrumented(
         added.extend(["-fno-sanitize=address", "-Xclang", "-fsanitize=address"].map(Into::into));
     }
 
+    if !is_gcc {
+        added.extend(recorded_flags(invocation, &added));
+    }
+
     let mut args = Vec::new();
     if let Some(shim) = shim {
         // First, so that the build's own libraries can still satisfy it, and out of reach of `-x`.
@@ -93,6 +96,20 @@ pub(crate) fn instrumented(
     args.extend(added);
     keep(inputs, sanitized, has_runtime, &mut args);
     args
+}
+
+/// Has clang note in the debug information, as gcc does by itself, the flags that can hide a bug.
+/// A verdict compares them. `-grecord-command-line` would add temporary paths and every macro.
+fn recorded_flags(invocation: &Invocation, added: &[OsString]) -> [OsString; 4] {
+    let given = invocation.arguments.iter().map(|argument| argument.words().collect::<OsString>());
+    let flags: Vec<String> = (given.chain(added.iter().cloned()))
+        .filter_map(|flag| flag.into_string().ok())
+        .filter(|flag| {
+            ["-O", "-f", "-m", "-DNDEBUG", "-UNDEBUG"].iter().any(|start| flag.starts_with(start))
+                && !flag.contains('/')
+        })
+        .collect();
+    ["-Xclang", "-dwarf-debug-flags", "-Xclang", &flags.join(" ")].map(Into::into)
 }
 
 /// Copies arguments, except those that would strip symbols or defeat a sanitizer.

@@ -41,7 +41,7 @@ pub use activity::Activity;
 pub use blockage::Blockage;
 pub use cores::Cores;
 pub use crash::Crash;
-pub use fs::Placement;
+pub use fs::{FileWatch, Placement};
 pub use kernel::Kernel;
 pub use lock_probe::LockProbe;
 pub use memory::LARGEST_PROMISE;

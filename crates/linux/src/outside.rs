@@ -1,6 +1,10 @@
 //! What the kernel needs or produces that no rewind takes back.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use statewalk_machine::HostFile;
 
 use crate::fs::HostFiles;
 use crate::net::Intake;
@@ -35,6 +39,8 @@ pub struct Outside {
     pub report: Vec<u8>,
     /// The core files taken, if any are wanted.
     pub cores: Option<crate::Cores>,
+    /// Who is told of the files that the target opens, if anybody is.
+    pub file_watch: Option<crate::FileWatch>,
     /// The calls, and variants of calls, that were asked for and are not emulated.
     pub unsupported: BTreeSet<String>,
     /// The call that was last made to fail, and its error.
@@ -64,6 +70,17 @@ pub struct Outside {
 }
 
 impl Outside {
+    /// The programs and libraries that the target has opened in any run, as they were then.
+    pub fn code_files(&self) -> impl Iterator<Item = &Rc<HostFile>> {
+        self.host.code_files()
+    }
+
+    /// Where the program or library that was loaded from `path` can be read, even after a rebuild.
+    pub fn lasting_path(&self, path: &Path) -> PathBuf {
+        let loaded = self.code_files().find(|file| file.path() == path);
+        loaded.map_or_else(|| path.into(), |file| file.lasting_path())
+    }
+
     /// Ends a step: forgets whose the replies are, and those of them that are past their capacity.
     pub fn end_replies(&mut self) {
         let start = std::mem::take(&mut self.reply_start);

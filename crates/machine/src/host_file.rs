@@ -3,10 +3,11 @@
 use std::cell::OnceCell;
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 
@@ -18,6 +19,7 @@ pub struct HostFile {
     file: File,
     path: PathBuf,
     size: u64,
+    modified: Option<SystemTime>,
     random_sites: OnceCell<RandomSites>,
     /// Whether `path` leads to it, and so stands for these contents alone.
     pub(crate) is_at_path: bool,
@@ -41,6 +43,7 @@ impl HostFile {
             file,
             path: path.to_owned(),
             size: metadata.len(),
+            modified: metadata.modified().ok(),
             random_sites: OnceCell::new(),
             is_at_path: true,
             copy: None,
@@ -56,6 +59,7 @@ impl HostFile {
             file,
             path: path.to_owned(),
             size,
+            modified: None,
             random_sites: OnceCell::new(),
             is_at_path: false,
             copy: None,
@@ -68,6 +72,7 @@ impl HostFile {
             file: self.file.try_clone()?,
             path: self.path.clone(),
             size: self.size,
+            modified: self.modified,
             random_sites: OnceCell::new(),
             is_at_path: self.is_at_path,
             copy: Some(copy),
@@ -82,6 +87,18 @@ impl HostFile {
     /// The path that it was opened by.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// A path that leads to this very file while it is open, even if its name has been removed or
+    /// given to a new build.
+    pub fn lasting_path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
+    }
+
+    /// Whether it has been written to since it was opened, as by `cp` onto its name.
+    pub fn is_overwritten(&self) -> bool {
+        let now = self.file.metadata().and_then(|metadata| metadata.modified());
+        self.modified.is_some_and(|then| now.is_ok_and(|now| now != then))
     }
 
     /// Its length when it was opened.

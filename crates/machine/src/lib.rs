@@ -14,6 +14,7 @@ compile_error!("statewalk runs on x86-64 Linux only");
 mod allocator;
 mod blocks;
 mod breakpoints;
+mod calls;
 mod core_file;
 mod cpu;
 mod entropy;
@@ -32,6 +33,7 @@ mod tripwires;
 
 pub use allocator::{Allocator, heap_bytes};
 pub use breakpoints::{Breakpoints, ModuleChoice};
+pub use calls::CodeSection;
 pub use core_file::{CoreFile, Dying};
 pub use cpu::{Context, Fault, Registers};
 pub use entropy::{Draw, RandomSites};

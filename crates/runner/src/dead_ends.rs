@@ -21,8 +21,9 @@ impl Session {
             let own = edge.wrapping_sub(first);
             first += count as u32;
             let Some(path) = path.filter(|_| (own as usize) < count) else { continue };
+            let file = self.outside.lasting_path(path);
             let places = (self.edge_places.0.entry(path.into()))
-                .or_insert_with(|| edge_offsets(path, count).unwrap_or_default());
+                .or_insert_with(|| edge_offsets(&file, count).unwrap_or_default());
             for &(_, offset) in places.iter().filter(|(number, _)| *number == own) {
                 self.machine.tripwires.add(path, offset, edge);
             }

@@ -3,6 +3,7 @@
 mod boot;
 mod dead_ends;
 mod environment;
+mod experiment;
 mod fill;
 mod flights;
 mod forking;
@@ -22,6 +23,7 @@ mod tree;
 mod trial;
 mod waiting;
 
+pub use experiment::Usual;
 pub use flights::{Flight, Side};
 pub use modules::Covered;
 pub use patience::PATIENCE;
@@ -36,6 +38,7 @@ pub use statewalk_instrument::states::{
     Change as StateChange, Kind as StateKind, Selection, Site, Variable,
 };
 pub use statewalk_linux::{
-    Death, Endpoint, Hit, Launch, Living, Placement, REPORT_PATH, SanitizerOptions, Transport,
+    Death, Endpoint, FileWatch, Hit, Launch, Living, Placement, REPORT_PATH, SanitizerOptions,
+    Transport,
 };
 pub use target::{Limits, Listen, RoleChoice, Target, Variation};

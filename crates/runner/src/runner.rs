@@ -1,11 +1,11 @@
 //! Starts a target, and plays steps from its snapshots.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use statewalk_conversation::{Heard, Step};
 use statewalk_linux::Cores;
-use statewalk_machine::{CoreFile, heap_bytes, saved_bytes};
+use statewalk_machine::{CoreFile, HostFile, heap_bytes, saved_bytes};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::environment::without_fake_frames;
@@ -58,7 +58,7 @@ impl Snapshot {
 
 /// A started target. A process has one at a time: a second waits for the first to be dropped.
 pub struct Runner {
-    target: Target,
+    pub(crate) target: Target,
     startup: Startup,
     is_instrumented: bool,
     tree: Tree<Snapshot>,
@@ -174,9 +174,14 @@ impl Runner {
         self.reset = reset;
     }
 
-    /// Gives later fresh starts another [`Target::clock`]. Snapshots keep the one that they have.
-    pub fn set_clock(&mut self, clock: u64) {
-        self.target.clock = clock;
+    /// The programs and libraries that the target has opened in any run, as they were then.
+    pub fn code_files(&self) -> impl Iterator<Item = &Rc<HostFile>> {
+        self.session.outside.code_files()
+    }
+
+    /// Where the program or library that was loaded from `path` can be read, even after a rebuild.
+    pub fn lasting_path(&self, path: &Path) -> PathBuf {
+        self.session.outside.lasting_path(path)
     }
 
     /// How many snapshots the tree holds.
@@ -268,7 +273,7 @@ impl Runner {
         Ok(&self.session.run)
     }
 
-    fn restart(&mut self, detailed: bool) -> Result<(), Box<StartError>> {
+    pub(crate) fn restart(&mut self, detailed: bool) -> Result<(), Box<StartError>> {
         let limit = self.session.fuel_limit.take();
         let mut started = self.start_anew(detailed);
         if detailed
@@ -341,12 +346,11 @@ impl Runner {
         detailed: bool,
         variation: crate::Variation,
     ) -> Result<&Run, Box<StartError>> {
-        // Snapshots rely on what the usual start found.
-        let usual = (self.session.role, self.session.first_endpoints.clone());
+        let usual = self.enter(self.target.clone());
         self.session.variation = Some(variation);
         let played = self.run_fresh(steps, options, detailed).map(drop);
         self.session.variation = None;
-        (self.session.role, self.session.first_endpoints) = usual;
+        self.leave(usual);
         played.map(|()| &self.session.run)
     }
 

@@ -200,6 +200,9 @@ pub struct ReplayArgs {
     pub native: crate::commands::NativeOptions,
     #[command(flatten)]
     pub ignore: IgnoreOptions,
+    /// Exit with 0 for a finding that does not fail, even where that does not prove it fixed
+    #[arg(long)]
+    pub allow_diverged: bool,
     #[command(flatten)]
     pub debugger: crate::commands::DebuggerOptions,
     #[command(flatten)]

@@ -17,13 +17,31 @@ pub struct IgnoreOptions {
     ignore: Vec<String>,
 }
 
-/// Ids, kinds and functions.
+/// What is passed over.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Ignored(Vec<String>);
+pub struct Ignored {
+    /// Ids, kinds and functions.
+    names: Vec<String>,
+}
 
 impl Ignored {
+    pub fn from_names(names: Vec<String>) -> Self {
+        Self { names }
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
     pub fn covers(&self, cause: &Cause) -> bool {
-        self.0.iter().any(|name| cause.is_called(name))
+        self.names.iter().any(|name| cause.is_called(name))
+    }
+
+    /// If an id names the saved failure with `cause`, takes in the id that its bug has now.
+    pub fn follow(&mut self, cause: &Cause) {
+        if self.names.iter().any(|name| cause.has_id(name)) && !self.names.contains(&cause.id()) {
+            self.names.push(cause.id());
+        }
     }
 }
 
@@ -33,7 +51,7 @@ impl IgnoreOptions {
         for value in &self.ignore {
             all.extend(names(value).with_context(|| format!("--ignore {}", quoted(value)))?);
         }
-        Ok(Ignored(all))
+        Ok(Ignored::from_names(all))
     }
 }
 

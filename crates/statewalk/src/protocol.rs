@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use statewalk_campaign::{
-    Campaign, Cause, Demoted, Finding, Recheck, RecordedTarget, StageStatus, StateRecord,
+    Cause, Demoted, Finding, Needs, Recheck, RecordedTarget, StageStatus, StateRecord,
 };
 use statewalk_conversation::Conversation;
+use statewalk_runner::Target;
 use statewalk_search::{Lessons, size_of_messages};
 
 use crate::ignore::Ignored;
@@ -69,61 +69,104 @@ pub struct Proof {
     pub report: String,
     /// More files, each a name and a text.
     pub attachments: Vec<(String, String)>,
+    pub target: RecordedTarget,
+    pub needs: Needs,
 }
 
 impl Proof {
-    pub fn finding(&self) -> Finding {
-        Finding {
-            cause: self.cause.clone(),
-            conversation: self.steps.0.clone(),
-            edits: self.edits.clone().map(|edits| edits.0),
-            report: self.report.clone(),
-        }
-    }
-
-    /// Takes the place of the larger form in `folder`.
-    pub fn replace_in(&self, folder: &Path) -> Result<(), statewalk_campaign::Error> {
-        Campaign::replace_with_minimized(folder, &self.finding(), &self.attachments)
+    pub fn finding(self) -> Finding {
+        let Self { cause, steps, edits, report, attachments, target, needs } = self;
+        let (conversation, edits) = (steps.0, edits.map(|edits| edits.0));
+        Finding { cause, conversation, edits, report, attachments, target, needs }
     }
 }
 
-/// All that a worker is told. It inherits the variables that `target` withholds.
+/// A target with all of its environment, for another process of statewalk. It is never stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WholeTarget {
+    pub record: RecordedTarget,
+    environment: Vec<(OsString, OsString)>,
+}
+
+impl WholeTarget {
+    pub fn new(target: &Target) -> Self {
+        Self { record: RecordedTarget::new(target), environment: target.environment.clone() }
+    }
+
+    pub fn restore(&self) -> std::io::Result<Target> {
+        let mut target = self.record.restore()?;
+        target.environment.clone_from(&self.environment);
+        Ok(target)
+    }
+}
+
+/// All that a worker is told.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
-    pub target: RecordedTarget,
+    pub target: WholeTarget,
     pub task: Task,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    Rehearse { conversations: Vec<Steps> },
-    Check { seeds: Vec<Seed>, ignored: Ignored },
-    Minimize { steps: Steps, expected: Option<Cause>, runs: u64 },
-    Cover { corpus: Vec<Steps> },
-    Record { seeds: Vec<Seed> },
+    Rehearse {
+        conversations: Vec<Steps>,
+    },
+    Check {
+        seeds: Vec<Seed>,
+        ignored: Ignored,
+    },
+    Minimize {
+        steps: Steps,
+        expected: Option<Cause>,
+        runs: u64,
+    },
+    Cover {
+        corpus: Vec<Steps>,
+    },
+    Record {
+        seeds: Vec<Seed>,
+    },
     Fuzz(Box<Fuzz>, Briefing),
-    Replay { steps: Steps, expected: Option<Cause>, transcript: Option<String> },
-    Core { steps: Steps, cause: Cause },
-    Coverage { corpus: Vec<Steps> },
-    ListVariables { all: bool, json: bool },
-    MeasureStates { corpus: Vec<Steps>, caps: RepeatCaps, json: bool },
+    /// With the `file` of a saved failure, it gives that a verdict.
+    Replay {
+        steps: Steps,
+        expected: Option<Cause>,
+        file: Option<OsString>,
+    },
+    Core {
+        steps: Steps,
+        cause: Cause,
+    },
+    Coverage {
+        corpus: Vec<Steps>,
+    },
+    ListVariables {
+        all: bool,
+        json: bool,
+    },
+    MeasureStates {
+        corpus: Vec<Steps>,
+        caps: RepeatCaps,
+        json: bool,
+    },
 }
 
 impl Task {
     /// The conversations that it is to play.
-    pub fn conversations(&self) -> Vec<&Steps> {
+    pub fn conversations_mut(&mut self) -> Vec<&mut Steps> {
         match self {
             Self::Check { seeds, .. } | Self::Record { seeds } => {
-                seeds.iter().map(|seed| &seed.steps).collect()
+                seeds.iter_mut().map(|seed| &mut seed.steps).collect()
             }
-            Self::Fuzz(task, _) => task.seeds.iter().collect(),
-            Self::MeasureStates { corpus, .. } => corpus.iter().collect(),
-            Self::Cover { corpus } => corpus.iter().collect(),
+            Self::Fuzz(task, _) => task.seeds.iter_mut().chain(&mut task.prefix).collect(),
+            Self::MeasureStates { corpus, .. } => corpus.iter_mut().collect(),
+            Self::Cover { corpus } => corpus.iter_mut().collect(),
             Self::Minimize { steps, .. } => vec![steps],
             Self::Replay { steps, .. } => vec![steps],
             Self::Core { steps, .. } => vec![steps],
-            Self::Coverage { corpus } => corpus.iter().collect(),
-            Self::Rehearse { conversations } => conversations.iter().collect(),
+            Self::Coverage { corpus } => corpus.iter_mut().collect(),
+            Self::Rehearse { conversations } => conversations.iter_mut().collect(),
             Self::ListVariables { .. } => Vec::new(),
         }
     }
@@ -166,10 +209,8 @@ pub struct Briefing {
     pub fatal: Vec<Steps>,
     /// The ids of the findings that are yet to get a verdict, and their folders.
     pub unchecked: Vec<(String, OsString)>,
-    /// The keys of the findings that the folder holds, and that failed when they were last played.
-    pub saved: Vec<String>,
-    /// The keys of those that have shown themselves since the campaign was started or continued.
-    pub reported: Vec<String>,
+    /// The failures of the findings that have had their verdict, or are new, and still fail.
+    pub known: Vec<Cause>,
     /// Whether the folder keeps this worker's states and schedule.
     pub is_keeper: bool,
     /// Whether other workers or machines share their finds with this one.
@@ -188,8 +229,8 @@ pub struct Schedule {
 #[derive(Serialize, Deserialize)]
 pub enum News {
     Entry(Steps),
-    /// The key of a finding's cause.
-    Finding(String),
+    /// A failure that has been saved.
+    Finding(Box<Cause>),
     Lessons(Box<Lessons>),
     /// From another machine, and so not yet believed.
     Foreign {
@@ -224,6 +265,15 @@ pub enum Message {
         id: String,
         recheck: Recheck,
     },
+    /// The failure in this folder, as the present build has it.
+    Refreshed {
+        folder: OsString,
+        proof: Proof,
+    },
+    /// The verdict on a failure that was replayed, and did not show.
+    Judged(Recheck),
+    /// The target, with the variables that the corpus has been shown to need.
+    Recorded(RecordedTarget),
     /// Every finding has its verdict.
     Checked,
     /// The seeds and the earlier conversations have been played.

@@ -101,9 +101,9 @@ impl Fleet {
         self.offer(Offer { name: fingerprint([&steps], 16), kind: ENTRY, steps })
     }
 
-    /// The same for one that fails. The fleet keeps one for each cause and build.
+    /// The same for one that fails. The fleet keeps one for each cause, stack and build.
     pub fn offer_finding(&self, conversation: &Conversation, cause: &Cause) -> bool {
-        let name = fingerprint([&lock(&self.shared).own.build, &cause.key], 16);
+        let name = fingerprint([&lock(&self.shared).own.build, &cause.key, &cause.stack], 16);
         self.offer(Offer { name, kind: FINDING, steps: conversation.to_string() })
     }
 

@@ -9,8 +9,8 @@ use crate::Cause;
 
 const RECORDS: [&str; 6] = [MARKER, STATUS, TARGET, STATE_MACHINE, STATE_TREE, SCHEDULE];
 const STEPS: [&str; 4] = [CONVERSATION, EDITS, ORIGINAL, ORIGINAL_EDITS];
-const DESCRIPTIONS: [&str; 7] =
-    [REPORT, CAUSE, TARGET, TRANSCRIPT, VERDICT, "replay.py", "native.json"];
+const DESCRIPTIONS: [&str; 8] =
+    [REPORT, CAUSE, TARGET, NEEDS, TRANSCRIPT, VERDICT, "replay.py", "native.json"];
 
 /// The conversations that a campaign has kept.
 pub struct SavedCorpus {
@@ -53,7 +53,7 @@ impl Campaign {
         let file = fs::canonicalize(file).map_err(Error::io("find", file))?;
         let beside = file.parent().filter(|folder| folder.join(CAUSE).exists());
         let above = file.ancestors().nth(2).filter(|folder| folder.join(MARKER).exists());
-        beside.or(above).map_or(Ok(None), |folder| stored::read(&folder.join(TARGET)))
+        beside.or(above).map_or(Ok(None), read_target)
     }
 
     /// The corpus of the campaign in `path`, which may be running, if that holds one.
@@ -62,7 +62,7 @@ impl Campaign {
             return Ok(None);
         }
         check_format(path)?;
-        let target = stored::read(&path.join(TARGET))?;
+        let target = read_target(&fs::canonicalize(path).map_err(Error::io("find", path))?)?;
         Ok(Some(SavedCorpus { files: files_in(&path.join(CORPUS))?, target }))
     }
 
@@ -115,6 +115,11 @@ impl Campaign {
     pub fn finding_described_by(file: &Path) -> Option<&Path> {
         described_by(file, &DESCRIPTIONS, CAUSE)
     }
+}
+
+/// `folder` has no links in its path.
+fn read_target(folder: &Path) -> Result<Option<RecordedTarget>, Error> {
+    Ok(stored::read::<RecordedTarget>(&folder.join(TARGET))?.map(|target| target.found_in(folder)))
 }
 
 /// The folder of `file`, if that has one of `names` and lies beside `marker`.

@@ -15,6 +15,7 @@ use statewalk_conversation::Conversation;
 
 use crate::stored::{self, Any, PARTIAL_FILE};
 use crate::{Error, FindingSummary, RecordedTarget, StateRecord, Status, dot};
+pub use findings::Saved;
 use findings::read_findings;
 pub use lookup::SavedCorpus;
 
@@ -35,6 +36,8 @@ const ORIGINAL_EDITS: &str = "original-edits";
 const REPORT: &str = "report.txt";
 const CAUSE: &str = "cause.json";
 const TRANSCRIPT: &str = "transcript.txt";
+const NEEDS: &str = "needs.json";
+const OTHERS: &str = "others";
 const VERDICT: &str = "verdict.json";
 
 /// A campaign folder that this process alone writes to.
@@ -86,10 +89,8 @@ impl Campaign {
             campaign.corpus.insert(campaign.hasher.hash_one(text.as_slice()));
         }
         campaign.next_entry = next_number(&list(&path.join(CORPUS))?);
+        campaign.complete_findings()?;
         campaign.findings = read_findings(path)?;
-        for finding in &campaign.findings {
-            findings::finish_replacing(&campaign.finding_folder(finding))?;
-        }
         Ok(campaign)
     }
 
@@ -121,7 +122,7 @@ impl Campaign {
 
     /// Records the target that the corpus is for.
     pub fn set_target(&mut self, target: &RecordedTarget) -> Result<(), Error> {
-        self.replace(TARGET, &stored::pretty(target))
+        self.replace(TARGET, &stored::pretty(&target.saved_in(&self.path)))
     }
 
     /// Replaces the status.

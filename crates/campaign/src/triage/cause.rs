@@ -1,37 +1,17 @@
-//! Decides what counts as the same bug.
+//! What went wrong and where, and when two failures are the same bug.
 
-use std::borrow::Cow;
 use std::fmt;
 
-use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
-use statewalk_runner::Failure;
 
-use super::symbols::{Frame, Owner};
-use super::{Evidence, sanitizer_log, unwind};
+use super::kind::{DOUBLE_FREE, USE_AFTER_FREE};
 use crate::printable_line;
 
-const ABORT: &str = "abort";
-const ALARM: &str = "alarm";
-const PANIC: &str = "panic";
-const EXIT: &str = "exit";
-const HANG: &str = "hang";
-pub(super) const OUT_OF_MEMORY: &str = "out-of-memory";
-const STACK_OVERFLOW: &str = "stack-overflow";
-
-/// A fault this close to the stack pointer is a push, or the first use of a new frame.
-const STACK_REACH: u64 = 64 << 10;
-/// A function that is on an overflowed stack this often is part of the recursion.
-const RECURSION_DEPTH: usize = 4;
-
-/// Words in the names of helpers that give up on behalf of their callers.
-const ABORT_HELPERS: &[&str] = &["abort", "assert", "assertion", "die", "fatal", "panic"];
-
-/// Functions of Rust's standard library through which every panic passes.
-const PANIC_PATH: &[&str] = &["rust_panic", "rust_begin_unwind", "core::panicking::panic_fmt"];
+/// The most of a kind or a function's name that goes into an id.
+const ID_PART_LENGTH: usize = 40;
 
 /// What went wrong, and where.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cause {
     /// The sanitizer's name for the error, or `segv`, `abort`, `hang`, `out-of-memory` and so on.
@@ -40,176 +20,123 @@ pub struct Cause {
     pub function: String,
     /// Its file and line, if the target has debug information.
     pub location: Option<String>,
-    /// Two failures are one finding if their keys are equal.
+    /// Names the bug. Two failures are one finding if their keys are equal.
     pub key: String,
+    /// Names the whole stack, and so tells the failures of one finding apart.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stack: String,
+    /// Where the block was freed, for a use of freed memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub freed: Option<Place>,
+    /// The helpers that were passed over for `function`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helpers: Vec<String>,
+    /// The keys that this failure gets where less is known: with no source, with no stack of the
+    /// free, and in a record that goes by line numbers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
+    /// The keys that its finding had in earlier builds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_keys: Vec<String>,
+}
+
+/// A function of the target, with a file and a line if it has debug information.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// The function.
+    pub function: String,
+    /// The file and the line.
+    pub location: Option<String>,
 }
 
 impl Cause {
-    /// `stacks` has the failure's stack, and for a hang those of other moments.
-    pub(super) fn new(kind: &str, stacks: &[Vec<Frame>], logged_at: Option<String>) -> Self {
-        let panics = |frame: &Frame| PANIC_PATH.iter().any(|name| frame.name().ends_with(name));
-        let kind = if kind == ABORT && stacks.iter().flatten().any(panics) { PANIC } else { kind };
-        let stacks: Vec<_> = stacks.iter().map(|stack| own_frames(stack)).collect();
-        let own = stacks.first().map(Vec::as_slice).unwrap_or_default();
-        let first_unless = |helper: fn(&Frame) -> bool| {
-            own.iter().copied().find(|frame| !helper(frame)).or(own.first().copied())
+    /// The name that a finding with this cause gets, whichever of its failures comes first.
+    pub fn id(&self) -> String {
+        let (kind, function) = match &self.freed {
+            Some(free) => (USE_AFTER_FREE, &free.function),
+            None => (&*self.kind, &self.function),
         };
-        let blamed = match kind {
-            HANG => looping_frame(&stacks),
-            STACK_OVERFLOW => recursing_frame(own),
-            ABORT | PANIC | EXIT => first_unless(is_abort_helper),
-            OUT_OF_MEMORY => first_unless(|frame| frame.name().ends_with("alloc")),
-            _ => own.first().copied(),
-        };
-        let Some(frame) = blamed else {
-            let key = format!("{kind} {}", logged_at.as_deref().unwrap_or("unknown"));
-            return Self {
-                kind: kind.into(),
-                function: "unknown".into(),
-                location: logged_at,
-                key,
-            };
-        };
-        // These strike at whichever line happens to be running when a budget ends.
-        let anywhere = matches!(kind, HANG | STACK_OVERFLOW | OUT_OF_MEMORY);
-        let place = match (&frame.file, frame.line) {
-            (Some(file), _) if anywhere => base_name(file).into(),
-            (Some(file), Some(line)) => format!("{}:{line}", base_name(file)),
-            _ if anywhere && frame.function.is_some() => base_name(&frame.module).into(),
-            _ => {
-                let address = frame.start.filter(|_| anywhere).unwrap_or(frame.address);
-                format!("{}+{address:#x}", base_name(&frame.module))
-            }
-        };
-        Self {
-            kind: kind.into(),
-            function: frame.name().into(),
-            location: frame.location(),
-            // A timer goes off wherever the target happens to be, so the place says nothing.
-            key: if kind == ALARM {
-                kind.into()
-            } else {
-                format!("{kind} {} {place}", frame.name())
-            },
-        }
+        format!("{}-{}{}", id_part(kind), id_part(function), id_ending(&self.key))
+    }
+
+    /// Whether `other` belongs to the same finding.
+    pub fn is_same_bug(&self, other: &Self) -> bool {
+        self.keys().any(|key| *key == other.key) || other.keys().any(|key| *key == self.key)
+    }
+
+    /// Whether `other` is the same bug, reached by the same calls in the same build.
+    pub fn is_same_failure(&self, other: &Self) -> bool {
+        let lacks_stack = self.stack.is_empty() || other.stack.is_empty();
+        self.is_same_bug(other) && (lacks_stack || self.stack == other.stack)
+    }
+
+    /// Whether `now`, which the same steps give in another build, may be this bug: it is, or it
+    /// has the same kind and function, as after an edit of the very statement that fails.
+    pub fn may_be(&self, now: &Self) -> bool {
+        let free = |cause: &Self| cause.freed.as_ref().map(|free| free.function.clone());
+        let shares_function = self.function == now.function
+            || now.helpers.contains(&self.function)
+            || self.helpers.contains(&now.function);
+        self.is_same_bug(now)
+            || self.kind == now.kind && shares_function
+            || free(self).is_some() && free(self) == free(now)
+    }
+
+    /// Whether its key needs the stack of a free, which only a detailed start records.
+    pub fn lacks_free(&self) -> bool {
+        self.freed.is_none() && [USE_AFTER_FREE, DOUBLE_FREE].contains(&&*self.kind)
+    }
+
+    /// It, as what the failure with the cause `earlier` has become. Ids of that go on naming it.
+    pub fn succeeding(mut self, earlier: &Self) -> Self {
+        let inherited = earlier.former_keys.iter().chain([&earlier.key]);
+        self.former_keys = inherited.filter(|key| **key != self.key).cloned().collect();
+        self
+    }
+
+    /// Whether `name` is an id that it has or had.
+    pub fn has_id(&self, name: &str) -> bool {
+        // A folder whose name was taken has underscores after the id.
+        self.keys().any(|key| name.trim_end_matches('_').ends_with(&id_ending(key)))
+    }
+
+    /// Whether `name` is its id, its kind or one of its functions, with or without the parameters.
+    pub fn is_called(&self, name: &str) -> bool {
+        let freeing = self.freed.iter().map(|free| &free.function);
+        let functions = [&self.function].into_iter().chain(freeing).chain(&self.helpers);
+        let mut parameters = functions.filter_map(|function| function.strip_prefix(name));
+        parameters.any(|rest| rest.is_empty() || rest.starts_with('('))
+            || name == self.kind
+            || self.has_id(name)
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &String> {
+        [&self.key].into_iter().chain(&self.aliases).chain(&self.former_keys)
     }
 }
 
 impl fmt::Display for Cause {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let at = |location: &Option<String>| location.as_ref().map(|it| format!(" at {it}"));
         let mut text = format!("{} in {}", self.kind, self.function);
-        if let Some(location) = &self.location {
-            text = format!("{text} at {location}");
+        text.extend(at(&self.location));
+        if let Some(free) = &self.freed {
+            text += &format!(", freed in {}", free.function);
+            text.extend(at(&free.location));
         }
         out.write_str(&printable_line(text.as_bytes()))
     }
 }
 
-/// Keys leave out folders, so that they hold for a build in another place.
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// Text that needs no quoting in a path or a shell.
+fn id_part(text: &str) -> String {
+    let name = text.split('(').find(|part| !part.is_empty()).unwrap_or_default();
+    let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    name.chars().map(safe).take(ID_PART_LENGTH).collect()
 }
 
-/// The target's own frames, innermost first: those with source if there are any.
-fn own_frames(stack: &[Frame]) -> Vec<&Frame> {
-    let of = |owner| stack.iter().filter(|frame| frame.owner == owner).collect::<Vec<_>>();
-    [Owner::Source, Owner::Binary]
-        .into_iter()
-        .map(of)
-        .find(|own| !own.is_empty())
-        .unwrap_or_default()
-}
-
-fn is_abort_helper(frame: &Frame) -> bool {
-    let name = frame.name().to_ascii_lowercase();
-    let mut words = name.rsplit(|c: char| !c.is_ascii_alphabetic());
-    let last = words.find(|word| !["", "fail", "failed", "error"].contains(word));
-    last.is_some_and(|word| ABORT_HELPERS.contains(&word))
-}
-
-/// The deepest frame that never returned between the moments at which the stacks were taken.
-fn looping_frame<'a>(stacks: &[Vec<&'a Frame>]) -> Option<&'a Frame> {
-    let (first, others) = stacks.split_first()?;
-    let mut deepest = first.first().copied();
-    for (depth, &frame) in first.iter().rev().enumerate() {
-        let peers = || others.iter().map(|stack| stack.iter().rev().nth(depth));
-        if !peers().all(|peer| peer.is_some_and(|peer| peer.shares_function(frame))) {
-            break;
-        }
-        deepest = Some(frame);
-        let place = |frame: &Frame| frame.line.map_or(frame.address, u64::from);
-        if !peers().flatten().all(|peer| place(peer) == place(frame)) {
-            break;
-        }
-    }
-    deepest
-}
-
-/// One function of the cycle, the same wherever in the cycle the stack ran out.
-fn recursing_frame<'a>(own: &[&'a Frame]) -> Option<&'a Frame> {
-    let depth = |frame: &Frame| own.iter().filter(|other| other.shares_function(frame)).count();
-    let cycle = own.iter().copied().filter(|frame| depth(frame) >= RECURSION_DEPTH);
-    cycle.min_by_key(|frame| (frame.name(), frame.start)).or(own.first().copied())
-}
-
-fn signal_name(number: i32) -> Option<(&'static str, &'static str)> {
-    Some(match Signal::from_named_raw(number)? {
-        Signal::SEGV => ("segv", "SIGSEGV"),
-        Signal::ABORT => (ABORT, "SIGABRT"),
-        Signal::BUS => ("bus-error", "SIGBUS"),
-        Signal::FPE => ("arithmetic-error", "SIGFPE"),
-        Signal::ILL => ("illegal-instruction", "SIGILL"),
-        Signal::TRAP => ("trap", "SIGTRAP"),
-        Signal::PIPE => ("broken-pipe", "SIGPIPE"),
-        Signal::ALARM => (ALARM, "SIGALRM"),
-        Signal::VTALARM => (ALARM, "SIGVTALRM"),
-        Signal::PROF => (ALARM, "SIGPROF"),
-        Signal::XFSZ => ("file-size-limit", "SIGXFSZ"),
-        Signal::XCPU => ("cpu-time-limit", "SIGXCPU"),
-        Signal::KILL => ("killed", "SIGKILL"),
-        Signal::HUP => ("hangup", "SIGHUP"),
-        Signal::QUIT => ("quit", "SIGQUIT"),
-        Signal::USR1 => ("user-signal", "SIGUSR1"),
-        Signal::USR2 => ("user-signal", "SIGUSR2"),
-        _ => return None,
-    })
-}
-
-pub(super) fn kind(evidence: &Evidence) -> Cow<'_, str> {
-    if let Some(kind) = sanitizer_log::kind(&evidence.report) {
-        return kind.into();
-    }
-    match evidence.failure {
-        Failure::Signal { number, address } => {
-            let pointer = evidence.post_mortem.as_ref().map(|t| t.registers[unwind::STACK_POINTER]);
-            let near = pointer.is_some_and(|pointer| pointer.abs_diff(address) < STACK_REACH);
-            match signal_name(number) {
-                Some(_) if number == Signal::SEGV.as_raw() && near => STACK_OVERFLOW.into(),
-                Some((kind, _)) => kind.into(),
-                None => format!("signal-{number}").into(),
-            }
-        }
-        Failure::Hang => HANG.into(),
-        Failure::OutOfMemory { .. } => OUT_OF_MEMORY.into(),
-        _ => "sanitizer-error".into(),
-    }
-}
-
-/// What a report says where no sanitizer has spoken.
-pub(super) fn explanation(failure: Failure) -> Option<String> {
-    Some(match failure {
-        Failure::Signal { number, address } => {
-            let name = signal_name(number).map_or(format!("signal {number}"), |n| n.1.into());
-            if number == Signal::SEGV.as_raw() || address != 0 {
-                format!("The target received {name} for address {address:#x}.")
-            } else {
-                format!("The target received {name}.")
-            }
-        }
-        Failure::Hang => "The target looped without progress, or stayed blocked for an hour, and did not come back for input.".into(),
-        Failure::OutOfMemory { bytes } => {
-            format!("The target needed {bytes} bytes, which is past its memory limit.")
-        }
-        _ => return None,
-    })
+/// FNV-1a. The hashers of the standard library may change between releases, and ids must not.
+fn id_ending(key: &str) -> String {
+    let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    format!("-{:08x}", key.bytes().fold(0x811c_9dc5, step))
 }

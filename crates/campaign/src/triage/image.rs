@@ -3,6 +3,9 @@
 use std::path::Path;
 
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use statewalk_machine::CodeSection;
+
+use crate::fingerprint::hexadecimal;
 
 /// Libraries of the C and C++ runtimes and of the sanitizers, by the stem of their file names.
 const RUNTIME_LIBRARIES: &[&str] = &[
@@ -64,12 +67,13 @@ struct Segment {
 pub(super) struct Image {
     /// By address.
     pub functions: Vec<Function>,
+    text: Option<Section>,
     pub eh_frame: Option<Section>,
     pub eh_frame_header: Option<Section>,
-    /// It holds or calls a sanitizer's runtime.
-    pub sanitized: bool,
-    /// That is ASan's.
-    pub has_asan: bool,
+    /// The functions that it takes from other modules.
+    pub imports: Vec<String>,
+    /// The linker's name for this build, in hexadecimal.
+    pub build_id: Option<String>,
     /// It holds Rust's standard library.
     pub rust: bool,
     /// It has edge counters.
@@ -80,9 +84,10 @@ pub(super) struct Image {
 }
 
 impl Image {
-    pub fn load(path: &Path) -> Self {
+    /// The module that goes by `path`, from `file`.
+    pub fn load(path: &Path, file: &Path) -> Self {
         // A report names the path, and reading a pipe or a device might never end.
-        let bytes = if path.is_file() { std::fs::read(path).ok() } else { None };
+        let bytes = if file.is_file() { std::fs::read(file).ok() } else { None };
         bytes.and_then(|bytes| Self::parse(&bytes, is_runtime_library(path))).unwrap_or_default()
     }
 
@@ -93,6 +98,8 @@ impl Image {
             Some(Section { address: section.address(), bytes: section.data().ok()?.into() })
         };
         let mut image = Self {
+            text: section(".text"),
+            build_id: file.build_id().ok().flatten().map(hexadecimal),
             eh_frame: section(".eh_frame"),
             eh_frame_header: section(".eh_frame_hdr"),
             instrumented: file.section_by_name("__sancov_cntrs").is_some(),
@@ -106,9 +113,9 @@ impl Image {
         let mut in_runtime_file = false;
         for symbol in file.symbols().chain(file.dynamic_symbols()) {
             let Ok(name) = symbol.name() else { continue };
-            image.sanitized |= matches!(name, "__asan_init" | "__msan_init")
-                || name.starts_with("__ubsan_handle_");
-            image.has_asan |= name == "__asan_init";
+            if symbol.is_undefined() {
+                image.imports.push(name.split('@').next().unwrap_or(name).into());
+            }
             image.instrumented |= name == "__statewalk_number_blocks";
             image.rust |= name.ends_with("rust_begin_unwind");
             match symbol.kind() {
@@ -133,6 +140,27 @@ impl Image {
         Some(image)
     }
 
+    pub fn code(&self) -> Option<CodeSection<'_>> {
+        self.text.as_ref().map(|text| CodeSection { address: text.address, bytes: &text.bytes })
+    }
+
+    /// Whether it holds or imports a function whose name starts with `prefix`.
+    pub fn has_function(&self, prefix: &str) -> bool {
+        let mut names = self.imports.iter().chain(self.functions.iter().map(|it| &it.name));
+        names.any(|name| name.starts_with(prefix))
+    }
+
+    /// Whether its own code calls such a function. A sanitizer's runtime holds more than is used.
+    pub fn calls_function(&self, prefix: &str) -> bool {
+        let is_wanted = |function: &&Function| function.name.starts_with(prefix);
+        let wanted: Vec<u64> =
+            self.functions.iter().filter(is_wanted).map(|it| it.address).collect();
+        let is_own = |address| self.function_at(address).is_some_and(|caller| !caller.runtime);
+        let is_call = |(from, to): (u64, u64)| wanted.binary_search(&to).is_ok() && is_own(from);
+        self.imports.iter().any(|name| name.starts_with(prefix))
+            || !wanted.is_empty() && self.code().is_some_and(|code| code.calls().any(is_call))
+    }
+
     pub fn function_at(&self, address: u64) -> Option<&Function> {
         let after = self.functions.partition_point(|function| function.address <= address);
         self.functions[..after].last().filter(|function| address - function.address < function.size)
@@ -147,7 +175,7 @@ impl Image {
     }
 }
 
-fn is_runtime_library(path: &Path) -> bool {
+pub(super) fn is_runtime_library(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let stem = name.split(['.', '-']).next().unwrap_or_default();
     name.contains(".so") && RUNTIME_LIBRARIES.contains(&stem)

@@ -1,10 +1,11 @@
 //! What a target's symbols say about how well its errors can be seen.
 
 use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
 
 use statewalk_runner::Module;
 
-use super::image::Image;
+use super::Triage;
 
 /// Words for memory that is handed out in pieces.
 const POOLS: &[&str] = &["pool", "mempool", "slab", "arena", "obstack", "bump"];
@@ -27,14 +28,17 @@ pub struct Inventory {
     pub pool_allocators: Vec<String>,
 }
 
-impl Inventory {
+impl Triage {
     /// Reads the symbols of `modules`.
-    pub fn of(modules: &[Module]) -> Self {
+    pub fn inventory(&mut self, modules: &[Module]) -> Inventory {
         let paths: BTreeSet<_> = modules.iter().map(|module| &module.path).collect();
-        let mut inventory = Self::default();
-        for image in paths.into_iter().map(|path| Image::load(path)) {
-            inventory.sanitized |= image.sanitized;
-            inventory.has_asan |= image.has_asan;
+        let mut inventory = Inventory::default();
+        for path in paths {
+            let index = self.symbols.index(path.as_os_str().as_bytes());
+            let image = self.symbols.image(index);
+            let runtimes = ["__asan_init", "__msan_init", "__ubsan_handle_"];
+            inventory.sanitized |= runtimes.iter().any(|function| image.has_function(function));
+            inventory.has_asan |= image.has_function("__asan_init");
             inventory.rust |= image.rust && image.instrumented;
             let own = image.functions.iter().filter(|f| image.instrumented && !f.runtime);
             let names = own.map(|f| addr2line::demangle_auto((&f.name).into(), None));

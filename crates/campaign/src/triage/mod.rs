@@ -1,9 +1,15 @@
 //! From a failed run to its cause.
 
+mod blame;
+mod build;
 mod cause;
+mod debug_info;
 mod image;
 mod inventory;
+mod keys;
+mod kind;
 mod sanitizer_log;
+mod source;
 mod symbols;
 mod unwind;
 
@@ -15,8 +21,10 @@ use std::rc::Rc;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use statewalk_runner::{Failure, Outcome, PostMortem, Runner};
 
-pub use cause::Cause;
+pub use build::{Build, Compiled};
+pub use cause::{Cause, Place};
 pub use inventory::Inventory;
+use keys::Stacks;
 pub use symbols::is_toolchain_source;
 use symbols::{Frame, Site, Symbols};
 
@@ -56,31 +64,42 @@ impl Evidence {
 pub struct Triage {
     symbols: Symbols,
     known: FxHashMap<u64, Rc<Cause>>,
+    /// Of the modules, by their indices in `symbols`.
+    digests: FxHashMap<usize, String>,
 }
 
 impl Triage {
     /// For a target that runs in `directory`, against which its relative paths are resolved.
     pub fn new(directory: &Path) -> Self {
-        Self { symbols: Symbols::new(directory), known: FxHashMap::default() }
+        let (known, digests) = Default::default();
+        Self { symbols: Symbols::new(directory), known, digests }
+    }
+
+    /// Takes symbols from the very files that `runner` has loaded, whatever has their names now.
+    pub fn follow(&mut self, runner: &Runner) {
+        let known = &mut self.symbols.lasting_paths;
+        if known.len() < runner.code_files().count() {
+            known.extend(runner.code_files().map(|file| (file.path().into(), file.lasting_path())));
+        }
     }
 
     /// The cause, if a failure with the same kind and stack was given to [`Self::cause`] before.
     pub fn recall(&mut self, evidence: &Evidence) -> Option<Rc<Cause>> {
-        let stack = self.stack(evidence);
-        self.known.get(&fingerprint(&cause::kind(evidence), &stack)).cloned()
+        let stack = [self.stack(evidence), self.freeing_stack(evidence)].concat();
+        self.known.get(&fingerprint(&kind::kind(evidence), &stack)).cloned()
     }
 
     /// The cause of a failure. For a hang, `moments` holds the thread as it was at other times
     /// in the same loop: the function that loops is the deepest that all of them are in.
     pub fn cause(&mut self, evidence: &Evidence, moments: &[PostMortem]) -> Rc<Cause> {
-        let kind = cause::kind(evidence);
-        let mut stacks = vec![self.stack(evidence)];
+        let kind = kind::kind(evidence);
+        let mut stacks = vec![[self.stack(evidence), self.freeing_stack(evidence)].concat()];
         stacks.extend(moments.iter().map(|moment| unwind::stack(&mut self.symbols, moment)));
         let fingerprints: Vec<u64> = stacks.iter().map(|stack| fingerprint(&kind, stack)).collect();
         let known = fingerprints.iter().find_map(|print| self.known.get(print)).cloned();
         let cause = known.unwrap_or_else(|| {
-            let stacks: Vec<_> = stacks.iter().map(|stack| self.frames(stack)).collect();
-            Rc::new(Cause::new(&kind, &stacks, sanitizer_log::source_location(&evidence.report)))
+            let logged_at = sanitizer_log::source_location(&evidence.report);
+            Rc::new(self.stacks(evidence, &stacks[1..]).cause(&self.symbols, &kind, logged_at))
         });
         if self.known.len() >= CACHE_CAPACITY {
             self.known.clear();
@@ -95,7 +114,7 @@ impl Triage {
     /// The report for a person to read, with every stack symbolized.
     pub fn report(&mut self, evidence: &Evidence, cause: &Cause) -> String {
         let mut text = format!("{cause}\n\n");
-        if let Some(sentence) = cause::explanation(evidence.failure) {
+        if let Some(sentence) = kind::explanation(evidence.failure) {
             let _ = writeln!(text, "{sentence}");
         }
         let mut number = 0;
@@ -139,7 +158,18 @@ impl Triage {
         }
     }
 
-    fn frames(&mut self, stack: &[Site]) -> Vec<Frame> {
+    fn freeing_stack(&mut self, evidence: &Evidence) -> Vec<Site> {
+        let logged = sanitizer_log::freeing_stack(&evidence.report);
+        logged.map(|frame| self.symbols.site(frame.module, frame.offset)).collect()
+    }
+
+    fn stacks(&mut self, evidence: &Evidence, moments: &[Vec<Site>]) -> Stacks {
+        let (failing, freeing) = (self.stack(evidence), self.freeing_stack(evidence));
+        let failing = [&failing].into_iter().chain(moments).map(|stack| self.frames(stack));
+        Stacks { failing: failing.collect(), freeing: self.frames(&freeing) }
+    }
+
+    fn frames(&self, stack: &[Site]) -> Vec<Frame> {
         stack.iter().flat_map(|&site| self.symbols.frames(site)).collect()
     }
 }

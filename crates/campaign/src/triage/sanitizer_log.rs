@@ -4,7 +4,7 @@ use std::str;
 
 use memchr::memmem;
 
-use super::cause::OUT_OF_MEMORY;
+use super::kind::OUT_OF_MEMORY;
 
 const UNDEFINED: &[u8] = b": runtime error: ";
 
@@ -46,6 +46,12 @@ pub(super) fn frame(line: &[u8]) -> Option<LoggedFrame<'_>> {
 /// The stack of the error. Later stacks tell where memory and threads came from.
 pub(super) fn first_stack(log: &[u8]) -> impl Iterator<Item = LoggedFrame<'_>> {
     lines(log).map(frame).skip_while(Option::is_none).map_while(|frame| frame)
+}
+
+/// The stack that freed the block of the error. It is empty unless allocations were recorded.
+pub(super) fn freeing_stack(log: &[u8]) -> impl Iterator<Item = LoggedFrame<'_>> {
+    let rest = memmem::find(log, b"freed by thread ").map_or(&[][..], |start| &log[start..]);
+    lines(rest).skip(1).map_while(frame)
 }
 
 /// The name of the error, if `log` reports one.

@@ -1,16 +1,19 @@
 //! From addresses to functions, files and lines.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use addr2line::Loader;
 use rustc_hash::FxHashMap;
 
+use super::debug_info::{DebugInfo, Unit};
 use super::image::Image;
-use super::unwind::function_start;
+use super::source::{SourceFile, Statement};
+use super::unwind::function_extent;
 use crate::printable_line;
 
 /// Source in these places is the toolchain's, even where it is inlined into the target.
@@ -24,6 +27,9 @@ const TOOLCHAIN_SOURCE: &[&str] = &[
     "/rust/deps/",
     "/rustlib/src/",
 ];
+
+/// A larger source file is generated, and is not read.
+const MOST_SOURCE_BYTES: u64 = 16 << 20;
 
 /// Whether a source file is part of a compiler, its runtimes or the system's headers.
 pub fn is_toolchain_source(path: &str) -> bool {
@@ -61,11 +67,44 @@ pub(super) struct Frame {
     pub module: String,
     pub address: u64,
     pub owner: Owner,
+    /// Whether its code is part of its caller's.
+    pub is_inlined: bool,
+    /// An index into [`Symbols`], and how many inlined calls lie inside this one at `address`.
+    origin: Option<(usize, usize)>,
 }
 
 impl Frame {
     pub fn name(&self) -> &str {
         self.function.as_deref().unwrap_or("unknown")
+    }
+
+    /// Its name without parameters, scopes and template arguments, which compilers spell differently.
+    pub fn bare_name(&self) -> &str {
+        let (name, mut depth, mut last) = (self.name(), 0_usize, "");
+        let mut start = 0;
+        for (at, character) in name.char_indices().chain([(name.len(), ' ')]) {
+            if character.is_alphanumeric() || "_~".contains(character) {
+                continue;
+            }
+            let word = &name[start..at];
+            // gcc adds `.part.0` and the like to the symbols of a function's copies.
+            let is_suffix = name[..start].ends_with('.') && !last.is_empty() && !name.contains('/');
+            if depth == 0 && !word.is_empty() && word != "const" && !is_suffix {
+                last = word;
+            }
+            if last == "operator" {
+                break;
+            }
+            depth += usize::from("(<[{".contains(character));
+            depth = depth.saturating_sub(usize::from(")>]}".contains(character)));
+            start = at + character.len_utf8();
+        }
+        if last.is_empty() { name } else { last }
+    }
+
+    /// An index into [`Symbols`].
+    pub fn module_index(&self) -> Option<usize> {
+        self.origin.map(|(index, _)| index)
     }
 
     pub fn shares_function(&self, other: &Self) -> bool {
@@ -90,20 +129,27 @@ impl fmt::Display for Frame {
 
 struct Entry {
     path: PathBuf,
+    /// Where it is read from.
+    file: PathBuf,
     image: OnceCell<Image>,
     debug: OnceCell<Option<Loader>>,
+    details: OnceCell<Option<DebugInfo>>,
 }
 
-/// The modules that stacks have mentioned, each read at most once.
+/// The modules that stacks have mentioned, and their sources, each read at most once.
 pub(super) struct Symbols {
     directory: PathBuf,
     indices: FxHashMap<Vec<u8>, usize>,
     entries: Vec<Entry>,
+    /// For each path of a module, where the file that was loaded by it can still be read.
+    pub lasting_paths: FxHashMap<PathBuf, PathBuf>,
+    sources: RefCell<FxHashMap<PathBuf, Option<Rc<SourceFile>>>>,
 }
 
 impl Symbols {
     pub fn new(directory: &Path) -> Self {
-        Self { directory: directory.into(), indices: FxHashMap::default(), entries: Vec::new() }
+        let (indices, entries, lasting_paths, sources) = Default::default();
+        Self { directory: directory.into(), indices, entries, lasting_paths, sources }
     }
 
     pub fn index(&mut self, module: &[u8]) -> usize {
@@ -112,7 +158,12 @@ impl Symbols {
         }
         let path = self.directory.join(OsStr::from_bytes(module));
         self.indices.insert(module.into(), self.entries.len());
-        self.entries.push(Entry { path, image: OnceCell::new(), debug: OnceCell::new() });
+        // The file itself may be gone, and its folder still tell where a relative path leads.
+        let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let real = path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.clone());
+        let file = self.lasting_paths.get(&real).unwrap_or(&real).clone();
+        let (image, debug, details) = Default::default();
+        self.entries.push(Entry { path, file, image, debug, details });
         self.entries.len() - 1
     }
 
@@ -120,9 +171,14 @@ impl Symbols {
         Site { image: module.map(|module| self.index(module)), address }
     }
 
+    /// Where a module is read from.
+    pub fn file(&self, index: usize) -> &Path {
+        &self.entries[index].file
+    }
+
     pub fn image(&self, index: usize) -> &Image {
         let entry = &self.entries[index];
-        entry.image.get_or_init(|| Image::load(&entry.path))
+        entry.image.get_or_init(|| Image::load(&entry.path, &entry.file))
     }
 
     /// The functions at `site`, innermost first. There is at least one.
@@ -135,6 +191,8 @@ impl Symbols {
             module: String::new(),
             address: site.address,
             owner: Owner::Runtime,
+            is_inlined: false,
+            origin: site.image.map(|index| (index, 0)),
         };
         let Some(index) = site.image else { return vec![bare] };
         let (entry, image) = (&self.entries[index], self.image(index));
@@ -145,10 +203,11 @@ impl Symbols {
             let name = symbol.name.strip_prefix("__interceptor_").unwrap_or(&symbol.name);
             addr2line::demangle_auto(name.into(), None).into()
         });
-        bare.start = symbol.is_none().then(|| function_start(image, site.address)).flatten();
+        bare.start =
+            symbol.is_none().then(|| function_extent(image, site.address)).flatten().map(|it| it.0);
         bare.owner = if runtime { Owner::Runtime } else { Owner::Binary };
 
-        let load = || entry.path.is_file().then(|| Loader::new(&entry.path).ok()).flatten();
+        let load = || entry.file.is_file().then(|| Loader::new(&entry.file).ok()).flatten();
         let debug = entry.debug.get_or_init(load).as_ref();
         let mut frames = Vec::new();
         if let Some(mut inlined) = debug.and_then(|debug| debug.find_frames(site.address).ok()) {
@@ -165,10 +224,110 @@ impl Symbols {
                     file: file.map(Into::into),
                     line: found.location.as_ref().and_then(|location| location.line),
                     owner,
+                    is_inlined: true,
+                    origin: Some((index, frames.len())),
                     ..bare.clone()
                 });
             }
         }
-        if frames.is_empty() { vec![bare] } else { frames }
+        match frames.last_mut() {
+            Some(outermost) => outermost.is_inlined = false,
+            None => frames.push(bare),
+        }
+        frames
+    }
+
+    pub fn details(&self, index: usize) -> Option<&DebugInfo> {
+        let entry = &self.entries[index];
+        let load = || entry.file.is_file().then(|| DebugInfo::load(&entry.file)).flatten();
+        entry.details.get_or_init(load).as_ref()
+    }
+
+    pub fn declared_line(&self, frame: &Frame) -> Option<u32> {
+        let (index, depth) = frame.origin?;
+        self.details(index)?.declared_line(frame.address, depth)
+    }
+
+    pub fn unit_of(&self, frame: &Frame) -> Option<Unit> {
+        self.details(frame.origin?.0)?.unit_at(frame.address)
+    }
+
+    /// The source file that was at `path` when the module with `index` was built.
+    pub fn source(&self, path: &Path, index: usize) -> Option<Rc<SourceFile>> {
+        let read = |path: &Path| {
+            path.metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_SOURCE_BYTES)?;
+            Some(Rc::new(SourceFile::parse(&String::from_utf8_lossy(&std::fs::read(path).ok()?))))
+        };
+        // In a checkout that has been moved, the end of the path still leads there.
+        let moved = || {
+            let parts: Vec<_> = path.components().skip(1).collect();
+            let folders = self.entries[index].path.ancestors().chain(self.directory.ancestors());
+            let ends = (0..parts.len()).map(|skipped| PathBuf::from_iter(&parts[skipped..]));
+            ends.into_iter().find_map(|end| folders.clone().find_map(|it| read(&it.join(&end))))
+        };
+        let mut sources = self.sources.borrow_mut();
+        sources.entry(path.into()).or_insert_with(|| read(path).or_else(moved)).clone()
+    }
+
+    pub fn source_of(&self, frame: &Frame) -> Option<Rc<SourceFile>> {
+        self.source(frame.file.as_ref()?.as_ref(), frame.origin?.0)
+    }
+
+    /// What `look` says of the statement that `frame` is in, if its source is at hand.
+    pub fn with_statement<T>(
+        &self,
+        frame: &Frame,
+        look: impl FnOnce(&Statement) -> T,
+    ) -> Option<T> {
+        let source = self.source_of(frame)?;
+        let declared = self.declared_line(frame);
+        source.statement(frame.bare_name(), declared, frame.line?).as_ref().map(look)
+    }
+
+    /// The start and the size of the code of a function that is not inlined.
+    pub fn extent(&self, frame: &Frame) -> Option<(u64, u64)> {
+        let image = self.image(frame.origin.filter(|_| !frame.is_inlined)?.0);
+        let named = image.function_at(frame.address).map(|it| (it.address, it.size));
+        named.or_else(|| function_extent(image, frame.address))
+    }
+
+    pub fn never_returns(&self, frame: &Frame) -> bool {
+        let code = frame.origin.and_then(|(index, _)| self.image(index).code());
+        code.zip(self.extent(frame)).is_some_and(|(code, it)| code.never_returns(it.0, it.1))
+    }
+
+    /// Every call in the module of `caller` of the function that it is calling.
+    pub fn calls_like(&self, caller: &Frame) -> impl Iterator<Item = Frame> {
+        let index = caller.origin.map(|(index, _)| index);
+        let code = index.and_then(|index| self.image(index).code());
+        // The address of a frame is that of its call's last byte.
+        let callee = code.and_then(|code| code.callee(caller.address.wrapping_add(1)));
+        let calls = code.filter(|_| callee.is_some()).into_iter().flat_map(|code| code.calls());
+        calls
+            .filter(move |call| Some(call.1) == callee)
+            .map(move |call| self.frames(Site { image: index, address: call.0 - 1 }).remove(0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_name_is_the_same_for_every_compiler() {
+        let mut frame =
+            Symbols::new("/".as_ref()).frames(Site { image: None, address: 0 }).remove(0);
+        for (name, bare) in [
+            ("get", "get"),
+            ("get.part.0", "get"),
+            ("(anonymous namespace)::Map<int>::get(std::pair<a, b> const&) const", "get"),
+            ("int get<long>(long)", "get"),
+            ("Map::~Map()", "~Map"),
+            ("run(int)::$_0::operator()(char) const", "operator"),
+            ("<store::Map as core::ops::Drop>::get::{{closure}}", "get"),
+        ] {
+            frame.function = Some(name.into());
+            assert_eq!(frame.bare_name(), bare, "{name}");
+        }
     }
 }

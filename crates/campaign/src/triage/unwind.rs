@@ -95,8 +95,9 @@ fn description(
     Some((entry.ok()?, frames, bases))
 }
 
-pub(super) fn function_start(image: &Image, address: u64) -> Option<u64> {
-    Some(description(image, address)?.0.initial_address())
+/// The start and the size of the function at `address`.
+pub(super) fn function_extent(image: &Image, address: u64) -> Option<(u64, u64)> {
+    description(image, address).map(|(entry, ..)| (entry.initial_address(), entry.len()))
 }
 
 fn by_table(

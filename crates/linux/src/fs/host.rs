@@ -23,22 +23,27 @@ use super::node::{
 use super::synthetic;
 use crate::time::Timespec;
 
+pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
+
 /// After so many missing names a folder is listed, which answers for all others at no cost.
 const MISSES_BEFORE_LISTING: usize = 32;
 
 // A cache that passes its bound starts anew. That shows only if the host has changed meanwhile.
 const MOST_NAMES: usize = 1 << 18;
 const MOST_OPEN_FILES: usize = 128;
+const MOST_CODE_FILES: usize = 512;
 const MOST_CHUNKS: usize = (64 << 20) / CHUNK;
 
 /// The host's files, each as it was when it was first looked at.
 pub(crate) struct HostFiles {
     root: Node,
-    /// By inode number, as are `files` and `chunks`.
+    /// By inode number, as are `files`, `code` and `chunks`.
     folders: FxHashMap<u64, Folder>,
     /// The names that `folders` holds.
     names: usize,
     files: FxHashMap<u64, Rc<HostFile>>,
+    /// Programs and libraries stay open, so that a rebuild changes neither them nor their symbols.
+    code: BTreeMap<u64, Rc<HostFile>>,
     chunks: FxHashMap<(u64, u64), Box<[u8]>>,
     /// The folder that the target was started in, and the path that it was given by.
     start: Option<(Name, Node)>,
@@ -68,6 +73,7 @@ impl Default for HostFiles {
             folders: FxHashMap::default(),
             names: 0,
             files: FxHashMap::default(),
+            code: BTreeMap::new(),
             chunks: FxHashMap::default(),
             start: None,
             placed: FxHashSet::default(),
@@ -183,15 +189,25 @@ impl HostFiles {
         key: u64,
         open: impl FnOnce() -> io::Result<HostFile>,
     ) -> Result<Rc<HostFile>, Errno> {
-        if let Some(file) = self.files.get(&key) {
+        if let Some(file) = self.files.get(&key).or_else(|| self.code.get(&key)) {
             return Ok(file.clone());
         }
         let file = Rc::new(open().map_err(errno)?);
+        let mut head = [0; ELF_MAGIC.len()];
+        file.read_at(0, &mut head);
+        if head == ELF_MAGIC && self.code.len() < MOST_CODE_FILES {
+            self.code.insert(key, file.clone());
+            return Ok(file);
+        }
         if self.files.len() >= MOST_OPEN_FILES {
             self.files.clear();
         }
         self.files.insert(key, file.clone());
         Ok(file)
+    }
+
+    pub(crate) fn code_files(&self) -> impl Iterator<Item = &Rc<HostFile>> {
+        self.code.values()
     }
 
     /// The bytes of a regular file from `index` times [`CHUNK`]; fewer at its end.
@@ -213,7 +229,7 @@ fn errno(error: io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EIO, Errno::new)
 }
 
-fn host_path(node: &Inode) -> io::Result<&Path> {
+pub(super) fn host_path(node: &Inode) -> io::Result<&Path> {
     match &node.origin {
         Origin::Host(path) => Ok(Path::new(OsStr::from_bytes(path))),
         _ => Err(rustix::io::Errno::NOENT.into()),

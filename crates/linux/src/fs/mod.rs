@@ -9,6 +9,7 @@ mod attributes;
 mod contents;
 mod context;
 mod devices;
+mod file_watch;
 mod folders;
 mod host;
 mod layer;
@@ -29,6 +30,7 @@ mod watches;
 
 pub(crate) use attributes::*;
 pub(crate) use context::*;
+pub use file_watch::FileWatch;
 pub(crate) use folders::getdents64;
 pub(crate) use host::HostFiles;
 pub(crate) use layer::FileSystem;

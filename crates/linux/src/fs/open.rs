@@ -199,6 +199,12 @@ pub(crate) fn openat(
         node = names::make_in(call, &node, Kind::File, mode)?;
     } else {
         prepare(call, &node, flags)?;
+        if let Some(watch) = &mut call.outside.file_watch
+            && is_readable(flags)
+            && flags & (abi::O_TRUNC | abi::O_APPEND) == 0
+        {
+            watch.admit(&mut call.outside.host, &node)?;
+        }
     }
     if let Kind::Anonymous(file, _) = node.kind {
         // A pipe reached through /proc/self/fd. The node may be older than the file's slot.

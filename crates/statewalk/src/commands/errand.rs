@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use statewalk_campaign::RecordedTarget;
 use statewalk_runner::Target;
 
 use super::inputs;
 use crate::output;
-use crate::protocol::{Job, Message, Task};
+use crate::protocol::{Job, Message, Task, WholeTarget};
 use crate::supervisor::process::{Received, Worker};
 
 /// Passes on a message that is text for the user.
@@ -29,7 +28,7 @@ pub(super) fn converse(
     mut take: impl FnMut(Message) -> Result<()>,
 ) -> Result<bool> {
     inputs::refuse_script(target)?;
-    let mut worker = Worker::spawn(&Job { target: RecordedTarget::new(target), task })?;
+    let mut worker = Worker::spawn(&Job { target: WholeTarget::new(target), task })?;
     loop {
         match worker.receive(Duration::MAX) {
             Received::Message(Message::Error(text)) => bail!(text),

@@ -67,15 +67,16 @@ fn one(args: &MinimizeArgs) -> Result<()> {
     let (after, kept) = match (work(&target, task, args.runs)?, &args.out) {
         (Message::Minimized(proof), out) => {
             let after = proof.edits.as_ref().unwrap_or(&proof.steps).0.clone();
+            let kept = proof.cause.to_string();
             if out.is_none() {
-                proof.replace_in(&args.input)?;
+                Campaign::replace_in(&args.input, &proof.finding())?;
                 if after != before && fs::remove_file(args.input.join(native::RECORD)).is_ok() {
                     output::note(
                         "the steps have changed, so try `statewalk replay --native` again",
                     );
                 }
             }
-            (after, proof.cause.to_string())
+            (after, kept)
         }
         (Message::Entry(Steps(after)), _) => (after, "its edges and states".into()),
         _ => bail!("the worker gave no conversation; this is a bug in statewalk"),

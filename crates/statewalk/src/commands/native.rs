@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use statewalk_campaign::{Cause, Evidence, RecordedTarget, Triage};
+use statewalk_campaign::{Cause, Evidence, Triage};
 use statewalk_runner::{Failure, Target};
 
 use super::errand::converse;
@@ -15,7 +15,7 @@ use crate::cli::ReplayArgs;
 use crate::native::plan::Plan;
 use crate::native::{self, Ending, Job, Played, Stack, is_error};
 use crate::output::{self, quoted};
-use crate::protocol::{Message, Steps, Task};
+use crate::protocol::{Message, Steps, Task, WholeTarget};
 use crate::units;
 use crate::worker::DEPENDENCE_LABEL;
 
@@ -42,7 +42,7 @@ pub struct NativeOptions {
 impl NativeOptions {
     pub(super) fn job(&self, target: &Target, plan: Plan) -> Job {
         Job {
-            target: RecordedTarget::new(target),
+            target: WholeTarget::new(target),
             plan,
             is_isolated: !self.no_isolation,
             timeout: self.native_timeout.unwrap_or(DEFAULT_TIMEOUT),
@@ -83,7 +83,7 @@ pub(super) fn replay(
         Ok((played, failure))
     };
     let same = |failure: &Option<(Cause, String)>, wanted: &Cause| {
-        failure.as_ref().is_some_and(|(cause, _)| cause.key == wanted.key)
+        failure.as_ref().is_some_and(|(cause, _)| cause.is_same_bug(wanted))
     };
     let (mut played, mut failure) = attempt(&job)?;
     // Recording allocations moves addresses, which can hide an error or change its kind.
@@ -161,7 +161,7 @@ pub(super) fn judge(
         Ending::Asleep(ref threads) => threads
             .iter()
             .map(|thread| name(Failure::Hang, Some(thread), &[]))
-            .find(|(cause, _)| emulated == Some(cause))?,
+            .find(|(cause, _)| emulated.is_some_and(|emulated| emulated.is_same_bug(cause)))?,
     })
 }
 

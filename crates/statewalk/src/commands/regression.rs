@@ -4,16 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use statewalk_campaign::{Campaign, Cause, printable_line};
+use statewalk_campaign::Campaign;
 use statewalk_conversation::{MAX_FILES, SeedFormat, read_seeds};
 
-use super::errand::converse;
-use super::stored::Stored;
+use super::outcome::{self, Outcome};
 use crate::cli::ReplayArgs;
 use crate::ignore::Ignored;
 use crate::output::{self, quoted};
-use crate::protocol::{Message, Task};
-use crate::units::{counted, grouped};
+use crate::units::grouped;
 
 /// As deep as `--ignore` looks, so that a folder which is played can also be ignored.
 const DEEPEST: usize = Campaign::DEEPEST;
@@ -35,33 +33,29 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
         "{} holds no finding and no conversation; name a campaign, a folder of them, or a file",
         quoted(&args.file)
     );
-    let (mut passed, mut failed, mut known, mut unplayed) = (0, 0, 0, 0);
+    let mut outcomes = Vec::new();
     for case in &cases {
-        let (tally, label, detail) = match judge(case, args) {
-            Ok(None) => (&mut passed, "ok", String::new()),
-            Ok(Some(cause)) if ignored.covers(&cause) => {
-                (&mut known, "ignored", format!(": {cause}"))
-            }
-            Ok(Some(cause)) => (&mut failed, "FAILED", format!(": {cause}")),
-            Err(error) => {
-                let text = format!("{error:#}");
-                let headline = text.lines().next().unwrap_or_default();
-                if headline != text {
-                    output::note_once(&text);
-                }
-                (&mut unplayed, "ERROR", format!(": {headline}"))
-            }
+        let failures =
+            if case.is_dir() { Campaign::failure_folders(case)? } else { vec![case.clone()] };
+        let played = failures.iter().map(|it| (it, outcome::quietly(it, args, ignored)));
+        // A finding is as bad as the worst of its failures, and the first of those stands for it.
+        let Some((path, worst)) = played.min_by_key(|(_, outcome)| outcome.rank()) else {
+            continue;
         };
-        *tally += 1;
-        output::print(&printable_line(format!("{label:<8}{}{detail}", quoted(case)).as_bytes()));
+        output::print(&worst.line(if matches!(worst, Outcome::Passed) { case } else { path }));
+        outcomes.push(worst);
     }
-    let [all, ok, failures, known, errors] =
-        [cases.len() as u64, passed, failed, known, unplayed].map(grouped);
+    let count = |label: &str| outcomes.iter().filter(|it| it.label() == label).count() as u64;
+    let [ok, failed, diverged, known, errors] =
+        ["ok", "FAILED", "DIVERGED", "ignored", "ERROR"].map(count);
+    let doubts =
+        if diverged > 0 { format!(", {} diverged", grouped(diverged)) } else { String::new() };
+    let [all, ok, failures, known, unplayed] =
+        [cases.len() as u64, ok, failed, known, errors].map(grouped);
     output::print(&format!(
-        "\n{all} in all: {ok} ok, {failures} failed, {known} ignored, {errors} not played"
+        "\n{all} in all: {ok} ok, {failures} failed, {known} ignored, {unplayed} not played{doubts}"
     ));
-    ensure!(unplayed == 0, "{} could not be played", counted(unplayed, "conversation"));
-    Ok(failed > 0)
+    outcome::conclude(&outcomes, args)
 }
 
 /// Adds the findings' folders and the conversation files below `folder`, in the order of names.
@@ -106,34 +100,4 @@ fn is_note(path: &Path) -> bool {
         output::note(&format!("{} is taken for a note, and is not played", quoted(path)));
     }
     is_note
-}
-
-fn judge(case: &Path, args: &ReplayArgs) -> Result<Option<Cause>> {
-    let failure = play(&Campaign::conversation_file(case), args)?;
-    // Literal flights pass against any build with other nonces, whether it is fixed or not.
-    let Some(edits) = Campaign::edits_file(case).filter(|_| failure.is_none()) else {
-        return Ok(failure);
-    };
-    play(&edits, args).context("its literal flights pass, but its edits cannot be played")
-}
-
-/// Each has a worker of its own, as findings differ in their targets and one may kill its worker.
-fn play(file: &Path, args: &ReplayArgs) -> Result<Option<Cause>> {
-    // Opening a pipe would block for ever.
-    ensure!(file.is_file(), "{} is missing, or is no regular file", quoted(file));
-    let stored = Stored::read(file, &args.target, &args.options)?;
-    if args.native.native {
-        return super::native::replay(file, stored, args, |_| {});
-    }
-    let Stored { steps, target, expected, transcript } = stored;
-    let mut failure = None;
-    converse(&target, Task::Replay { steps, expected, transcript }, |message| {
-        match message {
-            Message::Failed(cause) => failure = Some(cause),
-            Message::Warning(text) => output::note_once(&format!("warning: {text}")),
-            _ => {}
-        }
-        Ok(())
-    })?;
-    Ok(failure)
 }

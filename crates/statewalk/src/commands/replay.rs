@@ -1,14 +1,12 @@
-//! `replay`: chooses how to play what is named, and plays a single conversation.
+//! `replay`: chooses how to play what is named, and plays a single finding or conversation.
 
 use anyhow::Result;
-use statewalk_campaign::{Campaign, Cause};
+use statewalk_campaign::{Campaign, printable_line};
 
-use super::errand::{converse, show};
+use super::outcome::{self, Outcome};
 use super::regression;
-use super::stored::Stored;
 use crate::cli::ReplayArgs;
 use crate::output;
-use crate::protocol::{Message, Task};
 
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
     let ignored = args.ignore.read()?;
@@ -20,37 +18,26 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
     if regression::is_collection(&args.file) {
         return regression::replay(args, &ignored);
     }
-    let stored = Stored::read(&file, &args.target, &args.options)?;
-    let failure = if args.native.native {
-        super::native::replay(&file, stored, args, output::print)?
-    } else {
-        emulated(stored, args)?
-    };
-    if let Some(cause) = failure.as_ref().filter(|cause| ignored.covers(cause)) {
-        output::print(&format!("\nignored: {cause}"));
-        return Ok(false);
-    }
-    Ok(failure.is_some())
-}
-
-fn emulated(
-    Stored { steps, target, expected, transcript }: Stored,
-    args: &ReplayArgs,
-) -> Result<Option<Cause>> {
-    let mut failure = None;
-    let task = Task::Replay { steps: steps.clone(), expected: expected.clone(), transcript };
-    converse(&target, task, |message| {
-        match message {
-            Message::Failed(cause) => failure = Some(cause),
-            other => show(other),
+    let first = outcome::play(&file, args, &ignored, true)?;
+    let folders =
+        if args.file.is_dir() { Campaign::failure_folders(&args.file)? } else { Vec::new() };
+    match &first {
+        _ if folders.len() > 1 => output::print(&format!("\n{}", first.line(&args.file))),
+        Outcome::Passed if Campaign::cause_of(&file)?.is_some() => output::print("fixed"),
+        Outcome::Ignored(cause) => output::print(&format!("\nignored: {cause}")),
+        Outcome::Diverged(why) => {
+            output::print(&format!("diverged: {}", printable_line(why.as_bytes())))
         }
-        Ok(())
-    })?;
-    args.debugger.examine(&target, steps, failure.as_ref())?;
-    if let (Some(expected), Some(cause)) = (expected, &failure)
-        && expected.key != cause.key
-    {
-        output::warning(&format!("the finding was saved as {expected}"));
+        Outcome::Failed(how) => {
+            output::note(&format!("failed: {}", printable_line(how.as_bytes())))
+        }
+        Outcome::Passed | Outcome::Unplayed(_) => {}
     }
-    Ok(failure)
+    let mut outcomes = vec![first];
+    for other in folders.iter().skip(1) {
+        let outcome = outcome::quietly(other, args, &ignored);
+        output::print(&outcome.line(other));
+        outcomes.push(outcome);
+    }
+    outcome::conclude(&outcomes, args)
 }

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use statewalk_campaign::{Campaign, RecordedTarget};
+use statewalk_campaign::Campaign;
 use statewalk_conversation::{ImportOptions, RawFiles, Step, read_dictionary};
 use statewalk_search::split_session;
 
 use super::inputs;
 use crate::cli::{RunArgs, with_password};
 use crate::output::{self, quoted};
-use crate::protocol::{Fuzz, Seed, Steps};
+use crate::protocol::{Fuzz, Seed, Steps, WholeTarget};
 use crate::supervisor::Supervisor;
 
 pub fn run(args: &RunArgs) -> Result<bool> {
@@ -56,7 +56,7 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         stop_on_finding: args.stop_on_finding,
         ignored,
     };
-    let target = RecordedTarget::new(&target);
+    let target = WholeTarget::new(&target);
     Supervisor::new(campaign, &args.out, target, task, args.jobs, address, start)?.run(args.time)
 }
 

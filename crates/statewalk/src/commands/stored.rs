@@ -10,6 +10,7 @@ use statewalk_conversation::{
 };
 use statewalk_runner::Target;
 
+use super::disclosure::disclose;
 use super::{inputs, sources};
 use crate::cli::TargetOptions;
 use crate::output::{self, quoted};
@@ -20,8 +21,6 @@ pub(super) struct Stored {
     pub steps: Steps,
     pub target: Target,
     pub expected: Option<Cause>,
-    /// What it got as a finding, unless it is one whose replies change with each build's nonces.
-    pub transcript: Option<String>,
 }
 
 impl Stored {
@@ -29,15 +28,12 @@ impl Stored {
         sources::refuse_description(file)?;
         let steps = Steps(read_conversation(file)?);
         note_if_uncut(file, &steps.0);
-        let mut target = choose_target(Campaign::target_of(file)?, command, file)?;
+        let recorded = Campaign::target_of(file)?;
+        let mut target = choose_target(recorded.as_ref(), command, file)?;
         // Literal bytes replay where the peer is not installed.
         target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
-        let folder = file.parent().unwrap_or(file);
-        let has_transcript =
-            file.ends_with("conversation") && Campaign::edits_file(folder).is_none();
-        let transcript = Campaign::transcript_of(file).ok().flatten().filter(|_| has_transcript);
-        let expected = Campaign::cause_of(file)?;
-        Ok(Self { steps, target: options.apply(target)?, expected, transcript })
+        recorded.iter().for_each(|record| disclose(record, &target, command.is_empty()));
+        Ok(Self { steps, target: options.apply(target)?, expected: Campaign::cause_of(file)? })
     }
 }
 
@@ -75,7 +71,9 @@ impl Corpus {
                 Ok(())
             })?;
         }
-        Ok(Self { seeds, target: choose_target(recorded, command, first)? })
+        let target = choose_target(recorded.as_ref(), command, first)?;
+        recorded.iter().for_each(|record| disclose(record, &target, command.is_empty()));
+        Ok(Self { seeds, target })
     }
 
     pub fn steps(&self) -> Vec<Steps> {
@@ -110,7 +108,7 @@ fn note_if_uncut(file: &Path, played: &Conversation) -> bool {
 
 /// The target for the conversations at `path`: `command` if there is one, or the recorded one.
 fn choose_target(
-    recorded: Option<RecordedTarget>,
+    recorded: Option<&RecordedTarget>,
     command: &[OsString],
     path: &Path,
 ) -> Result<Target> {
@@ -138,11 +136,9 @@ fn choose_target(
     let Some(recorded) = recorded else {
         bail!("no target is recorded with {}; add `-- TARGET`", quoted(path));
     };
-    let words: Vec<_> = recorded.command.iter().map(quoted).collect();
     let folder = quoted(&recorded.directory);
     if !recorded.directory.is_dir() {
         bail!("the target ran in {folder}, which is not here; add `-- TARGET`");
     }
-    output::note_once(&format!("target: {} (in {folder})", words.join(" ")));
     Ok(recorded)
 }

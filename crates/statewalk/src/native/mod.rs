@@ -24,7 +24,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use statewalk_campaign::RecordedTarget;
 use statewalk_runner::{Module, PostMortem};
 
 use plan::Plan;
@@ -35,7 +34,7 @@ const GRACE: Duration = Duration::from_secs(20);
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
-    pub target: RecordedTarget,
+    pub target: crate::protocol::WholeTarget,
     pub plan: Plan,
     pub is_isolated: bool,
     pub timeout: Duration,

@@ -61,10 +61,12 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn offer_saved(&mut self, finding: &FindingSummary) {
-        let folder = self.campaign.finding_folder(finding);
-        let file = Campaign::edits_file(&folder).unwrap_or(Campaign::conversation_file(&folder));
-        if let Ok(conversation) = read_conversation(&file) {
-            self.offer_finding(&conversation, &finding.cause);
+        let folders = Campaign::failure_folders(&self.campaign.finding_folder(finding));
+        for (folder, cause) in folders.unwrap_or_default().iter().zip(finding.causes()) {
+            let file = Campaign::edits_file(folder).unwrap_or(Campaign::conversation_file(folder));
+            if let Ok(conversation) = read_conversation(&file) {
+                self.offer_finding(&conversation, cause);
+            }
         }
     }
 }

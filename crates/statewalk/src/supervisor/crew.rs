@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use statewalk_campaign::{RecordedTarget, StageStatus, Status};
+use statewalk_campaign::{StageStatus, Status};
 use statewalk_conversation::Conversation;
 use statewalk_search::Lessons;
 
@@ -12,7 +12,7 @@ use super::process::Worker;
 use super::totals::{self, add, add_stages};
 use super::usage;
 use crate::board::Counters;
-use crate::protocol::{Briefing, Fuzz, Job, News, Steps, Task};
+use crate::protocol::{Briefing, Fuzz, Job, News, Steps, Task, WholeTarget};
 
 /// A worker that burns this much processor time on one run has been corrupted.
 const STUCK_SECONDS: f64 = 600.0;
@@ -111,7 +111,7 @@ impl Crew {
     pub fn start(
         &mut self,
         seat: usize,
-        target: &RecordedTarget,
+        target: &WholeTarget,
         mut task: Fuzz,
         briefing: Briefing,
     ) -> Result<()> {

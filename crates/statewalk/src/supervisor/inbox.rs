@@ -1,7 +1,9 @@
 //! What the supervisor does with each thing that a worker tells it.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
-use statewalk_campaign::{Fleet, Recheck, Verdict, printable_line};
+use statewalk_campaign::{Campaign, Fleet, Recheck, Saved, Verdict, printable_line};
 
 use super::Supervisor;
 use crate::output::quoted;
@@ -62,16 +64,17 @@ impl Supervisor<'_> {
             Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
             Message::Suspects(all) => self.crew.seats[seat].suspects = all,
             Message::Explained(steps) => self.campaign.remove_suspect(&steps.0)?,
-            Message::Finding { proof, is_own } => self.add_finding(seat, &proof, is_own)?,
+            Message::Finding { proof, is_own } => self.add_finding(seat, proof, is_own)?,
             Message::Minimized(proof) => {
-                if let Some(saved) = self.campaign.open_finding(&proof.cause.key) {
-                    let folder = self.campaign.finding_folder(saved);
-                    // The finding is safe as it was, and its owner may have moved it by now.
-                    if let Err(error) = proof.replace_in(&folder) {
-                        self.warn(format!("a finding stays unminimized: {error}"));
-                    }
+                if let Some(folder) = self.campaign.failure_folder(&proof.cause) {
+                    self.replace_failure(&folder, proof, "unminimized");
                 }
             }
+            Message::Refreshed { folder, proof } => {
+                self.task.ignored.follow(&proof.cause);
+                self.replace_failure(folder.as_ref(), proof, "as an earlier build had it");
+            }
+            Message::Recorded(target) => self.campaign.set_target(&target)?,
             Message::Error(text) => bail!(text),
             _ => {}
         }
@@ -80,9 +83,9 @@ impl Supervisor<'_> {
 
     fn begin(&mut self, socket: &str, build: String) -> Result<()> {
         self.started = true;
-        self.campaign.set_target(&self.target)?;
+        self.campaign.set_target(&self.target.record)?;
         let (seed, folder) = (self.task.seed, quoted(self.folder));
-        let clock = crate::date::show(self.target.clock());
+        let clock = crate::date::show(self.target.record.clock());
         self.view.note(&format!(
             "fuzzing {socket} with --seed {seed} --clock {clock}, writing to {folder}"
         ));
@@ -117,40 +120,52 @@ impl Supervisor<'_> {
         let label = if is_as_before { FOUND_AGAIN.into() } else { recheck.to_string() };
         self.view.note(&format!("{label}: {}", finding.cause));
         self.crew.seats[seat].note_progress();
-        if finding.is_open() && !self.task.ignored.covers(&finding.cause) {
-            self.found.insert(finding.cause.key.clone(), seat);
+        if finding.is_open() && !finding.causes().all(|cause| self.task.ignored.covers(cause)) {
+            self.has_found = true;
             self.offer_saved(&finding);
         }
         Ok(())
     }
 
-    fn add_finding(&mut self, seat: usize, proof: &Proof, is_own: bool) -> Result<()> {
-        let (finding, key) = (proof.finding(), &proof.cause.key);
+    fn replace_failure(&mut self, folder: &Path, proof: Proof, otherwise: &str) {
+        // The finding is safe as it was, and its owner may have moved it by now.
+        if let Err(error) = self.campaign.replace_failure(folder, &proof.finding()) {
+            self.warn(format!("a finding stays {otherwise}: {error}"));
+        }
+    }
+
+    fn add_finding(&mut self, seat: usize, proof: Proof, is_own: bool) -> Result<()> {
+        let failure = proof.finding();
+        let (cause, steps) = (&failure.cause, &failure.conversation);
         let unsaved = || {
-            let Proof { cause, steps, .. } = proof;
-            format!(
-                "{cause} could not be saved. This conversation shows it:\n{}The reason",
-                steps.0
-            )
+            format!("{cause} could not be saved. This conversation shows it:\n{steps}The reason")
         };
-        let added = self.campaign.add_finding_with(&finding, &proof.attachments, &self.target);
-        let is_new = added.with_context(unsaved)?.is_some();
-        if *self.found.entry(key.clone()).or_insert(seat) == seat {
-            let label = match (is_new, is_own) {
-                (true, true) => "finding",
-                (true, false) => "finding from another machine",
-                (false, _) => FOUND_AGAIN,
-            };
-            self.view.note(&format!("{label}: {}", finding.cause));
-            self.crew.spread(seat, &News::Finding(key.clone()));
-            self.offer_finding(
-                finding.edits.as_ref().unwrap_or(&finding.conversation),
-                &finding.cause,
-            );
-            if self.task.stop_on_finding && is_new && !self.is_ending {
-                // This one stops by itself, once it has minimized the finding.
-                self.stop_workers(Some(seat));
+        let is_new_place = !(self.campaign.findings().iter().flat_map(|finding| finding.causes()))
+            .any(|it| (&it.kind, &it.location) == (&cause.kind, &cause.location));
+        let saved = self.campaign.add_failure(&failure).with_context(unsaved)?;
+        self.has_found = true;
+        match saved {
+            Saved::New if is_own => self.view.note(&format!("finding: {cause}")),
+            Saved::New => self.view.note(&format!("finding from another machine: {cause}")),
+            Saved::Reopened => self.view.note(&format!("failing again: {cause}")),
+            Saved::Joined if is_new_place => self.view.note(&format!("the same bug: {cause}")),
+            Saved::Joined => {}
+            Saved::Known => return Ok(()),
+            Saved::TooMany => {
+                let most = Campaign::MOST_FAILURES;
+                self.warn(format!(
+                    "a finding has {most} failures with different stacks, and keeps no more"
+                ));
             }
+        }
+        self.crew.spread(seat, &News::Finding(Box::new(cause.clone())));
+        self.offer_finding(failure.edits.as_ref().unwrap_or(steps), cause);
+        if self.task.stop_on_finding
+            && matches!(saved, Saved::New | Saved::Reopened)
+            && !self.is_ending
+        {
+            // This one stops by itself, once it has minimized the finding.
+            self.stop_workers(Some(seat));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ mod totals;
 pub mod usage;
 pub mod view;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,11 +18,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use statewalk_campaign::{
-    Address, Campaign, Error, FindingSummary, Fleet, History, RecordedTarget, Status, Verdict,
+    Address, Campaign, Error, FindingSummary, Fleet, History, Secrets, Status, Verdict,
 };
+use statewalk_conversation::Conversation;
 
 use crate::output::{self, quoted};
-use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
+use crate::protocol::{Briefing, Fuzz, Message, News, Steps, WholeTarget};
 use crew::Crew;
 use process::{Received, Worker};
 use view::View;
@@ -44,15 +45,15 @@ const YOUNG_DEATHS: u32 = 5;
 pub struct Supervisor<'a> {
     campaign: Campaign,
     folder: &'a Path,
-    target: RecordedTarget,
+    target: WholeTarget,
     task: Fuzz,
     crew: Crew,
     status: Status,
     history: History,
     view: View,
     warned: HashSet<String>,
-    /// The keys of the findings that have shown themselves, each with the seat that saw it first.
-    found: HashMap<String, usize>,
+    /// Whether a finding that is not ignored has shown itself.
+    has_found: bool,
     /// The ids of the folder's findings that are yet to get a verdict.
     unchecked: Vec<String>,
     /// Where to meet other machines, until the target has started.
@@ -75,8 +76,8 @@ impl<'a> Supervisor<'a> {
     pub fn new(
         campaign: Campaign,
         folder: &'a Path,
-        target: RecordedTarget,
-        task: Fuzz,
+        target: WholeTarget,
+        mut task: Fuzz,
         jobs: u64,
         address: Option<Address>,
         start: Instant,
@@ -90,7 +91,12 @@ impl<'a> Supervisor<'a> {
         status.seed = task.seed;
         status.corpus = campaign.corpus_size() as u64;
         status.findings = campaign.findings().into();
-        let program = target.program_name();
+        status
+            .findings
+            .iter()
+            .flat_map(FindingSummary::causes)
+            .for_each(|it| task.ignored.follow(it));
+        let program = target.record.program_name();
         let history = History::open(folder, &program, &status)?;
         Ok(Self {
             unchecked: status.findings.iter().map(|finding| finding.id.clone()).collect(),
@@ -106,7 +112,7 @@ impl<'a> Supervisor<'a> {
             status,
             history,
             warned: HashSet::new(),
-            found: HashMap::new(),
+            has_found: false,
             interrupted,
             start,
             started: false,
@@ -132,7 +138,7 @@ impl<'a> Supervisor<'a> {
                 self.campaign.set_status(&self.status).and(self.history.finish(&self.status));
             outcome?;
             saved?;
-            return Ok(!self.found.is_empty());
+            return Ok(self.has_found);
         }
         outcome?;
         bail!("the campaign was stopped before the target had started; give it more time")
@@ -203,10 +209,9 @@ impl<'a> Supervisor<'a> {
         let is_quick = |it: &&FindingSummary| {
             !["hang", "out-of-memory"].contains(&&*it.cause.kind) || !it.is_open()
         };
-        let failed = findings
-            .iter()
-            .filter(is_quick)
-            .map(|finding| Campaign::conversation_file(&folder_of(finding)));
+        let failed = (findings.iter().filter(is_quick))
+            .flat_map(|finding| Campaign::failure_folders(&folder_of(finding)).unwrap_or_default())
+            .map(|folder| Campaign::conversation_file(&folder));
         let suspects = if seat == 0 { self.campaign.suspect_files()? } else { Vec::new() };
         let earlier = corpus.iter().cloned().chain(failed);
         let unchecked = findings.iter().filter(|finding| self.unchecked.contains(&finding.id));
@@ -216,12 +221,9 @@ impl<'a> Supervisor<'a> {
             suspected: suspects.into_iter().map(Into::into).collect(),
             fatal: self.crew.fatal.iter().cloned().map(Steps).collect(),
             unchecked: unchecked.map(|it| (it.id.clone(), folder_of(it).into())).collect(),
-            saved: findings
-                .iter()
-                .filter(|it| it.is_open())
-                .map(|it| it.cause.key.clone())
+            known: (findings.iter().filter(|it| it.is_open() && !self.unchecked.contains(&it.id)))
+                .flat_map(|it| it.causes().cloned())
                 .collect(),
-            reported: self.found.keys().cloned().collect(),
             is_keeper: seat == 0,
             has_company: self.crew.seats.len() > 1
                 || self.address.is_some()
@@ -261,6 +263,8 @@ impl<'a> Supervisor<'a> {
         }
         let running = self.crew.note_death(seat);
         self.crew.vacate(seat);
+        let stored = Secrets::of(&self.target.restore()?).hide_steps(&running.steps);
+        let running = Conversation { steps: stored };
         self.crew.seats[seat].suspects.retain(|suspect| suspect.0 != running);
         self.save_suspects(seat)?;
         if let Some(id) =
@@ -292,10 +296,16 @@ impl<'a> Supervisor<'a> {
 
     /// Keeps what a worker that has ended did not get to confirm.
     fn save_suspects(&mut self, seat: usize) -> Result<()> {
-        for Steps(suspect) in std::mem::take(&mut self.crew.seats[seat].suspects) {
-            let file = quoted(self.campaign.add_suspect(&suspect)?);
+        let suspects = std::mem::take(&mut self.crew.seats[seat].suspects);
+        let files = suspects.iter().map(|Steps(suspect)| self.campaign.add_suspect(suspect));
+        if let [first, more @ ..] = &files.collect::<Result<Vec<_>, _>>()?[..] {
+            let (others, verb) = match more.len() {
+                0 => (String::new(), "is"),
+                count => (format!(" and {count} more"), "are"),
+            };
             self.view.note(&format!(
-                "{file} failed or ran long, and is played again when the campaign is continued"
+                "{}{others} failed or ran long, and {verb} played again when the campaign is continued",
+                quoted(first)
             ));
         }
         Ok(())

@@ -7,17 +7,11 @@ use statewalk_campaign::Cause;
 use statewalk_conversation::Conversation;
 
 use super::proof::Confirmed;
-use super::send;
 use super::share::Share;
-use crate::protocol::{Message, Steps};
 
 const MILLISECOND: u64 = 1_000_000;
-const CONFIRMING: Share = Share::new(25, 250 * MILLISECOND);
-const MINIMIZING: Share = Share::new(25, 250 * MILLISECOND);
 /// The credit that a run of unknown cost waits for. It is also the least that any play is given.
 pub const COSTLY: u64 = 500 * MILLISECOND;
-/// More suspects than this are dropped, dearest first. Their causes will come up again.
-const MOST_SUSPECTS: usize = 64;
 
 /// A conversation that may be a finding.
 pub struct Suspect {
@@ -52,40 +46,35 @@ pub struct Backlog {
     /// Cheapest first, as are the findings.
     suspects: Vec<Suspect>,
     unminimized: Vec<(u64, Box<Confirmed>)>,
+    /// More suspects than this are dropped, dearest first. Their causes will come up again.
+    capacity: usize,
     pub confirming: Share,
     pub minimizing: Share,
 }
 
-impl Default for Backlog {
-    fn default() -> Self {
-        let (suspects, unminimized) = Default::default();
-        Self { suspects, unminimized, confirming: CONFIRMING, minimizing: MINIMIZING }
-    }
-}
-
 impl Backlog {
-    pub fn has_suspect(&self, key: &str) -> bool {
-        self.suspects.iter().any(|it| it.cause.as_ref().is_some_and(|cause| cause.key == key))
+    /// Confirming and minimizing each get `percent` of what the search has cost.
+    pub fn new(percent: u64, capacity: usize) -> Self {
+        let share = || Share::new(percent, 10 * percent * MILLISECOND);
+        let (suspects, unminimized) = Default::default();
+        Self { suspects, unminimized, capacity, confirming: share(), minimizing: share() }
+    }
+
+    /// The conversations that are yet to be confirmed.
+    pub fn suspects(&self) -> &[Suspect] {
+        &self.suspects
     }
 
     pub fn add_suspect(&mut self, suspect: Suspect) {
         let place = self.suspects.partition_point(|other| other.need <= suspect.need);
         self.suspects.insert(place, suspect);
-        self.suspects.truncate(MOST_SUSPECTS);
-        self.announce();
+        self.suspects.truncate(self.capacity);
     }
 
     /// `need` is about what minimizing it will cost.
     pub fn add_finding(&mut self, found: Confirmed, need: u64) {
         let place = self.unminimized.partition_point(|(other, _)| *other <= need);
         self.unminimized.insert(place, (need, Box::new(found)));
-    }
-
-    /// Tells the supervisor of the suspects, which it saves if this worker ends before they are
-    /// confirmed. One that has been taken counts until this is next called.
-    pub fn announce(&self) {
-        let steps = |suspect: &Suspect| Steps(suspect.conversation.clone());
-        send(&Message::Suspects(self.suspects.iter().map(steps).collect()));
     }
 
     /// Takes the next work that is due.

@@ -7,6 +7,7 @@ use statewalk_campaign::Inventory;
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Outcome, Run, RunOptions};
 
+use super::examine::Shown;
 use super::stability::{self, Sample};
 use super::{Session, diagnosis, print, states, transcript, warn};
 use crate::ignore::Ignored;
@@ -23,7 +24,7 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> 
         seeds.push(Seed { name: name.into(), steps: Steps(diagnosis::probe(session)) });
     }
     transcript::startup(session.runner.startup());
-    let inventory = Inventory::of(&session.runner.startup().modules);
+    let inventory = session.inventory();
     let (mut edges, has_asan) = (HashSet::new(), inventory.has_asan);
     let (mut failed, mut difference, mut all_turned_away) = (0, None, given && !session.is_live());
     for Seed { name, steps: Steps(Conversation { steps }) } in &seeds {
@@ -36,8 +37,10 @@ pub fn check(session: &mut Session, mut seeds: Vec<Seed>, ignored: &Ignored) -> 
             let verdict = session.examine(steps, None)?;
             transcript::conversation(steps, &verdict.run, session.runner.variables());
             match verdict.failure {
-                Some((cause, _)) if ignored.covers(&cause) => print(format!("\nignored: {cause}")),
-                Some((_, report)) => {
+                Some(Shown { cause, .. }) if ignored.covers(&cause) => {
+                    print(format!("\nignored: {cause}"))
+                }
+                Some(Shown { report, .. }) => {
                     failed += 1;
                     print(format!("\n{}", report.trim_end()));
                 }

@@ -21,7 +21,7 @@ pub fn send_core(session: &mut Session, steps: &[Step], expected: &Cause) -> Res
         let Some(core) = session.runner.take_core() else { continue };
         chosen = Some(core);
         let Some(evidence) = Evidence::gather(&mut session.runner) else { break };
-        if session.cause(&evidence).key == expected.key {
+        if session.cause(&evidence).is_same_bug(expected) {
             break;
         }
     }

@@ -37,6 +37,16 @@ fn dependence_of(step: &Step) -> Option<&'static str> {
     }
 }
 
+/// Every variation that a finding is tried with.
+pub fn variations() -> impl Iterator<Item = Variation> {
+    TRIALS.into_iter().flat_map(|(_, variations)| variations.iter().copied())
+}
+
+/// A hang has been told from a slow step already, and would cost ten budgets each time.
+pub fn effort_for(cause: &Cause) -> Effort {
+    if cause.kind == "hang" { Effort::Full } else { Effort::Patient }
+}
+
 impl Session {
     /// `report`, with a line that names what `steps` need to fail with `cause`, if they need any.
     pub fn with_dependences(&mut self, report: &str, steps: &[Step], cause: &Cause) -> String {
@@ -65,15 +75,23 @@ impl Session {
     }
 
     fn still_fails(&mut self, steps: &[Step], cause: &Cause, variation: Variation) -> bool {
-        // A hang has been told from a slow step already, and would cost ten budgets each time.
-        let effort = if cause.kind == "hang" { Effort::Full } else { Effort::Patient };
-        let options = RunOptions { effort, ..RunOptions::default() };
+        self.fails_as(steps, cause, variation, |now| now.is_same_bug(cause))
+    }
+
+    /// Whether `steps`, which have once failed with `cause`, fail in a way that `is_wanted`.
+    pub fn fails_as(
+        &mut self,
+        steps: &[Step],
+        cause: &Cause,
+        variation: Variation,
+        is_wanted: impl Fn(&Cause) -> bool,
+    ) -> bool {
+        let options = RunOptions { effort: effort_for(cause), ..RunOptions::default() };
         // It was confirmed in one of these two ways.
         let needs_detail = super::minimize::needs_detail(cause);
         [needs_detail, !needs_detail].into_iter().any(|detailed| {
             self.runner.run_varied(steps, options, detailed, variation).is_ok()
-                && Evidence::gather(&mut self.runner)
-                    .is_some_and(|evidence| self.cause(&evidence).key == cause.key)
+                && Evidence::gather(&mut self.runner).is_some_and(|it| is_wanted(&self.cause(&it)))
         })
     }
 }

@@ -21,12 +21,15 @@ const NAMED_MODULES: usize = 6;
 /// How many seeds get the chance to be read before the probe does.
 const READING_TRIALS: usize = 8;
 
+/// A message that any server can take.
+pub const PROBE: &str = "statewalk\r\n\r\n";
+
 /// What is sent where there is no seed. It ends a line and a header, so that most servers answer.
 pub fn probe(session: &Session) -> Conversation {
     if session.is_live() {
         return Conversation::live(&[]);
     }
-    Conversation { steps: vec![Step::send("statewalk\r\n\r\n")] }
+    Conversation { steps: vec![Step::send(PROBE)] }
 }
 
 pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) -> String {
@@ -201,7 +204,7 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
 pub fn warn_of_returned_frame(session: &mut Session) -> bool {
     let Some(error) = session.runner.failed_start() else { return false };
     let (failure, report) = (Failure::Sanitizer, error.report.clone());
-    let cause = session.triage.cause(&Evidence { failure, report, post_mortem: None }, &[]);
+    let cause = session.triage().cause(&Evidence { failure, report, post_mortem: None }, &[]);
     warn(format!(
         "the target's start-up has a bug: {cause}\nUntil that is fixed, no other of its kind can \
          be found. With ASAN_OPTIONS=detect_stack_use_after_return=1, `statewalk check` shows the report."

@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::rc::Rc;
 
-use statewalk_campaign::{Campaign, build_of};
+use statewalk_campaign::{Campaign, Secrets, build_of};
 use statewalk_conversation::{Conversation, read_conversation};
 use statewalk_search::Lessons;
 
@@ -16,6 +17,7 @@ const MOST_WARNINGS: usize = 5;
 /// Each file is read when its turn comes. One that cannot be read, or `is_unfit`, gives no steps.
 pub fn conversations<F: Fn(&Conversation) -> bool>(
     files: Vec<OsString>,
+    secrets: Rc<Secrets>,
     is_unfit: F,
 ) -> impl ExactSizeIterator<Item = Conversation> + use<F> {
     let mut unread = 0;
@@ -26,6 +28,7 @@ pub fn conversations<F: Fn(&Conversation) -> bool>(
                 warn(format!("an earlier entry is left out: {error}"));
             }
         });
+        let read = read.map(|stored| Conversation { steps: secrets.reveal_steps(&stored.steps) });
         read.ok().filter(|steps| !is_unfit(steps)).unwrap_or_default()
     })
 }
@@ -34,7 +37,9 @@ pub fn conversations<F: Fn(&Conversation) -> bool>(
 pub fn build(session: &Session) -> String {
     let program = session.runner.startup().program.as_path();
     let modules = session.runner.edges_by_module().filter_map(|(path, _)| path);
-    build_of([program].into_iter().chain(modules.filter(|&path| path != program)))
+    let paths = [program].into_iter().chain(modules.filter(|&path| path != program));
+    let files: Vec<_> = paths.map(|path| session.runner.lasting_path(path)).collect();
+    build_of(files.iter().map(AsRef::as_ref))
 }
 
 /// What must be the same for the paths of two state trees to mean the same.

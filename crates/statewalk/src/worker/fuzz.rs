@@ -11,11 +11,13 @@ use statewalk_search::{Config, Event, Lessons, Search, Technique};
 
 use super::backlog::Pace;
 use super::news::Newsstand;
+use super::recheck::recheck;
 use super::stability::Sampler;
 use super::stack_check::StackCheck;
 use super::stages::StageClock;
 use super::states::Reporter;
 use super::suspects::{Attended, Suspects};
+use super::variable_check::VariableCheck;
 use super::{Session, diagnosis, earlier, send, warn};
 use crate::board::Counters;
 use crate::protocol::{Briefing, Fuzz, Message, News, Steps};
@@ -30,24 +32,16 @@ const MOST_WAITING: usize = 256;
 const STAND_INS: usize = 16;
 
 pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<bool> {
-    let Briefing {
-        folder,
-        earlier,
-        suspected,
-        fatal,
-        unchecked,
-        saved,
-        reported,
-        is_keeper,
-        has_company,
-    } = briefing;
+    let Briefing { folder, earlier, suspected, fatal, unchecked, known, is_keeper, has_company } =
+        briefing;
     let task = Rc::new(task);
     let is_fatal = {
         let task = task.clone();
         move |steps: &Conversation| fatal.iter().any(|played| task.plays_as(steps, &played.0))
     };
     let oldest = earlier.iter().take(STAND_INS).cloned().collect();
-    let oldest: Vec<_> = earlier::conversations(oldest, &is_fatal).collect();
+    let oldest: Vec<_> =
+        earlier::conversations(oldest, session.secrets.clone(), &is_fatal).collect();
     session.require_peer(oldest.iter().flat_map(|entry| &entry.steps))?;
     let has_stand_ins = task.seeds.is_empty() && !oldest.is_empty();
     let mut seeds =
@@ -63,10 +57,10 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
     let build = earlier::build(session);
     let basis = earlier::basis(&build, session, &task);
     send(&Message::Started { socket: session.runner.startup().role.to_string(), build });
-    let mut suspects = Suspects::new(saved, reported, task.ignored.clone());
-    suspects.recheck(session, unchecked)?;
+    let mut suspects = Suspects::new(known, task.ignored.clone());
+    recheck(session, &mut suspects, unchecked)?;
     send(&Message::Checked);
-    for suspect in earlier::conversations(suspected, &is_fatal) {
+    for suspect in earlier::conversations(suspected, session.secrets.clone(), &is_fatal) {
         if !suspect.steps.is_empty() && session.require_peer(suspect.steps.iter()).is_ok() {
             suspects.add_saved(suspect);
         }
@@ -84,9 +78,11 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
         }
         lacks_peer || is_fatal(entry)
     };
-    let mut search = search.continuing(age, earlier::conversations(earlier, is_unfit));
+    let mut search =
+        search.continuing(age, earlier::conversations(earlier, session.secrets.clone(), is_unfit));
     let mut sampler = Sampler::default();
     let mut stack_check = StackCheck::new(session);
+    let mut variable_check = is_keeper.then(VariableCheck::new);
     let mut reporter = Reporter::new(basis, is_keeper);
     let mut clock = StageClock::default();
     let mut newsstand = has_company.then(Newsstand::open).transpose()?;
@@ -116,6 +112,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
                     sampler.add(index);
                 }
                 stack_check.add(index, entry);
+                variable_check.iter_mut().for_each(|check| check.add(session, entry));
                 session.runner.reserve(search.bytes());
             }
             Some(Event::Failed { conversation, .. }) => {
@@ -136,6 +133,11 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
         )?;
         let pace = if is_ending { Pace::All } else { Pace::Shared(stats.cost) };
         work_off(&mut suspects, pace, &task, session, &mut search, &mut clock)?;
+        if let Some(check) =
+            variable_check.as_mut().filter(|_| stats.pending_seeds == 0 || is_ending)
+        {
+            check.run_if_due(session, (stats.cost, is_ending));
+        }
         let sampled = sampler.sample_if_due(session, search.corpus(), stats.cost)?;
         if stats.pending_seeds == 0 {
             // Seeds keep every breakpoint, so that the cheapest way to each block is known.
@@ -181,6 +183,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
             take_news(newsstand, session, &mut search, &mut suspects, &mut counters)?;
         }
         if counters.runs % CALLS_PERIOD == 1 {
+            session.require_intact_code()?;
             name_new_calls(session, &mut calls);
             if search.is_full() && !std::mem::replace(&mut is_full, true) {
                 session.runner.reserve(search.bytes());
@@ -197,7 +200,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
         reporter.report(session, &mut search);
     }
     clock.report(&search);
-    Ok(!suspects.reported.is_empty())
+    Ok(suspects.has_new)
 }
 
 /// Confirms and minimizes as much as `pace` allows.
@@ -270,13 +273,17 @@ fn take_news(
         counters.foreign += news.weight();
         counters.lessons += u64::from(matches!(news, News::Lessons(_)));
         match news {
-            News::Entry(steps) | News::Foreign { steps, is_finding: false } => {
-                search.add_seed(steps.0)
+            News::Entry(Steps(stored)) => {
+                search.add_seed(Conversation { steps: session.secrets.reveal_steps(&stored.steps) })
             }
-            News::Finding(key) => _ = suspects.reported.insert(key),
+            News::Foreign { steps, is_finding: false } => {
+                search.add_seed(session.secrets.reveal_foreign(&steps.0))
+            }
+            News::Finding(cause) => suspects.add_known(*cause),
             News::Lessons(lessons) => search.learn(*lessons, session.runner.variables()),
             News::Foreign { steps, is_finding: true } => {
-                suspects.prove_foreign(session, &steps.0)?;
+                let conversation = session.secrets.reveal_foreign(&steps.0);
+                suspects.prove_foreign(session, &conversation)?;
                 // That may have been slow, and the campaign may be over.
                 break;
             }

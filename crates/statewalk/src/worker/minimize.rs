@@ -79,9 +79,9 @@ impl<'a> Trials<'a> {
     }
 }
 
-/// Whether only a start with the sanitizer's costlier checks can fail with `cause`.
+/// Whether only a start with the sanitizer's costlier checks can show `cause`.
 pub fn needs_detail(cause: &Cause) -> bool {
-    cause.kind == "stack-use-after-return"
+    cause.kind == "stack-use-after-return" || cause.freed.is_some()
 }
 
 impl Session {
@@ -115,7 +115,8 @@ impl Session {
         // With fewer bytes a hang may be just a slow step, so the larger form is a fallback.
         for form in forms.iter().rev() {
             let smaller = self.confirm(form, Some(&found.cause))?;
-            if let Some(mut smaller) = smaller.filter(|new| new.cause.key == found.cause.key) {
+            if let Some(mut smaller) = smaller.filter(|new| new.cause.is_same_failure(&found.cause))
+            {
                 // Edits that are no longer live must still replace the earlier ones.
                 smaller.edits = found.edits.as_ref().map(|_| form.clone());
                 return Ok(Some(smaller));
@@ -143,12 +144,12 @@ impl Session {
         budget.charge(self.runner.last_run());
         let Some(needed) = needed else { return Trial::Fails };
         let Some(evidence) = Evidence::gather(&mut self.runner) else { return Trial::Fails };
-        if evidence.failure == Failure::Hang && self.triage.recall(&evidence).is_none() {
+        if evidence.failure == Failure::Hang && self.triage().recall(&evidence).is_none() {
             // Finding the function that loops costs about as much as the hang itself.
             budget.charge(self.runner.last_run());
         }
         let shown = self.cause(&evidence);
-        if shown.key == trials.cause.key { Trial::Serves(needed) } else { Trial::Fails }
+        if shown.is_same_failure(trials.cause) { Trial::Serves(needed) } else { Trial::Fails }
     }
 
     /// Plays `candidate`, and returns how many of its steps that took.
@@ -210,11 +211,14 @@ pub fn minimize(
     let advice = "name the build that it was found in with `-- TARGET`";
     match (session.confirm(steps, expected)?, expected) {
         (None, Some(expected)) => bail!("it did not reproduce: {expected}\n{advice}"),
-        (Some(found), Some(expected)) if found.cause.key != expected.key => {
+        (Some(found), Some(expected)) if !expected.may_be(&found.cause) => {
             bail!("it was saved as {expected}, and now fails as {}\n{advice}", found.cause)
         }
         (Some(found), _) => {
-            let smallest = session.minimize_within(&found, &mut budget)?.unwrap_or(found);
+            let mut smallest = session.minimize_within(&found, &mut budget)?.unwrap_or(found);
+            if let Some(expected) = expected {
+                smallest.cause = smallest.cause.succeeding(expected);
+            }
             send(&Message::Minimized(session.complete(&smallest)?));
         }
         (None, None) => {

@@ -9,11 +9,14 @@ mod dependence;
 mod diagnosis;
 mod earlier;
 mod examine;
+mod free_lookup;
 mod fuzz;
 mod minimize;
 mod news;
+mod outbox;
 mod prefix;
 mod proof;
+mod recheck;
 mod record;
 mod references;
 mod rehearse;
@@ -25,24 +28,28 @@ mod stability;
 mod stack_check;
 mod stages;
 mod states;
+mod surroundings;
 mod suspects;
 mod transcript;
+mod variable_check;
 mod verdict;
 
-use std::io::Write;
+use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetError};
 use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
-use statewalk_campaign::Triage;
+use statewalk_campaign::{Inventory, Secrets, Triage};
 use statewalk_conversation::Step;
 use statewalk_runner::{Role, Run, RunOptions, Runner, StartError, Target};
 
 pub use dependence::LABEL as DEPENDENCE_LABEL;
+use outbox::{print, send, warn};
 
 use crate::board::Board;
 use crate::cli::WorkerArgs;
-use crate::protocol::{Job, Message, Task};
+use crate::output::quoted;
+use crate::protocol::{Job, Message, Steps, Task};
 use crate::supervisor::usage;
 
 /// A target that has started, and what every task needs beside it.
@@ -51,9 +58,34 @@ struct Session {
     runner: Runner,
     triage: Triage,
     board: Board,
+    secrets: Rc<Secrets>,
 }
 
 impl Session {
+    /// The triage, which reads the files that the target has loaded by now.
+    fn triage(&mut self) -> &mut Triage {
+        self.triage.follow(&self.runner);
+        &mut self.triage
+    }
+
+    fn inventory(&mut self) -> Inventory {
+        let modules = self.runner.startup().modules.clone();
+        self.triage().inventory(&modules)
+    }
+
+    /// Fails if a program or library has been written to in place, which changes the running code.
+    fn require_intact_code(&self) -> Result<()> {
+        let Some(file) = self.runner.code_files().find(|file| file.is_overwritten()) else {
+            return Ok(());
+        };
+        bail!(
+            "{} was overwritten while it ran\n\
+             Run the same command again to carry on with it. Remove such a file before you copy \
+             another onto its name.",
+            quoted(file.path())
+        )
+    }
+
     /// Whether flights come from a peer or a harness.
     fn is_live(&self) -> bool {
         self.target.peer.is_some() || self.runner.startup().role == Role::Harness
@@ -100,16 +132,21 @@ pub fn main(args: &WorkerArgs) -> Result<()> {
 
 fn work(args: &WorkerArgs) -> Result<bool> {
     let board = Board::inherit(args.board).context("cannot share memory with the supervisor")?;
-    let Job { target, task } = board.job()?;
+    let Job { target, mut task } = board.job()?;
     let target = target.restore()?;
+    let secrets = Rc::new(Secrets::of(&target));
+    outbox::set_secrets(secrets.clone());
+    for Steps(conversation) in task.conversations_mut() {
+        conversation.steps = secrets.reveal_steps(&conversation.steps);
+    }
     // This is a second line of defence, so a host that lacks or refuses it is no error.
     let _ = confine();
     let mut triage = Triage::new(&target.directory);
     // This may execute the worker again, so nothing is sent before it.
     let runner = Runner::start(&target)
         .map_err(|error| anyhow!(diagnosis::failed_start(&error, &target, &mut triage)))?;
-    let mut session = Session { target, runner, triage, board };
-    session.require_peer(task.conversations().into_iter().flat_map(|steps| &steps.0.steps))?;
+    let mut session = Session { target, runner, triage, board, secrets };
+    session.require_peer(task.conversations_mut().into_iter().flat_map(|steps| &steps.0.steps))?;
     match task {
         Task::Rehearse { conversations } => rehearse::rehearse(&mut session, &conversations),
         Task::Record { seeds } => record::record(&mut session, seeds),
@@ -123,8 +160,8 @@ fn work(args: &WorkerArgs) -> Result<bool> {
             cover::cover(&mut session, &corpus).map(|()| false)
         }
         Task::Fuzz(task, briefing) => fuzz::fuzz(&mut session, *task, briefing),
-        Task::Replay { steps, expected, transcript } => {
-            replay::replay(&mut session, &steps.0, expected, transcript.as_deref())
+        Task::Replay { steps, expected, file } => {
+            replay::replay(&mut session, &steps.0, expected, file.as_ref().map(AsRef::as_ref))
         }
         Task::Core { steps, cause } => {
             core_file::send_core(&mut session, &steps.0.steps, &cause).map(|()| true)
@@ -146,21 +183,4 @@ fn confine() -> Result<(), RulesetError> {
         .create()?
         .restrict_self()
         .map(drop)
-}
-
-fn send(message: &Message) {
-    let mut line = serde_json::to_vec(message).unwrap_or_default();
-    line.push(b'\n');
-    if std::io::stdout().write_all(&line).is_err() {
-        // Nobody is left to work for.
-        std::process::exit(crate::COULD_NOT_RUN.into());
-    }
-}
-
-fn print(text: impl Into<String>) {
-    send(&Message::Print(text.into()));
-}
-
-fn warn(text: impl Into<String>) {
-    send(&Message::Warning(text.into()));
 }

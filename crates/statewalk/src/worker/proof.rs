@@ -1,11 +1,13 @@
 //! Turns a confirmed failure into all that its folder holds.
 
 use anyhow::Result;
-use statewalk_campaign::{Cause, printable};
+use statewalk_campaign::{Cause, Evidence, Needs, RecordedTarget, printable};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Failure, Outcome, Run, RunOptions};
 
-use super::{Session, transcript};
+use super::examine::{Examined, Shown};
+use super::surroundings::ReadFile;
+use super::{Session, dependence, transcript};
 use crate::protocol::{Proof, Steps};
 
 /// A failure that happened again from a fresh start.
@@ -18,9 +20,29 @@ pub struct Confirmed {
     pub edits: Option<Vec<Step>>,
     /// What `steps` did.
     pub run: Run,
+    pub files: Vec<ReadFile>,
+    evidence: Evidence,
+    is_detailed: bool,
 }
 
 impl Confirmed {
+    /// None if `steps` did not fail when they were `examined`.
+    pub fn of(mut steps: Vec<Step>, edits: Option<Vec<Step>>, examined: Examined) -> Option<Self> {
+        let Examined { run, failure, files } = examined;
+        let Shown { cause, report, evidence, is_detailed } = failure?;
+        steps.truncate(run.steps.len());
+        Some(Self {
+            cause: Cause::clone(&cause),
+            report,
+            steps,
+            edits,
+            run,
+            files,
+            evidence,
+            is_detailed,
+        })
+    }
+
     /// Whether it fills so much memory that each play takes seconds. It then gets only those
     /// that it must have, or one such finding would hold up a worker for a minute.
     pub fn is_ruinous(&self) -> bool {
@@ -38,36 +60,62 @@ impl Session {
         expected: Option<&Cause>,
     ) -> Result<Option<Confirmed>> {
         let edits = given.iter().any(Step::is_live).then(|| given.to_vec());
-        let mut steps = match edits {
+        let steps = match edits {
             // What is confirmed is the literal chain, as that is what `replay` plays.
             Some(_) => self.run_fresh(given, RunOptions::default(), false)?.literal(given),
             None => given.to_vec(),
         };
-        let verdict = self.examine(&steps, expected)?;
-        let Some((cause, report)) = verdict.failure else { return Ok(None) };
-        steps.truncate(verdict.run.steps.len());
-        Ok(Some(Confirmed { cause: Cause::clone(&cause), report, steps, edits, run: verdict.run }))
+        let examined = self.examine(&steps, expected)?;
+        Ok(Confirmed::of(steps, edits, examined))
     }
 
-    /// Every finding is completed here: once as it was found, and once more when it is minimized.
+    /// Every finding is completed here: as it was found, when it is minimized, and after a rebuild.
     pub fn complete(&mut self, found: &Confirmed) -> Result<Proof> {
+        self.require_intact_code()?;
         let report = match found.is_ruinous() {
             true => found.report.clone(),
             false => self.with_dependences(&found.report, &found.steps, &found.cause),
         };
-        let script = self.script(&found.steps, &found.cause)?;
-        let attachments = vec![
-            ("transcript.txt".into(), self.transcript_of(found)),
-            ("replay.py".into(), script),
-        ];
-        let travelling = |steps: &Vec<Step>| Steps(Conversation { steps: steps.clone() });
+        let program = self.runner.startup().program.clone();
+        let needs = Needs {
+            build: self.triage().build(&program, Some(&found.evidence)),
+            socket: Some(self.runner.startup().role.to_string()),
+            files: found.files.iter().map(|read| read.file.clone()).collect(),
+            is_by_chance: report.contains(dependence::LABEL),
+            inferred: None,
+        };
+        let (script, target) = (self.script(&found.steps, &found.cause)?, self.record_for(found));
+        let transcript = self.secrets.hide_text(&self.transcript_of(found));
+        let stored =
+            |steps: &Vec<Step>| Steps(Conversation { steps: self.secrets.hide_steps(steps) });
         Ok(Proof {
             cause: found.cause.clone(),
-            steps: travelling(&found.steps),
-            edits: found.edits.as_ref().map(travelling),
-            report,
-            attachments,
+            steps: stored(&found.steps),
+            edits: found.edits.as_ref().map(stored),
+            report: self.secrets.hide_text(&report),
+            attachments: vec![("transcript.txt".into(), transcript), ("replay.py".into(), script)],
+            target,
+            needs,
         })
+    }
+
+    /// The target, with the variables without which `found` does not happen as its transcript has it.
+    fn record_for(&mut self, found: &Confirmed) -> RecordedTarget {
+        // Only its edits need the peer, and so whatever that needs.
+        let stored = self.secrets.hide_steps(found.edits.as_ref().unwrap_or(&found.steps));
+        let replies = self.secrets.hide(&found.run.replies);
+        let options =
+            RunOptions { effort: dependence::effort_for(&found.cause), ..RunOptions::default() };
+        let needed = self.needed_variables(&[], |session| {
+            let steps = session.secrets.reveal_steps(&stored);
+            let is_detailed = found.is_detailed && found.edits.is_none();
+            let Ok(run) = session.run_fresh(&steps, options, is_detailed) else { return false };
+            let now = run.replies.clone();
+            let cause = Evidence::gather(&mut session.runner).map(|it| session.cause(&it));
+            cause.is_some_and(|cause| cause.is_same_bug(&found.cause))
+                && (found.edits.is_some() || session.secrets.hide(&now) == replies)
+        });
+        self.record_with(&needed)
     }
 
     fn transcript_of(&self, found: &Confirmed) -> String {

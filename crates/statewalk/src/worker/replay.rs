@@ -1,38 +1,47 @@
 //! Plays one conversation from a fresh start.
 
-use anyhow::Result;
-use statewalk_campaign::Cause;
-use statewalk_conversation::Conversation;
+use std::path::Path;
 
-use super::verdict::divergence;
-use super::{Session, diagnosis, print, send, states, transcript, warn};
+use anyhow::Result;
+use statewalk_campaign::{Campaign, Cause, Verdict};
+use statewalk_conversation::{Conversation, Step};
+
+use super::verdict::{Form, SavedFailure};
+use super::{Session, diagnosis, print, send, states, transcript};
 use crate::protocol::Message;
 
+/// If `played` is from a failure's `file` and does not fail, that failure gets a verdict.
 pub fn replay(
     session: &mut Session,
     played: &Conversation,
     expected: Option<Cause>,
-    saved_transcript: Option<&str>,
+    file: Option<&Path>,
 ) -> Result<bool> {
     transcript::startup(session.runner.startup());
-    let verdict = session.examine(&played.steps, expected.as_ref())?;
-    transcript::conversation(&played.steps, &verdict.run, session.runner.variables());
+    let examined = session.examine(&played.steps, expected.as_ref())?;
+    transcript::conversation(&played.steps, &examined.run, session.runner.variables());
     states::warn_of_selection(session);
     diagnosis::warn_of_unsupported_calls(session);
     diagnosis::warn_of_returned_frame(session);
-    match (&verdict.failure, expected) {
-        (Some((cause, report)), _) => {
-            print(format!("\n{}", report.trim_end()));
-            send(&Message::Failed(Cause::clone(cause)));
+    match (&examined.failure, expected) {
+        (Some(failure), _) => {
+            print(format!("\n{}", failure.report.trim_end()));
+            send(&Message::Failed(Cause::clone(&failure.cause)));
         }
-        (None, Some(expected)) => {
-            print(format!("\ndid not reproduce: {expected}"));
-            let divergence = |saved| divergence(saved, &played.steps, &verdict.run, session);
-            if let Some(how) = saved_transcript.and_then(divergence) {
-                warn(format!("that does not show that {expected} is fixed, as {how}"));
-            }
-        }
+        (None, Some(expected)) => print(format!("\ndid not reproduce: {expected}")),
         (None, None) => print("\nno finding"),
     }
-    Ok(verdict.failure.is_some())
+    if let Some(file) = file.filter(|_| examined.failure.is_none()) {
+        let folder = file.parent().unwrap_or(file);
+        let form = match played.steps.iter().any(Step::is_live) {
+            true => Form::Live,
+            false if file == Campaign::conversation_file(folder) => Form::Transcribed,
+            false => Form::Other,
+        };
+        send(&Message::Judged(match SavedFailure::read(folder) {
+            Ok(saved) => saved.judge(session, &played.steps, form, &examined)?,
+            Err(error) => Verdict::Diverged.because(error.to_string()),
+        }));
+    }
+    Ok(examined.failure.is_some())
 }

@@ -5,7 +5,6 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use statewalk_campaign::Inventory;
 use statewalk_runner::RunOptions;
 use statewalk_search::Entry;
 
@@ -17,7 +16,7 @@ use super::{Session, diagnosis};
 const SHARE: Share = Share::new(3, 100_000_000);
 /// The change to the other start and back costs about this much. So entries are played in batches,
 /// which wait for ten times that in credit.
-const SWITCH_COST: u64 = 2_000_000;
+pub const SWITCH_COST: u64 = 2_000_000;
 const BATCH_COST: u64 = 10 * SWITCH_COST;
 /// What may be spent on seeds and entries with new edges when a campaign is about to end.
 const LAST_COST: u64 = 500_000_000;
@@ -33,8 +32,8 @@ pub struct StackCheck {
 }
 
 impl StackCheck {
-    pub fn new(session: &Session) -> Self {
-        let is_possible = Inventory::of(&session.runner.startup().modules).has_asan;
+    pub fn new(session: &mut Session) -> Self {
+        let is_possible = session.inventory().has_asan;
         let (first, others) = Default::default();
         Self { is_possible, first, others, share: SHARE, reserve: LAST_COST }
     }

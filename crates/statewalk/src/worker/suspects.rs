@@ -1,18 +1,17 @@
-//! Turns the failures of a campaign into findings, one for each cause.
+//! Turns the failures of a campaign into findings, one for each bug.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
-use std::path::Path;
 
 use anyhow::Result;
-use statewalk_campaign::{Campaign, Cause, Evidence, Verdict};
+use statewalk_campaign::{Campaign, Cause, Evidence};
 use statewalk_conversation::Conversation;
 use statewalk_runner::{FUEL_COST, Failure, Outcome, PATIENCE};
 
 use super::backlog::{Backlog, COSTLY, Pace, Suspect, Work};
+use super::free_lookup::FreeLookup;
 use super::minimize::AUTOMATIC_RUNS;
 use super::proof::Confirmed;
-use super::{Session, send, verdict};
+use super::{Session, send};
 use crate::ignore::Ignored;
 use crate::protocol::{Message, Steps};
 
@@ -28,56 +27,61 @@ pub enum Attended {
     Other,
 }
 
-/// The causes that have come up, by key.
-#[derive(Default)]
+/// The failures that have come up.
 pub struct Suspects {
-    pub reported: HashSet<String>,
-    /// Those of the folder's findings, which are left as they are.
-    saved: Vec<String>,
-    /// How often each of the others has been seen.
-    sightings: HashMap<String, u64>,
+    /// Those that have been saved, and still fail.
+    known: Vec<Cause>,
+    /// How often each of the others has been seen, by its key and stack.
+    sightings: HashMap<(String, String), u64>,
     /// The keys of suspected hangs that came to an end.
     slow: HashSet<String>,
+    /// The work on new bugs.
     backlog: Backlog,
+    /// The work on other stacks of known bugs. One bug may have hundreds, so it gets less time.
+    repeats: Backlog,
+    frees: FreeLookup,
     ignored: Ignored,
     pub ignored_runs: u64,
     pub unreproduced: u64,
-    /// Whether it has made a finding that the folder did not have.
+    /// Whether it has made a finding that the folder did not have as failing.
     pub has_new: bool,
 }
 
 impl Suspects {
-    pub fn new(saved: Vec<String>, reported: Vec<String>, ignored: Ignored) -> Self {
-        Self { reported: reported.into_iter().collect(), saved, ignored, ..Self::default() }
+    pub fn new(known: Vec<Cause>, ignored: Ignored) -> Self {
+        Self {
+            known,
+            sightings: HashMap::new(),
+            slow: HashSet::new(),
+            backlog: Backlog::new(25, 64),
+            repeats: Backlog::new(3, Campaign::MOST_FAILURES),
+            frees: FreeLookup::default(),
+            ignored,
+            ignored_runs: 0,
+            unreproduced: 0,
+            has_new: false,
+        }
     }
 
-    /// Gives the folder's findings their verdicts. Each has an id and a folder.
-    pub fn recheck(
-        &mut self,
-        session: &mut Session,
-        findings: Vec<(String, OsString)>,
-    ) -> Result<()> {
-        for (id, folder) in findings {
-            let folder = Path::new(&folder);
-            if session.board.stop_requested() {
-                break;
-            }
-            let Ok(Some(cause)) = Campaign::cause_of(&Campaign::conversation_file(folder)) else {
-                send(&Message::Verdict {
-                    id,
-                    recheck: Verdict::Diverged.because("it has been moved"),
-                });
-                continue;
-            };
-            let recheck = verdict::recheck(session, folder, &cause)?;
-            if recheck.verdict != Verdict::Failing {
-                self.saved.retain(|key| *key != cause.key);
-            } else if !self.ignored.covers(&cause) {
-                self.reported.insert(cause.key);
-            }
-            send(&Message::Verdict { id, recheck });
-        }
-        Ok(())
+    /// Notes a failure that the folder holds, and that still fails.
+    pub fn add_known(&mut self, cause: Cause) {
+        self.ignored.follow(&cause);
+        self.known.push(cause);
+    }
+
+    pub fn knows_bug(&self, cause: &Cause) -> bool {
+        self.known.iter().any(|known| known.is_same_bug(cause))
+    }
+
+    /// Whether the folder has this failure, or can take no more of its bug.
+    fn knows_failure(&self, cause: &Cause) -> bool {
+        let same = || self.known.iter().filter(|known| known.is_same_bug(cause));
+        same().any(|known| known.is_same_failure(cause))
+            || same().count() >= Campaign::MOST_FAILURES
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = &Suspect> {
+        self.backlog.suspects().iter().chain(self.repeats.suspects())
     }
 
     /// Takes the last run, which played `conversation`, for a suspect if it has failed in a new way.
@@ -90,29 +94,46 @@ impl Suspects {
         let Some(evidence) = Evidence::gather(&mut session.runner) else { return };
         let need = session.runner.last_run().cost.saturating_mul(NEED_FACTOR);
         let cause = session.cause(&evidence);
-        let key = &cause.key;
-        if self.reported.contains(key) || self.ignores(&cause) || self.backlog.has_suspect(key) {
+        let cause = self.frees.complete(session, &conversation.steps, cause);
+        let is_waiting =
+            |it: &Suspect| it.cause.as_ref().is_some_and(|it| it.is_same_failure(&cause));
+        if self.ignores(&cause) || self.knows_failure(&cause) || self.waiting().any(is_waiting) {
             return;
         }
         // A fresh start costs thousands of runs, so a cause that never reproduces gets ever fewer.
-        let sightings = self.sightings.entry(key.clone()).or_default();
+        let sightings = self.sightings.entry((cause.key.clone(), cause.stack.clone())).or_default();
         *sightings += 1;
         if sightings.is_power_of_two() {
             // The run has shown what any other failure costs.
             let need = if evidence.failure == Failure::Hang { need } else { 0 };
             let conversation = conversation.clone();
-            self.backlog.add_suspect(Suspect { conversation, cause: Some(cause), stage, need });
+            self.add(Suspect { conversation, cause: Some(cause), stage, need });
         }
+    }
+
+    fn add(&mut self, suspect: Suspect) {
+        let is_repeat = suspect.cause.as_ref().is_some_and(|cause| {
+            let mut others = self.backlog.suspects().iter().filter_map(|it| it.cause.as_ref());
+            self.knows_bug(cause) || others.any(|other| other.is_same_bug(cause))
+        });
+        if is_repeat { &mut self.repeats } else { &mut self.backlog }.add_suspect(suspect);
+        self.announce();
+    }
+
+    /// Tells the supervisor of the suspects, which it saves if this worker ends before they are
+    /// confirmed. One that has been taken counts until this is next called.
+    fn announce(&self) {
+        send(&Message::Suspects(self.waiting().map(|it| Steps(it.conversation.clone())).collect()));
     }
 
     /// Takes a conversation that was stopped for its cost.
     pub fn add_costly(&mut self, conversation: Conversation, stage: Option<usize>) {
-        self.backlog.add_suspect(Suspect { conversation, cause: None, stage, need: COSTLY });
+        self.add(Suspect { conversation, cause: None, stage, need: COSTLY });
     }
 
     /// Takes a suspect that an earlier worker left. It has waited long enough.
     pub fn add_saved(&mut self, conversation: Conversation) {
-        self.backlog.add_suspect(Suspect { conversation, cause: None, stage: None, need: 0 });
+        self.add(Suspect { conversation, cause: None, stage: None, need: 0 });
     }
 
     /// Plays a conversation that another machine says fails.
@@ -130,20 +151,30 @@ impl Suspects {
     /// Does one piece of the backlog, if any is due.
     pub fn attend(&mut self, session: &mut Session, pace: Pace) -> Result<Option<Attended>> {
         let before = session.runner.spent();
-        let (attended, share) = match self.backlog.take(pace) {
-            None => return Ok(None),
-            Some(Work::Confirm(suspect, limit)) => {
+        let (work, is_repeat) = match self.backlog.take(pace) {
+            Some(work) => (work, false),
+            None if matches!(pace, Pace::Minimizing) => return Ok(None),
+            None => match self.repeats.take(pace) {
+                Some(work) => (work, true),
+                None => return Ok(None),
+            },
+        };
+        let is_confirming = matches!(work, Work::Confirm(..));
+        let attended = match work {
+            Work::Confirm(suspect, limit) => {
                 let attended = self.confirm(session, suspect, limit)?;
-                self.backlog.announce();
-                (attended, &mut self.backlog.confirming)
+                self.announce();
+                attended
             }
-            Some(Work::Minimize(found)) => {
+            Work::Minimize(found) => {
                 if let Some(smaller) = session.minimize(&found, AUTOMATIC_RUNS)? {
                     send(&Message::Minimized(session.complete(&smaller)?));
                 }
-                (Attended::Other, &mut self.backlog.minimizing)
+                Attended::Other
             }
         };
+        let backlog = if is_repeat { &mut self.repeats } else { &mut self.backlog };
+        let share = if is_confirming { &mut backlog.confirming } else { &mut backlog.minimizing };
         share.charge(session.runner.spent() - before);
         Ok(Some(attended))
     }
@@ -157,7 +188,7 @@ impl Suspects {
     ) -> Result<Attended> {
         let Suspect { ref conversation, ref cause, stage, .. } = suspect;
         let key = cause.as_ref().map(|cause| &cause.key);
-        if key.is_some_and(|key| self.reported.contains(key)) {
+        if cause.as_ref().is_some_and(|cause| self.knows_failure(cause)) {
             return Ok(Attended::Other);
         }
         // Work that has been seen to end is not waited for again while it shows progress: the
@@ -184,7 +215,7 @@ impl Suspects {
         match (limit.filter(|_| is_cut && !is_slow), cause) {
             (Some(limit), _) => {
                 let need = limit.saturating_mul(NEED_FACTOR);
-                self.backlog.add_suspect(Suspect { need, ..suspect });
+                self.add(Suspect { need, ..suspect });
             }
             (None, None) => return Ok(Attended::Harmless(suspect.conversation)),
             (None, Some(cause)) => {
@@ -195,21 +226,21 @@ impl Suspects {
         Ok(Attended::Other)
     }
 
-    /// Says whether it is the first report of its cause.
+    /// Says whether it is the first report of its bug.
     fn report(&mut self, session: &mut Session, found: Confirmed, is_own: bool) -> Result<bool> {
-        if self.ignores(&found.cause) || !self.reported.insert(found.cause.key.clone()) {
+        if self.ignores(&found.cause) || self.knows_failure(&found.cause) {
             return Ok(false);
         }
+        let is_first = !self.knows_bug(&found.cause);
+        self.has_new |= is_first;
+        self.known.push(found.cause.clone());
         // It is saved before it is minimized, as this worker may not live to the end of that.
         send(&Message::Finding { proof: session.complete(&found)?, is_own });
-        if !self.saved.contains(&found.cause.key) {
-            self.has_new = true;
-            if !found.is_ruinous() {
-                let need = session.minimizing_cost(&found);
-                self.backlog.add_finding(found, need);
-            }
+        if !found.is_ruinous() {
+            let need = session.minimizing_cost(&found);
+            if is_first { &mut self.backlog } else { &mut self.repeats }.add_finding(found, need);
         }
-        Ok(true)
+        Ok(is_first)
     }
 
     fn ignores(&mut self, cause: &Cause) -> bool {

@@ -105,6 +105,7 @@ pub fn summary(status: &Status, folder: &Path) -> String {
     for finding in &status.findings {
         let folder = quoted(folder.join("findings").join(&finding.id));
         lines.push(format!("\n{}", finding.cause));
+        lines.extend(finding.other_places().iter().map(|place| format!("    {place}")));
         lines.extend(finding.recheck.iter().map(|recheck| format!("    {recheck}")));
         lines.push(format!("    statewalk replay {folder}"));
     }

@@ -1,5 +1,8 @@
 //! A target as it is written down beside a finding.
 
+mod environment;
+mod whereabouts;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
@@ -9,30 +12,13 @@ use statewalk_runner::{
     Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport,
 };
 
-/// Linux passes a program no longer environment string than this.
-const LONGEST_VALUE: usize = 128 << 10;
+use environment::Value;
+pub use environment::filler;
+pub use whereabouts::Whereabouts;
+pub(crate) use whereabouts::replace_folder;
 
-/// A variable whose name holds one of these is taken for a secret.
-const SECRET_FRAGMENTS: &[&str] = &[
-    "SECRET",
-    "TOKEN",
-    "PASS",
-    "KEY",
-    "CREDENTIAL",
-    "AUTH",
-    "COOKIE",
-    "SESSION",
-    "PRIVATE",
-    "SIGNATURE",
-    "WEBHOOK",
-    "JWT",
-    "PSK",
-    "_PWD",
-];
-/// The same, for fragments that are too short to mean anything inside a word.
-const SECRET_WORDS: &[&str] = &["PAT", "PIN", "PW", "DSN", "SALT", "CREDS"];
-
-/// A [`Target`] that is fit to share: it lacks the values of variables that look like secrets.
+/// A [`Target`] with only the variables that it has been shown to need, and no secret among them.
+/// Its arguments are whole, so only its owner may read the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordedTarget {
     command: Vec<OsText>,
@@ -62,6 +48,11 @@ pub struct RecordedTarget {
     #[serde(default)]
     peer: Option<Vec<OsText>>,
     environment: Vec<(OsText, Value)>,
+    /// The folder that this record was written to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    saved_in: Option<OsText>,
+    #[serde(skip)]
+    whereabouts: Whereabouts,
 }
 
 /// A record without a date is of a target whose clock started on 15 January 2027, at 08:00 UTC.
@@ -128,13 +119,6 @@ impl TryFrom<String> for ProtocolName {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged)]
-enum Value {
-    Plain(OsText),
-    Withheld { withheld_bytes: usize },
-}
-
 /// JSON strings are Unicode, and arguments and paths need not be.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -157,16 +141,8 @@ impl OsText {
 }
 
 impl RecordedTarget {
-    /// Records `target`.
+    /// Records all of `target` but its environment.
     pub fn new(target: &Target) -> Self {
-        let variable = |(name, value): &(OsString, OsString)| {
-            let value = if looks_secret(&name.to_string_lossy(), &value.to_string_lossy()) {
-                Value::Withheld { withheld_bytes: value.len() }
-            } else {
-                Value::Plain(OsText::new(value))
-            };
-            (OsText::new(name), value)
-        };
         let transport = target.listen.transport.map(|transport| match transport {
             Transport::Udp => TransportName::Udp,
             Transport::Unix => TransportName::Unix,
@@ -197,7 +173,9 @@ impl RecordedTarget {
             cover: target.covered.add.clone(),
             no_cover: target.covered.skip.clone(),
             protocol: ProtocolName(target.responses),
-            environment: target.environment.iter().map(variable).collect(),
+            environment: Vec::new(),
+            saved_in: None,
+            whereabouts: Whereabouts::Unmoved,
         }
     }
 
@@ -212,20 +190,17 @@ impl RecordedTarget {
         program.to_string_lossy().rsplit('/').next().unwrap_or_default().into()
     }
 
-    /// The target again. A withheld value comes from this process's environment, or else is
-    /// filler of the same length, which keeps every address on the target's stack as it was.
+    /// Whether `now` has the recorded arguments, wherever the files lie that they name.
+    pub fn has_arguments_of(&self, now: &Target) -> bool {
+        let mut pairs = self.command.iter().zip(&now.command).skip(1);
+        self.command.len() == now.command.len()
+            && pairs.all(|(then, now)| is_same_word(&then.restore(), now))
+    }
+
+    /// The target again. A secret comes from this process's environment.
     pub fn restore(&self) -> std::io::Result<Target> {
-        let variable = |(name, value): &(OsText, Value)| {
-            let name = name.restore();
-            let value = match value {
-                Value::Plain(text) => text.restore(),
-                Value::Withheld { withheld_bytes } => std::env::var_os(&name)
-                    .unwrap_or_else(|| "x".repeat(LONGEST_VALUE.min(*withheld_bytes)).into()),
-            };
-            (name, value)
-        };
         let mut target = Target::new(self.command.iter().map(OsText::restore).collect())?;
-        target.environment = self.environment.iter().map(variable).collect();
+        target.environment = self.environment(&target.environment);
         target.directory = self.directory.restore().into();
         target.user = self.user;
         target.group = self.group;
@@ -256,15 +231,18 @@ impl RecordedTarget {
     }
 }
 
-fn looks_secret(name: &str, value: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let url_with_login = value
-        .split("://")
-        .skip(1)
-        .any(|rest| rest.split('/').next().is_some_and(|authority| authority.contains('@')));
-    let value = value.to_ascii_lowercase();
-    SECRET_FRAGMENTS.iter().any(|fragment| name.contains(fragment))
-        || name.split('_').any(|word| SECRET_WORDS.contains(&word))
-        || url_with_login
-        || ["private key-----", "password=", "token=", "bearer "].iter().any(|s| value.contains(s))
+/// Whether two arguments or values differ at most in the folders of their paths, as those of two
+/// checkouts do. What is in a file that they name is compared by itself.
+fn is_same_word(one: &OsStr, other: &OsStr) -> bool {
+    fn names(word: &OsStr) -> impl Iterator<Item = &[u8]> {
+        word.as_bytes().split(|byte| b"=:,".contains(byte)).map(|part| match part {
+            // This is what follows the scheme of a URL.
+            [b'/', b'/', ..] => part,
+            [b'/' | b'.', ..] => {
+                part.rsplit(|&byte| byte == b'/').find(|it| !it.is_empty()).unwrap_or(part)
+            }
+            _ => part,
+        })
+    }
+    names(one).eq(names(other))
 }

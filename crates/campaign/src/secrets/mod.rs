@@ -1,0 +1,322 @@
+//! Keeps the values of a target's variables and arguments out of all that is stored or sent.
+//!
+//! The search learns such a value when the target compares it with its input. In a stored
+//! conversation it is a reference such as `${statewalk:env:API_TOKEN:13}`, whose number is its
+//! length, or `${statewalk:arg:--password:2..9}` for a piece of it.
+
+mod looks;
+
+use std::cell::{OnceCell, RefCell};
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+use rustc_hash::FxHashMap;
+use statewalk_conversation::{Conversation, Edit, MAX_MESSAGE_BYTES, SECRET_MARK, Step, escape};
+use statewalk_runner::Target;
+
+use looks::{is_path, looks_secret};
+
+/// The byte of which a value is made whose length alone is known.
+pub(crate) const FILLER: u8 = b'x';
+
+/// A shorter value, or a shorter word of one, is in messages by chance.
+const SHORTEST: usize = 4;
+/// The same for any other piece, and for a value that does not look secret.
+const SHORTEST_PIECE: usize = 6;
+/// A secret of this length is hidden even if the program holds it too.
+const NEVER_COMMON: usize = 8;
+/// Parts of URLs that transcripts have in any case.
+const COMMON: &[u8] = b"tcp://127.0.0.1:/ udp://0.0.0.0:/ https://localhost:/ http://localhost:/";
+
+/// Whether the variable `name` may be stored with its `value`, if a target in `directory` needs it.
+pub(crate) fn may_store(name: &OsStr, value: &OsStr, directory: &Path) -> bool {
+    let value = value.to_string_lossy();
+    is_path(&value, directory) || !looks_secret(&name.to_string_lossy(), &value)
+}
+
+struct Value {
+    /// Such as `env:API_TOKEN`.
+    name: String,
+    bytes: Vec<u8>,
+    /// Its pieces are hidden too.
+    looks_secret: bool,
+}
+
+/// The values that a target is given.
+#[derive(Default)]
+pub struct Secrets {
+    values: Vec<Value>,
+    /// For the start of each piece that may be hidden: its value, and where in that it is.
+    starts: FxHashMap<[u8; SHORTEST], Vec<(usize, usize)>>,
+    program: PathBuf,
+    program_bytes: OnceCell<Vec<u8>>,
+    in_program: RefCell<FxHashMap<Vec<u8>, bool>>,
+}
+
+impl Secrets {
+    /// Those in the environment and the arguments of `target` and its peer.
+    pub fn of(target: &Target) -> Self {
+        let path = target.launch(false).map(|launch| launch.path).unwrap_or_default();
+        let program = target.directory.join(OsStr::from_bytes(&path));
+        let mut secrets = Self { program, ..Self::default() };
+        for (name, value) in &target.environment {
+            secrets.add("env", name.as_bytes(), value.as_bytes(), &target.directory);
+        }
+        let commands = [("arg", Some(&target.command)), ("peer", target.peer.as_ref())];
+        for (source, words) in commands.into_iter().filter_map(|(name, it)| Some((name, it?))) {
+            for (index, pair) in words.windows(2).enumerate() {
+                let position = (index + 1).to_string();
+                let (name, value) = option_of(pair[0].as_bytes(), pair[1].as_bytes());
+                secrets.add(source, name.unwrap_or(position.as_bytes()), value, &target.directory);
+            }
+        }
+        secrets
+    }
+
+    fn add(&mut self, source: &str, name: &[u8], bytes: &[u8], directory: &Path) {
+        let plain = |&byte: &u8| {
+            if byte.is_ascii_alphanumeric() || b"_-.".contains(&byte) { byte } else { b'_' }
+        };
+        let own_name: String = name.iter().map(plain).map(char::from).collect();
+        let mut name = format!("{source}:{own_name}");
+        while self.values.iter().any(|value| value.name == name) {
+            name.push('+');
+        }
+        let text = String::from_utf8_lossy(bytes);
+        let looks_secret = looks_secret(&own_name, &text);
+        let least = if looks_secret { SHORTEST } else { SHORTEST_PIECE };
+        if bytes.len() >= least && !is_path(&text, directory) {
+            let starts = bytes.array_windows().take(if looks_secret { usize::MAX } else { 1 });
+            for (offset, start) in starts.enumerate() {
+                self.starts.entry(*start).or_default().push((self.values.len(), offset));
+            }
+        }
+        self.values.push(Value { name, bytes: bytes.into(), looks_secret });
+    }
+
+    /// Whether the program's own file holds `bytes`, which are then no secret of its user's.
+    pub fn is_in_program(&self, bytes: &[u8]) -> bool {
+        let read = || [&std::fs::read(&self.program).unwrap_or_default(), COMMON].concat();
+        let find = || memmem::find(self.program_bytes.get_or_init(read), bytes).is_some();
+        *self.in_program.borrow_mut().entry(bytes.into()).or_insert_with(find)
+    }
+
+    /// The longest piece of a value with which `text` starts, if it is one to hide.
+    fn piece_at(&self, text: &[u8]) -> Option<(&Value, Range<usize>)> {
+        let pieces = self.starts.get(text.first_chunk()?)?.iter().map(|&(index, start)| {
+            let value = &self.values[index];
+            let length = value.bytes[start..].iter().zip(text).take_while(|(a, b)| a == b).count();
+            (value, start..start + length)
+        });
+        let is_hidden = |(value, range): &(&Value, Range<usize>)| {
+            let is_whole = range.len() == value.bytes.len();
+            let is_edge = |at: usize| !value.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
+            let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
+            let is_telling =
+                is_whole || value.looks_secret && (is_word || range.len() >= SHORTEST_PIECE);
+            let is_certain = is_whole && value.looks_secret && range.len() >= NEVER_COMMON;
+            is_certain || is_telling && !self.is_in_program(&value.bytes[range.clone()])
+        };
+        pieces.filter(is_hidden).min_by_key(|(_, range)| std::cmp::Reverse(range.len()))
+    }
+
+    /// `bytes`, with a reference in place of each value and of each telling piece of a secret.
+    pub fn hide(&self, mut bytes: &[u8]) -> Vec<u8> {
+        let mut hidden = Vec::with_capacity(bytes.len());
+        while !bytes.is_empty() {
+            let length = match (self.piece_at(bytes), Reference::parse(bytes)) {
+                (Some((value, range)), None) => {
+                    let (name, size) = (&value.name, value.bytes.len());
+                    let part =
+                        if range.len() == size { size.to_string() } else { format!("{range:?}") };
+                    hidden.extend(format!("{SECRET_MARK}{name}:{part}}}").bytes());
+                    range.len()
+                }
+                (_, reference) => {
+                    let length = reference.map_or(1, |reference| reference.length);
+                    hidden.extend_from_slice(&bytes[..length]);
+                    length
+                }
+            };
+            bytes = &bytes[length..];
+        }
+        hidden
+    }
+
+    /// The same for text, in which a value may also stand as a conversation file would have it.
+    pub fn hide_text(&self, text: &str) -> String {
+        let mut text = String::from(text);
+        for value in self.values.iter().filter(|value| self.piece_at(&value.bytes).is_some()) {
+            let escaped = escape(&value.bytes);
+            if escaped.len() != value.bytes.len() {
+                text = text.replace(&escaped, &String::from_utf8_lossy(&self.hide(&value.bytes)));
+            }
+        }
+        String::from_utf8_lossy(&self.hide(text.as_bytes())).into()
+    }
+
+    /// `bytes`, with each reference replaced. One to a value that is not there, or whose name is
+    /// not `trusted`, gives filler of its length.
+    fn reveal(&self, mut bytes: &[u8], is_trusted: &impl Fn(&str) -> bool) -> Vec<u8> {
+        let mut revealed = Vec::with_capacity(bytes.len());
+        while let Some(at) = memmem::find(bytes, SECRET_MARK.as_bytes())
+            && revealed.len() < MAX_MESSAGE_BYTES
+        {
+            let Some(Reference { name, range, is_whole, length }) = Reference::parse(&bytes[at..])
+            else {
+                revealed.extend_from_slice(&bytes[..=at]);
+                bytes = &bytes[at + 1..];
+                continue;
+            };
+            revealed.extend_from_slice(&bytes[..at]);
+            let value = self.values.iter().find(|value| value.name == name && is_trusted(name));
+            match value.and_then(|it| {
+                if is_whole { Some(&it.bytes[..]) } else { it.bytes.get(range.clone()) }
+            }) {
+                Some(piece) => revealed.extend_from_slice(piece),
+                None => {
+                    revealed.resize(revealed.len() + range.len().min(MAX_MESSAGE_BYTES), FILLER)
+                }
+            }
+            bytes = &bytes[at + length..];
+        }
+        revealed.extend_from_slice(bytes);
+        revealed.truncate(MAX_MESSAGE_BYTES);
+        revealed
+    }
+
+    /// `steps` as they are stored and sent.
+    pub fn hide_steps(&self, steps: &[Step]) -> Vec<Step> {
+        map_bytes(steps, |bytes| {
+            // A reference may be longer than its value. Cutting is better than a file that cannot be read.
+            let mut hidden = self.hide(bytes);
+            hidden.truncate(MAX_MESSAGE_BYTES);
+            hidden
+        })
+    }
+
+    /// Stored `steps` as they are played.
+    pub fn reveal_steps(&self, steps: &[Step]) -> Vec<Step> {
+        map_bytes(steps, |bytes| self.reveal(bytes, &|_| true))
+    }
+
+    /// The same for a conversation from another machine. It gets only the variables that the
+    /// program names, or any machine of a fleet could ask for all the others.
+    pub fn reveal_foreign(&self, conversation: &Conversation) -> Conversation {
+        let is_trusted = |name: &str| {
+            name.strip_prefix("env:").is_none_or(|variable| self.is_in_program(variable.as_bytes()))
+        };
+        Conversation { steps: map_bytes(&conversation.steps, |it| self.reveal(it, &is_trusted)) }
+    }
+}
+
+/// The name of the option that `word` is the value of, if it has one, and that value.
+fn option_of<'a>(before: &'a [u8], word: &'a [u8]) -> (Option<&'a [u8]>, &'a [u8]) {
+    match (word, word.iter().position(|&byte| byte == b'=')) {
+        ([b'-', b'-', ..], Some(at)) => (Some(&word[..at]), &word[at + 1..]),
+        ([b'-', b'-', ..], None) => (None, &[]),
+        ([b'-', _, value @ ..], _) => (Some(&word[..2]).filter(|_| !value.is_empty()), value),
+        _ => (Some(before).filter(|it| it.starts_with(b"-") && !it.contains(&b'=')), word),
+    }
+}
+
+fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
+    let mut steps = steps.to_vec();
+    for step in &mut steps {
+        match step {
+            Step::Forward(Edit::Splices(splices)) => {
+                splices.iter_mut().for_each(|splice| splice.bytes = change(&splice.bytes));
+            }
+            Step::Refer(reference) => {
+                let changed = [&reference.name, &reference.after].map(|bytes| change(bytes));
+                if changed.iter().all(|it| it.len() <= statewalk_conversation::MAX_REFERENCE_BYTES)
+                {
+                    [reference.name, reference.after] = changed;
+                }
+            }
+            _ => step.message_mut().into_iter().for_each(|bytes| *bytes = change(bytes)),
+        }
+    }
+    steps
+}
+
+/// A reference as it is written in a message.
+struct Reference<'a> {
+    name: &'a str,
+    range: Range<usize>,
+    is_whole: bool,
+    /// Of its own text.
+    length: usize,
+}
+
+impl<'a> Reference<'a> {
+    const LONGEST: usize = 256;
+
+    fn parse(text: &'a [u8]) -> Option<Self> {
+        let rest = text.strip_prefix(SECRET_MARK.as_bytes())?;
+        let end = rest.iter().take(Self::LONGEST).position(|&byte| byte == b'}')?;
+        let (name, part) = str::from_utf8(&rest[..end]).ok()?.rsplit_once(':')?;
+        let (start, stop) = part.split_once("..").unwrap_or(("0", part));
+        let (range, is_whole) = (start.parse().ok()?..stop.parse().ok()?, !part.contains(".."));
+        // Shorter pieces would not be hidden again, and could spell a secret out.
+        (range.len() >= SHORTEST).then_some(Self {
+            name,
+            range,
+            is_whole,
+            length: SECRET_MARK.len() + end + 1,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secrets(command: &str, variables: &[(&str, &str)]) -> Secrets {
+        let mut target = Target::new(command.split(' ').map(Into::into).collect()).unwrap();
+        target.environment =
+            variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Secrets::of(&target)
+    }
+
+    #[test]
+    fn values_and_their_pieces_become_references_and_come_back() {
+        let variables = [
+            ("TOKEN", "made-up-value"),
+            ("DB", "me:hush@db"),
+            ("REALM", "wonderland"),
+            ("HOME", "/"),
+        ];
+        let secrets =
+            secrets("./none --password=opensesame -a tumbler -pdeadbolt latchkey", &variables);
+        for (plain, hidden) in [
+            ("IN made-up-value\n", "IN ${statewalk:env:TOKEN:13}\n"),
+            ("made-up-vXlue", "${statewalk:env:TOKEN:0..9}Xlue"),
+            ("hush!", "${statewalk:env:DB:3..7}!"),
+            ("wonder wonderland", "wonder ${statewalk:env:REALM:10}"),
+            ("opensesame", "${statewalk:arg:--password:10}"),
+            ("tumbler deadbolt", "${statewalk:arg:-a:7} ${statewalk:arg:-p:8}"),
+            ("latchkey", "${statewalk:arg:5:8}"),
+            (
+                "${statewalk:env:TOKEN:0..1} ${env:TOKEN}",
+                "${statewalk:env:TOKEN:0..1} ${env:TOKEN}",
+            ),
+        ] {
+            assert_eq!(secrets.hide_text(plain), hidden);
+            assert_eq!(secrets.hide_text(hidden), hidden);
+            assert_eq!(secrets.reveal_steps(&[Step::send(hidden)]), [Step::send(plain)]);
+        }
+    }
+
+    #[test]
+    fn a_reference_takes_the_value_that_is_there_or_filler() {
+        let stored = [Step::send("${statewalk:env:TOKEN:6} ${statewalk:env:GONE:4}")];
+        let secrets = secrets("./none", &[("TOKEN", "renewed")]);
+        assert_eq!(secrets.reveal_steps(&stored), [Step::send("renewed xxxx")]);
+        let foreign = secrets.reveal_foreign(&Conversation { steps: stored.into() });
+        assert_eq!(foreign.steps, [Step::send("xxxxxx xxxx")]);
+    }
+}

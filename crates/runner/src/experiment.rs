@@ -1,0 +1,65 @@
+//! Fresh starts of the target in other surroundings, which show what it needs of them.
+
+use std::path::Path;
+
+use statewalk_conversation::Step;
+use statewalk_linux::FileWatch;
+
+use crate::{Endpoint, Role, Run, RunOptions, Runner, StartError, Target};
+
+/// What [`Runner::leave`] puts back. Snapshots rely on what the usual start found.
+#[must_use]
+pub struct Usual {
+    target: Target,
+    role: Option<Role>,
+    first_endpoints: Vec<Endpoint>,
+}
+
+impl Runner {
+    /// Has fresh starts use `target`, which must be the same program, until [`Self::leave`].
+    pub fn enter(&mut self, target: Target) -> Usual {
+        Usual {
+            target: std::mem::replace(&mut self.target, target),
+            role: self.session.role,
+            first_endpoints: self.session.first_endpoints.clone(),
+        }
+    }
+
+    /// Undoes [`Self::enter`].
+    pub fn leave(&mut self, usual: Usual) {
+        let Usual { target, role, first_endpoints } = usual;
+        (self.target, self.session.role, self.session.first_endpoints) =
+            (target, role, first_endpoints);
+    }
+
+    /// Whether the latest fresh start took its input where the first one did.
+    pub fn has_usual_role(&self) -> bool {
+        self.session.role == Some(self.startup().role)
+    }
+
+    /// Watches the files that the target opens, until [`Self::end_file_watch`].
+    pub fn watch_files(&mut self, watch: FileWatch) {
+        self.session.outside.file_watch = Some(watch);
+    }
+
+    /// Gives `each` the path and the contents of every data file that the target has opened.
+    pub fn end_file_watch(&mut self, each: impl FnMut(&Path, &[u8])) {
+        self.session.outside.end_file_watch(each);
+    }
+
+    /// Plays all `conversations` from one fresh start, and gives `each` their runs.
+    pub fn run_each_fresh(
+        &mut self,
+        conversations: &[Vec<Step>],
+        mut each: impl FnMut(&Run),
+    ) -> Result<(), Box<StartError>> {
+        self.restart(false)?;
+        let start = self.session.save();
+        for steps in conversations {
+            self.session.rewind(&start);
+            self.session.play(steps, RunOptions::default());
+            each(&self.session.run);
+        }
+        Ok(())
+    }
+}
