@@ -35,8 +35,18 @@ const FOR_CLANG: [&str; 4] = [
     "-Wno-ignored-optimization-argument",
 ];
 
-const FOR_GCC: [&str; 2] =
-    ["-fsanitize-coverage=trace-pc,trace-cmp", "-fno-tree-switch-conversion"];
+/// LLVM would make one call of two that look alike, which then has no line, and two bugs one.
+const LLVM_KEEPING_CALLS: [&str; 3] =
+    ["-enable-tail-merge", "-sink-common-insts", "-hoist-common-insts"];
+
+const FOR_GCC: [&str; 5] = [
+    "-fsanitize-coverage=trace-pc,trace-cmp",
+    "-fno-tree-switch-conversion",
+    // These keep alike calls and functions apart, as `LLVM_KEEPING_CALLS` does.
+    "-fno-crossjumping",
+    "-fno-tree-tail-merge",
+    "-fno-ipa-icf",
+];
 
 /// As a shared library beside ASan's, gcc's UBSan ignores `log_path`, and its reports would be lost.
 const GCC_STATIC_RUNTIMES: [&str; 3] = ["-static-libasan", "-static-libubsan", "-rdynamic"];
@@ -73,6 +83,14 @@ pub(crate) fn instrumented(
 
     if !is_gcc {
         added.extend(recorded_flags(invocation, &added));
+        // LLVM refuses an option that is given twice.
+        let is_given = |option: &str| {
+            let mut words = invocation.arguments.iter().flat_map(Argument::words);
+            words.any(|word| word.to_string_lossy().contains(option))
+        };
+        for option in LLVM_KEEPING_CALLS.into_iter().filter(|option| !is_given(option)) {
+            added.extend(["-mllvm".into(), format!("{option}=false").into()]);
+        }
     }
 
     let mut args = Vec::new();

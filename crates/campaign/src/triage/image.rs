@@ -113,7 +113,7 @@ impl Image {
         let mut in_runtime_file = false;
         for symbol in file.symbols().chain(file.dynamic_symbols()) {
             let Ok(name) = symbol.name() else { continue };
-            if symbol.is_undefined() {
+            if symbol.is_undefined() && !symbol.is_weak() {
                 image.imports.push(name.split('@').next().unwrap_or(name).into());
             }
             image.instrumented |= name == "__statewalk_number_blocks";

@@ -144,6 +144,9 @@ pub(super) fn play(
             Outcome::Ignored(saved.into())
         }
         (Played::Judged(Verdict::Failing, how), Some(saved)) => {
+            if is_shown {
+                output::print(&printable_line(format!("but it fails {how}").as_bytes()));
+            }
             Outcome::Failed(format!("{saved}, {how}"))
         }
         (Played::Judged(_, why), _) => Outcome::Diverged(why),

@@ -28,10 +28,7 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         Outcome::Diverged(why) => {
             output::print(&format!("diverged: {}", printable_line(why.as_bytes())))
         }
-        Outcome::Failed(how) => {
-            output::note(&format!("failed: {}", printable_line(how.as_bytes())))
-        }
-        Outcome::Passed | Outcome::Unplayed(_) => {}
+        Outcome::Passed | Outcome::Failed(_) | Outcome::Unplayed(_) => {}
     }
     let mut outcomes = vec![first];
     for other in folders.iter().skip(1) {
