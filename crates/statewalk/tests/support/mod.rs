@@ -3,6 +3,7 @@
 
 pub mod clang;
 pub mod native;
+pub mod readers;
 
 use std::fs;
 use std::path::{Path, PathBuf};
