@@ -61,6 +61,8 @@ pub struct Status {
     pub unreproduced: u64,
     /// The runs that failed for a cause that `--ignore` names.
     pub ignored: u64,
+    /// What `--ignore` named in the latest `statewalk run`.
+    pub ignored_names: Vec<String>,
     /// The workers that run side by side.
     pub workers: u64,
     /// The workers that died and were replaced.

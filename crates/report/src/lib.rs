@@ -5,6 +5,7 @@ mod html;
 pub mod numbers;
 mod page;
 mod sarif;
+mod source_tree;
 
 pub use page::page;
-pub use sarif::sarif;
+pub use sarif::{Sarif, SourceRoot, sarif};

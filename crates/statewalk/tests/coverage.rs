@@ -4,9 +4,10 @@ mod support;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
-use support::{Bench, Ended, puzzles};
+use support::{Bench, Ended, puzzles, readers};
 
 /// A line that ends in `RAN` runs, and one that ends in `NOT` does not.
 const SERVER: &str = r#"#include "puzzle.h"
@@ -108,6 +109,34 @@ fn lines(tracefile: &str, file: &str) -> BTreeMap<usize, u64> {
     rows.map(|(line, count)| (line.parse().unwrap(), count.parse().unwrap())).collect()
 }
 
+/// Has genhtml 2 and the system's genhtml, each in its own format, show all that `command` counts.
+#[track_caller]
+fn genhtml_reads(bench: &Bench, command: &str) {
+    let is_old = tool(bench, "genhtml --version").stdout.contains("version 1.");
+    let readers = [(readers::genhtml_2(), 2), ("genhtml".into(), if is_old { 1 } else { 2 })];
+    for (genhtml, version) in readers {
+        let options = format!("coverage --json --lcov {version}.info --lcov-version {version}");
+        let json = bench.statewalk(&command.replacen("coverage", &options, 1)).exits(0).stdout;
+        let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+        let summary = |what: &str| {
+            let files = json["files"].as_array().unwrap();
+            let sum = |key| files.iter().map(|file| file[what][key].as_u64().unwrap()).sum::<u64>();
+            format!("({} of {} {what})", sum("reached"), sum("total"))
+        };
+        read(bench, &genhtml, &format!("{version}.info"))
+            .says(&summary("lines"))
+            .says(&summary("functions"));
+    }
+    read(bench, "genhtml".as_ref(), "2.info");
+}
+
+#[track_caller]
+fn read(bench: &Bench, genhtml: &Path, tracefile: &str) -> Ended {
+    let ended = tool(bench, &format!("'{}' -o pages {tracefile}", genhtml.display()));
+    assert_eq!(ended.stderr, "");
+    ended.omits("WARNING")
+}
+
 #[track_caller]
 fn agrees(bench: &Bench, sources: &[(&str, &str)], what: &str) {
     let ended = bench.statewalk("coverage -i seeds --lcov out.info -- ./server");
@@ -122,6 +151,7 @@ fn agrees(bench: &Bench, sources: &[(&str, &str)], what: &str) {
             }
         }
     }
+    genhtml_reads(bench, "coverage -i seeds -- ./server");
 }
 
 const SOURCES: [(&str, &str); 2] = [("server.c", SERVER), ("plugin.c", PLUGIN)];
@@ -163,6 +193,8 @@ fn main() {
         while let Ok(1..) = stream.read(&mut buffer) { // RAN
             if buffer[0] == b'O' {
                 println!("one"); // RAN
+                let unless = |byte: &u8| *byte == b'x' && std::env::var("X").is_ok_and(|x| x == "y");
+                std::hint::black_box(buffer.iter().any(unless));
             }
             if buffer[0] == b'T' {
                 eprintln!("two"); // NOT
@@ -184,6 +216,54 @@ fn main() {
 }
 
 #[test]
+fn genhtml_reads_functions_that_share_lines() {
+    let bench = bench("clang-14");
+    bench.write("server.cc", include_str!("coverage/shared_lines.cc"));
+    for (options, flags) in [("", "-O0"), ("", "-O2"), ("--gcc --sanitizer none", "-O1")] {
+        let mut command = bench.command(&format!("build {options} -- sh -ec"));
+        let script = format!("$CXX {flags} -std=c++17 -w server.cc -o server");
+        Ended::from(command.arg(script).output().unwrap()).exits(0);
+        genhtml_reads(&bench, "coverage -i seeds -- ./server");
+        let tracefile = fs::read_to_string(bench.path("2.info")).unwrap();
+        let is_entered = |name: &str| {
+            let mut counts = tracefile.lines().filter_map(|row| row.strip_prefix("FNDA:"));
+            !counts.find(|row| row.contains(name)).expect(name).starts_with("0,")
+        };
+        assert!(is_entered("pick(int)") && !is_entered("pick(char const*)"), "{flags}");
+        assert!(is_entered("scale<int") && !is_entered("scale<double"), "{flags}");
+    }
+}
+
+#[test]
+fn the_tracefile_leaves_out_source_that_genhtml_cannot_show() {
+    let bench = bench("clang-14");
+    let generated = "#line 1 \"gone.y\"\nvoid parse(void) { a++; }\n\
+        #line 2 \"short.l\"\nvoid scan(void) { b++; }\nvoid past(void) { c++; }\n";
+    bench.write("server.c", &format!("{SERVER}{generated}"));
+    bench.write("short.l", "%%\n. b++;");
+    build(&bench, "--sanitizer none", "-O1");
+    let cover = || bench.statewalk("coverage -i seeds --lcov out.info -- ./server").exits(0);
+    let tracefile = || fs::read_to_string(bench.path("out.info")).unwrap();
+    cover().says("cannot be read: /").says("gone.y").says("past the end").says("short.l");
+    read(&bench, &readers::genhtml_2(), "out.info").says("short.l").omits("gone.y");
+    assert_eq!(lines(&tracefile(), "short.l"), [(2, 0)].into());
+
+    tool(&bench, "rm server.c plugin.c puzzle.h short.l");
+    cover().says("none of the source files is here");
+    assert_eq!(lines(&tracefile(), "gone.y"), [(1, 0)].into());
+}
+
+#[test]
+fn sources_are_found_when_the_build_hides_their_folder() {
+    let bench = bench("clang-14");
+    tool(&bench, "mkdir checks src; mv *.c *.h src; yes 'check();' | head -99 >checks/server.c");
+    let script =
+        format!("cd src; F=\"-O1 -ffile-prefix-map=$PWD=.\"\n{BUILD}\nmv server plugin.so ..");
+    Ended::from(bench.command("build -- sh -ec").arg(script).output().unwrap()).exits(0);
+    agrees(&bench, &[("src/server.c", SERVER), ("src/plugin.c", PLUGIN)], "a prefix map");
+}
+
+#[test]
 fn a_campaign_is_shown_in_every_form() {
     let bench = bench("clang-14");
     build(&bench, "--sanitizer none", "-O1");
@@ -198,9 +278,7 @@ fn a_campaign_is_shown_in_every_form() {
     assert_eq!(json["functions"][0]["name"], "handle");
     let (reached, total) = (&json["lines"]["reached"], &json["lines"]["total"]);
     table.says(&format!("{reached}/{total} lines"));
-    tool(&bench, "genhtml -o pages out.info")
-        .says(&format!("({reached} of {total} lines)"))
-        .omits("WARNING");
+    read(&bench, &readers::genhtml_2(), "out.info").says(&format!("({reached} of {total} lines)"));
 
     let page = fs::read_to_string(bench.path("page.html")).unwrap();
     assert!(page.contains("&lt;/pre&gt;&lt;script&gt;alert(1)&lt;/script&gt; &amp;amp;"));

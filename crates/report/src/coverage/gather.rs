@@ -9,6 +9,7 @@ use statewalk_campaign::is_toolchain_source;
 use statewalk_machine::{Stretch, stretches};
 
 use super::{Coverage, Function, ModuleCounts, Share, SourceFile, debug_file};
+use crate::source_tree::{SourceTree, repository_around};
 
 /// What is known of one function so far.
 #[derive(Default)]
@@ -28,6 +29,8 @@ struct Frame {
 #[derive(Default)]
 struct Gatherer {
     directory: PathBuf,
+    /// Where to look for the current module's sources, if their paths are relative.
+    trees: Vec<SourceTree>,
     /// Each path that the debug information gives, in its one true spelling.
     spellings: HashMap<String, String>,
     lines: BTreeMap<String, BTreeMap<u32, u32>>,
@@ -48,6 +51,7 @@ pub(super) fn gather(modules: &[ModuleCounts], directory: &Path) -> Coverage {
         let gap = gaps.rev().max_by_key(|gap| gap.len()).unwrap_or_default();
         Function {
             line: tally.lines.first().copied(),
+            last_line: tally.lines.last().copied(),
             entered: tally.count > 0,
             lines: Share::of(own.iter().map(|&(_, is_reached)| is_reached)),
             edges: tally.edges,
@@ -90,6 +94,11 @@ impl Gatherer {
             }
         };
         let debug = debug_file::load(&path);
+        let folders = path.parent().into_iter().chain([&*self.directory]);
+        let mut roots: Vec<_> =
+            folders.map(|folder| repository_around(folder).unwrap_or(folder.into())).collect();
+        roots.dedup();
+        self.trees = roots.iter().map(|root| SourceTree::new(root)).collect();
         let (mut placed, mut sources) = (HashSet::new(), BTreeSet::new());
         // The function that is charged with an edge whose instruction has no line.
         let mut owner = None;
@@ -114,7 +123,10 @@ impl Gatherer {
             });
             if let Some(key) = key {
                 let tally = self.functions.entry(key).or_default();
-                tally.count = tally.count.max(stretch.count);
+                // An owner is only a guess, which must not make a function count as entered.
+                if owner.is_none() {
+                    tally.count = tally.count.max(stretch.count);
+                }
                 if let Some(edge) = stretch.edge.filter(|&edge| placed.insert(edge)) {
                     tally.edges.total += 1;
                     tally.edges.reached += usize::from(module.counts[edge as usize] > 0);
@@ -159,16 +171,22 @@ impl Gatherer {
             let name = frame.function.as_ref().and_then(|name| name.demangle().ok());
             let name = name.as_deref().or_else(|| debug.find_symbol(address)).unwrap_or("unknown");
             let Some(line) = place.line.filter(|&line| line > 0) else { continue };
-            frames.push(Frame { file: self.spell(file), line, function: name.into() });
+            frames.push(Frame { file: self.spell(file, name, line), line, function: name.into() });
         }
         frames
     }
 
-    fn spell(&mut self, file: &str) -> String {
+    fn spell(&mut self, file: &str, function: &str, line: u32) -> String {
         if let Some(known) = self.spellings.get(file) {
             return known.clone();
         }
-        let path = fs::canonicalize(self.directory.join(file)).unwrap_or_else(|_| tidy(file));
+        let tidied = tidy(file);
+        let search = || {
+            let mut trees = self.trees.iter().filter(|_| tidied.is_relative());
+            fs::canonicalize(trees.find_map(|tree| tree.find(&tidied, function, line))?).ok()
+        };
+        let path =
+            fs::canonicalize(self.directory.join(file)).ok().or_else(search).unwrap_or(tidied);
         self.spellings.entry(file.into()).or_insert(path.to_string_lossy().into()).clone()
     }
 }

@@ -4,6 +4,7 @@ mod debug_file;
 mod gather;
 mod html;
 mod lcov;
+mod spans;
 mod table;
 
 use std::cmp::Reverse;
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use statewalk_campaign::printable_line;
+
+pub use lcov::{LcovVersion, Tracefile};
 
 /// How often the edges of one program or library were taken.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,6 +88,9 @@ pub struct Function {
     pub file: String,
     /// Its first line with code.
     pub line: Option<u32>,
+    /// Its last line with code.
+    #[serde(skip)]
+    pub last_line: Option<u32>,
     /// Whether any of it ran.
     pub entered: bool,
     /// Its lines that have code.

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use statewalk_campaign::Campaign;
-use statewalk_report::coverage::{Coverage, ModuleCounts};
+use statewalk_report::coverage::{Coverage, LcovVersion, ModuleCounts};
 use statewalk_runner::Target;
 
 use super::destination;
@@ -31,6 +31,9 @@ pub struct CoverageArgs {
     /// Write a tracefile for genhtml or an editor
     #[arg(long, value_name = "FILE")]
     lcov: Option<PathBuf>,
+    /// The release of lcov whose genhtml is to read the tracefile
+    #[arg(long, value_enum, value_name = "N", default_value = "2")]
+    lcov_version: Lcov,
     /// Print one JSON object, with every file and function
     #[arg(long)]
     json: bool,
@@ -42,6 +45,14 @@ pub struct CoverageArgs {
     /// The program and its arguments [default: those recorded in the campaign]
     #[arg(help_heading = None, last = true)]
     target: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Lcov {
+    #[value(name = "1")]
+    One,
+    #[value(name = "2")]
+    Two,
 }
 
 pub fn coverage(args: &CoverageArgs) -> Result<()> {
@@ -69,12 +80,20 @@ pub fn coverage(args: &CoverageArgs) -> Result<()> {
         write(path, &coverage.html())?;
     }
     if let Some(path) = &args.lcov {
+        let tracefile = coverage.lcov(match args.lcov_version {
+            Lcov::One => LcovVersion::One,
+            Lcov::Two => LcovVersion::Two,
+        });
         ensure!(
             !coverage.files.is_empty(),
             "no lines are known, so {} is not written",
             quoted(path)
         );
-        write(path, &coverage.lcov())?;
+        tracefile.warnings.iter().for_each(|warning| output::warning(warning));
+        write(path, &tracefile.text)?;
+        if matches!(args.lcov_version, Lcov::Two) {
+            output::note("it is for genhtml 2; genhtml 1 needs --lcov-version 1 to list functions");
+        }
     }
     Ok(())
 }

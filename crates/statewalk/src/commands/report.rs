@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use statewalk_campaign::Overview;
+use statewalk_campaign::{Cause, Overview};
+use statewalk_report::SourceRoot;
 
 use super::destination;
 use crate::cli::DEFAULT_OUT;
+use crate::ignore::{IgnoreOptions, Ignored};
 use crate::output::{self, quoted};
 
 #[derive(Args)]
@@ -22,9 +24,11 @@ pub struct ReportArgs {
     /// What to write [default: sarif if FILE ends in .sarif or .sarif.json, and otherwise html]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// The folder that source files in SARIF are named relative to
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    source_root: PathBuf,
+    /// The folder that source files in SARIF are named relative to [default: the repository's root]
+    #[arg(long, value_name = "DIR")]
+    source_root: Option<PathBuf>,
+    #[command(flatten)]
+    ignore: IgnoreOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -48,12 +52,7 @@ pub fn report(args: &ReportArgs) -> Result<()> {
             };
             (statewalk_report::page(&campaign, &replay), "report.html", output::print)
         }
-        Format::Sarif => {
-            // The sources may have been built on another machine, so the folder need not exist.
-            let root =
-                std::path::absolute(&args.source_root).context("cannot find --source-root")?;
-            (statewalk_report::sarif(&campaign, &root), "findings.sarif", output::print_json)
-        }
+        Format::Sarif => (sarif(args, &campaign)?, "findings.sarif", output::print_json),
     };
     if name == "-" {
         print(text.trim_end());
@@ -66,4 +65,17 @@ pub fn report(args: &ReportArgs) -> Result<()> {
     }
     output::note(&format!("wrote {}", quoted(&file)));
     Ok(())
+}
+
+fn sarif(args: &ReportArgs, campaign: &Overview) -> Result<String> {
+    let ignored = [args.ignore.read()?, Ignored::from_names(campaign.status.ignored_names.clone())];
+    let is_ignored = |cause: &Cause| ignored.iter().any(|ignored| ignored.covers(cause));
+    let current = std::env::current_dir().context("cannot find the current folder")?;
+    // The sources may have been built on another machine, so the folder need not exist.
+    let given = args.source_root.as_ref().map(|root| current.join(root));
+    let near = SourceRoot::Near { current: &current, campaign: &current.join(&args.out) };
+    let root = given.as_deref().map_or(near, SourceRoot::Given);
+    let log = statewalk_report::sarif(campaign, root, &is_ignored);
+    log.warnings.iter().for_each(|warning| output::warning(warning));
+    Ok(log.text)
 }
