@@ -57,6 +57,7 @@ int main(int count, char **words) {
     ON("huge") block = malloc((size_t)eight << 50); // bug: huge
     ON("assert") assert(eight == 9); // bug: assert
     ON("die") die(); // bug: die
+    ON("die again") die();
     ON("signed") eight = eight + INT_MAX; // bug: signed
     ON("unset") if (block[1]) puts("set"); // bug: unset
     return 0;

@@ -5,7 +5,9 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use statewalk_campaign::{Campaign, Error, Evidence, Finding, RecordedTarget, Triage};
+use statewalk_campaign::{
+    Campaign, Error, Evidence, Finding, Needs, RecordedTarget, Saved, Triage, filler,
+};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Failure, Target, Transport};
 use tempfile::TempDir;
@@ -22,7 +24,16 @@ fn hang() -> Finding {
         cause,
         conversation: conversation("spin"),
         report: "the report\n".into(),
+        attachments: Vec::new(),
+        target: record(&target()),
+        needs: Needs::default(),
     }
+}
+
+fn record(target: &Target) -> RecordedTarget {
+    let mut record = RecordedTarget::new(target);
+    target.environment.iter().for_each(|(name, value)| record.require_variable(name, value));
+    record
 }
 
 fn target() -> Target {
@@ -36,10 +47,10 @@ fn target() -> Target {
 #[test]
 fn opening_again_loses_nothing_and_repeats_nothing() {
     let folder = TempDir::new().unwrap();
-    let record = RecordedTarget::new(&target());
     let mut campaign = Campaign::open(folder.path()).unwrap();
     campaign.add_to_corpus(&conversation("a")).unwrap();
-    let saved = campaign.add_finding(&hang(), &record).unwrap().unwrap();
+    assert_eq!(campaign.add_failure(&hang()).unwrap(), Saved::New);
+    let saved = campaign.findings()[0].clone();
     assert!(matches!(Campaign::open(folder.path()), Err(Error::Busy(_))));
     drop(campaign);
 
@@ -48,7 +59,7 @@ fn opening_again_loses_nothing_and_repeats_nothing() {
     campaign.add_to_corpus(&conversation("b")).unwrap();
     let expected = ["corpus/000000", "corpus/000001"].map(|name| folder.path().join(name));
     assert_eq!(campaign.corpus_files().unwrap(), expected);
-    assert_eq!(campaign.add_finding(&hang(), &record).unwrap(), None);
+    assert_eq!(campaign.add_failure(&hang()).unwrap(), Saved::Known);
 
     let file = Campaign::conversation_file(&campaign.finding_folder(&saved));
     assert_eq!(Campaign::target_of(&file).unwrap().unwrap().restore().unwrap(), target());
@@ -73,8 +84,8 @@ fn secrets_are_not_recorded() {
     for (name, value) in [("SOME_api_key", "hunter2"), ("SOME_URL", "db://me:hunter2@host/")] {
         target.environment.push((name.into(), value.into()));
     }
-    let text = serde_json::to_string(&RecordedTarget::new(&target)).unwrap();
+    let text = serde_json::to_string(&record(&target)).unwrap();
     assert!(!text.contains("hunter2"), "{text}");
     let restored = serde_json::from_str::<RecordedTarget>(&text).unwrap().restore().unwrap();
-    assert_eq!(restored.environment[2], ("SOME_api_key".into(), "xxxxxxx".into()));
+    assert_eq!(restored.environment[2], ("SOME_api_key".into(), filler(7)));
 }

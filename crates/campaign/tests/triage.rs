@@ -51,7 +51,11 @@ impl Bugs {
     fn expect(&mut self, bug: &str, kind: &str, function: &str) {
         let marked = |line: &str| line.ends_with(&format!("// bug: {bug}"));
         let line = SOURCE.lines().position(marked).unwrap() + 1;
-        assert_eq!(self.cause(bug).key, format!("{kind} {function} bugs.c:{line}"), "{bug}");
+        let cause = self.cause(bug);
+        assert_eq!((&*cause.kind, &*cause.function), (kind, function), "{bug}");
+        assert!(cause.location.as_ref().unwrap().ends_with(&format!("bugs.c:{line}")), "{cause}");
+        // This is the key that stored ids are made from.
+        assert!(cause.aliases.contains(&format!("{kind} {function} bugs.c:{line}")), "{cause:?}");
     }
 }
 
@@ -74,7 +78,9 @@ fn address_errors(mut bugs: Bugs) {
         bugs.expect(bug, kind, function);
     }
     assert_eq!(bugs.cause("huge").key, "out-of-memory main bugs.c");
-    assert_eq!(bugs.cause("detour"), bugs.cause("first"));
+    let [first, second, detour] = ["first", "second", "detour"].map(|bug| bugs.cause(bug));
+    assert!(detour.is_same_bug(&first) && !detour.is_same_failure(&first));
+    assert!(!second.is_same_bug(&first));
     for entry in ["ping", "pong"] {
         assert_eq!(bugs.cause(entry).key, "stack-overflow ping bugs.c");
     }
@@ -94,6 +100,20 @@ fn address_errors_from_the_newest_clang() {
 #[test]
 fn address_errors_from_gcc() {
     address_errors(Bugs::build("gcc", &["-g", "-w", "-fsanitize=address", "-no-pie"]));
+}
+
+#[test]
+fn keys_are_the_same_for_every_compiler() {
+    let keys = |compiler, level| {
+        let mut bugs = Bugs::build(compiler, &["-g", "-w", "-fsanitize=address", "-no-pie", level]);
+        let all =
+            ["first", "second", "inlined", "copy", "freed", "twice", "null", "assert", "ping"];
+        all.map(|bug| bugs.cause(bug).id())
+    };
+    let expected = keys("clang-14", "-O0");
+    assert_eq!(keys(clang::newest(), "-O0"), expected);
+    assert_eq!(keys("gcc", "-O0"), expected);
+    assert_eq!(keys("gcc", "-Og"), expected);
 }
 
 #[test]

@@ -91,14 +91,3 @@ fn names(value: &str) -> Result<Vec<String>> {
     );
     Ok(names)
 }
-
-/// A campaign remembers the names of its latest `run`, for `report`.
-impl Ignored {
-    pub fn names(&self) -> Vec<String> {
-        self.0.clone()
-    }
-
-    pub fn from_names(names: Vec<String>) -> Self {
-        Self(names)
-    }
-}

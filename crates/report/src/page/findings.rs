@@ -1,6 +1,6 @@
 //! Each finding, with what was said and what came of it.
 
-use statewalk_campaign::{FindingFiles, Verdict};
+use statewalk_campaign::{FindingFiles, OtherFailure, Verdict};
 
 use crate::html::{block, fold, hint, line};
 use crate::numbers::short_location;
@@ -42,6 +42,20 @@ fn finding(files: &FindingFiles, command: &str, open: bool) -> String {
         line(place),
     );
     let mut body = format!("<pre class=command>{}</pre>\n", line(command));
+    if let Some(free) = &cause.freed {
+        let place = free.location.as_deref().map(short_location).unwrap_or_default();
+        body += &hint(&format!(
+            "The block was freed in <code>{}</code> {}",
+            line(&free.function),
+            line(place)
+        ));
+    }
+    if !files.summary.others.is_empty() {
+        let row = |other: &OtherFailure| format!("{}: {}\n", other.folder, other.cause);
+        let rows: String = files.summary.others.iter().map(row).collect();
+        let title = format!("Failures with other stacks ({})", files.summary.others.len());
+        body += &fold(&title, &format!("<pre>{}</pre>", block(&rows)), true);
+    }
     if let Some(recheck) = recheck.filter(|recheck| !recheck.detail.is_empty()) {
         body +=
             &hint(&format!("When the campaign was last continued: {}", line(&recheck.to_string())));

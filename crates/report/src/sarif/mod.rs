@@ -70,7 +70,7 @@ pub fn sarif(campaign: &Overview, root: SourceRoot, is_ignored: &dyn Fn(&Cause) 
                 None => format!("{id} has no source file; build with -g, and do not strip"),
             });
         }
-        let is_ignored = is_ignored(&finding.summary.cause);
+        let is_ignored = finding.summary.causes().all(is_ignored);
         results.push(result(finding, &locations, campaign.program.as_deref(), is_ignored));
     }
     let kinds: BTreeSet<_> = findings.iter().map(|finding| &*finding.summary.cause.kind).collect();

@@ -89,7 +89,7 @@ impl<'a> Supervisor<'a> {
         }
         let mut status = carried_over(folder)?;
         status.seed = task.seed;
-        status.ignored_names = task.ignored.names();
+        status.ignored_names = task.ignored.names().into();
         status.corpus = campaign.corpus_size() as u64;
         status.findings = campaign.findings().into();
         status

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::redis::{PASSWORD, Redis, Wire};
+use crate::support::redis::{PASSWORD, Redis, Wire};
 use crate::support::{Bench, Ended, Running, eventually, signal};
 use crate::{number, vault, write_seed};
 

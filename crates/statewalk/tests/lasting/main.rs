@@ -3,7 +3,7 @@
 mod bounds;
 mod fixtures;
 mod fleet;
-mod redis;
+
 mod resume;
 #[path = "../support/mod.rs"]
 mod support;

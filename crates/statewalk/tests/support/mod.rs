@@ -4,6 +4,7 @@
 pub mod clang;
 pub mod native;
 pub mod readers;
+pub mod redis;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use crate::support::{Bench, eventually};
+use super::{Bench, eventually};
 
 pub const PASSWORD: &str = "s3cr3t/p@ss";
 const MISSING: &str = "redis-server is missing: run scripts/setup tests";
