@@ -7,6 +7,7 @@ use statewalk_conversation::Conversation;
 use statewalk_machine::{Backing, Machine, Protection};
 
 use crate::play::{Horizon, Link};
+use crate::serving::candidates;
 use crate::session::{Played, Session, World};
 use crate::{
     Endpoint, Module, Outcome, PeerFailure, Role, RoleChoice, RunOptions, StartError, StartFailure,
@@ -20,7 +21,7 @@ const LOAD_COST: u64 = 10_000_000;
 /// Almost any program may look up a name, so a dial to this port is the last to be chosen.
 const DNS_PORT: u16 = 53;
 /// The first port that Linux gives a socket which asks for any.
-const FIRST_EPHEMERAL_PORT: u16 = 32768;
+pub(crate) const FIRST_EPHEMERAL_PORT: u16 = 32768;
 /// The port that an inetd-style target believes it was reached on, unless the user names one.
 const INETD_PORT: u16 = 1024;
 
@@ -81,23 +82,39 @@ fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>
     }
     kernel.note_refusals(true);
     let mut served = None;
-    let played = session.run_until(Horizon::START, |kernel, _| {
-        let is_wanted = |endpoint: &Endpoint| {
-            target.role != RoleChoice::Client && target.listen.admits(endpoint)
-        };
-        served = kernel.endpoints().into_iter().find(is_wanted);
-        let is_final = served.is_some() || target.listen.transport == Some(Transport::Unix);
-        // A Unix socket is often only for control, and the real one may come later.
-        served = served
-            .or_else(|| kernel.unix_endpoints().map(|(endpoint, _)| endpoint).find(is_wanted));
-        is_final && served.is_some()
-    });
+    let mut played = run_until_served(session, target, &mut served);
+    if played.is_ok() && served.is_some() && session.role.is_none() {
+        session.closes_sockets_for = session.time_to_lasting_socket(&target.listen);
+    }
+    if played.is_ok() && session.closes_sockets_for > 0 {
+        let end = session.world.kernel.now().after(session.closes_sockets_for);
+        played = session
+            .run_until(Horizon::START, |kernel, _| kernel.now() >= end)
+            .and_then(|()| run_until_served(session, target, &mut served));
+    }
     *refused = session.world.kernel.note_refusals(false);
     let held = session.world.kernel.held();
     session.role = served
         .map(Role::Server)
         .or(held.map(|held| if held.wants_input { Role::Function } else { Role::Harness }));
     played
+}
+
+/// Runs the target until it has a socket to talk to, and puts that in `served`.
+fn run_until_served(
+    session: &mut Session,
+    target: &Target,
+    served: &mut Option<Endpoint>,
+) -> Played {
+    session.run_until(Horizon::START, |kernel, _| {
+        let first = candidates(kernel, &target.listen).first().copied();
+        *served = first.filter(|_| target.role != RoleChoice::Client);
+        // A Unix socket is often only for control, and the real one may come later.
+        served.is_some_and(|endpoint| {
+            endpoint.transport != Transport::Unix
+                || target.listen.transport == Some(Transport::Unix)
+        })
+    })
 }
 
 /// The dial to answer, if the target looks like a client.

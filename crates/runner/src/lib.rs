@@ -14,6 +14,7 @@ mod rehearsal;
 mod responses;
 mod run;
 mod runner;
+mod serving;
 mod session;
 mod start;
 mod stuck;

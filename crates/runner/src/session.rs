@@ -63,6 +63,8 @@ pub(crate) struct Session {
     pub role: Option<Role>,
     /// The sockets that it opened during start-up.
     pub first_endpoints: Vec<Endpoint>,
+    /// The nanoseconds from its first socket until it has closed those that only start-up uses.
+    pub closes_sockets_for: u64,
     pub peer: Peer,
     pub limits: Limits,
     pub options: RunOptions,
@@ -100,6 +102,7 @@ impl Session {
             run,
             role: None,
             first_endpoints,
+            closes_sockets_for: 0,
             peer,
             limits,
             options,
