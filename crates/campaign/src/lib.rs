@@ -8,6 +8,7 @@ mod fingerprint;
 mod fleet;
 mod folder;
 mod history;
+mod native_result;
 mod overview;
 mod recorded_target;
 mod states;
@@ -24,7 +25,8 @@ pub use fleet::{
 };
 pub use folder::{Campaign, SavedCorpus};
 pub use history::{History, Sample};
-pub use overview::{FindingFiles, NativeResult, Overview};
+pub use native_result::NativeResult;
+pub use overview::{FindingFiles, Overview};
 pub use recorded_target::RecordedTarget;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};

@@ -4,28 +4,16 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Campaign, Error, FindingSummary, History, RecordedTarget, Sample, StateRecord, Status, stored,
-    text,
+    Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample, StateRecord,
+    Status, stored, text,
 };
 
 /// The most that is read of a finding's text, and of a JSON file.
 const LONGEST_TEXT: u64 = 256 << 10;
 const LONGEST_JSON: u64 = 256 << 20;
-
-/// Whether a finding showed itself on the real kernel.
-#[derive(Clone, Debug, Deserialize)]
-#[non_exhaustive]
-pub struct NativeResult {
-    /// Whether it did.
-    pub reproduced: bool,
-    /// What happened.
-    #[serde(default)]
-    pub detail: String,
-}
 
 /// A finding, with those of its files that are there. A long text is cut, and says so.
 #[derive(Clone, Debug)]
@@ -76,7 +64,7 @@ impl Overview {
                 conversation: reader.text(&Campaign::conversation_file(&folder), LONGEST_TEXT),
                 transcript: reader.text(&folder.join("transcript.txt"), LONGEST_TEXT),
                 report: reader.text(&folder.join("report.txt"), LONGEST_TEXT),
-                native: reader.json(&folder.join("native.json")),
+                native: reader.json(&folder.join(NativeResult::FILE)),
             }
         };
         let findings = status.findings.iter().map(files).collect();

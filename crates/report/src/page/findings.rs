@@ -20,7 +20,8 @@ fn finding(files: &FindingFiles, command: &str, open: bool) -> String {
     let cause = &files.summary.cause;
     let (class, verdict) = match &files.native {
         Some(native) if native.reproduced => ("bad", "reproduces natively"),
-        Some(_) => ("doubt", "did not reproduce natively"),
+        Some(native) if native.is_played() => ("doubt", "did not reproduce natively"),
+        Some(_) => ("", "could not be played natively"),
         None => ("", "not replayed natively"),
     };
     let place = cause.location.as_deref().map(short_location).unwrap_or_default();

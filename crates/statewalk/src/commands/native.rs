@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use statewalk_campaign::{Cause, Evidence, RecordedTarget, Triage};
+use statewalk_campaign::{Cause, Evidence, NativeResult, RecordedTarget, Triage};
+use statewalk_conversation::Step;
 use statewalk_runner::{Failure, Target};
 
 use super::errand::converse;
@@ -14,14 +15,15 @@ use super::stored::Stored;
 use crate::cli::ReplayArgs;
 use crate::native::plan::Plan;
 use crate::native::{self, Ending, Job, Played, Stack, is_error};
-use crate::output::{self, quoted};
+use crate::output;
 use crate::protocol::{Message, Steps, Task};
 use crate::units;
 use crate::worker::DEPENDENCE_LABEL;
 
 /// What a native replay said of the steps that a finding had then.
-pub(super) const RECORD: &str = "native.json";
+pub(super) const RECORD: &str = NativeResult::FILE;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const NO_FAILING_CALLS: &str = "it has a `fail` step, and only statewalk can make a call fail";
 
 #[derive(Args)]
 pub struct NativeOptions {
@@ -72,6 +74,7 @@ pub(super) fn replay(
     args: &ReplayArgs,
     show: fn(&str),
 ) -> Result<Option<Cause>> {
+    let has_failing_call = steps.0.steps.iter().any(|step| matches!(step, Step::Fail(_)));
     let (plan, emulated) =
         rehearse(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);
@@ -85,7 +88,17 @@ pub(super) fn replay(
     let same = |failure: &Option<(Cause, String)>, wanted: &Cause| {
         failure.as_ref().is_some_and(|(cause, _)| cause.key == wanted.key)
     };
-    let (mut played, mut failure) = attempt(&job)?;
+    // What another build or another conversation does says nothing of the finding.
+    let is_own = args.target.is_empty() && file.ends_with("conversation");
+    let conclude = |result: NativeResult| {
+        if expected.is_some() {
+            announce(&result, file.parent().filter(|_| is_own), show);
+        }
+    };
+    let (mut played, mut failure) = attempt(&job).inspect_err(|error| {
+        let reason = format!("{error:#}").lines().next().unwrap_or_default().into();
+        conclude(NativeResult::not_played(reason));
+    })?;
     // Recording allocations moves addresses, which can hide an error or change its kind.
     if let Some(emulated) = emulated.as_ref().filter(|emulated| !same(&failure, emulated))
         && !matches!(played.ending, Ending::Stuck(_))
@@ -100,36 +113,44 @@ pub(super) fn replay(
     if let Some((_, report)) = &failure {
         show(&format!("\n{}", report.trim_end()));
     }
-    let reproduced = expected.as_ref().is_some_and(|expected| same(&failure, expected));
-    let mut detail = match (&failure, &played.ending) {
-        (Some((cause, _)), _) if reproduced || expected.is_none() => cause.to_string(),
-        (Some((cause, _)), _) => format!("it failed in another way: {cause}"),
-        (None, Ending::Stuck(why)) => why.clone(),
-        (None, _) => "the target did not fail".into(),
+    let obstacle = match played.ending {
+        Ending::Stuck(why) => Some(why),
+        _ => (has_failing_call && expected.is_some()).then(|| NO_FAILING_CALLS.into()),
     };
-    if expected.is_some() {
-        let report = fs::read_to_string(file.with_file_name("report.txt")).unwrap_or_default();
-        let needs = report.lines().nth(1).and_then(|line| line.strip_prefix(DEPENDENCE_LABEL));
-        if let Some(needs) = needs.filter(|_| !reproduced) {
-            detail = format!("{detail}; the finding depends on {needs}");
-        }
-        let verdict = if reproduced { "reproduced" } else { "did not reproduce" };
-        show(&format!("\n{verdict} natively: {detail}"));
-        // What another build or another conversation does says nothing of the finding.
-        if args.target.is_empty() && file.ends_with("conversation") {
-            let is_cut_short = failure.is_none() && matches!(played.ending, Ending::Stuck(_));
-            record(file, reproduced, &detail, is_cut_short);
-        }
+    if let Some(why) = obstacle.filter(|_| failure.is_none()) {
+        conclude(NativeResult::not_played(why.clone()));
+        anyhow::bail!("it could not be played to its end: {why}");
     }
-    match (failure, played.ending) {
-        (Some((cause, _)), _) => Ok(Some(cause)),
-        (None, Ending::Stuck(why)) => anyhow::bail!("it could not be played to its end: {why}"),
-        (None, _) => {
-            if expected.is_none() {
-                show("\nno finding");
-            }
-            Ok(None)
-        }
+    let reproduced = expected.as_ref().is_some_and(|expected| same(&failure, expected));
+    let detail = match &failure {
+        Some((cause, _)) if reproduced => cause.to_string(),
+        Some((cause, _)) => format!("it failed in another way: {cause}{}", dependences(file)),
+        None => format!("the target did not fail{}", dependences(file)),
+    };
+    conclude(NativeResult::played(reproduced, detail));
+    if failure.is_none() && expected.is_none() {
+        show("\nno finding");
+    }
+    Ok(failure.map(|(cause, _)| cause))
+}
+
+/// A clause that repeats what the report beside `conversation` says its finding depends on.
+fn dependences(conversation: &Path) -> String {
+    let report = fs::read_to_string(conversation.with_file_name("report.txt")).unwrap_or_default();
+    let needs = report.lines().nth(1).and_then(|line| line.strip_prefix(DEPENDENCE_LABEL));
+    needs.map(|needs| format!("; the finding depends on {needs}")).unwrap_or_default()
+}
+
+/// Shows a finding's result, and records it in `folder` if there is one.
+fn announce(result: &NativeResult, folder: Option<&Path>, show: fn(&str)) {
+    let verdict = match (result.is_played(), result.reproduced) {
+        (false, _) => "not played",
+        (true, false) => "did not reproduce",
+        (true, true) => "reproduced",
+    };
+    show(&format!("\n{verdict} natively: {}", result.detail));
+    if let Some(Err(error)) = folder.map(|folder| result.record(folder)) {
+        output::warning(&format!("the result is not recorded: {error}"));
     }
 }
 
@@ -163,20 +184,4 @@ pub(super) fn judge(
             .map(|thread| name(Failure::Hang, Some(thread), &[]))
             .find(|(cause, _)| emulated == Some(cause))?,
     })
-}
-
-/// A play that `is_cut_short` is no evidence against an earlier one.
-fn record(conversation: &Path, reproduced: bool, detail: &str, is_cut_short: bool) {
-    let file = conversation.with_file_name(RECORD);
-    if is_cut_short && file.exists() {
-        return;
-    }
-    let partial = file.with_file_name(format!(".partial-native-{}", std::process::id()));
-    let text = serde_json::json!({ "format": 1, "reproduced": reproduced, "detail": detail });
-    let written =
-        fs::write(&partial, format!("{text:#}\n")).and_then(|()| fs::rename(&partial, &file));
-    if let Err(error) = written {
-        let _ = fs::remove_file(&partial);
-        output::warning(&format!("the result is not recorded in {}: {error}", quoted(&file)));
-    }
 }
