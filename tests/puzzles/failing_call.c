@@ -4,6 +4,7 @@
 // options: --fail-calls
 // needs: failing-calls
 // depends: a failing call
+// natively: is not played
 
 #include "puzzle.h"
 

@@ -3,6 +3,7 @@
 // runs: 30000
 // needs: thread-orders
 // depends: thread order
+// natively: may reproduce
 // seed: send "OFFER"; send "TAKE"
 
 #include "puzzle.h"

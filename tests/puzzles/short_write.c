@@ -3,7 +3,7 @@
 // expect: heap-buffer-overflow in reply
 // runs: 5000
 // needs: stalls
-// depends: a client that stops reading
+// depends: nothing
 
 #include "puzzle.h"
 

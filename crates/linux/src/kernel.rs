@@ -147,6 +147,11 @@ impl Kernel {
         waits.chain(timers).chain(events::next_deadline(self)).chain(net::next_deadline(self)).min()
     }
 
+    /// Whether some process has a timer running that will send it a signal, as `alarm` does.
+    pub fn has_alarm(&self) -> bool {
+        self.processes.iter().any(|(_, process)| process.timers.next_deadline().is_some())
+    }
+
     pub(crate) fn is_stopped(&self, thread: &Thread) -> bool {
         self.processes[thread.process].signals.is_stopped
     }

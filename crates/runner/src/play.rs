@@ -59,6 +59,9 @@ impl Session {
         let start = self.world.kernel.now();
         self.outside.activity = Default::default();
         let fills = std::mem::take(&mut self.world.fills) && matches!(step, Step::Send { .. });
+        if let Some(rehearsal) = &mut self.rehearsal {
+            rehearsal.begin_step(self.run.steps.len(), fills);
+        }
         let played = if fills { self.fill(step, record) } else { self.act(step, record) };
         let played = played.and_then(|()| self.rule_out_blockage(start));
         if !std::mem::take(&mut self.world.is_held) {
@@ -129,6 +132,7 @@ impl Session {
         if !client.is_some_and(|client| self.world.kernel.limit_replies(client, allowance)) {
             return Ok(false);
         }
+        self.cue(|_| allowance.map_or(Act::Resume(connection), |it| Act::Stall(connection, it)));
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
     }
 
@@ -297,13 +301,14 @@ impl Session {
         let end = self.world.kernel.now().after(horizon.nanoseconds);
         for _ in 0..=horizon.jumps {
             let polling = self.run_until_idle()?;
-            let is_done = done(&self.world, polling) || self.world.kernel.held().is_some();
+            let is_done = done(&self.world, polling)
+                || self.world.kernel.held().is_some()
+                || self.rehearsal.as_ref().is_some_and(|rehearsal| rehearsal.is_hurried())
+                    && !self.world.kernel.is_deaf();
+            self.cue_alarm();
             let before = self.world.kernel.now();
             let has_jumped = !is_done && jump(&mut self.world.kernel, polling, end);
-            let slept = self.world.kernel.now().since(before);
-            if let Some(cue) = self.last_cue() {
-                (cue.slept, cue.polls) = (cue.slept + slept, polling);
-            }
+            self.cue_idle(self.world.kernel.now().since(before), polling, is_done);
             if !has_jumped {
                 break;
             }

@@ -20,6 +20,10 @@ pub enum Act {
     Shutdown(Connection),
     /// The end of a connection.
     Close(Connection),
+    /// The client stopped reading a connection, after so many bytes more.
+    Stall(Connection, u32),
+    /// It read the connection again.
+    Resume(Connection),
     /// So many nanoseconds passed.
     Wait(u64),
     /// A call that waited with a buffer got these bytes.
@@ -34,10 +38,22 @@ pub enum Act {
 pub struct Cue {
     /// What was done.
     pub act: Act,
-    /// How many bytes it sent.
+    /// The index of the step that did it. Start-up has none.
+    pub step: Option<usize>,
+    /// Whether it is one of the repetitions of a `fill`.
+    pub fills: bool,
+    /// Whether the target was kept from running afterwards, by `together`.
+    pub is_held: bool,
+    /// How many bytes the target sent.
     pub reply: usize,
     /// The nanoseconds by which the clock jumped while it slept.
     pub slept: u64,
+    /// Those of them that came after the last byte of the reply.
+    pub slept_after_reply: u64,
+    /// Whether it came back for input in the end, rather than statewalk giving up on it.
+    pub came_back: bool,
+    /// Whether a timer that sends a signal, such as `alarm`, was running while it slept.
+    pub has_alarm: bool,
     /// Whether it ended up polling rather than blocked.
     pub polls: bool,
 }
@@ -48,15 +64,40 @@ pub(crate) struct Rehearsal {
     pub cues: Vec<Cue>,
     /// The bytes of replies that they account for.
     replied: usize,
+    /// The steps that end as soon as the target waits for any input, on whatever socket.
+    hurried: Vec<usize>,
+    step: Option<usize>,
+    fills: bool,
 }
 
 impl Rehearsal {
+    pub fn new(hurried: &[usize]) -> Self {
+        Self { hurried: hurried.into(), ..Self::default() }
+    }
+
+    /// The cues from now on are of the step with this index.
+    pub fn begin_step(&mut self, index: usize, fills: bool) {
+        (self.step, self.fills) = (Some(index), fills);
+    }
+
+    pub fn is_hurried(&self) -> bool {
+        self.step.is_some_and(|step| self.hurried.contains(&step))
+    }
+
     /// Gives the last cue what is new of `replies` bytes.
     pub fn count_replies(&mut self, replies: usize) {
-        if let Some(last) = self.cues.last_mut() {
-            last.reply += replies.saturating_sub(self.replied);
+        if let Some(last) = self.cues.last_mut().filter(|_| replies > self.replied) {
+            last.reply += replies - self.replied;
+            last.slept_after_reply = 0;
         }
         self.replied = self.replied.max(replies);
+    }
+}
+
+impl Cue {
+    pub(crate) fn add_sleep(&mut self, nanoseconds: u64) {
+        self.slept += nanoseconds;
+        self.slept_after_reply += nanoseconds;
     }
 }
 
@@ -67,7 +108,35 @@ impl Session {
             let act = act(self);
             let rehearsal = self.rehearsal.get_or_insert_default();
             rehearsal.count_replies(self.outside.replies.len());
-            rehearsal.cues.push(Cue { act, reply: 0, slept: 0, polls: false });
+            rehearsal.cues.push(Cue {
+                act,
+                step: rehearsal.step,
+                fills: rehearsal.fills,
+                is_held: self.world.is_held,
+                reply: 0,
+                slept: 0,
+                slept_after_reply: 0,
+                came_back: false,
+                has_alarm: false,
+                polls: false,
+            });
+        }
+    }
+
+    /// Notes that the target has gone idle, and that the clock has then jumped by `slept`.
+    pub fn cue_idle(&mut self, slept: u64, polls: bool, came_back: bool) {
+        let Some(rehearsal) = &mut self.rehearsal else { return };
+        rehearsal.count_replies(self.outside.replies.len());
+        if let Some(cue) = rehearsal.cues.last_mut() {
+            cue.add_sleep(slept);
+            (cue.polls, cue.came_back) = (polls, came_back);
+        }
+    }
+
+    /// Notes what only the emulated kernel can tell of a sleep that is about to begin.
+    pub fn cue_alarm(&mut self) {
+        if let Some(cue) = self.rehearsal.as_mut().and_then(|it| it.cues.last_mut()) {
+            cue.has_alarm |= self.world.kernel.has_alarm();
         }
     }
 

@@ -351,12 +351,15 @@ impl Runner {
     }
 
     /// Like [`Self::run_fresh`], but gives all that was done to the target, from its start.
+    /// In the steps whose indices are `hurried`, the clock does not jump for a target that waits
+    /// for input of any kind.
     pub fn rehearse(
         &mut self,
         steps: &[Step],
         options: RunOptions,
+        hurried: &[usize],
     ) -> Result<Vec<crate::Cue>, Box<StartError>> {
-        self.session.rehearsal = Some(Default::default());
+        self.session.rehearsal = Some(crate::rehearsal::Rehearsal::new(hurried));
         self.session.outside.replies.clear();
         self.session.cue(|_| crate::Act::Start);
         let replies = self.run_fresh(steps, options, false).map(|run| run.replies.len());

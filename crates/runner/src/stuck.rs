@@ -110,10 +110,13 @@ impl Session {
                 && kernel.next_deadline().is_some_and(|next| next < kernel.now().after(FOREVER));
             is_busy || !kernel.is_deaf()
         };
+        self.cue_alarm();
         let waited = self.pass_time(FOREVER, self.idle_fuel(), is_in_touch);
         let slept = self.world.kernel.now().since(start);
+        let came_back = !self.world.kernel.is_deaf();
         if let Some(cue) = self.last_cue() {
-            cue.slept += slept;
+            cue.add_sleep(slept);
+            cue.came_back = came_back;
         }
         let left = waited?;
         // The timers of other threads may have used up the fuel during one long sleep.

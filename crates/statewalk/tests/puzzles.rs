@@ -4,6 +4,7 @@ mod support;
 
 use std::fs;
 
+use support::native::Natively;
 use support::{Bench, Ended, puzzles};
 
 fn solve(name: &str, clang: &'static str) {
@@ -51,12 +52,15 @@ fn solve(name: &str, clang: &'static str) {
             .says(&format!(".{}:", path.extension().unwrap().display()))
             .omits("warning");
     }
-    let report = fs::read_to_string(bench.path(folder).join("report.txt")).unwrap();
-    if let Some(expected) = header("depends") {
-        let named = report.lines().find_map(|line| line.strip_prefix("Depends on: "));
-        assert!(named.unwrap_or("nothing").contains(expected), "{report}");
-    }
-    bench.assert_native(folder, expected);
+    let natively = match (header("depends"), header("natively")) {
+        (None | Some("nothing"), None) => Natively::Reproduces,
+        (Some(on), Some("reproduces")) => Natively::ReproducesDespite(on),
+        (Some(on), Some("does not reproduce")) => Natively::DoesNotReproduce(on),
+        (Some(on), Some("may reproduce")) => Natively::MayReproduce(on),
+        (Some(on), Some("is not played")) => Natively::IsNotPlayed(on),
+        other => panic!("`depends` and `natively` go together, as puzzle.h says: {other:?}"),
+    };
+    bench.assert_native(folder, expected, natively);
     let ten_times = format!("-o other --runs {}", runs.parse::<u64>().unwrap() * 10);
     if let Some(technique) = header("needs") {
         fuzz(&format!("{ten_times} --without {technique}"), peer).exits(0);

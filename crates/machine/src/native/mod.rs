@@ -1,5 +1,6 @@
 //! What it takes to run a program on the real kernel, and to watch it there.
 
+mod descriptors;
 mod filter;
 mod symbols;
 mod trace;
@@ -8,6 +9,7 @@ use std::io;
 
 use rustix::process::Pid;
 
+pub use descriptors::{inherit_nothing, set_segment_size};
 pub use filter::{Filter, Request, Stopped};
 pub use symbols::function_offset;
 pub use trace::{Thread, kill, spawn};

@@ -14,6 +14,8 @@ use crate::trampoline::Trampoline;
 
 /// What a function may use below its stack pointer.
 const RED_ZONE: u64 = 128;
+/// The kernel's own error number for a call that it makes again unless a signal handler runs.
+const ERESTARTNOHAND: i64 = 514;
 
 /// Starts `command` with no address randomization, which older sanitizers do not survive on newer
 /// kernels. If it is `traced`, it stops before its first instruction. The caller must reap it.
@@ -82,6 +84,17 @@ impl Thread {
     pub fn interrupt(self) -> io::Result<()> {
         // SAFETY: it takes no pointer.
         checked(unsafe { libc::syscall(libc::SYS_tkill, self.0, libc::SIGSTOP) }).map(drop)
+    }
+
+    /// Has it make again the call that its stop has interrupted. Linux does that by itself for
+    /// most calls, but lets `epoll_wait` and a few others fail with `EINTR`: see signal(7).
+    pub fn restart_call(self) -> io::Result<()> {
+        let mut all: user_regs_struct = self.fetch(libc::PTRACE_GETREGS)?;
+        if all.orig_rax as i64 >= 0 && all.rax as i64 == -i64::from(libc::EINTR) {
+            all.rax = -ERESTARTNOHAND as u64;
+            self.set_registers(&all)?;
+        }
+        Ok(())
     }
 
     /// Lets it go on, with `signal` unless that is 0, and perhaps only to its next system call.

@@ -1,6 +1,6 @@
-//! The player's end of each connection. Nothing here blocks.
+//! Opens and accepts the player's connections, and keeps them by number.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::OwnedFd;
@@ -9,25 +9,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rustix::io::Errno;
-use rustix::net::{
-    AddressFamily, RecvFlags, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
-};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use statewalk_conversation::Connection;
 
-use super::plan::Place;
+use super::link::{Backlog, Link, narrow};
+use super::plan::{Action, Move, Place, Plan};
 use super::sockets::{self, Socket};
 
 /// Loopback connects at once, unless the listener's queue is full.
 const CONNECT_TIME: Duration = Duration::from_millis(200);
-const LONGEST_DATAGRAM: usize = 65_507;
-
-struct Link {
-    socket: OwnedFd,
-    /// For datagrams, where they go.
-    peer: Option<SocketAddr>,
-    unsent: VecDeque<u8>,
-}
 
 enum Listener {
     Tcp(TcpListener),
@@ -35,7 +26,8 @@ enum Listener {
     Udp(UdpSocket, Vec<SocketAddr>),
 }
 
-pub struct Links {
+pub struct Links<'a> {
+    plan: &'a Plan,
     is_isolated: bool,
     open: BTreeMap<Connection, Link>,
     listeners: HashMap<Place, Listener>,
@@ -43,9 +35,17 @@ pub struct Links {
     first: Option<Vec<u64>>,
 }
 
-impl Links {
-    pub fn new(is_isolated: bool) -> Self {
-        Self { is_isolated, open: BTreeMap::new(), listeners: HashMap::new(), first: None }
+impl<'a> Links<'a> {
+    pub fn new(plan: &'a Plan, is_isolated: bool) -> Self {
+        Self { plan, is_isolated, open: BTreeMap::new(), listeners: HashMap::new(), first: None }
+    }
+
+    pub fn get(&self, connection: Connection) -> Option<&Link> {
+        self.open.get(&connection)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Link> {
+        self.open.values()
     }
 
     pub fn note_start(&mut self) {
@@ -53,19 +53,13 @@ impl Links {
         self.first.get_or_insert_with(|| sockets::like(&any).iter().map(|s| s.inode).collect());
     }
 
-    fn add(&mut self, connection: Connection, socket: OwnedFd, peer: Option<SocketAddr>) {
-        // Each message is to arrive by itself. Only TCP has the option.
-        let _ = rustix::net::sockopt::set_tcp_nodelay(&socket, true);
-        self.open.insert(connection, Link { socket, peer, unsent: VecDeque::new() });
-    }
-
     /// Makes connection 0, and gives its other end.
     pub fn pair(&mut self, port: u16) -> Result<TcpStream> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        let near = TcpStream::connect(listener.local_addr()?)?;
+        let near = TcpStream::from(connect_tcp(listener.local_addr()?, self.plan.stalls(0))?);
         let (far, from) = listener.accept()?;
         ensure!(from == near.local_addr()?, "another program took the target's connection");
-        self.add(0, near.into(), None);
+        self.open.insert(0, Link::new(near.into(), Place::Tcp(listener.local_addr()?)));
         Ok(far)
     }
 
@@ -80,18 +74,19 @@ impl Links {
         let Some(found) = sockets::find(to, old)? else { return Ok(None) };
         let (socket, peer) = match &found.local {
             Place::Tcp(address) => {
-                let stream =
-                    TcpStream::connect_timeout(&sockets::reachable(*address), CONNECT_TIME);
-                let Ok(stream) = stream else { return Ok(None) };
-                (stream.into(), None)
+                let peer = sockets::reachable(*address);
+                let Ok(socket) = connect_tcp(peer, self.plan.stalls(connection)) else {
+                    return Ok(None);
+                };
+                (socket, Place::Tcp(peer))
             }
             Place::Udp(address) => {
                 let peer = sockets::reachable(*address);
-                (UdpSocket::bind((peer.ip(), 0))?.into(), Some(peer))
+                (UdpSocket::bind((peer.ip(), 0))?.into(), Place::Udp(peer))
             }
             Place::Unix(path) => {
                 let Ok(socket) = connect_unix(path, &found) else { return Ok(None) };
-                (socket, None)
+                (socket, found.local.clone())
             }
         };
         // The port may have changed hands since the look.
@@ -104,7 +99,7 @@ impl Links {
             };
             ensure!(!sockets::like(to).iter().any(is_rival), "another program has taken {to}");
         }
-        self.add(connection, socket, peer);
+        self.open.insert(connection, Link::new(socket, peer));
         Ok(Some(found.local))
     }
 
@@ -113,12 +108,21 @@ impl Links {
             return Ok(());
         };
         let address = sockets::reachable(address);
+        let is_stalled = |made: &Move| match &made.action {
+            Action::Accept { connection, at: place } => {
+                place == at && self.plan.stalls(*connection)
+            }
+            _ => false,
+        };
         let bind = || -> std::io::Result<Listener> {
             if let Place::Udp(_) = at {
                 let socket = UdpSocket::bind(address)?;
                 return socket.set_nonblocking(true).map(|()| Listener::Udp(socket, Vec::new()));
             }
             let socket = TcpListener::bind(address)?;
+            if self.plan.moves.iter().any(is_stalled) {
+                narrow(&socket)?;
+            }
             socket.set_nonblocking(true).map(|()| Listener::Tcp(socket))
         };
         let listener =
@@ -144,7 +148,7 @@ impl Links {
                 if !is_isolated && is_seen() && is_seen() {
                     return Ok(false);
                 }
-                (stream.into(), None)
+                (stream.into(), Place::Tcp(from))
             }
             Some(Listener::Udp(socket, known)) => {
                 let local = socket.local_addr()?;
@@ -157,11 +161,11 @@ impl Links {
                 let new = sender.into_iter().chain(connected).find(|from| !known.contains(from));
                 let Some(peer) = new else { return Ok(false) };
                 known.push(peer);
-                (socket.try_clone()?.into(), Some(peer))
+                (socket.try_clone()?.into(), Place::Udp(peer))
             }
             None => return Ok(false),
         };
-        self.add(connection, socket, peer);
+        self.open.insert(connection, Link::new(socket, peer));
         Ok(true)
     }
 
@@ -169,28 +173,27 @@ impl Links {
     pub fn send(&mut self, connection: Connection, bytes: &[u8]) -> bool {
         let Some(link) = self.open.get_mut(&connection) else { return false };
         match link.peer {
-            Some(peer) if !self.is_isolated && !holds_port(&Place::Udp(peer), peer) => false,
-            Some(peer) => {
-                let longest = LONGEST_DATAGRAM + if peer.is_ipv6() { 20 } else { 0 };
-                let bytes = &bytes[..bytes.len().min(longest)];
-                rustix::net::sendto(&link.socket, bytes, SendFlags::DONTWAIT, &peer).is_ok()
-            }
-            None => {
-                link.unsent.extend(bytes);
-                link.flush();
-                true
-            }
+            Place::Udp(peer) if !self.is_isolated && !holds_port(&link.peer, peer) => false,
+            _ => link.send(bytes),
         }
+    }
+
+    /// Reads only so many bytes more of a connection, or with none, everything again.
+    pub fn limit(&mut self, connection: Connection, room: Option<u32>) {
+        self.open.get_mut(&connection).into_iter().for_each(|link| link.limit(room));
+    }
+
+    /// That of each stalled connection.
+    pub fn backlog(&self) -> Vec<Backlog> {
+        self.all().filter_map(Link::backlog).collect()
     }
 
     pub fn shut_down(&mut self, connection: Connection) {
-        if let Some(link) = self.open.get(&connection) {
-            let _ = rustix::net::shutdown(&link.socket, Shutdown::Write);
-        }
+        self.get(connection).into_iter().for_each(Link::shut_down);
     }
 
     pub fn close(&mut self, connection: Connection) {
-        self.open.remove(&connection);
+        self.open.remove(&connection).into_iter().for_each(Link::close);
     }
 
     pub fn close_all(&mut self) {
@@ -204,7 +207,9 @@ impl Links {
         // What is taken from a shared socket could be the first sign of another dial.
         let is_news = |link: &Link, listeners: &HashMap<Place, Listener>| {
             listeners.iter().any(|(at, listener)| match listener {
-                Listener::Udp(socket, known) if link.peer.is_some_and(|p| known.contains(&p)) => {
+                Listener::Udp(socket, known)
+                    if known.iter().any(|&it| link.peer == Place::Udp(it)) =>
+                {
                     socket.peek_from(&mut []).is_ok_and(|(_, from)| {
                         !known.contains(&from) && (is_isolated || holds_port(at, from))
                     })
@@ -215,29 +220,13 @@ impl Links {
         for link in self.open.values_mut() {
             moved |= link.flush();
             if !is_news(link, &self.listeners)
-                && let Ok((length @ 1.., _)) =
-                    rustix::net::recv(&link.socket, &mut buffer[..], RecvFlags::DONTWAIT)
+                && let bytes @ [_, ..] = link.receive(&mut buffer)
             {
-                take(&buffer[..length]);
+                take(bytes);
                 moved = true;
             }
         }
         moved
-    }
-}
-
-impl Link {
-    fn flush(&mut self) -> bool {
-        if self.unsent.is_empty() {
-            return false;
-        }
-        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-        match rustix::net::send(&self.socket, self.unsent.make_contiguous(), flags) {
-            Ok(length) => drop(self.unsent.drain(..length)),
-            Err(Errno::AGAIN | Errno::INTR) => return false,
-            Err(_) => self.unsent.clear(),
-        }
-        true
     }
 }
 
@@ -251,6 +240,18 @@ fn holds_port(kind: &Place, address: SocketAddr) -> bool {
         })
     });
     !all.is_empty() && all.iter().all(|socket| socket.owner.is_some())
+}
+
+fn connect_tcp(to: SocketAddr, will_stall: bool) -> std::io::Result<OwnedFd> {
+    let family = if to.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let socket = rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    if will_stall {
+        narrow(&socket)?;
+    }
+    // This bounds `connect` too: see socket(7).
+    set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_TIME))?;
+    rustix::net::connect(&socket, &to)?;
+    Ok(socket)
 }
 
 fn connect_unix(path: &[u8], found: &Socket) -> rustix::io::Result<OwnedFd> {

@@ -5,26 +5,37 @@
 
 mod deaths;
 mod files;
+mod fill;
+mod idleness;
 mod leak_check;
+mod limits;
+mod link;
 mod links;
 mod network;
+mod pause;
 pub mod plan;
 mod player;
 mod processes;
 mod sandbox;
 pub mod script;
+mod settling;
 mod sockets;
+mod transcript;
+mod waits;
 mod watch;
 
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
-use statewalk_campaign::RecordedTarget;
+use statewalk_campaign::{RecordedTarget, printable};
+use statewalk_machine::native::inherit_nothing;
 use statewalk_runner::{Module, PostMortem};
 
 use plan::Plan;
@@ -101,12 +112,14 @@ pub struct Played {
 
 /// Has a helper do `job`. It ends with the thread that calls this, so that must be the main one.
 pub fn play(job: &Job) -> Result<Played> {
-    let mut helper = Command::new("/proc/self/exe")
-        .arg0("statewalk")
-        .args(["native", &std::process::id().to_string()])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
+    // The target can reach the helper's descriptors through /proc, so the helper gets none of the
+    // caller's either, not even standard error.
+    let mut complaints = File::from(memfd_create("helper", MemfdFlags::CLOEXEC)?);
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("statewalk").args(["native", &std::process::id().to_string()]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
+    let mut helper = inherit_nothing(&mut command)
+        .and_then(|()| command.spawn())
         .context("cannot start a helper; statewalk needs /proc to be mounted")?;
     let pipes = helper.stdin.take().zip(helper.stdout.take());
     let (mut input, mut output) = pipes.context("the helper has no pipe")?;
@@ -125,8 +138,11 @@ pub fn play(job: &Job) -> Result<Played> {
     }
     let status = helper.wait()?;
     let answer = answer.context("the native replay overran --native-timeout, and was killed")?;
-    let played: Result<Played, String> = serde_json::from_slice(&answer)
-        .map_err(|_| anyhow!("the process that watched the target died ({status})"))?;
+    let played: Result<Played, String> = serde_json::from_slice(&answer).map_err(|_| {
+        let mut text = Vec::new();
+        let _ = complaints.rewind().and_then(|()| complaints.read_to_end(&mut text));
+        anyhow!("the process that watched the target died ({status})\n{}", printable(&text))
+    })?;
     played.map_err(|error| anyhow!(error))
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::process::{WaitOptions, wait};
@@ -19,6 +20,8 @@ pub struct Activity {
     pub thread: Thread,
     pub process: i32,
     pub is_blocked: bool,
+    /// Whether it is stopped until this process, its tracer, lets it go on.
+    pub is_in_trace_stop: bool,
     /// How often it has blocked.
     pub switches: u64,
     pub cpu: Duration,
@@ -75,6 +78,7 @@ pub fn threads() -> Vec<Activity> {
             thread: Thread(id),
             process,
             is_blocked: ["S", "T"].contains(&state),
+            is_in_trace_stop: state == "t",
             switches: number("voluntary_ctxt_switches:"),
             cpu: tick * (field(&stat, 14)? + field(&stat, 15)?) as u32,
             memory: (number("RssAnon:") + number("RssShmem:")) << 10,
@@ -85,11 +89,16 @@ pub fn threads() -> Vec<Activity> {
     all().into_iter().flat_map(of).collect()
 }
 
+/// The inode that a link in /proc/PID/fd names, if that is a socket's.
+pub fn socket_inode(link: &Path) -> Option<u64> {
+    link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+}
+
 /// The inodes of their sockets, each with a process that has it.
 pub fn sockets() -> Vec<(u64, i32)> {
     let inode = |process: i32, fd: i32| {
         let link = fs::read_link(format!("/proc/{process}/fd/{fd}")).ok()?;
-        Some((link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?, process))
+        Some((socket_inode(&link)?, process))
     };
     let of =
         |process| numbers(&format!("/proc/{process}/fd")).filter_map(move |fd| inode(process, fd));

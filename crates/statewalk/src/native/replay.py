@@ -6,16 +6,23 @@ after `--`, and this starts it and says how it ended. Nothing is isolated.
 """
 
 import argparse
+import contextlib
+import fcntl
+import glob
 import os
 import re
 import select
 import shlex
+import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
+import termios
+import threading
 import time
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
 
 class Place(NamedTuple):
@@ -26,7 +33,12 @@ class Place(NamedTuple):
 
 
 class Move(NamedTuple):
-    """What to do, then how many bytes the program sends and how long it takes over that."""
+    """What to do, and what the program did in response under statewalk.
+
+    It sent `reply` bytes and slept for `seconds`, of which `seconds_after` followed the reply.
+    With `alarm`, a timer that sends a signal was running. With `together`, the move is to arrive
+    with the next. `amount` is the bytes that a stall still reads, or how often a fill was sent.
+    """
 
     action: str
     connection: int = 0
@@ -35,6 +47,10 @@ class Move(NamedTuple):
     reply: int = 0
     seconds: float = 0
     after: bytes = b""
+    seconds_after: float = 0
+    alarm: bool = False
+    together: bool = False
+    amount: int = 0
 
 
 # ----
@@ -46,17 +62,114 @@ MOVES: List[Move] = []
 
 # Seconds for the program to listen or dial, to reply, and to fail after the last move.
 START_TIME, REPLY_TIME, END_TIME = 30, 2, 3
+# The waiting system calls of x86-64 Linux: read, readv, pause, accept, recvfrom, recvmsg, wait4,
+# sigsuspend, waitid and accept4 have no timeout. Of select, futex, pselect and ppoll, the argument
+# with this index points to one. Of poll and the epoll calls, it is one unless it is negative.
+ENDLESS_CALLS = {0, 19, 34, 43, 45, 47, 61, 130, 247, 288}
+TIMEOUT_POINTERS, TIMEOUT_NUMBERS = {23: 4, 202: 3, 270: 4, 271: 2}, {7: 2, 232: 3, 281: 3}
 
 
 def shown(data: bytes) -> str:
     return repr(data[:200])[1:] + (f" and {len(data) - 200} bytes more" if len(data) > 200 else "")
 
 
-def new_socket(place: Place) -> socket.socket:
+def text_of(path: str) -> str:
+    """A file in /proc, which is empty if its process has ended or the system has no such file."""
+    with contextlib.suppress(OSError), open(path, errors="replace") as file:
+        return file.read()
+    return ""
+
+
+def new_socket(place: Place, will_stall: bool = False) -> socket.socket:
     if place.kind == "unix":
         return socket.socket(socket.AF_UNIX)
     family = socket.AF_INET6 if ":" in place.host else socket.AF_INET
-    return socket.socket(family, socket.SOCK_DGRAM if place.kind == "udp" else socket.SOCK_STREAM)
+    new = socket.socket(family, socket.SOCK_DGRAM if place.kind == "udp" else socket.SOCK_STREAM)
+    if will_stall and place.kind == "tcp":
+        # A client on Ethernet with the smallest buffer. On loopback it would take megabytes.
+        new.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        new.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1460)
+    return new
+
+
+def stalls(connection: int) -> bool:
+    return any(move.action == "stall" and move.connection == connection for move in MOVES)
+
+
+def queued(link: socket.socket, request: int) -> int:
+    return int(struct.unpack("i", fcntl.ioctl(link, request, bytes(4)))[0])
+
+
+def far_queues(link: socket.socket) -> Optional[Tuple[int, int]]:
+    """The bytes that the program holds for `link`, and those from it that it has not read."""
+    with contextlib.suppress(OSError):
+        if link.family == socket.AF_UNIX:
+            return 0, queued(link, termios.TIOCOUTQ)
+        if link.type == socket.SOCK_DGRAM:
+            return 0, 0
+        ports = link.getpeername()[1], link.getsockname()[1]
+        line = r":%04X \w+:%04X \w\w (\w+):(\w+)" % ports
+        found = re.search(line, text_of("/proc/net/tcp") + text_of("/proc/net/tcp6"))
+        if found:
+            return int(found[1], 16), int(found[2], 16)
+    return None
+
+
+def waits_endlessly(thread: str) -> bool:
+    """Whether the thread with this folder in /proc is in a call that no timeout ends."""
+    words = text_of(thread + "/syscall").split()
+    if len(words) < 7:
+        return False
+    call, arguments = int(words[0]), [int(word, 16) for word in words[1:]]
+    if call in TIMEOUT_POINTERS:
+        return arguments[TIMEOUT_POINTERS[call]] == 0
+    if call in TIMEOUT_NUMBERS:
+        return arguments[TIMEOUT_NUMBERS[call]] & 1 << 31 != 0
+    return call in ENDLESS_CALLS
+
+
+class Program:
+    """The program under test. It gets no descriptor of the caller's, and no terminal."""
+
+    def __init__(self, command: List[str], connection: Optional[socket.socket] = None) -> None:
+        self.output, printed = os.pipe()
+        fd = connection.fileno() if connection else None
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL if fd is None else fd,
+            stdout=printed if fd is None else fd, stderr=printed,
+            close_fds=True, start_new_session=True)
+        os.close(printed)
+        self.relay = threading.Thread(target=self.copy_output, daemon=True)
+        self.relay.start()
+
+    def copy_output(self) -> None:
+        with contextlib.suppress(OSError):
+            while data := os.read(self.output, 65536):
+                while data:
+                    data = data[os.write(2, data):]
+
+    def has_failed(self) -> bool:
+        return bool(self.process.poll())
+
+    def may_wake(self) -> bool:
+        """False if it is sure that only input can wake the program."""
+        threads = []
+        for folder in glob.glob("/proc/[0-9]*"):
+            if text_of(folder + "/stat").rpartition(")")[2].split()[3:4] == [str(self.process.pid)]:
+                if any("it_value" in text_of(fd) for fd in glob.glob(folder + "/fdinfo/*")):
+                    return True
+                threads += glob.glob(folder + "/task/*")
+        # A daemon has left the session, and is not seen.
+        return not threads or not all(map(waits_endlessly, threads))
+
+    def send_signal(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self.process.pid, number)
+
+    def end(self) -> None:
+        self.send_signal(signal.SIGKILL)
+        self.process.wait()
+        self.relay.join(1)
 
 
 class Player:
@@ -66,10 +179,24 @@ class Player:
         self.links: Dict[int, socket.socket] = {}
         self.ended: List[socket.socket] = []
         self.listeners: Dict[Place, socket.socket] = {}
-        self.heard = b""
+        # For each stalled connection, the bytes that are still to be read.
+        self.room: Dict[socket.socket, int] = {}
+        self.reply = self.heard = b""
         self.replies: List[bytes] = []
         self.values: Dict[bytes, bytes] = {}
-        self.program: Optional["subprocess.Popen[bytes]"] = None
+        # The seconds that the program may still sleep, and that have not been waited for.
+        self.sleep = 0.0
+        self.program: Optional[Program] = None
+
+    def has_failed(self) -> bool:
+        return self.program is not None and self.program.has_failed()
+
+    def may_wake(self, move: Move) -> bool:
+        return move.alarm or self.program is None or self.program.may_wake()
+
+    def deadline(self) -> float:
+        """By when a program that this has started must listen."""
+        return time.monotonic() + (START_TIME + self.sleep if self.program else 0)
 
     def address(self, place: Place) -> Any:
         if place.kind == "unix":
@@ -77,9 +204,10 @@ class Player:
         return place.host, self.port if self.port and place == self.usual else place.port
 
     def start(self) -> None:
-        for place in {move.place for move in MOVES if move.action == "accept"}:
-            listener = self.listeners[place] = new_socket(place)
-            listener.settimeout(START_TIME)
+        accepts = [move for move in MOVES if move.action == "accept"]
+        for place in {move.place for move in accepts}:
+            will_stall = any(stalls(move.connection) for move in accepts if move.place == place)
+            listener = self.listeners[place] = new_socket(place, will_stall)
             if place.kind == "tcp":
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(self.address(place))
@@ -88,10 +216,10 @@ class Player:
             print("listening on %s port %d" % self.address(place))
         if INPUT == "inetd" and self.command:
             with socket.create_server(("127.0.0.1", 0)) as listener:
-                self.links[0] = socket.create_connection(listener.getsockname())
+                self.links[0] = new_socket(Place("tcp"), stalls(0))
+                self.links[0].connect(listener.getsockname())
                 with listener.accept()[0] as far:
-                    fd = far.fileno()
-                    self.program = subprocess.Popen(self.command, stdin=fd, stdout=fd)
+                    self.program = Program(self.command, far)
         elif INPUT == "inetd":
             self.connect(0, Place("tcp", "127.0.0.1", self.port or 0))
         elif self.command:
@@ -101,19 +229,19 @@ class Player:
                     if self.usual.kind == "tcp":
                         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                     probe.bind(self.address(self.usual))
-            self.program = subprocess.Popen(self.command, stdin=subprocess.DEVNULL)
+            self.program = Program(self.command)
 
     def connect(self, connection: int, place: Place) -> None:
-        end = time.monotonic() + (START_TIME if self.program else 0)
+        end = self.deadline()
         while True:
-            link = new_socket(place)
+            link = new_socket(place, stalls(connection))
             link.settimeout(START_TIME)
             try:
                 link.connect(self.address(place))
                 break
             except OSError:
                 link.close()
-                if time.monotonic() > end or self.program and self.program.poll():
+                if time.monotonic() > end or self.has_failed():
                     raise
                 time.sleep(0.05)
         if place.kind == "tcp":
@@ -149,13 +277,46 @@ class Player:
             link.sendall(data)
             return
         # Only a refusal shows that a server which was just started has yet to bind its port.
-        end = time.monotonic() + (START_TIME if self.program and not self.heard else 0)
+        end = 0 if self.heard else self.deadline()
         while True:
             link.send(data[:65507])
             time.sleep(self.pause)
             refused = link.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-            if not refused or time.monotonic() > end or self.program and self.program.poll():
+            if not refused or time.monotonic() > end or self.has_failed():
                 return
+
+    def accept(self, connection: int, place: Place) -> None:
+        listener = self.listeners[place]
+        listener.settimeout(START_TIME + self.sleep)
+        if place.kind == "udp":
+            link = self.links[connection] = listener.dup()
+            link.connect(link.recvfrom(1, socket.MSG_PEEK)[1])
+        else:
+            self.links[connection] = listener.accept()[0]
+            self.links[connection].settimeout(START_TIME)
+        self.sleep = 0
+
+    def fill(self, connection: int, data: bytes, times: int) -> None:
+        """Sends `data` for as long as the replies to stalled connections pile up."""
+        def backlog() -> List[object]:
+            return [(room, queued(link, termios.FIONREAD), (far_queues(link) or [0])[0])
+                    for link, room in self.room.items()]
+
+        sent = unchanged = 0
+        # A late acknowledgement can hide one reply. Linux may have enlarged the send buffer.
+        while unchanged < (2 if sent < times else 1) and sent < 8 * times and not self.has_failed():
+            before, end = backlog(), time.monotonic() + 4 * self.pause
+            self.send(connection, data)
+            while (is_same := backlog() == before) and time.monotonic() < end:
+                self.receive(0.001)
+            sent, unchanged = sent + 1, unchanged + 1 if is_same else 0
+        print(f"  sent {sent} times")
+
+    def close(self, link: socket.socket) -> None:
+        if self.room.pop(link, None) == 0:
+            # A client that has stopped reading resets the connection.
+            link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        link.close()
 
     def make(self, move: Move) -> None:
         if move.action == "start":
@@ -164,65 +325,130 @@ class Player:
             self.connect(move.connection, move.place)
         elif move.action == "connect to new":
             self.connect(move.connection, self.announced(move.place))
-        elif move.action == "accept" and move.place.kind == "udp":
-            link = self.links[move.connection] = self.listeners[move.place].dup()
-            link.connect(link.recvfrom(1, socket.MSG_PEEK)[1])
         elif move.action == "accept":
-            self.links[move.connection] = self.listeners[move.place].accept()[0]
-            self.links[move.connection].settimeout(START_TIME)
-        elif move.action == "send":
+            self.accept(move.connection, move.place)
+        elif move.action in ("send", "fill"):
             data = self.resolve(move.data)
             print(">", shown(data))
-            self.send(move.connection, data)
+            if move.action == "fill" and not move.together:
+                self.fill(move.connection, data, move.amount)
+            else:
+                self.send(move.connection, data)
         elif move.action == "refer":
             self.refer(move.data, move.after)
+        elif move.action == "stall":
+            self.room[self.links[move.connection]] = move.amount
+        elif move.action == "resume":
+            del self.room[self.links[move.connection]]
+        elif move.action == "wait":
+            end = time.monotonic() + move.seconds
+            while (left := end - time.monotonic()) > 0 and not self.has_failed():
+                self.receive(min(left, self.pause))
         elif move.action == "shutdown":
             self.links[move.connection].shutdown(socket.SHUT_WR)
         elif move.action == "close":
-            self.links.pop(move.connection).close()
+            self.close(self.links.pop(move.connection))
 
-    def listen(self, move: Move) -> None:
-        """Takes the reply, and leaves the program time to come back for more."""
-        began, reply = time.monotonic(), b""
-        slept = move.seconds if move.action == "wait" else min(move.seconds, 20)
-        least = slept if move.action == "wait" or not move.reply else 0
-        while True:
-            allowed = slept + REPLY_TIME if len(reply) < move.reply else least
-            links = [link for link in self.links.values() if link not in self.ended]
-            ready = select.select(links, [], [], self.pause)[0]
-            for link in ready:
-                try:
-                    data = link.recv(65536)
-                except OSError:
-                    data = b""
-                if not data and link.type != socket.SOCK_DGRAM:
-                    self.ended.append(link)
-                reply += data
-            late = time.monotonic() - began - allowed
-            if late > (REPLY_TIME if ready else 0):
+    def receive(self, seconds: float) -> bool:
+        """Adds to the reply what comes within `seconds`. Says whether anything did."""
+        links = [it for it in self.links.values() if it not in self.ended and self.room.get(it, 1)]
+        ready = select.select(links, [], [], seconds)[0]
+        for link in ready:
+            try:
+                data = link.recv(min(self.room.get(link, 65536), 65536))
+            except OSError:
+                data = b""
+            if not data and link.type != socket.SOCK_DGRAM:
+                self.ended.append(link)
+            if link in self.room:
+                self.room[link] -= len(data)
+            self.reply += data
+        return bool(ready)
+
+    def listen(self, move: Move, following: Move) -> None:
+        """Takes the reply, and leaves the program time to come back for more.
+
+        The program may not sleep as it did under statewalk. So a reply or a hang-up ends the wait
+        for a sleep, and a message that can queue behind the sleep is sent without waiting.
+        """
+        link = self.links.get(move.connection)
+        own_sleep = 0 if move.action == "wait" else move.seconds
+        heard_at = time.monotonic()
+        awake_at, is_answered = heard_at + self.sleep + own_sleep, False
+        can_queue = following.action == "accept" or (
+            following.action in ("send", "fill") and following.connection == move.connection)
+        while not self.has_failed():
+            had, is_busy = len(self.reply), self.receive(self.pause)
+            now, is_owed = time.monotonic(), len(self.reply) < move.reply
+            if had < min(len(self.reply), move.reply):
+                heard_at = now
+            if move.reply and not is_owed and not is_answered:
+                awake_at, is_answered = min(awake_at, now + move.seconds_after), True
+            if link in self.ended or now < awake_at and not self.may_wake(move):
+                awake_at = now
+            if now < awake_at:
+                queues = far_queues(link) if link and can_queue else None
+                if not queues or queues[1] or is_owed and not self.reply:
+                    heard_at = now
+                    continue
+            # A stream without end is cut off after the same time as a reply that is too short.
+            if not is_busy and not is_owed or now > heard_at + REPLY_TIME:
                 break
+        self.sleep = min(max(awake_at - time.monotonic(), 0), own_sleep)
+
+    def note_reply(self) -> None:
+        reply, self.reply = self.reply, b""
         if reply:
             print("<", shown(reply))
             ends = reply[:1024] + reply[1024:][-1024:]
             self.replies = self.replies[-7:] + [ends]
             self.heard = (self.heard + reply)[-65536:]
 
-    def play(self) -> None:
-        for move in MOVES:
+    def make_together(self, moves: List[Move]) -> None:
+        """Messages on one stream go in one write. A program that this started is stopped too."""
+        stopped = self.program if len(moves) > 1 else None
+        if stopped:
+            stopped.send_signal(signal.SIGSTOP)
+            time.sleep(self.pause)
+        while moves:
+            move = moves.pop(0)
+            link = self.links.get(move.connection)
+            is_stream = link is not None and link.type == socket.SOCK_STREAM
+            while is_stream and moves and moves[0][:2] == move[:2] == ("send", move.connection):
+                move = move._replace(data=move.data + moves.pop(0).data)
+            if stopped and not moves and (move.action == "fill" or move.action == "wait"):
+                stopped.send_signal(signal.SIGCONT)
             try:
                 self.make(move)
             except (OSError, KeyError) as error:
                 if not self.links and not self.ended:
                     raise
                 print(f"cannot {move.action} on connection {move.connection}: {error}")
-            self.listen(move)
+        if stopped:
+            stopped.send_signal(signal.SIGCONT)
+
+    def play(self) -> None:
+        held: List[Move] = []
+        for move, following in zip(MOVES, MOVES[1:] + [Move("end")]):
+            held.append(move)
+            is_held = move.together or move.action == "refer" and len(held) > 1
+            if is_held and following.action != "end":
+                continue
+            self.make_together(held)
+            held = []
+            if move.action == "start" and INPUT == "sockets":
+                # Start-up is over when the program listens or dials.
+                self.sleep = move.seconds
+            elif move.action != "refer":
+                self.listen(move, following)
+                self.note_reply()
 
     def outcome(self) -> int:
         if not self.program:
             print("done; see what the program has printed")
             return 0
         try:
-            status = self.program.wait(END_TIME)
+            status = self.program.process.wait(END_TIME)
         except subprocess.TimeoutExpired:
             print("the program is still running; it may hang, or a child of it may have failed")
             return 0
@@ -238,7 +464,11 @@ def call(command: List[str]) -> int:
             files.append(os.path.join(folder, str(number)))
             with open(files[-1], "wb") as file:
                 file.write(move.data)
-        return int(subprocess.call(command + files) != 0)
+        program = Program(command + files)
+        try:
+            return int(program.process.wait() != 0)
+        finally:
+            program.end()
 
 
 def main() -> int:
@@ -255,6 +485,9 @@ def main() -> int:
                      "use `statewalk replay --native`")
     if not options.command and (INPUT == "function" or INPUT == "inetd" and not options.port):
         parser.error("this program has no socket of its own; give its command after --")
+    # The program has a session of its own, so it ends only if this lives to end it.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     player = Player(options.port, options.pause, options.command)
     try:
         if INPUT == "function":
@@ -266,8 +499,7 @@ def main() -> int:
         return 2
     finally:
         if player.program:
-            player.program.kill()
-            player.program.wait()
+            player.program.end()
 
 
 if __name__ == "__main__":

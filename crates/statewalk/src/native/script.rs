@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
 use statewalk_campaign::Cause;
 use statewalk_conversation::escape;
@@ -49,7 +50,7 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
         literal(cause.to_string().as_bytes()),
         words.join(", ")
     );
-    for made in &plan.moves {
+    for (index, made) in plan.moves.iter().enumerate() {
         let mut fields = match &made.action {
             Action::Start => "\"start\"".into(),
             Action::Connect { connection, to, is_new } => {
@@ -62,6 +63,11 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
             Action::Send { connection, bytes } => {
                 format!("\"send\", {connection}, {}", literal(bytes))
             }
+            Action::Fill { connection, bytes, times } => {
+                format!("\"fill\", {connection}, {}, amount={times}", literal(bytes))
+            }
+            Action::Stall { connection, room } => format!("\"stall\", {connection}, amount={room}"),
+            Action::Resume { connection } => format!("\"resume\", {connection}"),
             Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
             Action::Close { connection } => format!("\"close\", {connection}"),
             Action::Wait(_) => "\"wait\"".into(),
@@ -73,9 +79,24 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
         if made.reply > 0 {
             let _ = write!(fields, ", reply={}", made.reply);
         }
-        let time = if let Action::Wait(time) = made.action { time } else { made.sleep };
+        // A hang's last sleep is the hour that it took to call it one.
+        let is_hang = cause.kind == "hang" && index + 1 == plan.moves.len();
+        let (time, after) = match made.action {
+            Action::Wait(time) => (time, Duration::ZERO),
+            _ if is_hang => (Duration::ZERO, Duration::ZERO),
+            _ => (made.sleep, made.sleep_after_reply),
+        };
         if !time.is_zero() {
             let _ = write!(fields, ", seconds={:.3}", time.as_secs_f64());
+        }
+        if made.reply > 0 && !after.is_zero() {
+            let _ = write!(fields, ", seconds_after={:.3}", after.as_secs_f64());
+        }
+        if made.has_alarm && !time.is_zero() {
+            fields += ", alarm=True";
+        }
+        if made.is_held {
+            fields += ", together=True";
         }
         let _ = writeln!(data, "    Move({fields}),");
     }

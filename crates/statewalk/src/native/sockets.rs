@@ -11,7 +11,9 @@ use super::processes;
 /// The first port that Linux gives a socket which asks for any.
 const FIRST_EPHEMERAL_PORT: u16 = 32768;
 const TCP_LISTENING: &str = "0A";
+/// The flags of a Unix socket that listens, and of any other.
 const UNIX_LISTENING: &str = "00010000";
+const UNIX_OTHER: &str = "00000000";
 
 pub struct Socket {
     pub local: Place,
@@ -20,10 +22,36 @@ pub struct Socket {
     pub inode: u64,
     /// A process of the target that has it.
     pub owner: Option<i32>,
+    /// The bytes in its two queues. Those of a Unix socket are not known, and count as none.
+    pub unsent: u64,
+    pub unread: u64,
 }
 
-/// The sockets of the same kind as `place`.
+/// The sockets of the same kind as `place`. Of Unix sockets, those that listen.
 pub fn like(place: &Place) -> Vec<Socket> {
+    table(place, UNIX_LISTENING)
+}
+
+/// The target's ends of the connections to a Unix socket. They have the listener's path.
+pub fn accepted(path: &[u8]) -> Vec<Socket> {
+    let place = Place::Unix(path.into());
+    let mut all = table(&place, UNIX_OTHER);
+    all.retain(|socket| socket.local == place);
+    all
+}
+
+/// The inodes of the sockets that lead out of the target, other than connections to Unix sockets.
+pub fn reachable_inodes() -> Vec<u64> {
+    of_all_kinds().map(|socket| socket.inode).collect()
+}
+
+fn of_all_kinds() -> impl Iterator<Item = Socket> {
+    let anywhere = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
+    let kinds = [Place::Tcp(anywhere), Place::Udp(anywhere), Place::Unix(Vec::new())];
+    kinds.into_iter().flat_map(|kind| like(&kind))
+}
+
+fn table(place: &Place, unix_flags: &str) -> Vec<Socket> {
     let tables: &[&str] = match place {
         Place::Tcp(_) => &["tcp", "tcp6"],
         Place::Udp(_) => &["udp", "udp6"],
@@ -33,42 +61,46 @@ pub fn like(place: &Place) -> Vec<Socket> {
     let text: Vec<u8> = tables.iter().flat_map(read).collect();
     let own = processes::sockets();
     let socket = |line: &[u8]| {
-        let (local, remote, inode) = parse(place, line)?;
-        let owner = own.iter().find(|(known, _)| *known == inode).map(|&(_, process)| process);
-        Some(Socket { local, remote, inode, owner })
+        let socket = parse(place, line, unix_flags)?;
+        let holder = own.iter().find(|(known, _)| *known == socket.inode);
+        Some(Socket { owner: holder.map(|&(_, process)| process), ..socket })
     };
     text.split(|&byte| byte == b'\n').filter_map(socket).collect()
 }
 
 /// The target's processes that have a socket on which new clients can reach them.
 pub fn listeners() -> Vec<i32> {
-    let anywhere = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
-    let kinds = [Place::Tcp(anywhere), Place::Udp(anywhere), Place::Unix(Vec::new())];
-    let open = kinds.iter().flat_map(like).filter(|socket| socket.remote.is_none());
+    let open = of_all_kinds().filter(|socket| socket.remote.is_none());
     let inodes: Vec<u64> = open.map(|socket| socket.inode).collect();
     let held = processes::sockets().into_iter().filter(|(inode, _)| inodes.contains(inode));
     held.map(|(_, process)| process).collect()
 }
 
-fn parse(kind: &Place, line: &[u8]) -> Option<(Place, Option<SocketAddr>, u64)> {
+/// A line of a table in /proc/net, which does not name the owner.
+fn parse(kind: &Place, line: &[u8], unix_flags: &str) -> Option<Socket> {
     let text = String::from_utf8_lossy(line);
     let words: Vec<&str> = text.split_ascii_whitespace().collect();
     if let Place::Unix(_) = kind {
-        let [_, _, _, UNIX_LISTENING, _, _, inode, _, ..] = words[..] else { return None };
+        let [_, _, _, flags, _, _, inode, _, ..] = words[..] else { return None };
+        let inode = inode.parse().ok().filter(|_| flags == unix_flags)?;
         let mut path = line;
         for _ in 0..7 {
             path = path.trim_ascii_start().splitn(2, |&byte| byte == b' ').nth(1)?;
         }
         // The table shows each zero of an abstract name as an at sign.
         let shown = |&byte: &u8| if byte == b'@' && path[0] == b'@' { 0 } else { byte };
-        return Some((Place::Unix(path.iter().map(shown).collect()), None, inode.parse().ok()?));
+        let local = Place::Unix(path.iter().map(shown).collect());
+        return Some(Socket { local, remote: None, inode, owner: None, unsent: 0, unread: 0 });
     }
-    let [_, local, remote, state, _, _, _, _, _, inode, ..] = words[..] else { return None };
+    let [_, local, remote, state, queues, _, _, _, _, inode, ..] = words[..] else { return None };
     let (local, remote, inode) = (address(local)?, address(remote)?, inode.parse().ok()?);
-    Some(match kind {
-        Place::Tcp(_) => (Place::Tcp(local), (state != TCP_LISTENING).then_some(remote), inode),
-        _ => (Place::Udp(local), (remote.port() != 0).then_some(remote), inode),
-    })
+    let (local, remote) = match kind {
+        Place::Tcp(_) => (Place::Tcp(local), (state != TCP_LISTENING).then_some(remote)),
+        _ => (Place::Udp(local), (remote.port() != 0).then_some(remote)),
+    };
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (unsent, unread) = queues.split_once(':')?;
+    Some(Socket { local, remote, inode, owner: None, unsent: hex(unsent)?, unread: hex(unread)? })
 }
 
 fn address(text: &str) -> Option<SocketAddr> {

@@ -18,6 +18,7 @@ use statewalk_machine::native::{self, Filter, Request, Stopped, Thread};
 use statewalk_runner::{Launch, REPORT_PATH, SanitizerOptions, Target};
 
 use super::deaths::Deaths;
+use super::pause::Pause;
 use super::plan::Input;
 use super::sandbox::Host;
 use super::{Ending, Job, Stack, processes};
@@ -57,6 +58,7 @@ pub struct Watch {
     fatal: Option<Ending>,
     /// The calls that wait with a buffer.
     held: Vec<Stopped>,
+    pub pause: Pause,
     /// The status of the process that ended last, as a shell gives it.
     pub status: i32,
     pub has_ended: bool,
@@ -130,6 +132,7 @@ impl Watch {
             is_traced: !job.checks_leaks,
             fatal: None,
             held: Vec::new(),
+            pause: Pause::new(!job.checks_leaks),
             status: 0,
             has_ended: false,
         })
@@ -189,6 +192,9 @@ impl Watch {
             self.fatal.get_or_insert(Ending::Signal { number, address: 0, stack });
         }
         let is_in_handler = self.fault.as_ref().is_some_and(|fault| fault.thread == thread);
+        if number == Signal::STOP.as_raw() {
+            return self.pause.take(thread, is_in_handler);
+        }
         // It may have been killed meanwhile.
         let _ = thread.resume(if is_ours { 0 } else { number }, is_in_handler);
     }
@@ -231,6 +237,11 @@ impl Watch {
         Some(())
     }
 
+    /// Whether a call waits with a buffer.
+    pub fn wants_input(&self) -> bool {
+        self.held.iter().any(|call| self.filter.is_waiting(call))
+    }
+
     /// Lets the first call that waits with a buffer return with `bytes`. Says whether there is one.
     pub fn release(&mut self, bytes: &[u8]) -> bool {
         self.held.retain(|old| self.filter.is_waiting(old));
@@ -251,6 +262,9 @@ impl Watch {
 
     /// The stack of a thread that is running.
     pub fn inspect(&mut self, thread: Thread) -> Option<Stack> {
+        if self.pause.holds(thread) {
+            return processes::stack(thread);
+        }
         thread.interrupt().ok()?;
         let (_, status) = waitpid(Pid::from_raw(thread.0), WaitOptions::empty()).ok()??;
         let seen = processes::stack(thread);
@@ -281,6 +295,12 @@ impl Watch {
         } else {
             signal
         }
+    }
+
+    /// Changes with each fault, and with each piece of a sanitizer's report.
+    pub fn signs_of_failure(&self) -> (bool, usize, u64) {
+        let length = |file: &File| file.metadata().map_or(0, |status| status.len());
+        (self.fault.is_some(), self.reports.len(), self.reports.iter().map(length).sum())
     }
 
     pub fn has_failed(&self) -> bool {

@@ -28,10 +28,6 @@ const TRIALS: [(&str, &[Variation]); 3] = [
 fn dependence_of(step: &Step) -> Option<&'static str> {
     match step {
         Step::Order(_) => Some("thread order"),
-        Step::Together => Some("steps that arrive together"),
-        Step::Stall { .. } | Step::Resume { .. } | Step::Fill => {
-            Some("a client that stops reading")
-        }
         Step::Fail(_) => Some("a failing call"),
         _ => None,
     }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+use support::native::Natively;
 use support::{Bench, Ended};
 
 /// The commands of `stuck.c` that are enough by themselves.
@@ -138,7 +139,7 @@ fn stack_use_after_return_is_found_and_minimized_by_default() {
     let conversation = std::fs::read_to_string(bench.path(folder).join("conversation")).unwrap();
     assert!(conversation.ends_with("\nsend \"KEEP\"\n"), "{conversation}");
     bench.statewalk(&format!("check -i {folder}/conversation -- ./server")).exits(1).says(found);
-    bench.assert_native(folder, found);
+    bench.assert_native(folder, found, Natively::Reproduces);
 }
 
 #[test]
@@ -157,7 +158,7 @@ fn a_stack_use_after_return_in_start_up_is_named_and_hides_no_other_bug() {
     bench.statewalk("run -o out --seed 1 --runs 3000 -- ./server").exits(1).says(bug).says(other);
     let folder = &bench.findings("out")[0].1;
     bench.statewalk(&format!("replay {folder}")).exits(1).says(bug).says(other);
-    bench.assert_native(folder, other);
+    bench.assert_native(folder, other, Natively::Reproduces);
 }
 
 #[test]

@@ -1,12 +1,17 @@
 //! `replay --native`, leaks, `replay.py` and the naming of dependences.
 
+mod descriptors;
+mod sleeps;
+mod steps;
+#[path = "../support/mod.rs"]
 mod support;
+mod verdicts;
 
 use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
-use support::native::{can_isolate, lock_port, users};
+use support::native::{Natively, can_isolate, lock_port, users};
 use support::{Bench, Ended};
 
 /// A server that runs `body` for each message.
@@ -29,6 +34,15 @@ fn find(bench: &Bench, steps: &str) -> String {
     talk(bench, "seed", steps);
     bench.statewalk("run -i seed -o out --seed 1 --runs 50 --stop-on-finding -- ./server").exits(1);
     bench.findings("out").remove(0).1
+}
+
+/// Has a finding's `replay.py` start the server, and play to it.
+fn script(bench: &Bench, folder: &str) -> Ended {
+    let _port = lock_port();
+    let mut script = Command::new("python3");
+    script.arg(format!("{folder}/replay.py")).args(["--", "./server"]).current_dir(bench.path(""));
+    let ended = script.env("ASAN_OPTIONS", "symbolize=0").env("IS_REAL", "1").output();
+    ended.expect("python3 is missing: run scripts/setup tests").into()
 }
 
 #[test]
@@ -86,19 +100,9 @@ fn data_connections_and_waits_play_natively_and_from_the_script() {
             OVERFLOW_THE_HEAP();"#,
     );
     let folder = find(&bench, "send \"a\"\nopen 1\nsend 1 \"\\\"\\\\\\n\\xff'\"\nwait 400ms");
-    bench.assert_native(&folder, "heap-buffer-overflow in handle");
+    bench.assert_native(&folder, "heap-buffer-overflow in handle", Natively::Reproduces);
     bench.natively(None, "out").exits(1).says("1 failed");
-    let _port = lock_port();
-    let mut script = Command::new("python3");
-    script
-        .arg(format!("{folder}/replay.py"))
-        .args(["--", "./server"])
-        .env("ASAN_OPTIONS", "symbolize=0");
-    let ended = script
-        .current_dir(bench.path(""))
-        .output()
-        .expect("python3 is missing: run scripts/setup tests");
-    Ended::from(ended).exits(1).says("heap-buffer-overflow");
+    script(&bench, &folder).exits(1).says("heap-buffer-overflow");
 }
 
 #[test]
@@ -164,7 +168,7 @@ fn a_report_names_what_the_finding_depends_on() {
         let report = fs::read_to_string(bench.path(&folder).join("report.txt")).unwrap();
         assert_eq!(report.lines().nth(1).unwrap(), format!("Depends on: {name}"));
         if name == "randomness" {
-            bench.natively(None, &folder).exits(0).says("depends on randomness");
+            bench.assert_native(&folder, "abort in handle", Natively::DoesNotReproduce(name));
         }
     }
 }

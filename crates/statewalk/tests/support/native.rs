@@ -32,6 +32,21 @@ pub fn lock_port() -> File {
     file
 }
 
+/// What a test expects of a finding's native replay. The text is the report's "Depends on" line.
+#[derive(Clone, Copy)]
+pub enum Natively<'a> {
+    /// It reproduces, and depends on nothing.
+    Reproduces,
+    /// It reproduces, as the real kernel happens to give it what it depends on.
+    ReproducesDespite(&'a str),
+    /// It is played to its end, and the target does not fail.
+    DoesNotReproduce(&'a str),
+    /// It is played to its end. Whether the target fails is up to the real scheduler.
+    MayReproduce(&'a str),
+    /// It has a step that only statewalk can play.
+    IsNotPlayed(&'a str),
+}
+
 impl Bench {
     /// `replay --native ARGUMENTS`, with no isolation if the host forbids that.
     pub fn natively(&self, user: Option<u32>, arguments: &str) -> Ended {
@@ -56,20 +71,39 @@ impl Bench {
         run("--no-isolation")
     }
 
-    /// The finding in `folder` reproduces natively, unless its report names a dependence.
-    pub fn assert_native(&self, folder: &str, expected: &str) {
+    /// The native replay of the finding in `folder`, whose cause is `cause`, ends as `expected`:
+    /// by its exit status, on the terminal and in `native.json`.
+    pub fn assert_native(&self, folder: &str, cause: &str, expected: Natively) {
+        let (dependence, statuses): (_, &[i32]) = match expected {
+            Natively::Reproduces => (None, &[1]),
+            Natively::ReproducesDespite(on) => (Some(on), &[1]),
+            Natively::DoesNotReproduce(on) => (Some(on), &[0]),
+            Natively::MayReproduce(on) => (Some(on), &[0, 1]),
+            Natively::IsNotPlayed(on) => (Some(on), &[2]),
+        };
         let report = fs::read_to_string(self.path(folder).join("report.txt")).unwrap();
-        let record = self.path(folder).join("native.json");
+        let named = report.lines().find_map(|line| line.strip_prefix("Depends on: "));
+        assert_eq!(named, dependence, "{report}");
+        let file = self.path(folder).join("native.json");
         fs::set_permissions(self.path(folder), fs::Permissions::from_mode(0o777)).unwrap();
         for user in users() {
-            let _ = fs::remove_file(&record);
+            let _ = fs::remove_file(&file);
             let ended = self.natively(user, folder);
-            if !can_isolate(user) && ended.stderr.contains("is another machine") {
-                ended.exits(2);
-            } else if !report.contains("\nDepends on: ") {
-                ended.exits(1).says(&format!("reproduced natively: {expected}"));
-                assert!(fs::read_to_string(&record).unwrap().contains("\"reproduced\": true"));
-            }
+            let is_refused = !can_isolate(user) && ended.stderr.contains("is another machine");
+            let allowed = if is_refused { &[2] } else { statuses };
+            let status = ended.status.filter(|it| allowed.contains(it)).unwrap_or(allowed[0]);
+            ended.exits(status).says(&match status {
+                0 => format!(
+                    "did not reproduce natively: the target did not fail; the finding depends on {}",
+                    dependence.unwrap()
+                ),
+                1 => format!("\nreproduced natively: {cause}"),
+                _ => "not played natively: ".into(),
+            });
+            let record: serde_json::Value =
+                serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+            assert_eq!(record["reproduced"], status == 1);
+            assert_eq!(record["played"], status != 2);
         }
     }
 }
