@@ -35,3 +35,11 @@ pub fn set_segment_size(socket: BorrowedFd, bytes: i32) -> io::Result<()> {
     };
     checked(result.into()).map(drop)
 }
+
+/// The bytes in a socket's send queue: `SIOCOUTQ`, which has the number of `TIOCOUTQ`.
+pub fn unsent_bytes(socket: BorrowedFd) -> io::Result<u64> {
+    let mut count: libc::c_int = 0;
+    // SAFETY: the kernel writes one `int`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut count) }.into())?;
+    Ok(count as u64)
+}

@@ -9,7 +9,7 @@ use std::io;
 
 use rustix::process::Pid;
 
-pub use descriptors::{inherit_nothing, set_segment_size};
+pub use descriptors::{inherit_nothing, set_segment_size, unsent_bytes};
 pub use filter::{Filter, Request, Stopped};
 pub use symbols::function_offset;
 pub use trace::{Thread, kill, spawn};

@@ -1,5 +1,7 @@
 //! The `fill` step on the real kernel, whose buffers are not quite those of the emulated one.
 
+use std::time::Duration;
+
 use statewalk_conversation::{Connection, Step};
 
 use super::plan::Move;
@@ -9,6 +11,8 @@ use crate::units::counted;
 /// A message is sent at most so many times as often as in the emulated run. Linux enlarges the
 /// send buffer of a connection that has carried much.
 const MOST_EXCESS: usize = 8;
+/// A reply of a few bytes takes thousands of repetitions.
+const QUICK_LOOK_PERIOD: Duration = Duration::from_micros(100);
 
 impl Player<'_> {
     /// Sends `bytes` again and again, for as long as that adds to what stalled clients have not
@@ -31,7 +35,7 @@ impl Player<'_> {
         let filled = loop {
             self.limits.renew(&self.threads);
             self.expect(made, made.sleep);
-            if let Err(stop) = self.settle().and_then(|()| self.conclude()) {
+            if let Err(stop) = self.settle(QUICK_LOOK_PERIOD).and_then(|()| self.conclude()) {
                 break Err(stop);
             }
             let is_full = std::mem::replace(&mut backlog, self.links.backlog()) == backlog;

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, Shutdown, sockopt};
-use statewalk_machine::native::set_segment_size;
+use statewalk_machine::native::{set_segment_size, unsent_bytes};
 
 use super::plan::Place;
+use super::processes;
 use super::sockets::{self, Socket};
 
 const LONGEST_DATAGRAM: usize = 65_507;
@@ -25,6 +26,8 @@ pub struct Link {
     room: Option<usize>,
     /// Whether the target's last byte has been read.
     has_ended: bool,
+    /// A process that had the target's end, and the inode of that.
+    holder: Option<(i32, u64)>,
 }
 
 /// The bytes that the target has written to a stalled stream: those that have arrived, and those
@@ -53,7 +56,7 @@ impl Link {
     pub fn new(socket: OwnedFd, peer: Place) -> Self {
         // Each message is to arrive by itself. Only TCP has the option.
         let _ = sockopt::set_tcp_nodelay(&socket, true);
-        Self { socket, peer, unsent: VecDeque::new(), room: None, has_ended: false }
+        Self { socket, peer, unsent: VecDeque::new(), room: None, has_ended: false, holder: None }
     }
 
     /// Says whether that was possible.
@@ -116,11 +119,25 @@ impl Link {
     }
 
     /// There is none unless the stream is stalled.
-    pub fn backlog(&self) -> Option<Backlog> {
+    pub fn backlog(&mut self) -> Option<Backlog> {
         let arrived = rustix::io::ioctl_fionread(&self.socket).unwrap_or(0);
         // What is still to be read counts down, and so shows each write too.
         let arrived = arrived.wrapping_sub(self.room? as u64);
-        Some([arrived, self.far_ends().iter().map(|end| end.unsent).sum()])
+        Some([arrived, self.far_unsent()])
+    }
+
+    /// The bytes that the target's end has yet to get rid of. A `fill` asks thousands of times,
+    /// and one reading of /proc/net/tcp takes milliseconds, so the socket itself is asked if it can be.
+    fn far_unsent(&mut self) -> u64 {
+        if !matches!(self.peer, Place::Tcp(_)) {
+            return 0;
+        }
+        let copy = self.holder.and_then(|(process, inode)| processes::copy_socket(process, inode));
+        copy.and_then(|copy| unsent_bytes(copy.as_fd()).ok()).unwrap_or_else(|| {
+            let end = self.far_ends().pop();
+            self.holder = end.as_ref().and_then(|end| Some((end.owner?, end.inode)));
+            end.map_or(0, |end| end.unsent)
+        })
     }
 
     /// `awaited` has the inodes of the sockets on which the target waits for input.

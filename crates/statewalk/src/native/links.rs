@@ -184,8 +184,8 @@ impl<'a> Links<'a> {
     }
 
     /// That of each stalled connection.
-    pub fn backlog(&self) -> Vec<Backlog> {
-        self.all().filter_map(Link::backlog).collect()
+    pub fn backlog(&mut self) -> Vec<Backlog> {
+        self.open.values_mut().filter_map(Link::backlog).collect()
     }
 
     pub fn shut_down(&mut self, connection: Connection) {

@@ -128,7 +128,7 @@ impl Player<'_> {
             self.expect(made, if is_hang { made.sleep.min(DEADLOCK_TIME) } else { made.sleep });
             // The target is not done until its dial has been answered.
             if !matches!(moves.get(index + 1), Some(Move { action: Action::Accept { .. }, .. })) {
-                self.settle()?;
+                self.settle(LOOK_PERIOD)?;
                 self.conclude()?;
             }
         }
@@ -276,7 +276,7 @@ impl Player<'_> {
         }
         self.links.close_all();
         self.due.forget_sleep();
-        self.settle()?;
+        self.settle(LOOK_PERIOD)?;
         self.is_started = true;
         // A parent that went first would have its children leave in the middle of their checks.
         for process in processes::all().into_iter().rev() {
@@ -288,7 +288,7 @@ impl Player<'_> {
                 while thread(self).is_some() {
                     self.look(LONGEST_LOOK_PERIOD)?;
                 }
-                self.settle()?;
+                self.settle(LOOK_PERIOD)?;
             }
         }
         self.conclude()

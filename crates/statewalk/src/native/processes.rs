@@ -1,11 +1,14 @@
 //! The target's processes, as /proc shows them: all that descend from this one.
 
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{
+    Pid, PidfdFlags, PidfdGetfdFlags, WaitOptions, pidfd_getfd, pidfd_open, wait,
+};
 use statewalk_machine::native::{self, Thread};
 
 use super::Stack;
@@ -92,6 +95,21 @@ pub fn threads() -> Vec<Activity> {
 /// The inode that a link in /proc/PID/fd names, if that is a socket's.
 pub fn socket_inode(link: &Path) -> Option<u64> {
     link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+}
+
+/// A copy of a process's descriptor. It keeps the file open, so it must not be kept.
+pub fn copy_descriptor(process: i32, fd: i32) -> Option<OwnedFd> {
+    let process = pidfd_open(Pid::from_raw(process)?, PidfdFlags::empty()).ok()?;
+    pidfd_getfd(process, fd, PidfdGetfdFlags::empty()).ok()
+}
+
+/// The same for the socket with this inode, if the process has it.
+pub fn copy_socket(process: i32, inode: u64) -> Option<OwnedFd> {
+    let is_it = |fd: &i32| {
+        let link = fs::read_link(format!("/proc/{process}/fd/{fd}"));
+        link.is_ok_and(|link| socket_inode(&link) == Some(inode))
+    };
+    copy_descriptor(process, numbers(&format!("/proc/{process}/fd")).find(is_it)?)
 }
 
 /// The inodes of their sockets, each with a process that has it.

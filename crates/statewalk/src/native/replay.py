@@ -302,14 +302,18 @@ class Player:
             return [(room, queued(link, termios.FIONREAD), (far_queues(link) or [0])[0])
                     for link, room in self.room.items()]
 
-        sent = unchanged = 0
+        # Looking at the backlog takes milliseconds, and small replies take thousands of messages.
+        batch, sent, unchanged = 1 + times // 100, 0, 0
         # A late acknowledgement can hide one reply. Linux may have enlarged the send buffer.
         while unchanged < (2 if sent < times else 1) and sent < 8 * times and not self.has_failed():
-            before, end = backlog(), time.monotonic() + 4 * self.pause
-            self.send(connection, data)
+            before = backlog()
+            for _ in range(batch):
+                self.send(connection, data)
+                self.receive(0.001)
+            end = time.monotonic() + 4 * self.pause
             while (is_same := backlog() == before) and time.monotonic() < end:
                 self.receive(0.001)
-            sent, unchanged = sent + 1, unchanged + 1 if is_same else 0
+            sent, unchanged = sent + batch, unchanged + 1 if is_same else 0
         print(f"  sent {sent} times")
 
     def close(self, link: socket.socket) -> None:

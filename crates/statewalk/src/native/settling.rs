@@ -123,8 +123,9 @@ impl Player<'_> {
         }
     }
 
-    pub(super) fn settle(&mut self) -> Result<(), Stop> {
-        let (mut period, mut owed, mut since) = (LOOK_PERIOD, self.due.reply, self.cpu());
+    /// Waits until the target has done what is due. The first looks are `first_period` apart.
+    pub(super) fn settle(&mut self, first_period: Duration) -> Result<(), Stop> {
+        let (mut period, mut owed, mut since) = (first_period, self.due.reply, self.cpu());
         let mut idle_at = None;
         self.idleness.reset();
         while !self.watch.has_ended {
@@ -132,7 +133,7 @@ impl Player<'_> {
             let now = self.began.elapsed();
             period = (period + period / 8).min(LONGEST_LOOK_PERIOD);
             if std::mem::replace(&mut owed, self.due.reply) != self.due.reply {
-                (period, since, idle_at, is_idle) = (LOOK_PERIOD, self.cpu(), None, false);
+                (period, since, idle_at, is_idle) = (first_period, self.cpu(), None, false);
                 self.idleness.reset();
                 if owed == 0 {
                     self.due.awake_at = self.due.awake_at.min(now + self.due.sleep_after_reply);

@@ -5,7 +5,6 @@ use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 
 use rustix::net::sockopt::{Timeout, socket_timeout};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use statewalk_instrument::abi;
 use statewalk_machine::native::Thread;
 use syscalls::Sysno;
@@ -162,8 +161,6 @@ fn epoll_input(line: &str) -> Option<i32> {
 
 /// Whether `SO_RCVTIMEO` may end a read of a process's descriptor.
 fn has_receive_timeout(process: i32, fd: i32) -> bool {
-    let copy = Pid::from_raw(process)
-        .and_then(|process| pidfd_open(process, PidfdFlags::empty()).ok())
-        .and_then(|process| pidfd_getfd(process, fd, PidfdGetfdFlags::empty()).ok());
+    let copy = processes::copy_descriptor(process, fd);
     copy.is_none_or(|copy| socket_timeout(copy, Timeout::Recv).is_ok_and(|time| time.is_some()))
 }

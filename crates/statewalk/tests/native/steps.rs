@@ -35,7 +35,7 @@ fn a_large_reply_falls_short_for_a_stalled_client_and_goes_on_when_that_resumes(
 fn small_replies_pile_up_until_one_does_not_fit() {
     let bench = server(
         CLIENT,
-        r#"static char line[333];
+        r#"static char line[33];
         if (send(CLIENT, line, sizeof line, MSG_DONTWAIT) < (ssize_t)sizeof line) OVERFLOW_THE_HEAP();
         return "";"#,
     );
