@@ -117,7 +117,7 @@ impl Player<'_> {
                 self.transcript.say(format!("> {}", Step::Together));
                 self.pause()?;
             }
-            self.due.reply += made.reply;
+            self.due.add_reply(made.reply);
             self.act(made)?;
             if made.is_held || matches!(made.action, Action::Refer { .. }) {
                 continue;

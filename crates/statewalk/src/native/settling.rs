@@ -21,7 +21,11 @@ pub const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(10);
 const SERVING_PERIOD: Duration = Duration::from_micros(50);
 /// How long a blocked target gets to send the rest of a reply. Nagle's rule can hold it for 40 ms.
 const REPLY_GRACE: Duration = Duration::from_millis(250);
-/// How long it gets to listen or to dial, beyond its sleep.
+/// The emulated run stops counting a reply soon after this many bytes. One that is so long is read
+/// until it ends or has the second size, beyond which it is taken for a stream without end.
+const COUNTED_REPLY: usize = 4 << 20;
+const LONGEST_REPLY: usize = 128 << 20;
+/// How long a target gets to listen or to dial, beyond its sleep.
 const SOCKET_GRACE: Duration = Duration::from_secs(3);
 /// A real sleep starts a little after its move, and ends late by about this much.
 const OVERSLEEP: Duration = Duration::from_millis(100);
@@ -35,7 +39,7 @@ const POLLING_TIME: Duration = Duration::from_millis(30);
 #[derive(Default)]
 pub struct Due {
     /// The bytes that it has to send.
-    pub reply: usize,
+    reply: usize,
     /// When its sleep is over at the latest, from the start of the play.
     awake_at: Duration,
     sleep_after_reply: Duration,
@@ -57,6 +61,10 @@ enum Goal {
 }
 
 impl Due {
+    pub fn add_reply(&mut self, bytes: usize) {
+        self.reply += if bytes < COUNTED_REPLY { bytes } else { bytes.max(LONGEST_REPLY) };
+    }
+
     /// The plan knows of no sleep after what is done next.
     pub fn forget_sleep(&mut self) {
         self.awake_at = Duration::ZERO;

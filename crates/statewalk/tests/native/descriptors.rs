@@ -45,3 +45,17 @@ fn no_way_of_replaying_passes_on_a_descriptor() {
         with_private_files(&bench, &command).exits(1).says("has /dev/null").omits("private-");
     }
 }
+
+#[test]
+fn the_script_passes_on_none_to_a_libfuzzer_harness() {
+    let bench = Bench::new();
+    let harness = "int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+        if (size && *data == 'a') list(getpid()), abort();
+        return 0;
+    }";
+    bench.write("server.c", &format!("#include \"puzzle.h\"\n{LIST}\n{harness}"));
+    bench.compile(&bench.path("server.c"), "address", "-fsanitize=fuzzer -o server");
+    let folder = find(&bench, "send \"a\"");
+    let ended = with_private_files(&bench, &format!("python3 {folder}/replay.py -- ./server"));
+    ended.exits(1).says("has /dev/null").omits("private-");
+}

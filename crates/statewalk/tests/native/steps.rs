@@ -106,11 +106,25 @@ fn a_message_arrives_with_a_timeout() {
     let bench = server(
         "#include <poll.h>\n#include <sys/timerfd.h>",
         r#"struct pollfd both[] = {{4, POLLIN, 0}, {timerfd_create(CLOCK_MONOTONIC, 0), POLLIN, 0}};
-        timerfd_settime(both[1].fd, 0, &(struct itimerspec){.it_value = {0, 90000000}}, 0);
+        timerfd_settime(both[1].fd, 0, &(struct itimerspec){.it_value = {1, 0}}, 0);
         if (poll(both, 2, -1) == 2) OVERFLOW_THE_HEAP();"#,
     );
-    talk(&bench, "seed", "send \"a\"\ntogether\nwait 100ms\nsend \"b\"");
-    // On a busy machine the timer may fire before the pause, so only the playing is certain.
-    let ended = bench.natively(None, "seed -- ./server").says("> together\n> wait 100ms\n> send");
-    assert!(matches!(ended.status, Some(0 | 1)));
+    // The target is held for all of these waits, and its timer comes due in the last but one.
+    let waits = "together\nwait 100ms\n".repeat(11);
+    talk(&bench, "seed", &format!("send \"a\"\n{waits}send \"b\""));
+    bench.natively(None, "seed -- ./server").exits(1).says(OVERFLOW);
+}
+
+#[test]
+fn a_long_reply_is_read_to_its_end_and_a_stream_without_end_is_not() {
+    let bench = server(
+        CLIENT,
+        r#"static char block[1 << 20];
+        for (int left = *m == 'a' ? 30 : -1; left && send(CLIENT, block, sizeof block, MSG_NOSIGNAL) > 0;) left--;
+        OVERFLOW_THE_HEAP();"#,
+    );
+    for steps in ["send \"a\"", "send \"b\"\nclose"] {
+        talk(&bench, "seed", steps);
+        bench.natively(None, "seed -- ./server").exits(1).says(OVERFLOW);
+    }
 }
