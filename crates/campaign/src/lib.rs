@@ -8,6 +8,7 @@ mod fingerprint;
 mod fleet;
 mod folder;
 mod history;
+mod native_result;
 mod needs;
 mod overview;
 mod secrets;
@@ -26,8 +27,9 @@ pub use fleet::{
 };
 pub use folder::{Campaign, Saved, SavedCorpus};
 pub use history::{History, Sample};
+pub use native_result::NativeResult;
 pub use needs::{Inferred, NeededFile, Needs};
-pub use overview::{FindingFiles, NativeResult, Overview};
+pub use overview::{FindingFiles, Overview};
 pub use secrets::Secrets;
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};

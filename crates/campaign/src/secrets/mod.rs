@@ -104,6 +104,22 @@ impl Secrets {
         *self.in_program.borrow_mut().entry(bytes.into()).or_insert_with(find)
     }
 
+    /// The command of `target` for others to read. Only paths and the names of options are left, as
+    /// nothing tells a short password from any other value.
+    pub fn public_command(&self, target: &Target) -> Vec<Vec<u8>> {
+        let is_path = |word: &[u8]| is_path(&String::from_utf8_lossy(word), &target.directory);
+        let shown = |(index, word): (usize, &[u8])| {
+            let (_, value) = option_of(b"", word);
+            let is_long_option =
+                word.len() > value.len() + 1 && word[1] != b'-' && self.is_in_program(word);
+            match index == 0 || value.is_empty() || is_long_option || is_path(value) {
+                true => word.into(),
+                false => [&word[..word.len() - value.len()], b"..."].concat(),
+            }
+        };
+        target.command.iter().map(|word| word.as_bytes()).enumerate().map(shown).collect()
+    }
+
     /// The longest piece of a value with which `text` starts, if it is one to hide.
     fn piece_at(&self, text: &[u8]) -> Option<(&Value, Range<usize>)> {
         let pieces = self.starts.get(text.first_chunk()?)?.iter().map(|&(index, start)| {

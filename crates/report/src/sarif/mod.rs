@@ -136,7 +136,7 @@ fn result(
     if let Some(recheck) = &finding.summary.recheck {
         result["properties"]["verdict"] = json!(recheck.verdict);
     }
-    if let Some(native) = &finding.native {
+    if let Some(native) = finding.native.as_ref().filter(|native| native.is_played()) {
         result["properties"]["reproducedNatively"] = native.reproduced.into();
     }
     result

@@ -1,9 +1,10 @@
 //! Writes `replay.py`. Whatever comes from the target or its input goes in as a bytes literal.
+//! The script is made to be sent to others, so it holds references in place of secrets.
 
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
-use statewalk_campaign::Cause;
+use statewalk_campaign::{Cause, Secrets};
 use statewalk_conversation::escape;
 use statewalk_runner::Target;
 
@@ -36,20 +37,21 @@ fn place(place: &Place) -> String {
     format!("Place(\"{kind}\", \"{host}\", {})", address.port())
 }
 
-pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
+pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> String {
     let input = match plan.input {
         Input::Sockets => "sockets",
         Input::Inetd => "inetd",
         Input::Flights => "flights",
         Input::Function => "function",
     };
-    let words: Vec<_> = target.command.iter().map(|word| literal(word.as_bytes())).collect();
+    let words: Vec<_> = secrets.public_command(target).iter().map(|word| literal(word)).collect();
+    let message = |bytes: &[u8]| literal(&secrets.hide(bytes));
     let mut data = format!(
         "FINDING = ({})\nCOMMAND: List[bytes] = [{}]\nINPUT: str = \"{input}\"\nMOVES: List[Move] = [\n",
         literal(cause.to_string().as_bytes()),
         words.join(", ")
     );
-    for made in &plan.moves {
+    for (index, made) in plan.moves.iter().enumerate() {
         let mut fields = match &made.action {
             Action::Start => "\"start\"".into(),
             Action::Connect { connection, to, is_new } => {
@@ -60,22 +62,42 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target) -> String {
                 format!("\"accept\", {connection}, place={}", place(at))
             }
             Action::Send { connection, bytes } => {
-                format!("\"send\", {connection}, {}", literal(bytes))
+                format!("\"send\", {connection}, {}", message(bytes))
             }
+            Action::Fill { connection, bytes, times } => {
+                format!("\"fill\", {connection}, {}, amount={times}", message(bytes))
+            }
+            Action::Stall { connection, room } => format!("\"stall\", {connection}, amount={room}"),
+            Action::Resume { connection } => format!("\"resume\", {connection}"),
             Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
             Action::Close { connection } => format!("\"close\", {connection}"),
             Action::Wait(_) => "\"wait\"".into(),
             Action::Refer { name, after } => {
-                format!("\"refer\", 0, {}, after={}", literal(name), literal(after))
+                format!("\"refer\", 0, {}, after={}", message(name), message(after))
             }
-            Action::Release(bytes) => format!("\"call\", 0, {}", literal(bytes)),
+            Action::Release(bytes) => format!("\"call\", 0, {}", message(bytes)),
         };
         if made.reply > 0 {
             let _ = write!(fields, ", reply={}", made.reply);
         }
-        let time = if let Action::Wait(time) = made.action { time } else { made.sleep };
+        // A hang's last sleep is the hour that it took to call it one.
+        let is_hang = cause.kind == "hang" && index + 1 == plan.moves.len();
+        let (time, after) = match made.action {
+            Action::Wait(time) => (time, Duration::ZERO),
+            _ if is_hang => (Duration::ZERO, Duration::ZERO),
+            _ => (made.sleep, made.sleep_after_reply),
+        };
         if !time.is_zero() {
             let _ = write!(fields, ", seconds={:.3}", time.as_secs_f64());
+        }
+        if made.reply > 0 && !after.is_zero() {
+            let _ = write!(fields, ", seconds_after={:.3}", after.as_secs_f64());
+        }
+        if made.has_alarm && !time.is_zero() {
+            fields += ", alarm=True";
+        }
+        if made.is_held {
+            fields += ", together=True";
         }
         let _ = writeln!(data, "    Move({fields}),");
     }
