@@ -63,20 +63,23 @@ impl Secrets {
         let program = target.directory.join(OsStr::from_bytes(&path));
         let mut secrets = Self { program, ..Self::default() };
         for (name, value) in &target.environment {
-            secrets.add("env", name.as_bytes(), value.as_bytes(), &target.directory);
+            secrets.add("env", [name.as_bytes(); 2], value.as_bytes(), &target.directory);
         }
         let commands = [("arg", Some(&target.command)), ("peer", target.peer.as_ref())];
         for (source, words) in commands.into_iter().filter_map(|(name, it)| Some((name, it?))) {
             for (index, pair) in words.windows(2).enumerate() {
                 let position = (index + 1).to_string();
                 let (name, value) = option_of(pair[0].as_bytes(), pair[1].as_bytes());
-                secrets.add(source, name.unwrap_or(position.as_bytes()), value, &target.directory);
+                let names =
+                    [name.unwrap_or(position.as_bytes()), name.unwrap_or(pair[0].as_bytes())];
+                secrets.add(source, names, value, &target.directory);
             }
         }
         secrets
     }
 
-    fn add(&mut self, source: &str, name: &[u8], bytes: &[u8], directory: &Path) {
+    /// References use `name`, and `label` is what the user has written before the value.
+    fn add(&mut self, source: &str, [name, label]: [&[u8]; 2], bytes: &[u8], directory: &Path) {
         let plain = |&byte: &u8| {
             if byte.is_ascii_alphanumeric() || b"_-.".contains(&byte) { byte } else { b'_' }
         };
@@ -86,7 +89,7 @@ impl Secrets {
             name.push('+');
         }
         let text = String::from_utf8_lossy(bytes);
-        let looks_secret = looks_secret(&own_name, &text);
+        let looks_secret = looks_secret(&String::from_utf8_lossy(label), &text);
         let least = if looks_secret { SHORTEST } else { SHORTEST_PIECE };
         if bytes.len() >= least && !is_path(&text, directory) {
             let starts = bytes.array_windows().take(if looks_secret { usize::MAX } else { 1 });
@@ -231,11 +234,14 @@ impl Secrets {
 
 /// The name of the option that `word` is the value of, if it has one, and that value.
 fn option_of<'a>(before: &'a [u8], word: &'a [u8]) -> (Option<&'a [u8]>, &'a [u8]) {
+    // What follows one dash and a letter may be a value itself.
+    let is_option =
+        |word: &[u8]| matches!(word, [b'-', _] | [b'-', b'-', ..]) && !word.contains(&b'=');
     match (word, word.iter().position(|&byte| byte == b'=')) {
         ([b'-', b'-', ..], Some(at)) => (Some(&word[..at]), &word[at + 1..]),
         ([b'-', b'-', ..], None) => (None, &[]),
         ([b'-', _, value @ ..], _) => (Some(&word[..2]).filter(|_| !value.is_empty()), value),
-        _ => (Some(before).filter(|it| it.starts_with(b"-") && !it.contains(&b'=')), word),
+        _ => (Some(before).filter(|it| is_option(it)), word),
     }
 }
 

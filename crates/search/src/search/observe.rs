@@ -35,7 +35,8 @@ impl State {
         match (run.outcome, purpose) {
             (Outcome::Failed(failure), _) => {
                 self.stats.failed += 1;
-                if !self.ration.reports(run, failure) {
+                // A seed's earlier steps can make it another bug, such as another early free.
+                if !self.ration.reports(run, failure) && !matches!(purpose, Purpose::Seed(_)) {
                     self.penalize();
                     return None;
                 }

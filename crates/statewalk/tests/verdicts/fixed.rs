@@ -33,8 +33,10 @@ fn assert_fixed(bench: &Bench, variables: &[(&str, &str)], target: &str) {
 
 #[test]
 fn a_lost_check_is_named() {
-    let source =
-        server("", r#"volatile int most = 0x7fffffff; if (*message == 'G') most += *message;"#);
+    let source = server(
+        "",
+        r#"volatile int most = 0x7fffffff; if (*message == 'G') printf("%d", most + *message);"#,
+    );
     let bench = Bench::new();
     bench.build_server(&source, "address,undefined");
     bench.seeds(&[&["GO"]]);
@@ -115,7 +117,7 @@ fn variables_that_a_bug_needs_or_that_hide_it_are_named() {
     bench.statewalk("replay out").exits(2).says("needs the value that LOGIN_KIND had");
     bench.with(&needed[1..], "replay out").exits(1).says("variable: MODE=fast");
 
-    bench.build_server(&format!("int unrelated = 1;{}", source(BUG)), "address");
+    bench.build_server(&format!("int unrelated = 1;\n{}", source(BUG)), "address");
     let careful = [needed[0], needed[1], ("CAREFUL", "1")];
     for (variables, reason) in [
         (&needed[1..], "it needs the variable MODE, which is not set"),

@@ -48,7 +48,8 @@ const SEEDS: &[&[&str]] = &[
     &["Q", "Q"],
     &["X", "1"],
 ];
-const RUN: &str = "run -i seeds --runs 11 --seed 1";
+/// Each seed is played, and again without its last step if it has two.
+const RUN: &str = "run -i seeds --runs 15 --seed 1";
 
 fn found() -> Bench {
     let bench = Bench::with_server(&server(HELPERS, BODY));

@@ -58,11 +58,11 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     let names = VARIABLES.map(|(name, _)| format!("{name:?}")).join(",");
     let source = SERVER.replace("NAMES", &names).replace("KEY_HASH", &format!("{key_hash}u"));
     let bench = Bench::with_server(&source);
-    bench.seeds(&[&["TOKEN guest", "PASS guest", "GO"]]);
+    bench.seeds(&[&["hello"], &["TOKEN made-up-zq01-value", "PASS zq15open", "GO"]]);
     let redis = Redis::start(&bench, "--port PORT");
     let variables = [&VARIABLES[..], &[("STATEWALK_REDIS_PASSWORD", PASSWORD)]].concat();
     let join = format!("--join redis://127.0.0.1:{}/a", redis.port);
-    let run = format!("run -i seeds -o out --seed 1 --runs 60000 {join} -- ./server {ARGUMENTS}");
+    let run = format!("run -i seeds -o out --seed 1 --runs 20000 {join} -- ./server {ARGUMENTS}");
     bench.with(&variables, &run).exits(1).omits("zq");
     bench.statewalk("report out").exits(0);
     bench.statewalk("report out --format sarif").exits(0);
@@ -72,6 +72,8 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     assert!(steps.starts_with("statewalk conversation 4\n"), "{steps}");
     assert!(steps.contains("TOKEN ${statewalk:env:API_TOKEN:18}"), "{steps}");
     assert!(steps.contains("PASS ${statewalk:arg:--password:8}"), "{steps}");
+    let learnt = bench.shell("grep -rhoE 'statewalk:(env|arg):[^:]+' out/corpus | sort -u");
+    assert!(learnt.lines().count() > 4, "{learnt}");
     let leaks = bench
         .shell("grep -rE 'zq[0-9][0-9]' out | grep -vE '/target.json:.*zq(1[5-9]|20)' || true");
     assert_eq!(leaks, "");
