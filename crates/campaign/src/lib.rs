@@ -30,7 +30,7 @@ pub use history::{History, Sample};
 pub use native_result::NativeResult;
 pub use needs::{Inferred, NeededFile, Needs};
 pub use overview::{FindingFiles, Overview};
-pub use secrets::Secrets;
+pub use secrets::{Exposure, Secrets};
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
 pub use target::{RecordedTarget, Whereabouts, filler};

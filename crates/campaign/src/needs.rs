@@ -19,7 +19,8 @@ pub struct Needs {
     pub socket: Option<String>,
     /// The files without which it does not happen.
     pub files: Vec<NeededFile>,
-    /// It came and went with the random numbers, the time or the order of threads.
+    /// It comes and goes with the random numbers, the time or the order of threads, or has yet to
+    /// be tried for that.
     pub is_by_chance: bool,
     /// Set if the finding came with no such record, and this one was pieced together.
     #[serde(skip_serializing_if = "Option::is_none")]

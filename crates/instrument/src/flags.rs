@@ -39,13 +39,15 @@ const FOR_CLANG: [&str; 4] = [
 const LLVM_KEEPING_CALLS: [&str; 3] =
     ["-enable-tail-merge", "-sink-common-insts", "-hoist-common-insts"];
 
-const FOR_GCC: [&str; 5] = [
+const FOR_GCC: [&str; 6] = [
     "-fsanitize-coverage=trace-pc,trace-cmp",
     "-fno-tree-switch-conversion",
     // These keep alike calls and functions apart, as `LLVM_KEEPING_CALLS` does.
     "-fno-crossjumping",
     "-fno-tree-tail-merge",
     "-fno-ipa-icf",
+    // A function that is split in two is on a stack twice, as its own caller.
+    "-fno-partial-inlining",
 ];
 
 /// As a shared library beside ASan's, gcc's UBSan ignores `log_path`, and its reports would be lost.

@@ -82,7 +82,10 @@ fn a_finding_keeps_its_date() {
     run("2031-01-01").exits(1).says("found again: abort in handle");
     bench.statewalk(&format!("replay {folder}")).exits(1);
     bench.statewalk(&format!("replay {folder} -- ./server")).exits(1);
-    bench.statewalk(&format!("replay {folder} --clock 2031-01-01")).exits(0);
+    bench
+        .statewalk(&format!("replay {folder} --clock 2031-01-01"))
+        .exits(2)
+        .says("did not reproduce");
     // The target refuses to start before the date in this file.
     bench.write("not-before", "1900000000");
     run("2031-01-01").exits(0).says("diverged (it cannot be played at its date");

@@ -28,7 +28,9 @@ int main(void) { serve(handle); }
 "#;
 
 const FIXED: &str = r#"
-static const char *handle(const char *message, size_t length) { return message + length; }
+static const char *handle(const char *message, size_t length) {
+    return starts_with(message, "LOGIN") && length ? "welcome\n" : "ok\n";
+}
 int main(void) { serve(handle); }
 "#;
 

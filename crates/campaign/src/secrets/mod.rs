@@ -28,13 +28,24 @@ const SHORTEST: usize = 4;
 const SHORTEST_PIECE: usize = 6;
 /// A secret of this length is hidden even if the program holds it too.
 const NEVER_COMMON: usize = 8;
-/// Parts of URLs that transcripts have in any case.
-const COMMON: &[u8] = b"tcp://127.0.0.1:/ udp://0.0.0.0:/ https://localhost:/ http://localhost:/";
+/// What transcripts have in any case.
+const COMMON: &[u8] =
+    b"statewalk tcp://127.0.0.1:/ udp://0.0.0.0:/ https://localhost:/ http://localhost:/";
 
 /// Whether the variable `name` may be stored with its `value`, if a target in `directory` needs it.
 pub(crate) fn may_store(name: &OsStr, value: &OsStr, directory: &Path) -> bool {
     let value = value.to_string_lossy();
     is_path(&value, directory) || !looks_secret(&name.to_string_lossy(), &value)
+}
+
+/// Where a value may turn up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exposure {
+    /// In a message or a reply. A variable that neither looks secret nor is named by the program is
+    /// there by chance, and a reference would make the conversation depend on it.
+    Message,
+    /// In what the target has printed, which may be all of its environment.
+    Output,
 }
 
 struct Value {
@@ -123,8 +134,8 @@ impl Secrets {
         target.command.iter().map(|word| word.as_bytes()).enumerate().map(shown).collect()
     }
 
-    /// The longest piece of a value with which `text` starts, if it is one to hide.
-    fn piece_at(&self, text: &[u8]) -> Option<(&Value, Range<usize>)> {
+    /// The longest piece of a value with which `text` starts, if it is one to hide there.
+    fn piece_at(&self, text: &[u8], exposure: Exposure) -> Option<(&Value, Range<usize>)> {
         let pieces = self.starts.get(text.first_chunk()?)?.iter().map(|&(index, start)| {
             let value = &self.values[index];
             let length = value.bytes[start..].iter().zip(text).take_while(|(a, b)| a == b).count();
@@ -134,19 +145,30 @@ impl Secrets {
             let is_whole = range.len() == value.bytes.len();
             let is_edge = |at: usize| !value.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
             let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
-            let is_telling =
-                is_whole || value.looks_secret && (is_word || range.len() >= SHORTEST_PIECE);
-            let is_certain = is_whole && value.looks_secret && range.len() >= NEVER_COMMON;
-            is_certain || is_telling && !self.is_in_program(&value.bytes[range.clone()])
+            let is_telling = match value.looks_secret {
+                true if is_whole && range.len() >= NEVER_COMMON => return true,
+                true => is_whole || is_word || range.len() >= SHORTEST_PIECE,
+                false => is_whole && (exposure == Exposure::Output || self.is_read(&value.name)),
+            };
+            is_telling && !self.is_in_program(&value.bytes[range.clone()])
         };
         pieces.filter(is_hidden).min_by_key(|(_, range)| std::cmp::Reverse(range.len()))
     }
 
-    /// `bytes`, with a reference in place of each value and of each telling piece of a secret.
-    pub fn hide(&self, mut bytes: &[u8]) -> Vec<u8> {
+    /// Whether the value called `name` is an argument, or a variable that the program names.
+    fn is_read(&self, name: &str) -> bool {
+        name.strip_prefix("env:").is_none_or(|variable| self.is_in_program(variable.as_bytes()))
+    }
+
+    /// A message or a reply, with a reference in place of each value and each telling piece of a secret.
+    pub fn hide(&self, bytes: &[u8]) -> Vec<u8> {
+        self.hide_in(bytes, Exposure::Message)
+    }
+
+    fn hide_in(&self, mut bytes: &[u8], exposure: Exposure) -> Vec<u8> {
         let mut hidden = Vec::with_capacity(bytes.len());
         while !bytes.is_empty() {
-            let length = match (self.piece_at(bytes), Reference::parse(bytes)) {
+            let length = match (self.piece_at(bytes, exposure), Reference::parse(bytes)) {
                 (Some((value, range)), None) => {
                     let (name, size) = (&value.name, value.bytes.len());
                     let part =
@@ -166,15 +188,20 @@ impl Secrets {
     }
 
     /// The same for text, in which a value may also stand as a conversation file would have it.
-    pub fn hide_text(&self, text: &str) -> String {
+    pub fn hide_text(&self, text: &str, exposure: Exposure) -> String {
+        let hide =
+            |bytes: &[u8]| String::from_utf8_lossy(&self.hide_in(bytes, exposure)).into_owned();
         let mut text = String::from(text);
-        for value in self.values.iter().filter(|value| self.piece_at(&value.bytes).is_some()) {
+        for value in &self.values {
             let escaped = escape(&value.bytes);
-            if escaped.len() != value.bytes.len() {
-                text = text.replace(&escaped, &String::from_utf8_lossy(&self.hide(&value.bytes)));
+            if escaped.len() > value.bytes.len()
+                && text.contains(&escaped)
+                && self.piece_at(&value.bytes, exposure).is_some()
+            {
+                text = text.replace(&escaped, &hide(&value.bytes));
             }
         }
-        String::from_utf8_lossy(&self.hide(text.as_bytes())).into()
+        hide(text.as_bytes())
     }
 
     /// `bytes`, with each reference replaced. One to a value that is not there, or whose name is
@@ -225,9 +252,7 @@ impl Secrets {
     /// The same for a conversation from another machine. It gets only the variables that the
     /// program names, or any machine of a fleet could ask for all the others.
     pub fn reveal_foreign(&self, conversation: &Conversation) -> Conversation {
-        let is_trusted = |name: &str| {
-            name.strip_prefix("env:").is_none_or(|variable| self.is_in_program(variable.as_bytes()))
-        };
+        let is_trusted = |name: &str| self.is_read(name);
         Conversation { steps: map_bytes(&conversation.steps, |it| self.reveal(it, &is_trusted)) }
     }
 }
@@ -327,10 +352,16 @@ mod tests {
                 "${statewalk:env:TOKEN:0..1} ${env:TOKEN}",
             ),
         ] {
-            assert_eq!(secrets.hide_text(plain), hidden);
-            assert_eq!(secrets.hide_text(hidden), hidden);
+            assert_eq!(secrets.hide_text(plain, Exposure::Output), hidden);
+            assert_eq!(secrets.hide_text(hidden, Exposure::Output), hidden);
             assert_eq!(secrets.reveal_steps(&[Step::send(hidden)]), [Step::send(plain)]);
         }
+    }
+
+    #[test]
+    fn a_harmless_variable_that_the_program_does_not_name_stays_in_a_message() {
+        let secrets = secrets("./none", &[("USER", "anonymous")]);
+        assert_eq!(secrets.hide(b"USER anonymous"), b"USER anonymous");
     }
 
     #[test]

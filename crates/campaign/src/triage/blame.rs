@@ -13,6 +13,7 @@ const DEEPEST_HELPER: usize = 6;
 const MOST_BYTES_GIVING_UP: u64 = 1024;
 /// The same for a wrapper of the allocator.
 const MOST_BYTES_ALLOCATING: u64 = 128;
+const HEADERS: [&str; 4] = [".h", ".hh", ".hpp", ".hxx"];
 /// So many calls of a function are looked up to tell whether they are on one line.
 const MOST_CALLS: usize = 16;
 
@@ -52,6 +53,10 @@ pub(super) fn requester(symbols: &Symbols, own: &[&Frame], service: Service) -> 
 fn has_several_callers(symbols: &Symbols, frame: &Frame, caller: &Frame) -> bool {
     let name = symbols.with_statement(frame, |statement| statement.function_name().to_owned());
     if let Some(name) = name {
+        // A header is there for several files, each of which has its own copy of the function.
+        if frame.file.as_ref().is_some_and(|file| HEADERS.iter().any(|it| file.ends_with(it))) {
+            return true;
+        }
         let files = [frame, caller].map(|frame| frame.file.as_ref().map(|file| (file, frame)));
         let files: HashMap<_, _> = files.into_iter().flatten().collect();
         let sources = files.values().filter_map(|frame| symbols.source_of(frame));

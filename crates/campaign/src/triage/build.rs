@@ -22,6 +22,8 @@ const SANITIZERS: [(&str, &str); 3] = [
     ("MemorySanitizer", "__msan_init"),
     ("UndefinedBehaviorSanitizer", "__ubsan_handle_"),
 ];
+/// How gcc names itself. It notes no macros.
+const GCC: &str = "GNU";
 const NO_ASSERTIONS: &str = "-DNDEBUG";
 
 /// The code that a failure happened in.
@@ -100,7 +102,9 @@ impl Triage {
         let lacks_assertions =
             |it: &Compiled| it.compiler.split(' ').any(|flag| flag == NO_ASSERTIONS);
         if kind == kind::ABORT
-            && pairs().any(|(_, then, now)| lacks_assertions(now) && !lacks_assertions(then))
+            && pairs().any(|(_, then, now)| {
+                lacks_assertions(now) && !lacks_assertions(then) && !then.compiler.starts_with(GCC)
+            })
         {
             return Some(format!("this build has {NO_ASSERTIONS}, which turns assertions off"));
         }
@@ -186,9 +190,8 @@ impl Triage {
 
     fn compiled(&self, unit: &Unit, module: usize) -> Compiled {
         let mut compiler = unit.producer.clone();
-        // gcc notes no macros, but a module whose assertions are all gone needs this no more.
-        if compiler.starts_with("GNU") && !self.symbols.image(module).has_function("__assert_fail")
-        {
+        // A module whose assertions have been turned off no longer needs this function.
+        if compiler.starts_with(GCC) && !self.symbols.image(module).has_function("__assert_fail") {
             compiler += " without-assert";
         }
         let source = self.symbols.source(&unit.source, module);

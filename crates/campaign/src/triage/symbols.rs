@@ -230,6 +230,11 @@ impl Symbols {
                 });
             }
         }
+        if let Some((innermost, debug)) =
+            frames.first_mut().filter(|it| it.line.is_none()).zip(debug)
+        {
+            innermost.line = line_before(debug, site.address, innermost.file.as_deref());
+        }
         match frames.last_mut() {
             Some(outermost) => outermost.is_inlined = false,
             None => frames.push(bare),
@@ -307,6 +312,15 @@ impl Symbols {
             .filter(move |call| Some(call.1) == callee)
             .map(move |call| self.frames(Site { image: index, address: call.0 - 1 }).remove(0))
     }
+}
+
+/// The line of the nearest code before `address`, if that is in `file`. An optimizer leaves an
+/// instruction with no line when it moves it, and a sanitizer's check for it then comes just before.
+fn line_before(debug: &Loader, address: u64, file: Option<&str>) -> Option<u32> {
+    const REACH: u64 = 64;
+    let rows = debug.find_location_range(address.saturating_sub(REACH), address).ok()?;
+    let (.., nearest) = rows.filter(|(.., location)| location.line.is_some()).last()?;
+    nearest.line.filter(|_| nearest.file == file)
 }
 
 #[cfg(test)]

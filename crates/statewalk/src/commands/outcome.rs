@@ -118,6 +118,10 @@ pub(super) fn play(
                 Verdict::Diverged,
                 format!("under statewalk it still fails, with {cause}"),
             ),
+            Played::Failed(cause) if is_shown => {
+                output::print(&format!("but with live flights it fails: {cause}"));
+                Played::Failed(cause)
+            }
             judged => judged,
         };
     }

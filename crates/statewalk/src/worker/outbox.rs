@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::io::Write;
 use std::rc::Rc;
 
-use statewalk_campaign::{Recheck, Secrets};
+use statewalk_campaign::Secrets;
 use statewalk_conversation::Conversation;
 
+use super::transcript;
 use crate::protocol::{Message, Steps};
 
 thread_local! {
@@ -38,19 +39,14 @@ pub fn warn(text: impl Into<String>) {
 /// None for a message with no steps and no text of the target's. A proof is hidden as it is made.
 fn hide(message: &Message, secrets: &Secrets) -> Option<Message> {
     let steps = |it: &Steps| Steps(Conversation { steps: secrets.hide_steps(&it.0.steps) });
-    let detail = |it: &Recheck| it.verdict.because(secrets.hide_text(&it.detail));
     Some(match message {
         Message::Entry(entry) => Message::Entry(steps(entry)),
         Message::Pioneer(entry) => Message::Pioneer(steps(entry)),
         Message::Explained(suspect) => Message::Explained(steps(suspect)),
         Message::Suspects(all) => Message::Suspects(all.iter().map(steps).collect()),
-        Message::Verdict { id, recheck } => {
-            Message::Verdict { id: id.clone(), recheck: detail(recheck) }
-        }
-        Message::Judged(recheck) => Message::Judged(detail(recheck)),
-        Message::Print(text) => Message::Print(secrets.hide_text(text)),
-        Message::Warning(text) => Message::Warning(secrets.hide_text(text)),
-        Message::Error(text) => Message::Error(secrets.hide_text(text)),
+        Message::Print(text) => Message::Print(transcript::hide(text, secrets)),
+        Message::Warning(text) => Message::Warning(transcript::hide(text, secrets)),
+        Message::Error(text) => Message::Error(transcript::hide(text, secrets)),
         _ => return None,
     })
 }

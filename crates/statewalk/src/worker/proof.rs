@@ -1,7 +1,7 @@
 //! Turns a confirmed failure into all that its folder holds.
 
 use anyhow::Result;
-use statewalk_campaign::{Cause, Evidence, Needs, RecordedTarget, printable};
+use statewalk_campaign::{Cause, Evidence, Exposure, Needs, RecordedTarget, printable};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Failure, Outcome, Run, RunOptions};
 
@@ -69,30 +69,38 @@ impl Session {
         Ok(Confirmed::of(steps, edits, examined))
     }
 
-    /// Every finding is completed here: as it was found, when it is minimized, and after a rebuild.
+    /// All that the folder of `found` holds.
     pub fn complete(&mut self, found: &Confirmed) -> Result<Proof> {
+        if found.is_ruinous() {
+            return self.first_proof(found);
+        }
+        let report = self.with_dependences(&found.report, &found.steps, &found.cause);
+        let mut proof = self.first_proof(found)?;
+        proof.needs.is_by_chance = report.contains(dependence::LABEL);
+        proof.report = self.secrets.hide_text(&report, Exposure::Message);
+        Ok(proof)
+    }
+
+    /// The same without the trials of what it depends on, which are most of the cost.
+    pub fn first_proof(&mut self, found: &Confirmed) -> Result<Proof> {
         self.require_intact_code()?;
-        let report = match found.is_ruinous() {
-            true => found.report.clone(),
-            false => self.with_dependences(&found.report, &found.steps, &found.cause),
-        };
         let program = self.runner.startup().program.clone();
         let needs = Needs {
             build: self.triage().build(&program, Some(&found.evidence)),
             socket: Some(self.runner.startup().role.to_string()),
             files: found.files.iter().map(|read| read.file.clone()).collect(),
-            is_by_chance: report.contains(dependence::LABEL),
+            is_by_chance: !found.is_ruinous(),
             inferred: None,
         };
         let (script, target) = (self.script(&found.steps, &found.cause)?, self.record_for(found));
-        let transcript = self.secrets.hide_text(&self.transcript_of(found));
+        let transcript = transcript::hide(&self.transcript_of(found), &self.secrets);
         let stored =
             |steps: &Vec<Step>| Steps(Conversation { steps: self.secrets.hide_steps(steps) });
         Ok(Proof {
             cause: found.cause.clone(),
             steps: stored(&found.steps),
             edits: found.edits.as_ref().map(stored),
-            report: self.secrets.hide_text(&report),
+            report: self.secrets.hide_text(&found.report, Exposure::Message),
             attachments: vec![("transcript.txt".into(), transcript), ("replay.py".into(), script)],
             target,
             needs,

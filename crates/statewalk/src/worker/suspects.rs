@@ -151,14 +151,18 @@ impl Suspects {
     /// Does one piece of the backlog, if any is due.
     pub fn attend(&mut self, session: &mut Session, pace: Pace) -> Result<Option<Attended>> {
         let before = session.runner.spent();
-        let (work, is_repeat) = match self.backlog.take(pace) {
-            Some(work) => (work, false),
-            None if matches!(pace, Pace::Minimizing) => return Ok(None),
-            None => match self.repeats.take(pace) {
-                Some(work) => (work, true),
-                None => return Ok(None),
-            },
+        // A hang takes seconds to confirm, so at the end it must not hold up cheap failures.
+        let need = |backlog: &Backlog| backlog.suspects().first().map_or(u64::MAX, |it| it.need);
+        let order = match pace {
+            Pace::Minimizing => &[false][..],
+            Pace::All if need(&self.repeats) < need(&self.backlog) => &[true, false],
+            Pace::All | Pace::Shared(_) => &[false, true],
         };
+        let due = order.iter().find_map(|&is_repeat| {
+            let backlog = if is_repeat { &mut self.repeats } else { &mut self.backlog };
+            Some((backlog.take(pace)?, is_repeat))
+        });
+        let Some((work, is_repeat)) = due else { return Ok(None) };
         let is_confirming = matches!(work, Work::Confirm(..));
         let attended = match work {
             Work::Confirm(suspect, limit) => {
@@ -167,9 +171,8 @@ impl Suspects {
                 attended
             }
             Work::Minimize(found) => {
-                if let Some(smaller) = session.minimize(&found, AUTOMATIC_RUNS)? {
-                    send(&Message::Minimized(session.complete(&smaller)?));
-                }
+                let smallest = session.minimize(&found, AUTOMATIC_RUNS)?.unwrap_or(*found);
+                send(&Message::Minimized(session.complete(&smallest)?));
                 Attended::Other
             }
         };
@@ -235,7 +238,7 @@ impl Suspects {
         self.has_new |= is_first;
         self.known.push(found.cause.clone());
         // It is saved before it is minimized, as this worker may not live to the end of that.
-        send(&Message::Finding { proof: session.complete(&found)?, is_own });
+        send(&Message::Finding { proof: session.first_proof(&found)?, is_own });
         if !found.is_ruinous() {
             let need = session.minimizing_cost(&found);
             if is_first { &mut self.backlog } else { &mut self.repeats }.add_finding(found, need);

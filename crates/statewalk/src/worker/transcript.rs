@@ -1,6 +1,6 @@
 //! Shows what was sent, answered and printed, and how the state changed.
 
-use statewalk_campaign::printable;
+use statewalk_campaign::{Exposure, Secrets, printable};
 use statewalk_conversation::{Edit, Step, escape};
 use statewalk_runner::{Flight, Outcome, Role, Run, Side, Startup, Variable};
 
@@ -11,6 +11,7 @@ use crate::units::counted;
 /// How the lines begin that tell of a step, and those that tell what the other side saw of it.
 const STEP: &str = "> ";
 const REPLY: &str = "< ";
+const OUTPUT: &str = "| ";
 const SKIPPED: &str = "  skipped";
 const CLOSED: &str = "  the target closed the connection";
 
@@ -38,9 +39,21 @@ pub fn exchanges(text: &str) -> Vec<Exchange<'_>> {
     all
 }
 
+/// `text`, with references in place of secrets in its lines that quote the target or its input.
+pub fn hide(text: &str, secrets: &Secrets) -> String {
+    let line = |line: &str| match line.trim_start_matches("peer ") {
+        rest if rest.starts_with(OUTPUT) => secrets.hide_text(line, Exposure::Output),
+        _ if [STEP, REPLY, "  "].iter().any(|start| line.starts_with(start)) => {
+            secrets.hide_text(line, Exposure::Message)
+        }
+        _ => line.into(),
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
 /// What a target printed, with each line marked as the target's.
 pub fn quote(output: &[u8]) -> Vec<String> {
-    printable(output).lines().map(|line| format!("| {line}")).collect()
+    printable(output).lines().map(|line| format!("{OUTPUT}{line}")).collect()
 }
 
 pub fn startup(startup: &Startup) {

@@ -76,18 +76,18 @@ fn after_a_rebuild_each_finding_gets_a_verdict() {
     bench.statewalk("report out").exits(0);
     assert!(fs::read_to_string(bench.path("out/report.html")).unwrap().contains(">diverged<"));
     let second = &bench.findings("out")[1].1;
-    bench.statewalk(&format!("replay {second}")).exits(0).says("does not show that");
+    bench.statewalk(&format!("replay {second}")).exits(2).says("diverged: step 1 now gets");
 
     // The fix does not hold for a longer message, and that is news.
     write_seed(&bench, "longer/1", &["sesame, please"]);
     let run = "run -i longer -o out --runs 1M --stop-on-finding -- ./server";
-    bench.statewalk(run).exits(1).says("finding: heap-buffer-overflow in first");
-    assert_eq!(verdicts(&bench)[..2], ["first fixed", "first null"]);
+    bench.statewalk(run).exits(1).says("failing again: heap-buffer-overflow in first");
+    assert_eq!(verdicts(&bench), ["first failing", "second diverged", "third failing"]);
 
     bench.build_server(&vault(""), "none");
     again()
         .exits(0)
-        .says("diverged (a sanitizer found it, and this build has none)")
+        .says("diverged (it was found with AddressSanitizer, which this build lacks)")
         .omits("fixed");
 
     let unused =
@@ -96,7 +96,10 @@ fn after_a_rebuild_each_finding_gets_a_verdict() {
     again().exits(0);
     assert!(verdicts(&bench).iter().all(|verdict| verdict.ends_with("fixed")));
 
-    bench.statewalk("run -o out --runs 100 -- ./server -x").exits(0).says("or other arguments");
+    bench
+        .statewalk("run -o out --runs 100 -- ./server -x")
+        .exits(0)
+        .says("found with other arguments");
     assert!(verdicts(&bench).iter().all(|verdict| verdict.ends_with("diverged")));
 }
 

@@ -47,7 +47,11 @@ fn the_peers_input_is_mutated_inside_the_cipher() {
         .replace("getrandom(&key", "getrandom(line, 8, 0), getrandom(&key");
     bench.write("rebuilt.c", &source);
     bench.compile(&bench.path("rebuilt.c"), "address", "-o rebuilt");
-    bench.statewalk(&format!("replay {folder} -- ./rebuilt")).exits(0);
+    bench
+        .statewalk(&format!("replay {folder} -- ./rebuilt"))
+        .exits(1)
+        .says("did not reproduce")
+        .says("but with live flights it fails");
     bench.statewalk(&format!("replay {folder}/edits -- ./rebuilt")).exits(1).says(OVERFLOW);
     fs::remove_file(bench.path("plain")).unwrap();
     bench.statewalk(&format!("replay {folder}")).exits(1).says(OVERFLOW);

@@ -81,7 +81,10 @@ fn helpers_are_passed_over_and_uses_are_grouped_by_their_free() {
     assert_eq!(early["freed"]["function"], "handle");
     assert_eq!(early["others"].as_array().unwrap().len(), 2);
     let summary = bench.statewalk("status out").exits(0);
-    summary.says("also heap-use-after-free in toggle").says("also double-free in handle");
+    summary
+        .says("use-after-free in toggle")
+        .says("also double-free in handle")
+        .says("holds 3 failures");
     bench.statewalk("report out").exits(0);
     assert!(bench.read("out/report.html").contains("others/2: "));
 
@@ -95,6 +98,7 @@ fn helpers_are_passed_over_and_uses_are_grouped_by_their_free() {
     bench
         .statewalk(&format!("replay {folder}"))
         .exits(1)
+        .says("ok      ")
         .says(&format!("FAILED  {folder}/others/"));
     assert!(verdict().contains("\"failing\""));
     bench.build_server(

@@ -108,6 +108,20 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
 }
 
 #[test]
+fn a_stored_conversation_with_references_reads_as_it_was_written() {
+    let stored =
+        std::fs::read_to_string(crate::support::puzzles().join("../fixtures/conversation-4"))
+            .unwrap();
+    assert_eq!(stored.parse::<statewalk_conversation::Conversation>().unwrap().to_string(), stored);
+    let body = r#"if (!strcmp(message, "LOGIN renewed-token\n") || !strcmp(message, "ensesam")) return "in\n";"#;
+    let bench = Bench::with_server(&crate::server("", body));
+    bench.write("stored", &stored);
+    let played = bench
+        .with(&[("API_TOKEN", "renewed-token")], "replay stored -- ./server --password opensesame");
+    assert_eq!(played.exits(0).stdout.matches("< \"in").count(), 2);
+}
+
+#[test]
 fn a_replay_shows_every_command_and_file_of_its_record() {
     let body = r#"if (*message == 'G' && getenv("GREETING") && !strcmp(getenv("GREETING"), "hi")) abort();"#;
     let bench = Bench::with_server(&crate::server("", body));

@@ -48,13 +48,15 @@ impl Statement<'_> {
             Service::Copying => {
                 // A loop over one argument alone is a search or a parser.
                 let has_operands = parameters.len() > usize::from(self.has_loop());
-                let own: Vec<_> = assignments(body).map(|it| it.0).chain(parameters).collect();
+                let counters = assignments(body)
+                    .filter(|it| variables(it.1).next().is_none() && calls(it.1) == 0);
+                let own = derived(body, counters.map(|it| it.0).chain(parameters).collect());
                 has_operands
                     && statements <= MOST_COPYING_STATEMENTS
                     && !self.has_branch()
                     && !has_any(body, &["->", "."])
                     && calls(body) == calls(self.tokens())
-                    && variables(body).all(|name| own.contains(&name))
+                    && variables(self.tokens()).all(|name| own.contains(&name))
             }
         }
     }
@@ -202,6 +204,10 @@ mod tests {
                 Copying,
             ),
             ("void f(void *d, const void *s, int n) { memcpy(d, s, n); }", Copying),
+            (
+                "void f(char *d, char *s, int n) { copies++;\nwhile (n-- > 0) *d++ = *s++; }",
+                Copying,
+            ),
             ("int f(uint8_t *p) { return p[0] << 8 | p[1]; }", Copying),
         ] {
             assert!(is_helper(text, service), "{text}");

@@ -66,7 +66,7 @@ impl SavedFailure {
             return Some(why);
         } else if is_renamed
             && !session.triage().shares_source(then, &program)
-            && !session.secrets.is_in_program(self.cause.function.as_bytes())
+            && !session.secrets.is_in_program(own_name(&self.cause.function).as_bytes())
         {
             return Some("it was found in another program".into());
         }
@@ -82,4 +82,9 @@ impl SavedFailure {
         let is_known = inferred.campaign_build.is_some() || !ids.is_empty() || inferred.has_passed;
         (!is_known).then(|| "the finding has no record of the build that it was found in".into())
     }
+}
+
+/// A function's name without its scopes and parameters, as any symbol of it has that.
+fn own_name(function: &str) -> &str {
+    function.split(['(', '<']).next().and_then(|name| name.rsplit("::").next()).unwrap_or(function)
 }

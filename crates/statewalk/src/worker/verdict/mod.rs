@@ -79,12 +79,13 @@ impl SavedFailure {
         let how = match (form, Campaign::transcript_of(&file)) {
             (Form::Transcribed, Ok(Some(saved))) => {
                 let lines = transcript::lines(steps, run, session.runner.variables());
-                let new = session.secrets.hide_text(&printable(lines.join("\n").as_bytes()));
+                let new =
+                    transcript::hide(&printable(lines.join("\n").as_bytes()), &session.secrets);
                 let greeting =
                     session.run_fresh(&[Step::open(0)], RunOptions::default(), false).ok();
                 let lines = greeting
                     .map_or(0, |run| run.replies.split_inclusive(|&it| it == b'\n').count());
-                replies::divergence(&session.secrets.hide_text(&saved), &new, lines)?
+                replies::divergence(&transcript::hide(&saved, &session.secrets), &new, lines)?
             }
             (Form::Transcribed, _) => {
                 return Some("it has no transcript to compare the replies with".into());
