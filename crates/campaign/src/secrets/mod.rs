@@ -5,6 +5,8 @@
 //! length, or `${statewalk:arg:--password:2..9}` for a piece of it.
 
 mod looks;
+mod reference;
+mod values;
 
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
@@ -18,6 +20,8 @@ use statewalk_conversation::{Conversation, Edit, MAX_MESSAGE_BYTES, SECRET_MARK,
 use statewalk_runner::Target;
 
 use looks::{is_path, looks_secret};
+use reference::Reference;
+use values::{Hiding, Value, option_of};
 
 /// The byte of which a value is made whose length alone is known.
 pub(crate) const FILLER: u8 = b'x';
@@ -48,14 +52,6 @@ pub enum Exposure {
     Output,
 }
 
-struct Value {
-    /// Such as `env:API_TOKEN`.
-    name: String,
-    bytes: Vec<u8>,
-    /// Its pieces are hidden too.
-    looks_secret: bool,
-}
-
 /// The values that a target is given.
 #[derive(Default)]
 pub struct Secrets {
@@ -72,43 +68,18 @@ impl Secrets {
     pub fn of(target: &Target) -> Self {
         let path = target.launch(false).map(|launch| launch.path).unwrap_or_default();
         let program = target.directory.join(OsStr::from_bytes(&path));
-        let mut secrets = Self { program, ..Self::default() };
-        for (name, value) in &target.environment {
-            secrets.add("env", [name.as_bytes(); 2], value.as_bytes(), &target.directory);
-        }
-        let commands = [("arg", Some(&target.command)), ("peer", target.peer.as_ref())];
-        for (source, words) in commands.into_iter().filter_map(|(name, it)| Some((name, it?))) {
-            for (index, pair) in words.windows(2).enumerate() {
-                let position = (index + 1).to_string();
-                let (name, value) = option_of(pair[0].as_bytes(), pair[1].as_bytes());
-                let names =
-                    [name.unwrap_or(position.as_bytes()), name.unwrap_or(pair[0].as_bytes())];
-                secrets.add(source, names, value, &target.directory);
+        let (values, mut starts) = (values::of(target), FxHashMap::<_, Vec<_>>::default());
+        for (index, value) in values.iter().enumerate() {
+            let count = match value.hiding {
+                Hiding::Nothing => 0,
+                Hiding::Whole => usize::from(value.bytes.len() >= SHORTEST_PIECE),
+                Hiding::Pieces | Hiding::Encoded(_) => usize::MAX,
+            };
+            for (offset, start) in value.bytes.array_windows().take(count).enumerate() {
+                starts.entry(*start).or_default().push((index, offset));
             }
         }
-        secrets
-    }
-
-    /// References use `name`, and `label` is what the user has written before the value.
-    fn add(&mut self, source: &str, [name, label]: [&[u8]; 2], bytes: &[u8], directory: &Path) {
-        let plain = |&byte: &u8| {
-            if byte.is_ascii_alphanumeric() || b"_-.".contains(&byte) { byte } else { b'_' }
-        };
-        let own_name: String = name.iter().map(plain).map(char::from).collect();
-        let mut name = format!("{source}:{own_name}");
-        while self.values.iter().any(|value| value.name == name) {
-            name.push('+');
-        }
-        let text = String::from_utf8_lossy(bytes);
-        let looks_secret = looks_secret(&String::from_utf8_lossy(label), &text);
-        let least = if looks_secret { SHORTEST } else { SHORTEST_PIECE };
-        if bytes.len() >= least && !is_path(&text, directory) {
-            let starts = bytes.array_windows().take(if looks_secret { usize::MAX } else { 1 });
-            for (offset, start) in starts.enumerate() {
-                self.starts.entry(*start).or_default().push((self.values.len(), offset));
-            }
-        }
-        self.values.push(Value { name, bytes: bytes.into(), looks_secret });
+        Self { values, starts, program, ..Self::default() }
     }
 
     /// Whether the program's own file holds `bytes`, which are then no secret of its user's.
@@ -145,10 +116,16 @@ impl Secrets {
             let is_whole = range.len() == value.bytes.len();
             let is_edge = |at: usize| !value.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
             let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
-            let is_telling = match value.looks_secret {
-                true if is_whole && range.len() >= NEVER_COMMON => return true,
-                true => is_whole || is_word || range.len() >= SHORTEST_PIECE,
-                false => is_whole && (exposure == Exposure::Output || self.is_read(&value.name)),
+            let is_telling = match value.hiding {
+                Hiding::Nothing => false,
+                Hiding::Whole => {
+                    is_whole && (exposure == Exposure::Output || self.is_read(&value.name))
+                }
+                Hiding::Pieces if is_whole && range.len() >= NEVER_COMMON => return true,
+                Hiding::Pieces => is_whole || is_word || range.len() >= SHORTEST_PIECE,
+                Hiding::Encoded(telling) => {
+                    range.len() >= telling.min(value.bytes.len().max(SHORTEST_PIECE))
+                }
             };
             is_telling && !self.is_in_program(&value.bytes[range.clone()])
         };
@@ -157,7 +134,8 @@ impl Secrets {
 
     /// Whether the value called `name` is an argument, or a variable that the program names.
     fn is_read(&self, name: &str) -> bool {
-        name.strip_prefix("env:").is_none_or(|variable| self.is_in_program(variable.as_bytes()))
+        let variable = name.strip_prefix("env:").and_then(|rest| rest.split('/').next());
+        variable.is_none_or(|variable| self.is_in_program(variable.as_bytes()))
     }
 
     /// A message or a reply, with a reference in place of each value and each telling piece of a secret.
@@ -170,10 +148,7 @@ impl Secrets {
         while !bytes.is_empty() {
             let length = match (self.piece_at(bytes, exposure), Reference::parse(bytes)) {
                 (Some((value, range)), None) => {
-                    let (name, size) = (&value.name, value.bytes.len());
-                    let part =
-                        if range.len() == size { size.to_string() } else { format!("{range:?}") };
-                    hidden.extend(format!("{SECRET_MARK}{name}:{part}}}").bytes());
+                    hidden.extend(Reference::write(&value.name, &range, value.bytes.len()).bytes());
                     range.len()
                 }
                 (_, reference) => {
@@ -257,19 +232,6 @@ impl Secrets {
     }
 }
 
-/// The name of the option that `word` is the value of, if it has one, and that value.
-fn option_of<'a>(before: &'a [u8], word: &'a [u8]) -> (Option<&'a [u8]>, &'a [u8]) {
-    // What follows one dash and a letter may be a value itself.
-    let is_option =
-        |word: &[u8]| matches!(word, [b'-', _] | [b'-', b'-', ..]) && !word.contains(&b'=');
-    match (word, word.iter().position(|&byte| byte == b'=')) {
-        ([b'-', b'-', ..], Some(at)) => (Some(&word[..at]), &word[at + 1..]),
-        ([b'-', b'-', ..], None) => (None, &[]),
-        ([b'-', _, value @ ..], _) => (Some(&word[..2]).filter(|_| !value.is_empty()), value),
-        _ => (Some(before).filter(|it| is_option(it)), word),
-    }
-}
-
 fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
     let mut steps = steps.to_vec();
     for step in &mut steps {
@@ -288,34 +250,6 @@ fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
         }
     }
     steps
-}
-
-/// A reference as it is written in a message.
-struct Reference<'a> {
-    name: &'a str,
-    range: Range<usize>,
-    is_whole: bool,
-    /// Of its own text.
-    length: usize,
-}
-
-impl<'a> Reference<'a> {
-    const LONGEST: usize = 256;
-
-    fn parse(text: &'a [u8]) -> Option<Self> {
-        let rest = text.strip_prefix(SECRET_MARK.as_bytes())?;
-        let end = rest.iter().take(Self::LONGEST).position(|&byte| byte == b'}')?;
-        let (name, part) = str::from_utf8(&rest[..end]).ok()?.rsplit_once(':')?;
-        let (start, stop) = part.split_once("..").unwrap_or(("0", part));
-        let (range, is_whole) = (start.parse().ok()?..stop.parse().ok()?, !part.contains(".."));
-        // Shorter pieces would not be hidden again, and could spell a secret out.
-        (range.len() >= SHORTEST).then_some(Self {
-            name,
-            range,
-            is_whole,
-            length: SECRET_MARK.len() + end + 1,
-        })
-    }
 }
 
 #[cfg(test)]
@@ -346,6 +280,9 @@ mod tests {
             ("wonder wonderland", "wonder ${statewalk:env:REALM:10}"),
             ("opensesame", "${statewalk:arg:--password:10}"),
             ("tumbler deadbolt", "${statewalk:arg:-a:7} ${statewalk:arg:-p:8}"),
+            // These are `me:made-up-value` in base64, and a piece of the value in hexadecimal.
+            ("bWU6bWFkZS11cC12YWx1ZQ==", "bWU6${statewalk:env:TOKEN/base64.0:17}Q=="),
+            ("6d6164652d75702d", "${statewalk:env:TOKEN/hex:0..16}"),
             ("latchkey", "${statewalk:arg:5:8}"),
             (
                 "${statewalk:env:TOKEN:0..1} ${env:TOKEN}",

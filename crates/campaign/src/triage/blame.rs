@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::frame::Frame;
 use super::source::Service;
-use super::symbols::{Frame, Symbols};
+use super::symbols::Symbols;
 
 /// A function that is on an overflowed stack this often is part of the recursion.
 const RECURSION_DEPTH: usize = 4;

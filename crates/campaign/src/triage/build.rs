@@ -7,10 +7,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::debug_info::Unit;
+use super::frame::Frame;
 use super::image::is_runtime_library;
 use super::keys::{base_name, own_frames};
 use super::source::SourceFile;
-use super::symbols::Frame;
 use super::{Evidence, Triage, kind};
 use crate::build_of;
 

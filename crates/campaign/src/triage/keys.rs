@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use super::blame::{looping_frame, recursing_frame, requester};
 use super::cause::{Cause, Place};
+use super::frame::{Frame, Owner};
 use super::kind::{
     ABORT, ALARM, DOUBLE_FREE, HANG, OUT_OF_MEMORY, PANIC, STACK_OVERFLOW, USE_AFTER_FREE,
 };
 use super::source::Service;
-use super::symbols::{Frame, Owner, Symbols};
+use super::symbols::Symbols;
 use crate::fingerprint::fingerprint;
 
 /// Functions of Rust's standard library through which every panic passes.

@@ -4,6 +4,7 @@ mod blame;
 mod build;
 mod cause;
 mod debug_info;
+mod frame;
 mod image;
 mod inventory;
 mod keys;
@@ -23,10 +24,11 @@ use statewalk_runner::{Failure, Outcome, PostMortem, Runner};
 
 pub use build::{Build, Compiled};
 pub use cause::{Cause, Place};
+use frame::Frame;
 pub use inventory::Inventory;
 use keys::Stacks;
 pub use symbols::is_toolchain_source;
-use symbols::{Frame, Site, Symbols};
+use symbols::{Site, Symbols};
 
 use crate::printable;
 

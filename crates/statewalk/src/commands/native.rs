@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use statewalk_campaign::{Cause, Evidence, NativeResult, Triage};
+use statewalk_campaign::{Cause, Evidence, NativeResult, Secrets, Triage};
 use statewalk_conversation::Step;
 use statewalk_runner::{Failure, Target};
 
@@ -18,7 +18,7 @@ use crate::native::{self, Ending, Job, Played, Stack, is_error};
 use crate::output;
 use crate::protocol::{Message, Steps, Task, WholeTarget};
 use crate::units;
-use crate::worker::DEPENDENCE_LABEL;
+use crate::worker::{DEPENDENCE_LABEL, hide_in_transcript};
 
 /// What a native replay said of the steps that a finding had then.
 pub(super) const RECORD: &str = NativeResult::FILE;
@@ -109,7 +109,7 @@ pub(super) fn replay(
             (played, failure) = plain;
         }
     }
-    show(&played.transcript.join("\n"));
+    show(&hide_in_transcript(&played.transcript.join("\n"), &Secrets::of(&target)));
     if let Some((_, report)) = &failure {
         show(&format!("\n{}", report.trim_end()));
     }

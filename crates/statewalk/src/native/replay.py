@@ -6,6 +6,7 @@ after `--`, and this starts it and says how it ended. Nothing is isolated.
 """
 
 import argparse
+import base64
 import contextlib
 import fcntl
 import glob
@@ -472,18 +473,28 @@ def argument(name: str, command: List[str]) -> Optional[str]:
     return None
 
 
+def encoded(value: bytes, form: str) -> bytes:
+    """`base64.N` is the characters that hold `value` alone, where it follows N odd bytes."""
+    if not form.startswith("base64."):
+        return value.hex().encode() if form else value
+    before = int(form[-1])
+    return base64.b64encode(bytes(before) + value)[(before * 8 + 5) // 6:(before + len(value)) * 8 // 6]
+
+
 def revealed(data: bytes, command: List[str]) -> bytes:
     """Puts the value of a variable or an argument of the program in place of each reference."""
     def value(found: "re.Match[bytes]") -> bytes:
-        source, name, first, last = (os.fsdecode(part or b"") for part in found.groups())
+        source, name, form, first, last = (os.fsdecode(part or b"") for part in found.groups())
         variable = name if source == "env" else "ARG_" + re.sub(r"\W", "_", name.strip("-")).upper()
         given = argument(name, command) if source == "arg" else None
         given = os.environ.get(variable, given)
         if given is None:
             print(f"a message holds a secret; set {variable} to the value that the program has")
             return b"x" * (int(last) - int(first or 0))
-        return os.fsencode(given)[int(first):int(last)] if first else os.fsencode(given)
-    return re.sub(rb"\$\{statewalk:(\w+):([-\w.+]+):(?:(\d+)\.\.)?(\d+)\}", value, data)
+        whole = encoded(os.fsencode(given), form)
+        return whole[int(first):int(last)] if first else whole
+    reference = rb"\$\{statewalk:(\w+):([-\w.+]+)(?:/([\w.]+))?:(?:(\d+)\.\.)?(\d+)\}"
+    return re.sub(reference, value, data)
 
 
 def call(command: List[str]) -> int:

@@ -45,6 +45,7 @@ use statewalk_runner::{Role, Run, RunOptions, Runner, StartError, Target};
 
 pub use dependence::LABEL as DEPENDENCE_LABEL;
 use outbox::{print, send, warn};
+pub use transcript::hide as hide_in_transcript;
 
 use crate::board::Board;
 use crate::cli::WorkerArgs;

@@ -94,7 +94,7 @@ fn helpers_are_passed_over_and_uses_are_grouped_by_their_free() {
         bench.statewalk(&format!("{RUN} -o out -- ./server")).exits(1);
         bench.read(&format!("{folder}/verdict.json"))
     };
-    bench.build_server(&server(HELPERS, &BODY.replace("count();", ";")), "address");
+    bench.build_server(&server(HELPERS, &BODY.replace("count();", "length = 0;")), "address");
     bench
         .statewalk(&format!("replay {folder}"))
         .exits(1)

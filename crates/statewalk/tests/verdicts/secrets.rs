@@ -108,6 +108,29 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
 }
 
 #[test]
+fn a_password_is_hidden_in_base64_too() {
+    let body = r#"static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+        unsigned char login[32] = "you:";
+        char expected[32] = "";
+        strncat((char *)login, getenv("PASSWORD") ? getenv("PASSWORD") : "", 14);
+        for (int i = 0; i < 24; i++) expected[i] = digits[(login[i * 6 / 8] << 8 | login[i * 6 / 8 + 1]) >> (10 - i * 6 % 8) & 63];
+        if (!strcmp(message, expected)) abort();"#;
+    let (bench, password) =
+        (Bench::with_server(&crate::server("", body)), [("PASSWORD", "made-up-phrase")]);
+    bench.seeds(&[&["guess"]]);
+    bench.with(&password, "run -i seeds -o out --seed 1 --runs 5000 -- ./server").exits(1);
+    let finding = &bench.findings("out")[0].1;
+    assert!(bench.read(&format!("{finding}/conversation")).contains("PASSWORD/base64.1:"));
+    assert_eq!(bench.shell("grep -rl 1hZGUtdXAt out || true"), "");
+    bench.with(&password, "replay out").exits(1);
+
+    let _port = crate::support::native::lock_port();
+    let mut script = std::process::Command::new("python3");
+    script.arg(format!("{finding}/replay.py")).args(["--", "./server"]).envs(password);
+    crate::support::Ended::from(script.current_dir(bench.path("")).output().unwrap()).exits(1);
+}
+
+#[test]
 fn a_stored_conversation_with_references_reads_as_it_was_written() {
     let stored =
         std::fs::read_to_string(crate::support::puzzles().join("../fixtures/conversation-4"))
