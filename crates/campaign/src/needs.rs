@@ -17,8 +17,10 @@ pub struct Needs {
     pub build: Build,
     /// Where the target took its input, such as `tcp://127.0.0.1:21`.
     pub socket: Option<String>,
-    /// The files without which it does not happen.
+    /// The files that the target read.
     pub files: Vec<NeededFile>,
+    /// The other files and folders that it found, by a look at them or in a listing.
+    pub paths: Vec<String>,
     /// It comes and goes with the random numbers, the time or the order of threads, or has yet to
     /// be tried for that.
     pub is_by_chance: bool,
@@ -55,8 +57,12 @@ impl NeededFile {
         let contents = replace_folder(contents, directory, b"\0");
         let lines = contents.split(|&byte| byte == b'\n');
         let digest = fingerprint(lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)), 8);
-        let path = path.strip_prefix(directory).unwrap_or(path);
-        Self { path: printable_line(path.as_os_str().as_bytes()), digest }
+        Self { path: Self::name(path, directory), digest }
+    }
+
+    /// `path` as it is recorded.
+    pub fn name(path: &Path, directory: &Path) -> String {
+        printable_line(path.strip_prefix(directory).unwrap_or(path).as_os_str().as_bytes())
     }
 
     /// Whether `other` has the same name, in whichever folder.
@@ -75,9 +81,10 @@ impl Needs {
             as_client.or_else(|| rest.into_iter().flatten().next().map(Into::into))
         };
         Self {
-            build: Build { sanitizers: Build::sanitizers_in(report), ..Build::default() },
+            build: Build::of_report(report),
             socket: transcript.lines().find_map(socket),
             files: Vec::new(),
+            paths: Vec::new(),
             is_by_chance: report.contains("\nDepends on: "),
             inferred: Some(Inferred { build_ids: ids.map(|it| it.0.into()).collect(), ..inferred }),
         }

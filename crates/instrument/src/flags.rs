@@ -122,13 +122,14 @@ pub(crate) fn instrumented(
 /// A verdict compares them. `-grecord-command-line` would add temporary paths and every macro.
 fn recorded_flags(invocation: &Invocation, added: &[OsString]) -> [OsString; 4] {
     let given = invocation.arguments.iter().map(|argument| argument.words().collect::<OsString>());
-    let flags: Vec<String> = (given.chain(added.iter().cloned()))
-        .filter_map(|flag| flag.into_string().ok())
-        .filter(|flag| {
-            ["-O", "-f", "-m", "-DNDEBUG", "-UNDEBUG"].iter().any(|start| flag.starts_with(start))
-                && !flag.contains('/')
-        })
-        .collect();
+    let words: Vec<_> =
+        given.chain(added.iter().cloned()).filter_map(|it| it.into_string().ok()).collect();
+    let is_noted = |(index, word): &(usize, &String)| {
+        let starts = ["-O", "-f", "-m", "-DNDEBUG", "-UNDEBUG"];
+        let is_for_llvm = index.checked_sub(1).is_some_and(|before| words[before] == "-mllvm");
+        (is_for_llvm || starts.iter().any(|start| word.starts_with(start))) && !word.contains('/')
+    };
+    let flags: Vec<&str> = words.iter().enumerate().filter(is_noted).map(|it| &**it.1).collect();
     ["-Xclang", "-dwarf-debug-flags", "-Xclang", &flags.join(" ")].map(Into::into)
 }
 

@@ -11,7 +11,7 @@ use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
 use crate::compiler::{Language, Library};
-use crate::discover::pragmas;
+use crate::discover::{pragmas, raw_strings};
 use crate::driver::Driver;
 use crate::invocation::{Argument, Input, Invocation};
 use crate::{Error, build, discover};
@@ -196,6 +196,11 @@ impl<'a> Rewriter<'a> {
             let args = [&options[..], &["-E".into(), "-dD".into(), source.path.into()]].concat();
             let defining = self.clang(&args, "it cannot be preprocessed")?.stdout;
             fs::write(&copy, pragmas::expand(&text, &defining)?).map_err(|it| it.to_string())?;
+        }
+
+        if source.language != "c" {
+            let text = fs::read(&copy).map_err(|error| error.to_string())?;
+            fs::write(&copy, raw_strings::realign(&text)).map_err(|error| error.to_string())?;
         }
 
         // In a process of its own, so that no crash of libclang's is the build's.

@@ -1,6 +1,7 @@
 //! Fresh starts of the target in other surroundings, which show what it needs of them.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use statewalk_conversation::Step;
 use statewalk_linux::FileWatch;
@@ -43,8 +44,9 @@ impl Runner {
     }
 
     /// Gives `each` the path and the contents of every data file that the target has opened.
-    pub fn end_file_watch(&mut self, each: impl FnMut(&Path, &[u8])) {
-        self.session.outside.end_file_watch(each);
+    /// Returns the other paths that it found to exist.
+    pub fn end_file_watch(&mut self, each: impl FnMut(&Path, &[u8])) -> BTreeSet<PathBuf> {
+        self.session.outside.end_file_watch(each)
     }
 
     /// Plays all `conversations` from one fresh start, and gives `each` their runs.

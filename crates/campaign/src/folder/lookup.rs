@@ -24,6 +24,11 @@ impl Campaign {
     /// How far below a named folder findings are looked for. This also ends a loop of links.
     pub const DEEPEST: usize = 8;
 
+    /// Whether `path` is a campaign's folder.
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MARKER).exists()
+    }
+
     /// The conversation file that `path` stands for: itself, or the one in a finding's folder.
     pub fn conversation_file(path: &Path) -> PathBuf {
         if path.is_dir() { path.join(CONVERSATION) } else { path.into() }

@@ -27,12 +27,17 @@ pub fn is_path(value: &str, directory: &Path) -> bool {
 /// Whether the `value` of the variable or option `name` looks secret.
 pub fn looks_secret(name: &str, value: &str) -> bool {
     let has_login = value.split_once('@').is_some_and(|(before, _)| before.contains(':'));
+    // This is `NAME:PASSWORD`, and neither a host with its port, a URL nor a list of options.
+    let is_login = value.split_once(':').is_some_and(|(name, rest)| {
+        !name.contains(['=', '/']) && !rest.starts_with('/') && rest.contains(char::is_alphabetic)
+    });
     // Connection strings, URLs and JSON name their own parts.
     let mut inner_names = value.split_inclusive(['=', ':', ' ']).filter_map(|part| {
         part.strip_suffix(['=', ':', ' '])?.rsplit([';', '&', '?', ',', '{', '/']).next()
     });
     is_secret_name(name)
         || has_login
+        || is_login
         || inner_names.any(|name| is_secret_name(name) || name.eq_ignore_ascii_case("bearer"))
         || words(value).any(looks_random)
 }
@@ -67,6 +72,7 @@ mod tests {
             ("DB", "Uid=me;Pwd=sesame"),
             ("BLOB", "https://host.example/b?sig=sesame"),
             ("REGISTRY", r#"{"auths":{"r":{"auth":"sesame"}}}"#),
+            ("--user", "admin:sesame"),
             ("HEADER", "Bearer sesame"),
             ("X", "ghp_a1b2c3d4e5"),
         ] {
@@ -74,6 +80,7 @@ mod tests {
         }
         for (name, value) in [
             ("MODE", "ldap"),
+            ("--listen", "localhost:80"),
             ("LANG", "en_US.UTF-8"),
             ("ASAN_OPTIONS", "handle_sigill=1:redzone=64"),
         ] {

@@ -50,6 +50,8 @@ pub enum Exposure {
     Message,
     /// In what the target has printed, which may be all of its environment.
     Output,
+    /// In the command of the user's own target, where only what looks secret is hidden.
+    Command,
 }
 
 /// The values that a target is given.
@@ -118,9 +120,11 @@ impl Secrets {
             let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
             let is_telling = match value.hiding {
                 Hiding::Nothing => false,
-                Hiding::Whole => {
-                    is_whole && (exposure == Exposure::Output || self.is_read(&value.name))
-                }
+                Hiding::Whole => match exposure {
+                    Exposure::Message => is_whole && self.is_read(&value.name),
+                    Exposure::Output => is_whole,
+                    Exposure::Command => false,
+                },
                 Hiding::Pieces if is_whole && range.len() >= NEVER_COMMON => return true,
                 Hiding::Pieces => is_whole || is_word || range.len() >= SHORTEST_PIECE,
                 Hiding::Encoded(telling) => {

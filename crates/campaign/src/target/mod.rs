@@ -53,6 +53,8 @@ pub struct RecordedTarget {
     saved_in: Option<OsText>,
     #[serde(skip)]
     whereabouts: Whereabouts,
+    #[serde(skip)]
+    is_at_home: bool,
 }
 
 /// A record without a date is of a target whose clock started on 15 January 2027, at 08:00 UTC.
@@ -176,6 +178,7 @@ impl RecordedTarget {
             environment: Vec::new(),
             saved_in: None,
             whereabouts: Whereabouts::Unmoved,
+            is_at_home: false,
         }
     }
 

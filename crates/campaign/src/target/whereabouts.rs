@@ -36,6 +36,7 @@ impl RecordedTarget {
     pub(crate) fn found_in(mut self, folder: &Path) -> Self {
         let old = PathBuf::from(self.directory.restore());
         let saved_in = self.saved_in.as_ref().map(|it| PathBuf::from(it.restore()));
+        self.is_at_home = saved_in.as_deref() == Some(folder);
         if saved_in.as_ref().map_or(folder.starts_with(&old), |it| it == folder) {
             return self;
         }
@@ -59,6 +60,11 @@ impl RecordedTarget {
             _ => self.whereabouts = Whereabouts::Apart,
         }
         self
+    }
+
+    /// Whether the record says that it was written right where it is, and so is nobody else's.
+    pub fn is_at_home(&self) -> bool {
+        self.is_at_home
     }
 
     /// Whether the record is where it was written.

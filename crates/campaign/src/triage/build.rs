@@ -32,8 +32,8 @@ const NO_ASSERTIONS: &str = "-DNDEBUG";
 pub struct Build {
     /// A digest of the code and data of each module but the runtimes.
     pub modules: BTreeMap<String, String>,
-    /// The sanitizers that are built in.
-    pub sanitizers: BTreeSet<String>,
+    /// The sanitizers that are built into each module that has any.
+    pub sanitizers: BTreeMap<String, BTreeSet<String>>,
     /// The compiled files that are on the failure's stacks, by their names.
     pub units: BTreeMap<String, Compiled>,
     /// A digest of the statement that freed the block and of its neighbours, and their file.
@@ -51,14 +51,26 @@ pub struct Compiled {
 }
 
 impl Build {
-    /// The sanitizers that `report` shows to have been built in.
-    pub fn sanitizers_in(report: &str) -> BTreeSet<String> {
-        let names = SANITIZERS.map(|(name, _)| name);
+    /// A build of which only the sanitizers are known, as far as `report` shows them.
+    pub(crate) fn of_report(report: &str) -> Self {
         let is_shown = |name: &&str| {
             report.contains(name)
                 || name.starts_with("Undefined") && report.contains("runtime error")
         };
-        names.into_iter().filter(is_shown).map(Into::into).collect()
+        let shown = SANITIZERS.map(|(name, _)| name).into_iter().filter(is_shown).map(Into::into);
+        Self { sanitizers: [(PROGRAM.into(), shown.collect())].into(), ..Self::default() }
+    }
+}
+
+impl Compiled {
+    fn has_flag(&self, wanted: &str) -> bool {
+        self.compiler.split(' ').any(|flag| flag == wanted)
+    }
+
+    /// The names that `-fsanitize` was given.
+    fn sanitizers(&self) -> BTreeSet<&str> {
+        let lists = self.compiler.split(' ').filter_map(|flag| flag.strip_prefix("-fsanitize="));
+        lists.flat_map(|list| list.split(',')).collect()
     }
 }
 
@@ -68,10 +80,11 @@ impl Triage {
     pub fn build(&mut self, program: &Path, evidence: Option<&Evidence>) -> Build {
         let mut build = Build::default();
         for (name, index) in self.own_modules(program) {
-            build.modules.insert(name, self.module_digest(index));
+            build.modules.insert(name.clone(), self.module_digest(index));
             let image = self.symbols.image(index);
-            let used = SANITIZERS.iter().filter(|(_, function)| image.calls_function(function));
-            build.sanitizers.extend(used.map(|(name, _)| String::from(*name)));
+            for (sanitizer, _) in SANITIZERS.iter().filter(|it| image.calls_function(it.1)) {
+                build.sanitizers.entry(name.clone()).or_default().insert(String::from(*sanitizer));
+            }
         }
         let Some(evidence) = evidence else { return build };
         let stacks = self.stacks(evidence, &[]);
@@ -92,20 +105,18 @@ impl Triage {
     /// Why a failure of `kind` in the build `then` would not show in that of `program`, even if
     /// its bug were still there.
     pub fn blind_spot(&mut self, then: &Build, kind: &str, program: &Path) -> Option<String> {
-        let now = self.build(program, None);
-        if let Some(lost) = then.sanitizers.difference(&now.sanitizers).next() {
-            return Some(format!("it was found with {lost}, which this build lacks"));
-        }
         let units = self.units(program, then);
+        if let Some(why) = self.lost_sanitizer(then, &units, program) {
+            return Some(why);
+        }
         let pairs =
             || then.units.iter().filter_map(|(name, it)| Some((name, it, units.get(name)?)));
-        let lacks_assertions =
-            |it: &Compiled| it.compiler.split(' ').any(|flag| flag == NO_ASSERTIONS);
-        if kind == kind::ABORT
-            && pairs().any(|(_, then, now)| {
-                lacks_assertions(now) && !lacks_assertions(then) && !then.compiler.starts_with(GCC)
-            })
-        {
+        let has_lost_assertions = |(_, then, now): (_, &Compiled, &Compiled)| {
+            now.has_flag(NO_ASSERTIONS)
+                && !then.has_flag(NO_ASSERTIONS)
+                && !then.compiler.starts_with(GCC)
+        };
+        if kind == kind::ABORT && pairs().any(has_lost_assertions) {
             return Some(format!("this build has {NO_ASSERTIONS}, which turns assertions off"));
         }
         // Other flags can hide a bug, or optimize it away.
@@ -116,6 +127,39 @@ impl Triage {
         let change = flag_changes(&then.compiler, &now.compiler);
         (!is_edited)
             .then(|| format!("{name} is compiled otherwise ({change}), and has not been edited"))
+    }
+
+    /// Names a module, or one of the compiled `units`, that no longer has a sanitizer of `then`.
+    fn lost_sanitizer(
+        &mut self,
+        then: &Build,
+        units: &BTreeMap<String, Compiled>,
+        program: &Path,
+    ) -> Option<String> {
+        let now = self.build(program, None);
+        for (module, sanitizers) in
+            then.sanitizers.iter().filter(|it| now.modules.contains_key(it.0))
+        {
+            let is_kept =
+                |name: &&String| now.sanitizers.get(module).is_some_and(|it| it.contains(*name));
+            if let Some(lost) = sanitizers.iter().find(|name| !is_kept(name)) {
+                let place = if module == PROGRAM { "this build" } else { module };
+                return Some(format!("it was found with {lost}, which {place} lacks"));
+            }
+        }
+        let modules = self.own_modules(program);
+        let images = || modules.iter().map(|(_, index)| self.symbols.image(*index));
+        // Plain clang notes no flags, so there the modules alone tell.
+        let has_flags = images().any(|image| image.instrumented);
+        then.units.iter().find_map(|(name, then)| match units.get(name) {
+            Some(now) if has_flags && !then.sanitizers().is_subset(&now.sanitizers()) => {
+                Some(format!("{name} is now compiled without a sanitizer that it had"))
+            }
+            None if images().any(|image| image.source_names.contains(name)) => {
+                Some(format!("{name} now has no debug information, so its checks are not known"))
+            }
+            _ => None,
+        })
     }
 
     /// Whether any module that `then` has is different in the build of `program`.
@@ -189,12 +233,14 @@ impl Triage {
     }
 
     fn compiled(&self, unit: &Unit, module: usize) -> Compiled {
-        let mut compiler = unit.producer.clone();
-        // A module whose assertions have been turned off no longer needs this function.
-        if compiler.starts_with(GCC) && !self.symbols.image(module).has_function("__assert_fail") {
-            compiler += " without-assert";
+        let (mut compiler, source) =
+            (unit.producer.clone(), self.symbols.source(&unit.source, module));
+        // A header may turn assertions off too. The module then no longer needs this function.
+        if source.as_ref().is_some_and(|source| source.always_has("assert"))
+            && !self.symbols.image(module).has_function("__assert_fail")
+        {
+            compiler += " NDEBUG";
         }
-        let source = self.symbols.source(&unit.source, module);
         Compiled { compiler, source: source.as_deref().map(SourceFile::digest) }
     }
 }

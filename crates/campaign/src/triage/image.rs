@@ -70,6 +70,8 @@ pub(super) struct Image {
     text: Option<Section>,
     pub eh_frame: Option<Section>,
     pub eh_frame_header: Option<Section>,
+    /// The names of the source files that its symbols say it was made from.
+    pub source_names: Vec<String>,
     /// The functions that it takes from other modules.
     pub imports: Vec<String>,
     /// The linker's name for this build, in hexadecimal.
@@ -120,7 +122,10 @@ impl Image {
             image.rust |= name.ends_with("rust_begin_unwind");
             match symbol.kind() {
                 // Local symbols follow the name of the file that they came from.
-                SymbolKind::File => in_runtime_file = is_runtime_name(name),
+                SymbolKind::File => {
+                    in_runtime_file = is_runtime_name(name);
+                    image.source_names.push(name.rsplit('/').next().unwrap_or(name).into());
+                }
                 SymbolKind::Text if symbol.is_definition() && symbol.size() > 0 => {
                     let runtime = runtime_library
                         || is_runtime_name(name)

@@ -115,9 +115,10 @@ fn keys_at(symbols: &Symbols, kind: &str, frame: &Frame) -> Vec<String> {
             vec![file.as_deref().map_or(module, base_name).into()]
         }
         (Some(file), Some(line)) => {
-            let by_text = symbols.with_statement(frame, |it| format!(" {}", it.digest()));
+            let by_text = symbols.with_statement(frame, |it| it.names()).unwrap_or_default();
             let distance = symbols.declared_line(frame).and_then(|start| line.checked_sub(start));
-            let places = [by_text, distance.map(|lines| format!("+{lines}"))].into_iter().flatten();
+            let places = by_text.iter().map(|name| format!(" {name}"));
+            let places = places.chain(distance.map(|lines| format!("+{lines}")));
             places.map(|place| format!("{}{place}", base_name(file))).collect()
         }
         _ => {

@@ -202,7 +202,9 @@ impl Symbols {
         look: impl FnOnce(&Statement) -> T,
     ) -> Option<T> {
         let source = self.source_of(frame)?;
-        let declared = self.declared_line(frame);
+        // Neither a lambda nor a closure has a name that could be looked for.
+        let is_named = frame.bare_name() != "operator" && !frame.name().contains('{');
+        let declared = self.declared_line(frame).filter(|_| is_named);
         source.statement(frame.bare_name(), declared, frame.line?).as_ref().map(look)
     }
 

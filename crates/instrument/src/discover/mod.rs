@@ -8,6 +8,7 @@ mod macros;
 mod names;
 pub(crate) mod pragmas;
 mod prelude;
+pub(crate) mod raw_strings;
 mod survey;
 mod tree;
 mod types;

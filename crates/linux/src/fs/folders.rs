@@ -44,6 +44,9 @@ pub(super) fn entries(call: &mut Call, folder: &Node) -> Reply<Vec<Entry>> {
         Origin::Host(_) => call.outside.host.listing(folder)?.to_vec(),
         Origin::Synthetic(..) => synthetic::listing(call, folder),
     };
+    if let Some(watch) = &mut call.outside.file_watch {
+        entries.iter().for_each(|entry| watch.note_found(folder, Some(&entry.name)));
+    }
     let changed = &call.kernel.fs.state(folder).entries;
     entries.retain(|entry| !changed.contains_key(&entry.name));
     entries

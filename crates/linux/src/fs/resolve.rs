@@ -136,7 +136,11 @@ pub(super) fn locate_as(
         Some(b'/') => root.clone(),
         Some(_) => anchor(call, directory)?,
     };
-    Walk { root, identity, links: 0 }.walk(call, start, path, follow)
+    let found = Walk { root, identity, links: 0 }.walk(call, start, path, follow)?;
+    if let Some((watch, node)) = call.outside.file_watch.as_mut().zip(found.node.as_ref()) {
+        watch.note_found(node, None);
+    }
+    Ok(found)
 }
 
 /// Follows `path` to its last name, which need not exist.

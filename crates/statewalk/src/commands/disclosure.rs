@@ -2,14 +2,18 @@
 
 use std::ffi::OsString;
 
-use statewalk_campaign::{RecordedTarget, Whereabouts};
+use statewalk_campaign::{Exposure, RecordedTarget, Secrets, Whereabouts};
 use statewalk_runner::Target;
 
 use crate::output::{self, quoted};
 
 /// `target` has its peer and placed files from `record`, and if `is_whole`, everything else too.
 pub(super) fn disclose(record: &RecordedTarget, target: &Target, is_whole: bool) {
-    let words = |words: &[OsString]| words.iter().map(quoted).collect::<Vec<_>>().join(" ");
+    // The user's own passwords stay out of a log. Someone else's command is shown whole.
+    let secrets = if record.is_at_home() { Secrets::of(target) } else { Secrets::default() };
+    let word =
+        |word: &OsString| quoted(secrets.hide_text(&word.to_string_lossy(), Exposure::Command));
+    let words = |words: &[OsString]| words.iter().map(word).collect::<Vec<_>>().join(" ");
     let mut lines = Vec::new();
     if is_whole {
         lines.push(format!(

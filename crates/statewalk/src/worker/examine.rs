@@ -8,14 +8,14 @@ use statewalk_conversation::Step;
 use statewalk_runner::{Effort, Failure, Outcome, Run, RunOptions};
 
 use super::Session;
-use super::surroundings::ReadFile;
+use super::surroundings::UsedFiles;
 
 /// What a conversation does from a fresh start.
 pub struct Examined {
     pub run: Run,
     pub failure: Option<Shown>,
     /// The files that the target read, in its start-up too.
-    pub files: Vec<ReadFile>,
+    pub files: UsedFiles,
 }
 
 /// How a run failed.

@@ -6,7 +6,7 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Failure, Outcome, Run, RunOptions};
 
 use super::examine::{Examined, Shown};
-use super::surroundings::ReadFile;
+use super::surroundings::UsedFiles;
 use super::{Session, dependence, transcript};
 use crate::protocol::{Proof, Steps};
 
@@ -20,7 +20,7 @@ pub struct Confirmed {
     pub edits: Option<Vec<Step>>,
     /// What `steps` did.
     pub run: Run,
-    pub files: Vec<ReadFile>,
+    pub files: UsedFiles,
     evidence: Evidence,
     is_detailed: bool,
 }
@@ -88,7 +88,8 @@ impl Session {
         let needs = Needs {
             build: self.triage().build(&program, Some(&found.evidence)),
             socket: Some(self.runner.startup().role.to_string()),
-            files: found.files.iter().map(|read| read.file.clone()).collect(),
+            files: found.files.read.iter().map(|read| read.file.clone()).collect(),
+            paths: found.files.found.clone(),
             is_by_chance: !found.is_ruinous(),
             inferred: None,
         };

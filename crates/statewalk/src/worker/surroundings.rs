@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use statewalk_campaign::{NeededFile, RecordedTarget, Secrets, filler};
+use statewalk_campaign::{Campaign, NeededFile, RecordedTarget, Secrets, filler};
 use statewalk_runner::{FileWatch, Target};
 
 use super::Session;
@@ -20,6 +20,13 @@ const SYSTEM_FILES: [&str; 21] = [
     "/etc/protocols", "/etc/resolv.conf", "/etc/services", "/etc/shadow", "/etc/ssl/certs",
 ];
 
+/// What the target has used of the host's files, besides those of the system.
+pub struct UsedFiles {
+    pub read: Vec<ReadFile>,
+    /// The others that it found, as they are recorded.
+    pub found: Vec<String>,
+}
+
 /// A file that the target has read, and where the host has it.
 pub struct ReadFile {
     pub path: PathBuf,
@@ -27,7 +34,7 @@ pub struct ReadFile {
 }
 
 fn is_system_file(path: &Path) -> bool {
-    SYSTEM_FILES.iter().any(|system| path.starts_with(system))
+    SYSTEM_FILES.iter().chain(&["/dev", "/proc", "/sys"]).any(|system| path.starts_with(system))
 }
 
 impl Session {
@@ -42,22 +49,27 @@ impl Session {
         result
     }
 
-    /// Does `experiment` with the `hidden` files missing, and gives the others that were read.
+    /// Does `experiment` with the `hidden` files missing, and tells which others were used.
     pub fn watching_files<T>(
         &mut self,
         hidden: Vec<PathBuf>,
         experiment: impl FnOnce(&mut Self) -> T,
-    ) -> (T, Vec<ReadFile>) {
+    ) -> (T, UsedFiles) {
         self.runner.watch_files(FileWatch::hiding(move |path| hidden.iter().any(|it| it == path)));
         let result = experiment(self);
         let (directory, mut files) = (&self.target.directory, Vec::new());
-        self.runner.end_file_watch(|path, contents| {
+        let mut found = self.runner.end_file_watch(|path, contents| {
             if !is_system_file(path) {
                 let file = NeededFile::new(path, contents, directory);
                 files.push(ReadFile { path: path.into(), file });
             }
         });
-        (result, files)
+        // The way to its own folder changes with a move, and a campaign's folder with every run.
+        found.retain(|path| {
+            !is_system_file(path) && !directory.starts_with(path) && !Campaign::is_at(path)
+        });
+        let found = found.iter().map(|path| NeededFile::name(path, directory)).collect();
+        (result, UsedFiles { read: files, found })
     }
 
     /// The fewest variables, besides those that are `known` to be needed, with which the target

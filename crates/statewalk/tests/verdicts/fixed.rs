@@ -52,6 +52,15 @@ fn a_lost_check_is_named() {
     bench.write("server.c", &format!("{}int unrelated;\n", bench.read("server.c")));
     bench.compile(&bench.path("server.c"), "address", "-DNDEBUG -o server");
     assert_diverged(&bench, &[], "-- ./server", "turns assertions off");
+
+    let bench = found(&server("", "assert(*message != 'G');"));
+    bench.write("config.h", "#define NDEBUG");
+    bench.compile(&bench.path("server.c"), "address", "-include config.h -o server");
+    assert_diverged(&bench, &[], "-- ./server", "(now NDEBUG), and has not been edited");
+
+    let bench = found(&server("", BUG));
+    bench.compile(&bench.path("server.c"), "address", "-mllvm -asan-instrument-writes=0 -o server");
+    assert_diverged(&bench, &[], "-- ./server", "-asan-instrument-writes=0");
 }
 
 #[test]
@@ -68,14 +77,60 @@ fn a_bug_that_the_optimizer_removes_is_not_fixed() {
 
 #[test]
 fn an_unchanged_build_is_never_fixed() {
-    // The date of a file is nothing that a finding records.
-    let body = r#"struct stat flag; if (!stat("flag", &flag)) OVERFLOW_THE_HEAP();"#;
+    // The size of a file that is not read is nothing that a finding records.
+    let body =
+        r#"struct stat flag; if (!stat("flag", &flag) && !flag.st_size) OVERFLOW_THE_HEAP();"#;
     let bench = Bench::with_server(&server("#include <sys/stat.h>", body));
     bench.seeds(&[&["GO"]]);
     bench.write("flag", "");
     bench.statewalk(&format!("{RUN} -- ./server")).exits(1);
-    fs::remove_file(bench.path("flag")).unwrap();
+    bench.write("flag", "set");
     assert_diverged(&bench, &[], "-- ./server", "the build has not changed");
+}
+
+#[test]
+fn a_file_that_was_listed_must_be_there_still() {
+    let body = r#"DIR *folder = opendir("www");
+        for (struct dirent *entry; folder && (entry = readdir(folder));) {
+            if (strlen(entry->d_name) > 8) OVERFLOW_THE_HEAP();
+        }"#;
+    let bench = Bench::with_server(&server("#include <dirent.h>", body));
+    bench.seeds(&[&["GO"]]);
+    bench.shell("mkdir www && touch www/a-long-name");
+    bench.statewalk(&format!("{RUN} -- ./server")).exits(1);
+    bench.build_server(&server("#include <dirent.h>\nint unrelated = 1;", body), "address");
+    bench.shell("rm www/a-long-name");
+    assert_diverged(&bench, &[], "-- ./server", "found www/a-long-name, which is gone");
+}
+
+#[test]
+fn one_file_or_library_that_has_lost_its_sanitizer_is_named() {
+    let bench = Bench::new();
+    let part = "#include <stdlib.h>\nvoid part(int at) { volatile char *block = malloc(2); block[at] = 1; }\n";
+    bench.write("part.c", part);
+    bench.write(
+        "server.c",
+        &format!("#include \"puzzle.h\"\n{}", server("void part(int);", "part(length);")),
+    );
+    bench.seeds(&[&["GO"]]);
+    for (product, flags, linked, reason) in [
+        ("part.o", "-c", "part.o", "part.c now has no debug information"),
+        ("part.o", "-c -g", "part.o", "part.c is now compiled without a sanitizer"),
+        ("libpart.so", "-shared -fPIC -g", "./libpart.so", "which libpart.so lacks"),
+    ] {
+        let link =
+            || bench.compile(&bench.path("server.c"), "address", &format!("{linked} -o server"));
+        bench.shell("rm -rf out");
+        bench.compile(&bench.path("part.c"), "address", &format!("{flags} -o {product}"));
+        link();
+        bench.statewalk(&format!("{RUN} -- ./server")).exits(1);
+        bench.shell(&format!(
+            "echo 'int in_{};' >> part.c && clang-14 {flags} part.c -o {product}",
+            flags.len()
+        ));
+        link();
+        bench.statewalk("replay out").exits(2).says(reason);
+    }
 }
 
 #[test]
@@ -159,27 +214,25 @@ fn a_date_or_a_version_in_a_greeting_may_change() {
 }
 
 #[test]
-fn the_fix_of_an_early_free_may_change_the_reply_of_the_step_that_freed() {
+fn the_fix_of_an_early_free_may_close_the_connection() {
     let source = |on_quit: &str| {
         let body = format!(
             "static char *volatile session;
             if (!session) session = calloc(1, 8);
             if (*message == 'Q') {{
+                free(session);
                 {on_quit}
             }}
             if (*message == 'U') session[0] = 1;"
         );
-        server("", &body)
+        server("", &body).replace("return \"ok\\n\"", "return \"\"")
     };
-    let bench = Bench::with_server(&source("free(session);"));
+    let bench = Bench::with_server(&source("puts(\"bye\");"));
     bench.seeds(&[&["QUIT", "USE"]]);
     bench.statewalk(&format!("{RUN} -- ./server")).exits(1);
-    bench.build_server(
-        &source("free(session);").replace("ok\\n", "no\\n").replace("'U'", "'V'"),
-        "address",
-    );
+    bench.build_server(&source("return \"no\";").replace("'U'", "'V'"), "address");
     assert_diverged(&bench, &[], "-- ./server", "step 1 now gets");
-    bench.build_server(&source("free(session); session = NULL; return \"bye\\n\";"), "address");
+    bench.build_server(&source("session = NULL, shutdown(4, SHUT_RDWR);"), "address");
     assert_fixed(&bench, &[], "-- ./server");
 }
 

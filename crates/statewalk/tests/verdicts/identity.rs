@@ -151,6 +151,42 @@ fn a_finding_follows_its_bug_and_its_id_goes_on_naming_it() {
 }
 
 #[test]
+fn lambdas_after_a_raw_string_are_told_apart_at_their_lines() {
+    let source = r#"#include "puzzle.h"
+struct Key { int n; bool operator<(const Key &other) const { return n < other.n; } };
+const char *page = R"html(<p>
+{ )"
+</p>)html";
+enum Phase { OUTSIDE, INSIDE } phase;
+char *volatile block = (char *)malloc(1);
+static void (*const commands[])(size_t) = {
+    [](size_t at) { block[at] = 1; },
+    [](size_t at) { block[at + 1] = 2; },
+};
+int main() {
+    serve([](const char *message, size_t length) {
+        phase = INSIDE;
+        if (*message == 'a' || *message == 'b') commands[*message - 'a'](length);
+        if (*message == 'c') [=] { block[length + 2] = 3; }();
+        if (*message == 'd') [=] { block[length + 3] = 4; }();
+        return page;
+    });
+}"#;
+    let bench = Bench::new();
+    bench.write("server.cc", source);
+    bench.compile(&bench.path("server.cc"), "address", "-o server");
+    bench.seeds(&[&["a"], &["b"], &["c"], &["d"]]);
+    bench.statewalk("run -i seeds -o out --runs 4 -- ./server").exits(1);
+    let mut lines: Vec<u32> = bench
+        .each("out", "location")
+        .iter()
+        .map(|it| it.rsplit(':').next().unwrap().parse().unwrap())
+        .collect();
+    lines.sort();
+    assert_eq!(lines, [9, 10, 16, 17]);
+}
+
+#[test]
 fn with_no_source_a_finding_outlasts_lines_above_its_function() {
     let bench = Bench::new();
     bench.seeds(SEEDS);

@@ -90,7 +90,8 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     bench
         .with(&VARIABLES[13..], "replay out")
         .exits(1)
-        .says("EXACT_KEY, with its value from this shell");
+        .says("EXACT_KEY, with its value from this shell")
+        .omits("zq15");
     bench
         .with(&variables, &format!("run -o out --runs 1 -- ./server {ARGUMENTS}"))
         .exits(1)

@@ -112,6 +112,15 @@ impl SourceFile {
         fingerprint(self.tokens.iter().map(|token| token.text.as_bytes()), 8)
     }
 
+    /// Whether it has the word `name` outside every `#if`.
+    pub fn always_has(&self, name: &str) -> bool {
+        let mut depth = 0;
+        self.tokens.iter().any(|token| {
+            depth += i32::from(token.is(IF)) - i32::from(token.is(ENDIF));
+            depth == 0 && token.is(name)
+        })
+    }
+
     /// How often `name` is called in this file's functions.
     pub fn calls_of(&self, name: &str) -> usize {
         let bodies = self.functions.iter().map(|function| &self.tokens[function.body.clone()]);
@@ -163,6 +172,10 @@ fn function_name(header: &[Token]) -> Option<usize> {
     let (mut name, mut depth) = (None, 0_usize);
     for (at, token) in header.iter().enumerate() {
         match &*token.text {
+            // The captures of a lambda stand for its name.
+            "]" if header.get(at + 1).is_some_and(|next| next.is("(")) && name.is_none() => {
+                return Some(at);
+            }
             "(" | "[" => depth += 1,
             ")" | "]" => depth = depth.saturating_sub(1),
             _ if depth > 0 => {}
@@ -181,15 +194,37 @@ fn function_name(header: &[Token]) -> Option<usize> {
 }
 
 impl Statement<'_> {
-    /// A name for its text, which tells it from every other statement of its function.
-    pub fn digest(&self) -> String {
-        let words = |range: &Range<usize>| self.file.words(range.clone());
-        let own = &self.all[self.index];
-        let digest = fingerprint(words(own), 4);
-        match self.all[..self.index].iter().filter(|it| words(it).eq(words(own))).count() {
-            0 => digest,
-            twins => format!("{digest}.{}", twins + 1),
-        }
+    /// Its names, the best first. One is made of its text alone, unless its function has that
+    /// text twice. The other also has the branch that it is in, so it stays when a twin goes.
+    pub fn names(&self) -> Vec<String> {
+        let text = |index: usize| fingerprint(self.file.words(self.all[index].clone()), 4);
+        let branch = |index: usize| {
+            let tokens = self.branch_of(index).map_or(&[][..], |it| &self.file.tokens[it.clone()]);
+            fingerprint(tokens.iter().map(|token| token.text.as_bytes()), 2)
+        };
+        let (own_text, own_branch) = (text(self.index), branch(self.index));
+        let twins: Vec<_> = (0..self.all.len()).filter(|&index| text(index) == own_text).collect();
+        let earlier = twins.iter().filter(|&&it| it < self.index && branch(it) == own_branch);
+        let in_branch = format!("{own_text}.{own_branch}.{}", earlier.count() + 1);
+        (twins.len() == 1).then_some(own_text).into_iter().chain([in_branch]).collect()
+    }
+
+    /// The condition, loop or label that the statement with `index` is directly under.
+    fn branch_of(&self, index: usize) -> Option<&Range<usize>> {
+        let mut depth = 0;
+        let opening = (0..index).rev().find(|&before| {
+            let tokens = &self.file.tokens[self.all[before].clone()];
+            let count = |brace| tokens.iter().filter(|token| token.is(brace)).count() as i32;
+            let ends_with = |ends: &[&str]| tokens.last().is_some_and(|last| last.is_any(ends));
+            let opens = ends_with(&["{", ":"]) || before + 1 == index && ends_with(&[")", "else"]);
+            let is_found = depth == 0 && opens;
+            depth += count("}") - count("{");
+            is_found || depth < 0
+        })?;
+        // A brace may have a line of its own.
+        self.all.get(opening.checked_sub(usize::from(
+            self.all[opening].len() == 1 && self.file.tokens[self.all[opening].start].is("{"),
+        ))?)
     }
 
     /// A name for its text and that of its two neighbours.
@@ -217,7 +252,9 @@ mod tests {
     use super::*;
 
     fn digest(text: &str, declared: u32, line: u32) -> Option<String> {
-        SourceFile::parse(text).statement("get", Some(declared), line).map(|it| it.digest())
+        SourceFile::parse(text)
+            .statement("get", Some(declared), line)
+            .map(|it| it.names().remove(0))
     }
 
     #[test]
@@ -246,5 +283,28 @@ mod tests {
         let [condition, first, second] = [2, 3, 4].map(|line| digest(text, 1, line).unwrap());
         assert!(condition != first && first != second);
         assert_eq!(digest(text, 1, 9), None);
+    }
+
+    #[test]
+    fn a_statement_is_still_known_when_its_twin_is_fixed() {
+        let names = |first: &str| {
+            let text = format!(
+                "void get(void) {{\nif (a)\n{{\n{first}\n}} else if (b) {{\ng();\nf(p);\n}}\n}}"
+            );
+            let file = SourceFile::parse(&text);
+            [4, 7].map(|line| file.statement("get", Some(1), line).unwrap().names())
+        };
+        let ([first, second], [_, left]) = (names("f(p);"), names("fixed(p);"));
+        assert!(left.contains(&second[0]) && !left.contains(&first[0]));
+    }
+
+    #[test]
+    fn a_lambda_outside_any_function_is_one() {
+        let file = SourceFile::parse(
+            "Handler all[] = {\n{1, [](int i) {\na[i] = 1;\n}},\n{2, [](int i) {\nb[i] = 1;\n}}};",
+        );
+        let [first, second] =
+            [3, 6].map(|line| file.statement("operator", None, line).unwrap().names());
+        assert_ne!(first, second);
     }
 }

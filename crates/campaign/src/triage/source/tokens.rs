@@ -46,7 +46,7 @@ pub fn tokens(text: &str) -> Vec<Token> {
                 (directive_length(rest), directive(rest[1..].trim_start()))
             }
             _ => {
-                let length = token_length(rest, first);
+                let length = raw_string_length(rest).unwrap_or_else(|| token_length(rest, first));
                 (length, Some(&rest[..length]))
             }
         };
@@ -96,6 +96,25 @@ fn token_length(text: &str, first: char) -> usize {
     }
 }
 
+/// That of `R"x(...)x"` in C++, `r#"..."#` in Rust, or Go's string in backquotes.
+fn raw_string_length(text: &str) -> Option<usize> {
+    let of_cxx = || {
+        let rest =
+            ["R\"", "LR\"", "uR\"", "UR\"", "u8R\""].iter().find_map(|it| text.strip_prefix(it))?;
+        let (delimiter, rest) =
+            rest.split_once('(').filter(|it| !it.0.contains(char::is_whitespace))?;
+        Some((rest, format!("){delimiter}\"")))
+    };
+    let of_rust = || {
+        let marked = text.strip_prefix('r').or(text.strip_prefix("br"))?;
+        let quoted = marked.trim_start_matches('#');
+        Some((quoted.strip_prefix('"')?, format!("\"{}", &marked[..marked.len() - quoted.len()])))
+    };
+    let (rest, closing) =
+        of_cxx().or_else(of_rust).or_else(|| Some((text.strip_prefix('`')?, "`".into())))?;
+    Some(text.len() - rest.len() + rest.find(&closing)? + closing.len())
+}
+
 /// None if the line ends first, so that a stray quote does not swallow the code after it.
 fn quoted_length(text: &str, quote: char) -> Option<usize> {
     let mut characters = text.char_indices().skip(1);
@@ -112,6 +131,12 @@ fn quoted_length(text: &str, quote: char) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_raw_string_is_one_token() {
+        let found = tokens("R\"x({\n)\")x\" r#\"{\n\"\"# a");
+        assert_eq!(found.iter().map(|it| it.line).collect::<Vec<_>>(), [1, 2, 3]);
+    }
 
     #[test]
     fn comments_and_directives_give_no_tokens() {

@@ -1,16 +1,17 @@
 //! Names what has changed around a failure, besides its code, that could keep it from showing.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use statewalk_campaign::{NeededFile, printable_line};
 
 use super::SavedFailure;
-use crate::worker::surroundings::ReadFile;
+use crate::worker::surroundings::{ReadFile, UsedFiles};
 use crate::worker::{Session, earlier};
 
 impl SavedFailure {
     /// The first difference in how the target is started, or in the `files` that it has read now.
-    pub fn changed_setup(&self, session: &Session, files: &[ReadFile]) -> Option<String> {
+    pub fn changed_setup(&self, session: &Session, files: &UsedFiles) -> Option<String> {
         let (then, now) = (&self.target, &session.target);
         let socket = session.runner.startup().role.to_string();
         let is_placed = |path: &Path| now.files.iter().any(|file| file.path == path);
@@ -27,7 +28,20 @@ impl SavedFailure {
             return Some("--memory-limit has been raised".into());
         }
         let unmet = self.record.unmet_variable(now, self.needs.inferred.is_none());
-        unmet.or_else(|| self.changed_file(&now.directory, files))
+        unmet
+            .or_else(|| self.changed_file(&now.directory, &files.read))
+            .or_else(|| self.lost_path(&now.directory, &files.found))
+    }
+
+    /// A path that the target found then is there still, or it has `found` one of that name.
+    fn lost_path(&self, directory: &Path, found: &[String]) -> Option<String> {
+        let names: HashSet<_> = found.iter().map(|path| Path::new(path).file_name()).collect();
+        let is_there = |path: &&String| {
+            names.contains(&Path::new(path).file_name())
+                || directory.join(path).symlink_metadata().is_ok()
+        };
+        let lost = self.needs.paths.iter().find(|path| !is_there(path))?;
+        Some(format!("the target found {lost}, which is gone"))
     }
 
     fn changed_file(&self, directory: &Path, files: &[ReadFile]) -> Option<String> {

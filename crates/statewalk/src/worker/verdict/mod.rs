@@ -11,6 +11,8 @@ use statewalk_campaign::{Campaign, Cause, Needs, Recheck, RecordedTarget, Verdic
 use statewalk_conversation::{Step, read_conversation};
 use statewalk_runner::{Run, RunOptions, Target};
 
+use replies::Leeway;
+
 use super::examine::Examined;
 use super::{Session, transcript};
 
@@ -56,7 +58,7 @@ impl SavedFailure {
         let doubt = (self.changed_setup(session, &played.files))
             .or_else(|| self.unfit_build(session))
             .or_else(|| self.divergence(session, steps, form, &played.run))
-            .or_else(|| self.masking_change(session, steps, &played.files));
+            .or_else(|| self.masking_change(session, steps, &played.files.read));
         if let Some(why) = doubt {
             return Ok(Verdict::Diverged.because(why));
         } else if self.shows_by_chance(session, steps) {
@@ -76,32 +78,37 @@ impl SavedFailure {
         run: &Run,
     ) -> Option<String> {
         let file = Campaign::conversation_file(&self.folder);
-        let how = match (form, Campaign::transcript_of(&file)) {
+        let gets_as_far = match (form, Campaign::transcript_of(&file)) {
             (Form::Transcribed, Ok(Some(saved))) => {
-                let lines = transcript::lines(steps, run, session.runner.variables());
-                let new =
-                    transcript::hide(&printable(lines.join("\n").as_bytes()), &session.secrets);
-                let greeting =
-                    session.run_fresh(&[Step::open(0)], RunOptions::default(), false).ok();
-                let lines = greeting
-                    .map_or(0, |run| run.replies.split_inclusive(|&it| it == b'\n').count());
-                replies::divergence(&transcript::hide(&saved, &session.secrets), &new, lines)?
+                return self.changed_reply(session, &saved, steps, run);
             }
             (Form::Transcribed, _) => {
                 return Some("it has no transcript to compare the replies with".into());
             }
-            (Form::Live, _)
-                if read_conversation(&file).is_ok_and(|it| steps.len() >= it.steps.len()) =>
-            {
-                return None;
+            (Form::Live, _) => {
+                read_conversation(&file).is_ok_and(|it| steps.len() >= it.steps.len())
             }
-            (Form::Other, _) if run.steps.len() == steps.len() && !run.steps.last()?.skipped => {
-                return None;
-            }
-            (Form::Live | Form::Other, _) => "the conversation now ends sooner".into(),
+            (Form::Other, _) => run.steps.len() == steps.len() && !run.steps.last()?.skipped,
         };
-        // The fix of an early free often shows in the step that freed, as by closing the connection.
+        (!gets_as_far).then(|| "the conversation now ends sooner".into())
+    }
+
+    fn changed_reply(
+        &self,
+        session: &mut Session,
+        saved: &str,
+        steps: &[Step],
+        run: &Run,
+    ) -> Option<String> {
+        let lines = transcript::lines(steps, run, session.runner.variables());
+        let new = printable(lines.join("\n").as_bytes());
+        let greeting = session.run_fresh(&[Step::open(0)], RunOptions::default(), false).ok();
+        let greeting = greeting.map_or(&[][..], |run| &run.replies);
+        let greeting_lines = greeting.split_inclusive(|&byte| byte == b'\n').count();
+        // The fix of an early free is often to end the connection there.
         let program = session.runner.startup().program.clone();
-        (!session.triage().is_free_edited(&self.needs.build, &program)).then_some(how)
+        let may_close = session.triage().is_free_edited(&self.needs.build, &program);
+        let [saved, new] = [saved, &new].map(|text| transcript::hide(text, &session.secrets));
+        replies::divergence(&saved, &new, Leeway { greeting_lines, may_close })
     }
 }

@@ -1,5 +1,7 @@
 //! Compares a run with the transcript of a finding, passing over what changes with every build.
 
+use statewalk_conversation::SECRET_MARK;
+
 use crate::worker::transcript::exchanges;
 
 /// How much of a reply is shown.
@@ -13,10 +15,19 @@ const DATE_WORDS: [&str; 19] = [
     "november", "december", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday",
 ];
 
+/// What else may differ.
+#[derive(Clone, Copy, Default)]
+pub struct Leeway {
+    /// The first reply begins with a greeting of so many lines.
+    pub greeting_lines: usize,
+    /// The target may now close the connection after a reply that is as it was.
+    pub may_close: bool,
+}
+
 /// How the transcript `new` departs from `saved` before the step that failed then, if it does.
-/// The first reply begins with a greeting of `greeting_lines`.
-pub fn divergence(saved: &str, new: &str, greeting_lines: usize) -> Option<String> {
-    let (saved, new) = (exchanges(saved), exchanges(new));
+pub fn divergence(saved: &str, new: &str, leeway: Leeway) -> Option<String> {
+    let [saved, new] = [saved, new].map(without_lengths);
+    let (saved, new) = (exchanges(&saved), exchanges(&new));
     let excerpt = |reply: Option<&str>| match reply {
         Some(reply) if reply.len() > EXCERPT => {
             reply.chars().take(EXCERPT).chain("...".chars()).collect()
@@ -26,10 +37,10 @@ pub fn divergence(saved: &str, new: &str, greeting_lines: usize) -> Option<Strin
     if saved.is_empty() {
         return Some("its transcript shows no step".into());
     }
-    (1..).zip(&saved).find_map(|(number, then)| {
-        let lines = if number == 1 { greeting_lines } else { 0 };
+    for (number, then) in (1..).zip(&saved) {
+        let lines = if number == 1 { leeway.greeting_lines } else { 0 };
         let lasting = |reply| lasting_words(Option::unwrap_or_default(reply), lines);
-        Some(match new.get(number - 1) {
+        return Some(match new.get(number - 1) {
             None => format!("the conversation now ends before step {number}"),
             Some(now) if now.step != then.step => {
                 format!("step {number} is not that of its transcript")
@@ -37,17 +48,30 @@ pub fn divergence(saved: &str, new: &str, greeting_lines: usize) -> Option<Strin
             Some(now) if now.is_skipped && !then.is_skipped => {
                 format!("step {number} is now skipped")
             }
-            Some(_) if number == saved.len() => return None,
+            Some(_) if number == saved.len() => break,
             Some(now) if lasting(now.reply) != lasting(then.reply) => format!(
                 "step {number} now gets {}, not {}",
                 excerpt(now.reply),
                 excerpt(then.reply)
             ),
             Some(now) if (now.is_skipped, now.is_closed) == (then.is_skipped, then.is_closed) => {
-                return None;
+                continue;
             }
+            Some(now) if now.is_closed && leeway.may_close => break,
             Some(_) => format!("step {number} leaves the connection otherwise"),
-        })
+        });
+    }
+    None
+}
+
+/// A reference to a secret ends with its length, which changes with the secret.
+fn without_lengths(transcript: &str) -> String {
+    let mut parts = transcript.split(SECRET_MARK);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| {
+        let (reference, rest) = part.split_once('}').unwrap_or(("", part));
+        let name = reference.rsplit_once(':').map_or(reference, |(name, _)| name);
+        text + SECRET_MARK + name + "}" + rest
     })
 }
 
@@ -124,7 +148,7 @@ mod tests {
             ("> a\n< \"1\"", Some("the conversation now ends before step 2")),
             ("> a\n< \"1\"\n> c", Some("step 2 is not that of its transcript")),
         ] {
-            assert_eq!(divergence(saved, new, 0).as_deref(), expected);
+            assert_eq!(divergence(saved, new, Leeway::default()).as_deref(), expected);
         }
     }
 
@@ -132,7 +156,12 @@ mod tests {
     fn versions_and_dates_may_change_and_a_status_may_not() {
         let agree = |then: &str, now: &str, greeting_lines| {
             let transcript = |reply| format!("> a\n< \"{reply}\"\n> b");
-            divergence(&transcript(then), &transcript(now), greeting_lines).is_none()
+            divergence(
+                &transcript(then),
+                &transcript(now),
+                Leeway { greeting_lines, may_close: false },
+            )
+            .is_none()
         };
         assert!(agree(
             r"220 ftpd 1.2 (Dec  1 2026 09:00:01)\r\n",
@@ -144,6 +173,7 @@ mod tests {
             r"HTTP/1.1 200 OK\r\nServer: w/1.5\r\n",
             0
         ));
+        assert!(agree("${statewalk:env:TOKEN:8} ok", "${statewalk:env:TOKEN:20} ok", 0));
         assert!(agree(r"hello, build 7\nok\n", r"hello, build 12\nok\n", 1));
         assert!(!agree(r"hello, build 7\n:1\n", r"hello, build 7\n:0\n", 1));
         assert!(!agree(r"220 ftpd 1.2\r\n", r"421 ftpd 1.2\r\n", 1));
