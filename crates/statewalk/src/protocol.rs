@@ -268,12 +268,12 @@ pub enum Message {
     /// The failure in this folder, as the present build has it.
     Refreshed {
         folder: OsString,
-        proof: Proof,
+        proof: Box<Proof>,
     },
     /// The verdict on a failure that was replayed, and did not show.
     Judged(Recheck),
     /// The target, with the variables that the corpus has been shown to need.
-    Recorded(RecordedTarget),
+    Recorded(Box<RecordedTarget>),
     /// Every finding has its verdict.
     Checked,
     /// The seeds and the earlier conversations have been played.
@@ -315,11 +315,11 @@ pub enum Message {
     Pioneer(Steps),
     /// It is not the worker's own if another machine has found it.
     Finding {
-        proof: Proof,
+        proof: Box<Proof>,
         is_own: bool,
     },
     /// A smaller form of a finding.
-    Minimized(Proof),
+    Minimized(Box<Proof>),
     /// How a replayed conversation failed.
     Failed(Cause),
     /// How to play a conversation natively, and how it fails here.

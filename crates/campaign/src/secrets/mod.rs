@@ -77,7 +77,8 @@ impl Secrets {
                 Hiding::Whole => usize::from(value.bytes.len() >= SHORTEST_PIECE),
                 Hiding::Pieces | Hiding::Encoded(_) => usize::MAX,
             };
-            for (offset, start) in value.bytes.array_windows().take(count).enumerate() {
+            let pieces = value.bytes.windows(SHORTEST).filter_map(<[u8]>::first_chunk);
+            for (offset, start) in pieces.take(count).enumerate() {
                 starts.entry(*start).or_default().push((index, offset));
             }
         }

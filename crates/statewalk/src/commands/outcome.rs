@@ -103,7 +103,9 @@ pub(super) fn play(
     let edits = folder.and_then(Campaign::edits_file).filter(|_| expected.is_some());
     let mut played = if args.native.native {
         let show = if is_shown { output::print } else { |_: &str| {} };
-        super::native::replay(file, stored, args, show)?.map_or(Played::Silent, Played::Failed)
+        super::native::replay(file, stored, args, show)?
+            .map(Box::new)
+            .map_or(Played::Silent, Played::Failed)
     } else {
         emulated(stored, Some(file).filter(|_| edits.is_none()), args, is_shown)?
     };
@@ -138,7 +140,7 @@ pub(super) fn play(
                 _ => {}
             }
             if ignored.covers(&cause) {
-                Outcome::Ignored(cause.into())
+                Outcome::Ignored(cause)
             } else {
                 Outcome::Failed(cause.to_string())
             }
@@ -158,7 +160,7 @@ pub(super) fn play(
 }
 
 enum Played {
-    Failed(Cause),
+    Failed(Box<Cause>),
     /// A saved failure did not show, and has this verdict and reason.
     Judged(Verdict, String),
     Silent,
@@ -178,7 +180,7 @@ fn emulated(
     let task = Task::Replay { steps: steps.clone(), expected, file: file.map(Into::into) };
     converse(&target, task, |message| {
         match message {
-            Message::Failed(cause) => played = Played::Failed(cause),
+            Message::Failed(cause) => played = Played::Failed(cause.into()),
             Message::Judged(recheck) => played = Played::Judged(recheck.verdict, recheck.detail),
             other if is_shown => show(other),
             Message::Warning(text) => output::note_once(&format!("warning: {text}")),
@@ -187,7 +189,7 @@ fn emulated(
         Ok(())
     })?;
     if is_shown {
-        let failure = if let Played::Failed(cause) = &played { Some(cause) } else { None };
+        let failure = if let Played::Failed(cause) = &played { Some(&**cause) } else { None };
         args.debugger.examine(&target, steps, failure)?;
     }
     Ok(played)

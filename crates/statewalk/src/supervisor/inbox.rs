@@ -64,15 +64,15 @@ impl Supervisor<'_> {
             Message::Entry(steps) => self.campaign.add_to_corpus(&steps.0)?,
             Message::Suspects(all) => self.crew.seats[seat].suspects = all,
             Message::Explained(steps) => self.campaign.remove_suspect(&steps.0)?,
-            Message::Finding { proof, is_own } => self.add_finding(seat, proof, is_own)?,
+            Message::Finding { proof, is_own } => self.add_finding(seat, *proof, is_own)?,
             Message::Minimized(proof) => {
                 if let Some(folder) = self.campaign.failure_folder(&proof.cause) {
-                    self.replace_failure(&folder, proof, "unminimized");
+                    self.replace_failure(&folder, *proof, "unminimized");
                 }
             }
             Message::Refreshed { folder, proof } => {
                 self.task.ignored.follow(&proof.cause);
-                self.replace_failure(folder.as_ref(), proof, "as an earlier build had it");
+                self.replace_failure(folder.as_ref(), *proof, "as an earlier build had it");
             }
             Message::Recorded(target) => self.campaign.set_target(&target)?,
             Message::Error(text) => bail!(text),

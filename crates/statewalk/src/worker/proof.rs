@@ -70,7 +70,7 @@ impl Session {
     }
 
     /// All that the folder of `found` holds.
-    pub fn complete(&mut self, found: &Confirmed) -> Result<Proof> {
+    pub fn complete(&mut self, found: &Confirmed) -> Result<Box<Proof>> {
         if found.is_ruinous() {
             return self.first_proof(found);
         }
@@ -82,7 +82,7 @@ impl Session {
     }
 
     /// The same without the trials of what it depends on, which are most of the cost.
-    pub fn first_proof(&mut self, found: &Confirmed) -> Result<Proof> {
+    pub fn first_proof(&mut self, found: &Confirmed) -> Result<Box<Proof>> {
         self.require_intact_code()?;
         let program = self.runner.startup().program.clone();
         let needs = Needs {
@@ -97,7 +97,7 @@ impl Session {
         let transcript = transcript::hide(&self.transcript_of(found), &self.secrets);
         let stored =
             |steps: &Vec<Step>| Steps(Conversation { steps: self.secrets.hide_steps(steps) });
-        Ok(Proof {
+        Ok(Box::new(Proof {
             cause: found.cause.clone(),
             steps: stored(&found.steps),
             edits: found.edits.as_ref().map(stored),
@@ -105,7 +105,7 @@ impl Session {
             attachments: vec![("transcript.txt".into(), transcript), ("replay.py".into(), script)],
             target,
             needs,
-        })
+        }))
     }
 
     /// The target, with the variables without which `found` does not happen as its transcript has it.

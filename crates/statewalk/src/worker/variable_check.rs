@@ -61,7 +61,7 @@ impl VariableCheck {
             let more = session.needed_variables(&self.needed, is_usual);
             if !more.is_empty() {
                 self.needed.extend(more);
-                send(&Message::Recorded(session.record_with(&self.needed)));
+                send(&Message::Recorded(session.record_with(&self.needed).into()));
             }
         }
         self.share.charge(session.runner.spent() - before);
