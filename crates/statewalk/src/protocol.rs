@@ -321,11 +321,11 @@ pub enum Message {
     /// A smaller form of a finding.
     Minimized(Box<Proof>),
     /// How a replayed conversation failed.
-    Failed(Cause),
+    Failed(Box<Cause>),
     /// How to play a conversation natively, and how it fails here.
     Rehearsed {
         plan: crate::native::plan::Plan,
-        cause: Option<Cause>,
+        cause: Option<Box<Cause>>,
     },
     /// How much of a minimization is done, in runs.
     Progress(u64),

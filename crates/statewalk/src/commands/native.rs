@@ -60,7 +60,7 @@ pub(super) fn rehearse(target: &Target, all: Vec<Steps>) -> Result<Vec<(Plan, Op
     let mut plans = Vec::new();
     converse(target, Task::Rehearse { conversations: all }, |message| {
         if let Message::Rehearsed { plan, cause } = message {
-            plans.push((plan, cause));
+            plans.push((plan, cause.map(|cause| *cause)));
         }
         Ok(())
     })?;

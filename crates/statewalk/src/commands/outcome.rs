@@ -180,7 +180,7 @@ fn emulated(
     let task = Task::Replay { steps: steps.clone(), expected, file: file.map(Into::into) };
     converse(&target, task, |message| {
         match message {
-            Message::Failed(cause) => played = Played::Failed(cause.into()),
+            Message::Failed(cause) => played = Played::Failed(cause),
             Message::Judged(recheck) => played = Played::Judged(recheck.verdict, recheck.detail),
             other if is_shown => show(other),
             Message::Warning(text) => output::note_once(&format!("warning: {text}")),

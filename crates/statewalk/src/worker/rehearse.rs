@@ -55,6 +55,7 @@ pub fn rehearse(session: &mut Session, conversations: &[Steps]) -> Result<bool> 
     for Steps(conversation) in conversations {
         let Rehearsal { cues, cause, .. } =
             session.shortest(&conversation.steps, Effort::Patient)?;
+        let cause = cause.map(Box::new);
         send(&Message::Rehearsed { plan: Plan::new(session.runner.startup(), cues), cause });
     }
     Ok(false)

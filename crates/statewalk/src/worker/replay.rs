@@ -26,7 +26,7 @@ pub fn replay(
     match (&examined.failure, expected) {
         (Some(failure), _) => {
             print(format!("\n{}", failure.report.trim_end()));
-            send(&Message::Failed(Cause::clone(&failure.cause)));
+            send(&Message::Failed(Box::new(Cause::clone(&failure.cause))));
         }
         (None, Some(expected)) => print(format!("\ndid not reproduce: {expected}")),
         (None, None) => print("\nno finding"),

@@ -160,8 +160,8 @@ fn only_a_fix_gives_fixed_and_every_fix_does() {
         });
         assert_eq!(result, Ok(()), "{change:?}");
     }
-    for bug in 0..BUGS.len() {
+    for (bug, (code, _)) in BUGS.iter().enumerate() {
         let all = [&HARMLESS[..], &[Fix]].concat();
-        assert_eq!(verdicts(&bench, bug, &all), (true, "fixed".into()), "{}", BUGS[bug].0);
+        assert_eq!(verdicts(&bench, bug, &all), (true, "fixed".into()), "{code}");
     }
 }
