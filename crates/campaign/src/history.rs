@@ -113,7 +113,8 @@ impl History {
         let file = folder.join(HISTORY);
         let mut samples: Vec<Sample> = Vec::new();
         for line in stored::read_text(&file)?.unwrap_or_default().lines() {
-            let sample = stored::unless_damaged(stored::parse::<Sample>(line, &file).map(Some))?;
+            let sample =
+                stored::unless_damaged(stored::parse::<Sample>(line.as_bytes(), &file).map(Some))?;
             let end = samples.last().map_or(0.0, |last| last.seconds);
             samples.extend(sample.filter(|sample| sample.seconds >= end));
         }

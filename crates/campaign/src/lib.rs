@@ -34,5 +34,5 @@ pub use secrets::{Exposure, Secrets};
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
 pub use target::{RecordedTarget, Whereabouts, filler};
-pub use text::{decode as decode_text, printable, printable_line};
+pub use text::{printable, printable_line};
 pub use triage::{Build, Cause, Compiled, Evidence, Inventory, Place, Triage, is_toolchain_source};

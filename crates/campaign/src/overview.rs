@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample, StateRecord,
-    Status, stored, text,
+    Status, stored,
 };
 
 /// The most that is read of a finding's text, and of a JSON file.
@@ -85,13 +85,19 @@ impl Reader {
         result.map_err(|error| self.problems.push(error.to_string())).ok()
     }
 
-    fn text(&mut self, file: &Path, limit: u64) -> Option<String> {
+    /// Reads one byte more than `limit`, to show whether the file is longer.
+    fn bytes(&mut self, file: &Path, limit: u64) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         match File::open(file).and_then(|opened| opened.take(limit + 1).read_to_end(&mut bytes)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return None,
             other => self.note(other.map_err(Error::io("read", file)))?,
         };
-        let mut text = text::decode(&bytes).replace("\r\n", "\n");
+        Some(bytes)
+    }
+
+    fn text(&mut self, file: &Path, limit: u64) -> Option<String> {
+        let bytes = self.bytes(file, limit)?;
+        let mut text = String::from_utf8_lossy(stored::without_mark(&bytes)).replace("\r\n", "\n");
         if bytes.len() as u64 > limit {
             text += &format!("\n(cut after {} KiB; the file has the rest)", limit >> 10);
         }
@@ -99,7 +105,7 @@ impl Reader {
     }
 
     fn json<T: DeserializeOwned>(&mut self, file: &Path) -> Option<T> {
-        let parsed = stored::parse(&self.text(file, LONGEST_JSON)?, file);
+        let parsed = stored::parse(&self.bytes(file, LONGEST_JSON)?, file);
         self.note(parsed)
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, text};
+use crate::Error;
 
 /// The version of every record that this release writes. One that names none has version 1.
 pub(crate) const FORMAT: u32 = 1;
@@ -42,12 +42,16 @@ pub(crate) fn line(record: &impl Serialize) -> String {
     text.expect("a record's keys are strings and numbers") + "\n"
 }
 
-/// Reads `text`, which is from `file`.
-pub(crate) fn parse<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, Error> {
+/// Reads `bytes`, which are from `file`.
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T, Error> {
     #[derive(Deserialize)]
     struct Head {
         format: Option<u32>,
     }
+    let text = str::from_utf8(without_mark(bytes)).map_err(|_| Error::Damaged {
+        path: file.into(),
+        reason: "it must be saved as UTF-8".into(),
+    })?;
     let damaged =
         |error: serde_json::Error| Error::Damaged { path: file.into(), reason: error.to_string() };
     match serde_json::from_str::<Head>(text).map_err(damaged)?.format {
@@ -56,18 +60,27 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, E
     }
 }
 
-/// The text of `file`, if there is such a file.
-pub(crate) fn read_text(file: &Path) -> Result<Option<String>, Error> {
+/// What statewalk writes is UTF-8, but an editor may have put a byte order mark before it.
+pub(crate) fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+fn read_bytes(file: &Path) -> Result<Option<Vec<u8>>, Error> {
     match fs::read(file) {
-        Ok(bytes) => Ok(Some(text::decode(&bytes))),
+        Ok(bytes) => Ok(Some(bytes)),
         Err(_) if !file.exists() => Ok(None),
         Err(cause) => Err(Error::io("read", file)(cause)),
     }
 }
 
+/// The text of `file`, if there is such a file.
+pub(crate) fn read_text(file: &Path) -> Result<Option<String>, Error> {
+    Ok(read_bytes(file)?.map(|bytes| String::from_utf8_lossy(without_mark(&bytes)).into()))
+}
+
 /// The record in `file`, if there is such a file.
 pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> Result<Option<T>, Error> {
-    read_text(file)?.map(|text| parse(&text, file)).transpose()
+    read_bytes(file)?.map(|bytes| parse(&bytes, file)).transpose()
 }
 
 /// Takes a damaged record for none, where it is about to be written anew.

@@ -1,4 +1,4 @@
-//! Turns bytes into text, and keeps what a target wrote from acting on a terminal.
+//! Keeps what a target wrote from acting on a terminal.
 
 use std::fmt::Write;
 
@@ -10,19 +10,6 @@ pub fn printable(bytes: &[u8]) -> String {
 /// Like [`printable`], but tabs and line feeds are escaped too.
 pub fn printable_line(bytes: &[u8]) -> String {
     escape(bytes, false)
-}
-
-/// The text of a file, in whichever encoding an editor has saved it.
-pub fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into(),
-    }
 }
 
 fn escape(bytes: &[u8], keep_layout: bool) -> String {

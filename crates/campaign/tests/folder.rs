@@ -79,6 +79,16 @@ fn other_folders_are_refused_and_left_alone() {
 }
 
 #[test]
+fn a_record_that_is_not_utf8_is_refused_with_the_remedy() {
+    let folder = TempDir::new().unwrap();
+    drop(Campaign::open(folder.path()).unwrap());
+    let wide: Vec<u8> = "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(folder.path().join("status.json"), wide).unwrap();
+    let error = Campaign::read_status(folder.path()).unwrap_err().to_string();
+    assert!(error.contains("status.json") && error.contains("saved as UTF-8"), "{error}");
+}
+
+#[test]
 fn secrets_are_not_recorded() {
     let mut target = target();
     for (name, value) in [("SOME_api_key", "hunter2"), ("SOME_URL", "db://me:hunter2@host/")] {

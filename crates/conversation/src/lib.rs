@@ -32,4 +32,4 @@ pub use reference::{Heard, MAX_REFERENCE_BYTES, Reference};
 pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_seeds};
 pub use split::{LengthField, Pieces, Split};
 pub use step::{Connection, Conversation, FIRST_REVERSED, Step};
-pub use text::ParseError;
+pub use text::{ParseError, decode as decode_text};

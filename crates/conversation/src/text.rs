@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::Encoding;
+
 /// What is wrong with a file's content.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
@@ -22,21 +24,15 @@ impl ParseError {
     }
 }
 
-/// Drops a byte order mark and turns UTF-16 into UTF-8. Other bytes stay as they are.
-pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let (body, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        [1..=127, 0, 1..=127, 0, ..] => (bytes, u16::from_le_bytes),
-        [0, 1..=127, 0, 1..=127, ..] => (bytes, u16::from_be_bytes),
-        _ => return bytes.into(),
-    };
-    let (pairs, odd) = body.as_chunks();
-    let units: Vec<u16> = pairs.iter().map(|pair| unit(*pair)).collect();
-    match String::from_utf16(&units) {
-        Ok(text) if odd.is_empty() => text.into_bytes().into(),
-        _ => bytes.into(),
+/// Drops a byte order mark, and turns the UTF-16 that one announces into UTF-8. All other bytes
+/// stay as they are, because a message need not be text: Telnet's `ff fe 01` is no UTF-16.
+pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::for_bom(bytes) {
+        None => bytes.into(),
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => bytes[mark..].into(),
+        Some((encoding, mark)) => encoding
+            .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
+            .map_or(bytes.into(), |text| text.into_owned().into_bytes().into()),
     }
 }
 

@@ -33,12 +33,11 @@ fn the_format_is_fixed() {
 #[test]
 fn it_reads_however_it_was_saved() {
     let marked = format!("\u{feff}{SAMPLE}");
-    let variants: [Vec<u8>; 12] = [
+    let variants: [Vec<u8>; 11] = [
         SAMPLE.into(),
         marked.clone().into(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        SAMPLE.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         SAMPLE.replace('\n', "\r\n").into(),
         SAMPLE.replace('\n', "\r").into(),
         SAMPLE.replace('\n', " \t\n\n  ").into(),
@@ -50,6 +49,17 @@ fn it_reads_however_it_was_saved() {
     for (index, variant) in variants.iter().enumerate() {
         assert_eq!(parse_seed(variant).map(|(_, read)| read), Ok(sample()), "variant {index}");
     }
+}
+
+#[test]
+fn only_a_byte_order_mark_changes_how_bytes_are_read() {
+    let unmarked: Vec<u8> = SAMPLE.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(Conversation::parse(&unmarked).unwrap_err().line, Some(1));
+    for bytes in [&unmarked[..], b"caf\xe9", b"\xff\xfe\x01", b"\xfe\xff\xd8\0ab"] {
+        assert_eq!(statewalk_conversation::decode_text(bytes), bytes);
+    }
+    let latin = b"\xef\xbb\xbfstatewalk conversation 1\nsend \"caf\xe9\"\n";
+    assert!(Conversation::parse(latin).unwrap().to_string().contains(r"caf\xe9"));
 }
 
 #[test]

@@ -46,16 +46,13 @@ fn expand_into(
     Ok(())
 }
 
-/// Follows a byte order mark, as clang does.
+/// Follows a byte order mark, as clang does. Without one, a path need not be UTF-8.
 fn decode(text: Vec<u8>) -> Vec<u8> {
-    let (rest, unit): (_, fn([u8; 2]) -> u16) = match text.as_slice() {
-        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.to_vec(),
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        _ => return text,
-    };
-    let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16_lossy(&units).into_bytes()
+    match encoding_rs::Encoding::for_bom(&text) {
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => text[mark..].into(),
+        Some((encoding, _)) => encoding.decode_with_bom_removal(&text).0.as_bytes().into(),
+        None => text,
+    }
 }
 
 fn split(text: &[u8]) -> Vec<OsString> {

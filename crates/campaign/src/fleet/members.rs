@@ -94,8 +94,7 @@ impl Member {
     /// Takes each machine's name, silence and numbers as they come from the server.
     pub(super) fn all(records: Vec<Card>) -> Vec<Self> {
         let read = |(name, silent_seconds, numbers): Card| {
-            let told: Self = stored::parse(&String::from_utf8_lossy(&numbers), Path::new(""))
-                .unwrap_or_default();
+            let told: Self = stored::parse(&numbers, Path::new("")).unwrap_or_default();
             Self { name: label(&name), build: label(told.build.as_bytes()), silent_seconds, ..told }
         };
         let mut members: Vec<_> = records.into_iter().map(read).collect();

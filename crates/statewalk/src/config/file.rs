@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, Command};
-use statewalk_campaign::decode_text;
+use statewalk_conversation::decode_text;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
@@ -36,7 +36,8 @@ pub fn read<'a>(path: &Path, root: &'a Command) -> Result<Vec<Setting<'a>>> {
         .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", quoted(path)))?;
     ensure!(bytes.len() as u64 <= MOST_BYTES, "{} is larger than 1 MiB", quoted(path));
-    let text = decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let text =
+        String::from_utf8_lossy(&decode_text(&bytes)).replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = Reader { path, text: &text, root, settings: Vec::new() };
     let top = DeTable::parse(&text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
