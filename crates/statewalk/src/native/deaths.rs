@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use procfs_core::process::Status;
 use rustix::process::{Pid, Signal, getpgid};
 use statewalk_machine::native::Thread;
 use statewalk_runner::{Death, Living};
@@ -22,20 +23,21 @@ impl Deaths {
     /// Whether the signal that has stopped `thread` is about to kill it, and that is a failure.
     pub fn is_failing(&mut self, thread: Thread, signal: i32) -> bool {
         let signal = signal as u32;
-        let Some(status) = Death::follows(signal).then(|| Status::of(thread)).flatten() else {
+        let Some(status) = Death::follows(signal).then(|| processes::status(thread)).flatten()
+        else {
             return false;
         };
         let is_in = |set: u64| set >> (signal - 1) & 1 != 0;
-        if is_in(status.handled) {
-            self.caught.insert((status.process, signal));
+        if is_in(status.sigcgt) {
+            self.caught.insert((status.tgid, signal));
         }
-        let sender = thread.signal_sender().unwrap_or(status.process);
-        !is_in(status.handled | status.ignored) && self.is_failure(signal, status.process, sender)
+        let sender = thread.signal_sender().unwrap_or(status.tgid);
+        !is_in(status.sigcgt | status.sigign) && self.is_failure(signal, status.tgid, sender)
     }
 
     /// Whether `thread` fails by sending SIGKILL to `recipient`, an id as `kill` takes it.
     pub fn is_failing_by_kill(&self, thread: Thread, recipient: i32) -> bool {
-        let Some(Status { process, .. }) = Status::of(thread) else { return false };
+        let Some(Status { tgid: process, .. }) = processes::status(thread) else { return false };
         let group = getpgid(Pid::from_raw(process)).map_or(0, |id| -id.as_raw_nonzero().get());
         let is_own = recipient != -1 && [process, thread.0, 0, group].contains(&recipient);
         is_own && self.is_failure(Signal::KILL.as_raw() as u32, process, process)
@@ -49,23 +51,5 @@ impl Deaths {
         let (was_caught, is_under_inetd) =
             (self.caught.contains(&(victim, signal)), self.is_under_inetd);
         Death { signal, victim, sender, was_caught, is_under_inetd, living: &living }.is_failure()
-    }
-}
-
-/// What /proc tells of a thread's signals.
-struct Status {
-    process: i32,
-    handled: u64,
-    ignored: u64,
-}
-
-impl Status {
-    fn of(thread: Thread) -> Option<Self> {
-        let text = std::fs::read(format!("/proc/{}/status", thread.0)).ok()?;
-        let text = String::from_utf8_lossy(&text);
-        let value = |name| text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
-        let set = |name| u64::from_str_radix(value(name)?, 16).ok();
-        let process = value("Tgid:")?.parse().ok()?;
-        Some(Self { process, handled: set("SigCgt:")?, ignored: set("SigIgn:")? })
     }
 }

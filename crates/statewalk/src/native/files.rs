@@ -252,6 +252,7 @@ fn inside(path: impl AsRef<Path>) -> PathBuf {
     below(ROOT, path.as_ref())
 }
 
+/// Not read with procfs-core, which needs UTF-8 and leaves the escapes in a path.
 fn mount_points() -> io::Result<Vec<PathBuf>> {
     let point = |line: &[u8]| {
         let mut parts = line.split(|&byte| byte == b' ').nth(4)?.split(|&byte| byte == b'\\');

@@ -6,6 +6,10 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
+use procfs_core::FromRead;
+use procfs_core::process::{
+    FDTarget, MMPermissions, MMapPath, MemoryMap, MemoryMaps, Stat, Status,
+};
 use rustix::process::{
     Pid, PidfdFlags, PidfdGetfdFlags, WaitOptions, pidfd_getfd, pidfd_open, wait,
 };
@@ -40,8 +44,18 @@ pub struct Mapping {
     pub path: String,
 }
 
-fn text(path: String) -> Option<String> {
-    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into())
+/// The library refuses a file that is not UTF-8, as the name of a thread or a path may not be.
+fn read<T: FromRead>(path: String) -> Option<T> {
+    T::from_read(String::from_utf8_lossy(&fs::read(path).ok()?).as_bytes()).ok()
+}
+
+pub fn status(thread: Thread) -> Option<Status> {
+    read(format!("/proc/{}/status", thread.0))
+}
+
+/// `file` is `maps`, or `smaps` for their sizes too.
+fn maps(thread: Thread, file: &str) -> Vec<MemoryMap> {
+    read(format!("/proc/{}/{file}", thread.0)).map_or(Vec::new(), |maps: MemoryMaps| maps.0)
 }
 
 fn numbers(folder: &str) -> impl Iterator<Item = i32> + use<> {
@@ -49,14 +63,9 @@ fn numbers(folder: &str) -> impl Iterator<Item = i32> + use<> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-/// A field of a `stat` file, numbered as in proc(5).
-fn field(stat: &str, number: usize) -> Option<u64> {
-    stat.rsplit(')').next()?.split_whitespace().nth(number - 3)?.parse().ok()
-}
-
 /// Parents come before their children.
 pub fn all() -> Vec<i32> {
-    let parent = |id: i32| Some((id, field(&text(format!("/proc/{id}/stat"))?, 4)? as i32));
+    let parent = |id: i32| Some((id, read::<Stat>(format!("/proc/{id}/stat"))?.ppid));
     let mut others: Vec<_> = numbers("/proc").filter_map(parent).collect();
     let (mut found, mut next) = (vec![std::process::id() as i32], 0);
     while let Some(&id) = found.get(next) {
@@ -70,21 +79,18 @@ pub fn all() -> Vec<i32> {
 pub fn threads() -> Vec<Activity> {
     let tick = Duration::from_secs(1) / rustix::param::clock_ticks_per_second() as u32;
     let look = |process: i32, id: i32| {
-        let status = text(format!("/proc/{process}/task/{id}/status"))?;
-        let stat = text(format!("/proc/{process}/task/{id}/stat"))?;
-        let word = |name: &str| {
-            status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()
-        };
-        let number = |name| word(name).and_then(|word| word.parse::<u64>().ok()).unwrap_or(0);
-        let state = word("State:").filter(|state| !["Z", "X"].contains(state))?;
+        let status: Status = read(format!("/proc/{process}/task/{id}/status"))?;
+        let stat: Stat = read(format!("/proc/{process}/task/{id}/stat"))?;
+        // The state must be from the same reading as the count of switches.
+        let state = status.state.chars().next().filter(|state| !['Z', 'X'].contains(state))?;
         Some(Activity {
             thread: Thread(id),
             process,
-            is_blocked: ["S", "T"].contains(&state),
-            is_in_trace_stop: state == "t",
-            switches: number("voluntary_ctxt_switches:"),
-            cpu: tick * (field(&stat, 14)? + field(&stat, 15)?) as u32,
-            memory: (number("RssAnon:") + number("RssShmem:")) << 10,
+            is_blocked: ['S', 'T'].contains(&state),
+            is_in_trace_stop: state == 't',
+            switches: status.voluntary_ctxt_switches.unwrap_or(0),
+            cpu: tick * (stat.utime + stat.stime) as u32,
+            memory: (status.rssanon.unwrap_or(0) + status.rssshmem.unwrap_or(0)) << 10,
         })
     };
     let of =
@@ -94,7 +100,8 @@ pub fn threads() -> Vec<Activity> {
 
 /// The inode that a link in /proc/PID/fd names, if that is a socket's.
 pub fn socket_inode(link: &Path) -> Option<u64> {
-    link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+    let Ok(FDTarget::Socket(inode)) = link.to_str()?.parse() else { return None };
+    Some(inode)
 }
 
 /// A copy of a process's descriptor. It keeps the file open, so it must not be kept.
@@ -126,15 +133,12 @@ pub fn sockets() -> Vec<(u64, i32)> {
 /// The bytes that its process has in memory, less the sanitizer's shadow if they are mostly that.
 /// So it is when a huge block is hardly touched, and an emulated run does not fill that shadow.
 pub fn memory_in_use(thread: Thread) -> u64 {
-    let (mut shadow, mut rest, mut is_shadow) = (0, 0, false);
-    for line in text(format!("/proc/{}/smaps", thread.0)).unwrap_or_default().lines() {
-        let start = line.split_once('-').and_then(|(start, _)| u64::from_str_radix(start, 16).ok());
-        is_shadow = start.map_or(is_shadow, |start| SHADOWS.contains(&start));
-        let size = line.strip_prefix("Rss:").and_then(|it| it.split_whitespace().next());
-        *(if is_shadow { &mut shadow } else { &mut rest }) +=
-            size.and_then(|it| it.parse::<u64>().ok()).unwrap_or(0);
+    let (mut shadow, mut rest) = (0, 0);
+    for map in maps(thread, "smaps") {
+        let sum = if SHADOWS.contains(&map.address.0) { &mut shadow } else { &mut rest };
+        *sum += map.extension.map.get("Rss").unwrap_or(&0);
     }
-    (if shadow > 4 * rest { rest } else { rest + shadow }) << 10
+    if shadow > 4 * rest { rest } else { rest + shadow }
 }
 
 /// The variables that its program was started with.
@@ -144,25 +148,19 @@ pub fn environment(thread: Thread) -> Vec<Vec<u8>> {
 }
 
 pub fn has_executable_stack(thread: Thread) -> bool {
-    let maps = text(format!("/proc/{}/maps", thread.0)).unwrap_or_default();
-    maps.lines().any(|line| line.ends_with("[stack]") && line.contains(" rwx"))
+    let mut all = maps(thread, "maps").into_iter();
+    all.any(|map| map.pathname == MMapPath::Stack && map.perms.contains(MMPermissions::EXECUTE))
 }
 
 /// The files that are mapped.
 pub fn mappings(thread: Thread) -> Vec<Mapping> {
-    let parse = |line: &str| {
-        let hex = |digits| u64::from_str_radix(digits, 16).ok();
-        let mut words = line.split(' ');
-        let (start, end) = words.next()?.split_once('-')?;
-        Some(Mapping {
-            start: hex(start)?,
-            end: hex(end)?,
-            is_code: words.next()?.contains('x'),
-            offset: hex(words.next()?)?,
-            path: line[line.find('/')?..].into(),
-        })
+    let of_file = |map: MemoryMap| {
+        let MMapPath::Path(path) = map.pathname else { return None };
+        let path = path.to_str().filter(|path| path.starts_with('/'))?.into();
+        let ((start, end), is_code) = (map.address, map.perms.contains(MMPermissions::EXECUTE));
+        Some(Mapping { start, end, offset: map.offset, is_code, path })
     };
-    text(format!("/proc/{}/maps", thread.0)).unwrap_or_default().lines().filter_map(parse).collect()
+    maps(thread, "maps").into_iter().filter_map(of_file).collect()
 }
 
 /// `thread` must be traced and stopped.

@@ -4,13 +4,14 @@ use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Result, bail};
+use procfs_core::net::{TcpNetEntries, TcpState, UdpNetEntries};
+use procfs_core::{ExplicitSystemInfo, FromReadSI};
 
 use super::plan::Place;
 use super::processes;
 
 /// The first port that Linux gives a socket which asks for any.
 const FIRST_EPHEMERAL_PORT: u16 = 32768;
-const TCP_LISTENING: &str = "0A";
 /// The flags of a Unix socket that listens, and of any other.
 const UNIX_LISTENING: &str = "00010000";
 const UNIX_OTHER: &str = "00000000";
@@ -52,20 +53,21 @@ fn of_all_kinds() -> impl Iterator<Item = Socket> {
 }
 
 fn table(place: &Place, unix_flags: &str) -> Vec<Socket> {
-    let tables: &[&str] = match place {
-        Place::Tcp(_) => &["tcp", "tcp6"],
-        Place::Udp(_) => &["udp", "udp6"],
-        Place::Unix(_) => &["unix"],
+    let mut all = match place {
+        Place::Tcp(_) => tcp_sockets(),
+        Place::Udp(_) => udp_sockets(),
+        Place::Unix(_) => {
+            let text = fs::read("/proc/self/net/unix").unwrap_or_default();
+            let lines = text.split(|&byte| byte == b'\n');
+            lines.filter_map(|line| unix_socket(line, unix_flags)).collect()
+        }
     };
-    let read = |table| fs::read(format!("/proc/self/net/{table}")).unwrap_or_default();
-    let text: Vec<u8> = tables.iter().flat_map(read).collect();
     let own = processes::sockets();
-    let socket = |line: &[u8]| {
-        let socket = parse(place, line, unix_flags)?;
+    for socket in &mut all {
         let holder = own.iter().find(|(known, _)| *known == socket.inode);
-        Some(Socket { owner: holder.map(|&(_, process)| process), ..socket })
-    };
-    text.split(|&byte| byte == b'\n').filter_map(socket).collect()
+        socket.owner = holder.map(|&(_, process)| process);
+    }
+    all
 }
 
 /// The target's processes that have a socket on which new clients can reach them.
@@ -76,49 +78,71 @@ pub fn listeners() -> Vec<i32> {
     held.map(|(_, process)| process).collect()
 }
 
-/// A line of a table in /proc/net, which does not name the owner.
-fn parse(kind: &Place, line: &[u8], unix_flags: &str) -> Option<Socket> {
-    let text = String::from_utf8_lossy(line);
-    let words: Vec<&str> = text.split_ascii_whitespace().collect();
-    if let Place::Unix(_) = kind {
-        let [_, _, _, flags, _, _, inode, _, ..] = words[..] else { return None };
-        let inode = inode.parse().ok().filter(|_| flags == unix_flags)?;
-        let mut path = line;
-        for _ in 0..7 {
-            path = path.trim_ascii_start().splitn(2, |&byte| byte == b' ').nth(1)?;
-        }
-        // The table shows each zero of an abstract name as an at sign.
-        let shown = |&byte: &u8| if byte == b'@' && path[0] == b'@' { 0 } else { byte };
-        let local = Place::Unix(path.iter().map(shown).collect());
-        return Some(Socket { local, remote: None, inode, owner: None, unsent: 0, unread: 0 });
-    }
-    let [_, local, remote, state, queues, _, _, _, _, inode, ..] = words[..] else { return None };
-    let (local, remote, inode) = (address(local)?, address(remote)?, inode.parse().ok()?);
-    let (local, remote) = match kind {
-        Place::Tcp(_) => (Place::Tcp(local), (state != TCP_LISTENING).then_some(remote)),
-        _ => (Place::Udp(local), (remote.port() != 0).then_some(remote)),
+/// The tables of a protocol in /proc/net, for IPv4 and IPv6. They do not name a socket's owner.
+fn ip_tables<T: FromReadSI>(protocol: &str) -> impl Iterator<Item = T> {
+    // Of these, only the byte order matters to a table of sockets.
+    let system = ExplicitSystemInfo {
+        boot_time_secs: 0,
+        ticks_per_second: 0,
+        page_size: 0,
+        is_little_endian: cfg!(target_endian = "little"),
     };
-    let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    let (unsent, unread) = queues.split_once(':')?;
-    Some(Socket { local, remote, inode, owner: None, unsent: hex(unsent)?, unread: hex(unread)? })
+    let read = move |six| T::from_file(format!("/proc/self/net/{protocol}{six}"), &system).ok();
+    ["", "6"].into_iter().filter_map(read)
 }
 
-fn address(text: &str) -> Option<SocketAddr> {
-    let (host, port) = text.split_once(':')?;
-    let word = |at: usize| u32::from_str_radix(host.get(at..at + 8)?, 16).ok();
-    let words = (0..host.len()).step_by(8).map(word).collect::<Option<Vec<_>>>()?;
-    let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_ne_bytes).collect();
-    let host = match <[u8; 4]>::try_from(&bytes[..]) {
-        Ok(four) => IpAddr::from(four),
-        Err(_) => IpAddr::from(<[u8; 16]>::try_from(&bytes[..]).ok()?).to_canonical(),
-    };
-    Some(SocketAddr::new(host, u16::from_str_radix(port, 16).ok()?))
+fn tcp_sockets() -> Vec<Socket> {
+    let entries = ip_tables("tcp").flat_map(|table: TcpNetEntries| table.0);
+    let sockets = entries.map(|entry| Socket {
+        local: Place::Tcp(canonical(entry.local_address)),
+        remote: (entry.state != TcpState::Listen).then(|| canonical(entry.remote_address)),
+        inode: entry.inode,
+        owner: None,
+        unsent: entry.tx_queue.into(),
+        unread: entry.rx_queue.into(),
+    });
+    sockets.collect()
+}
+
+fn udp_sockets() -> Vec<Socket> {
+    let entries = ip_tables("udp").flat_map(|table: UdpNetEntries| table.0);
+    let sockets = entries.map(|entry| Socket {
+        local: Place::Udp(canonical(entry.local_address)),
+        remote: Some(canonical(entry.remote_address)).filter(|remote| remote.port() != 0),
+        inode: entry.inode,
+        owner: None,
+        unsent: entry.tx_queue.into(),
+        unread: entry.rx_queue.into(),
+    });
+    sockets.collect()
+}
+
+/// A line of /proc/net/unix. procfs-core drops the flags, which tell a listener, and cuts a path
+/// at its first blank.
+fn unix_socket(line: &[u8], wanted_flags: &str) -> Option<Socket> {
+    let text = String::from_utf8_lossy(line);
+    let words: Vec<&str> = text.split_ascii_whitespace().collect();
+    let [_, _, _, flags, _, _, inode, _, ..] = words[..] else { return None };
+    let inode = inode.parse().ok().filter(|_| flags == wanted_flags)?;
+    let mut path = line;
+    for _ in 0..7 {
+        path = path.trim_ascii_start().splitn(2, |&byte| byte == b' ').nth(1)?;
+    }
+    // The table shows each zero of an abstract name as an at sign.
+    let shown = |&byte: &u8| if byte == b'@' && path[0] == b'@' { 0 } else { byte };
+    let local = Place::Unix(path.iter().map(shown).collect());
+    Some(Socket { local, remote: None, inode, owner: None, unsent: 0, unread: 0 })
+}
+
+/// Writes an IPv4 address that is mapped into IPv6 as IPv4.
+fn canonical(address: SocketAddr) -> SocketAddr {
+    SocketAddr::new(address.ip().to_canonical(), address.port())
 }
 
 impl Place {
     pub fn address(&self) -> Option<SocketAddr> {
         let (Self::Tcp(address) | Self::Udp(address)) = self else { return None };
-        Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
+        Some(canonical(*address))
     }
 
     pub fn port(&self) -> Option<u16> {
