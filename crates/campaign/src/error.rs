@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 /// A campaign folder could not be read or written. Each message says what to do next.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The folder holds something else.
     #[error("{0} is not empty and is no campaign folder; name a new or empty folder with -o")]

@@ -5,11 +5,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
+use statewalk_model::text::printable_line;
+use statewalk_symbols::Cause;
 
-use crate::{Cause, Needs, RecordedTarget, printable_line};
+use crate::{Needs, RecordedTarget};
 
 /// Everything that is saved about one failure.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     /// What went wrong, and where.
     pub cause: Cause,
@@ -29,7 +31,6 @@ pub struct Finding {
 
 /// A finding as it is listed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct FindingSummary {
     /// The name of its folder in `findings/`.
     pub id: String,
@@ -56,7 +57,6 @@ pub struct OtherFailure {
 
 /// What a finding did when it was played again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Recheck {
     /// In a word.
     pub verdict: Verdict,
@@ -68,7 +68,6 @@ pub struct Recheck {
 /// Whether a finding is still there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Verdict {
     /// Its last step still fails.
     Failing,
@@ -99,7 +98,7 @@ impl fmt::Display for Recheck {
         out.write_str(self.verdict.label())?;
         match self.detail.as_str() {
             "" => Ok(()),
-            detail => write!(out, " ({})", printable_line(detail.as_bytes())),
+            detail => write!(out, " ({})", printable_line(&detail)),
         }
     }
 }

@@ -21,7 +21,6 @@ const AFL_PERIOD: f64 = 5.0;
 
 /// The numbers at one moment. Times of day are Unix times, and 0 stands for never.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Sample {
     /// The time that the campaign has run, all its parts together.
     pub seconds: f64,

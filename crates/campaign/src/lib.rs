@@ -1,10 +1,9 @@
-//! The campaign folder on disk, the link to other machines, and the triage of findings.
+//! The campaign folder on disk, and the link to other machines.
 
 mod afl;
 mod dot;
 mod error;
 mod finding;
-mod fingerprint;
 mod fleet;
 mod folder;
 mod history;
@@ -16,12 +15,9 @@ mod states;
 mod status;
 mod stored;
 mod target;
-mod text;
-mod triage;
 
 pub use error::Error;
 pub use finding::{Finding, FindingSummary, OtherFailure, Recheck, Verdict};
-pub use fingerprint::build_of;
 pub use fleet::{
     Address, Arrival, BadAddress, Fleet, FleetEvent, FleetStatus, Member, hide_logins,
 };
@@ -33,6 +29,4 @@ pub use overview::{FindingFiles, Overview};
 pub use secrets::{Exposure, Secrets};
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{StageStatus, Status};
-pub use target::{RecordedTarget, Whereabouts, filler};
-pub use text::{printable, printable_line};
-pub use triage::{Build, Cause, Compiled, Evidence, Inventory, Place, Triage, is_toolchain_source};
+pub use target::{RecordedTarget, Whereabouts, WholeTarget, filler};

@@ -18,7 +18,6 @@ const OLD_REASONS: [&str; 5] = [
 
 /// Whether a finding showed itself on the real kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct NativeResult {
     /// Whether it did. That it did not means something only if it [was played](Self::is_played).
     pub reproduced: bool,

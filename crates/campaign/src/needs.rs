@@ -4,10 +4,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use statewalk_model::text::printable_line;
+use statewalk_symbols::{Build, fingerprint};
 
-use crate::fingerprint::fingerprint;
 use crate::target::replace_folder;
-use crate::{Build, printable_line};
 
 /// What a failure needs besides its steps and the variables in its target's record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,7 +17,6 @@ const LONGEST_JSON: u64 = 256 << 20;
 
 /// A finding, with those of its files that are there. A long text is cut, and says so.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FindingFiles {
     /// Its id and cause.
     pub summary: FindingSummary,
@@ -33,7 +32,6 @@ pub struct FindingFiles {
 
 /// A campaign, running or not. What an earlier release did not write is empty.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Overview {
     /// The file name of the target's program.
     pub program: Option<String>,

@@ -7,7 +7,6 @@ use crate::{Demoted, FindingSummary, FleetStatus};
 /// What `statewalk status` shows. Counters carry on from one `statewalk run` to the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Status {
     /// The seed of the search.
     pub seed: u64,
@@ -21,7 +20,7 @@ pub struct Status {
     pub earlier_runs: u64,
     /// The same for `elapsed_seconds`.
     pub earlier_seconds: f64,
-    /// The [`build_of`](crate::build_of) the target.
+    /// The [`build_of`](statewalk_symbols::build_of) the target.
     pub build: String,
     /// The processor time of the workers.
     pub cpu_seconds: f64,

@@ -5,11 +5,10 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use statewalk_campaign::{
-    Campaign, Error, Evidence, Finding, Needs, RecordedTarget, Saved, Triage, filler,
-};
+use statewalk_campaign::{Campaign, Error, Finding, Needs, RecordedTarget, Saved, filler};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Failure, Target, Transport};
+use statewalk_model::{Failure, Target, Transport};
+use statewalk_symbols::{Evidence, Triage};
 use tempfile::TempDir;
 
 fn conversation(message: &str) -> Conversation {
@@ -62,7 +61,7 @@ fn opening_again_loses_nothing_and_repeats_nothing() {
     assert_eq!(campaign.add_failure(&hang()).unwrap(), Saved::Known);
 
     let file = Campaign::conversation_file(&campaign.finding_folder(&saved));
-    assert_eq!(Campaign::target_of(&file).unwrap().unwrap().restore().unwrap(), target());
+    assert_eq!(Campaign::target_of(&file).unwrap().unwrap().restore(), target());
     assert_eq!(Campaign::read_status(folder.path()).unwrap().findings, [saved]);
 }
 
@@ -96,6 +95,6 @@ fn secrets_are_not_recorded() {
     }
     let text = serde_json::to_string(&record(&target)).unwrap();
     assert!(!text.contains("hunter2"), "{text}");
-    let restored = serde_json::from_str::<RecordedTarget>(&text).unwrap().restore().unwrap();
+    let restored = serde_json::from_str::<RecordedTarget>(&text).unwrap().restore();
     assert_eq!(restored.environment[2], ("SOME_api_key".into(), filler(7)));
 }

@@ -3,17 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::quoting::unquote;
 use crate::text::{decode, excerpt, is_blank, lines, number, take};
 use crate::{
-    Connection, Conversation, Edit, MAX_REFERENCE_BYTES, ParseError, Reference, Splice, Step,
-    escape,
+    Connection, Conversation, Edit, MAX_MESSAGE_BYTES, MAX_REFERENCE_BYTES, ParseError, Reference,
+    Splice, Step,
 };
 
 /// The most steps that a conversation may have.
 pub const MAX_STEPS: usize = 10_000;
-/// The most bytes that a message may have.
-pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 /// How a reference to one of the target's variables or arguments begins, in a stored message.
 pub const SECRET_MARK: &str = "${statewalk:";
@@ -241,47 +241,15 @@ impl fmt::Display for Conversation {
     }
 }
 
-/// The step's line, without a newline.
-impl fmt::Display for Step {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (verb, connection, port) = match *self {
-            Self::Send { connection, .. } => ("send", connection, None),
-            Self::Open { connection, port } => ("open", connection, port),
-            Self::Shutdown { connection } => ("shutdown", connection, None),
-            Self::Close { connection } => ("close", connection, None),
-            Self::Listen { port } => ("listen", 0, port),
-            Self::Wait { milliseconds } => return write!(out, "wait {milliseconds}ms"),
-            Self::Forward(Edit::Drop) => ("forward drop", 0, None),
-            Self::Forward(Edit::Repeat) => ("forward repeat", 0, None),
-            Self::Forward(_) => ("forward", 0, None),
-            Self::Input(_) => ("input", 0, None),
-            Self::EndInput => ("input end", 0, None),
-            Self::Stall { connection, .. } => ("stall", connection, None),
-            Self::Resume { connection } => ("resume", connection, None),
-            Self::Fill => ("fill", 0, None),
-            Self::Together => ("together", 0, None),
-            Self::Order(order) => return write!(out, "order {order}"),
-            Self::Fail(call) => return write!(out, "fail {call}"),
-            Self::Refer(ref reference) => {
-                let [name, after] = [&reference.name, &reference.after].map(|text| escape(text));
-                return write!(out, "refer \"{name}\" after \"{after}\"");
-            }
-        };
-        out.write_str(verb)?;
-        if connection != 0 {
-            write!(out, " {connection}")?;
-        }
-        if let Some(port) = port {
-            write!(out, " port {port}")?;
-        }
-        if let Self::Stall { room: room @ 1.., .. } = self {
-            write!(out, " after {room}")?;
-        }
-        if let Self::Forward(Edit::Splices(splices)) = self {
-            for Splice { range, bytes } in splices {
-                write!(out, " {range:?} \"{}\"", escape(bytes))?;
-            }
-        }
-        self.message().map_or(Ok(()), |bytes| write!(out, " \"{}\"", escape(bytes)))
+/// It travels between processes in its file format.
+impl Serialize for Conversation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Conversation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

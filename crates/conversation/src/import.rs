@@ -14,7 +14,6 @@ const HEAD_BYTES: u64 = 4096;
 
 /// How to import.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ImportOptions {
     /// Where messages end. The default is a guess.
     pub split: Option<Split>,
@@ -72,7 +71,6 @@ pub enum Join {
 
 /// A conversation from a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Found {
     /// What the file was taken for.
     pub format: SeedFormat,

@@ -1,25 +1,6 @@
-//! Bytes as quoted text, and back.
-
-use std::fmt::Write;
+//! Reads the quoted text that [`escape`](statewalk_model::text::escape) writes.
 
 use crate::text::excerpt;
-
-/// Shows any bytes as printable ASCII, as they stand between the quotes of a `send` line.
-pub fn escape(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for &byte in bytes {
-        match byte {
-            b'\r' => text.push_str("\\r"),
-            b'\n' => text.push_str("\\n"),
-            b'\t' => text.push_str("\\t"),
-            b'\\' => text.push_str("\\\\"),
-            b'"' => text.push_str("\\\""),
-            b' '..=b'~' => text.push(char::from(byte)),
-            _ => _ = write!(text, "\\x{byte:02x}"),
-        }
-    }
-    text
-}
 
 /// Reads the quoted bytes with which `text` starts. Returns them and what follows.
 pub(crate) fn unquote(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {

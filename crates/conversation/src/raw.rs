@@ -3,7 +3,9 @@
 use crate::format::check_message;
 use crate::import::{Found, ImportOptions, RawFiles, Report};
 use crate::split::typed;
-use crate::{Conversation, MAX_STEPS, Protocol, SeedFormat, Split, Step, parse_seed, replayable};
+use crate::{
+    Conversation, MAX_STEPS, Protocol, SeedFormat, Split, Step, parse_seed, protocol, replayable,
+};
 
 /// `is_one_input` says that the file is known to be no session, as in a libFuzzer corpus.
 pub(crate) fn read(
@@ -104,7 +106,7 @@ fn cut(content: &[u8], options: &ImportOptions) -> Option<Cut> {
     let text = typed::text(content);
     let plain = text.as_ref().map_or(content, |text| &text.0);
     let split = options.split.clone().or_else(|| {
-        let protocol = options.likely_protocol.or_else(|| Protocol::of_session(plain));
+        let protocol = options.likely_protocol.or_else(|| protocol::of_session(plain));
         let has_lines = text.is_some() && plain.trim_ascii().contains(&b'\n');
         // The search cuts lines by itself, so a copy of them would add nothing.
         let lines = (has_lines && options.raw == RawFiles::Cut).then(|| b"\n".into());

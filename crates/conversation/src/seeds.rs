@@ -11,7 +11,6 @@ use crate::{
 
 /// How a seed was stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum SeedFormat {
     /// A conversation file.
     Conversation,

@@ -63,5 +63,5 @@ pub(crate) fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
 pub(crate) fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 40;
     let more = if text.len() > SHOWN { "..." } else { "" };
-    format!("`{}{more}`", crate::escape(&text[..text.len().min(SHOWN)]))
+    format!("`{}{more}`", statewalk_model::text::escape(&text[..text.len().min(SHOWN)]))
 }

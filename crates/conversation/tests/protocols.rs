@@ -4,10 +4,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use statewalk_conversation::Carrier::{self, Datagrams, Stream};
 use statewalk_conversation::Protocol::{self, *};
+use statewalk_conversation::protocol;
 
 fn codes(protocol: Protocol, carrier: Carrier, reply: &[u8]) -> Vec<u16> {
     let mut codes = Vec::new();
-    protocol.response_codes(carrier, reply, |code| codes.push(code));
+    protocol::response_codes(protocol, carrier, reply, |code| codes.push(code));
     codes
 }
 
@@ -92,7 +93,7 @@ fn samples() -> Vec<(Protocol, Carrier, Vec<u8>, Vec<u16>)> {
 fn each_protocol_is_recognized_and_read() {
     for (protocol, carrier, reply, expected) in samples() {
         assert_eq!(codes(protocol, carrier, &reply), expected, "{protocol}");
-        assert_eq!(Protocol::of_reply(carrier, &reply), Some(protocol));
+        assert_eq!(protocol::of_reply(carrier, &reply), Some(protocol));
     }
     assert_eq!(codes(Ipp, Stream, b"HTTP/1.1 426 Upgrade\r\n\r\n"), [426]);
     assert_eq!(codes(Sntp, Datagrams, b"\x1c\0\0\0"), [4]);
@@ -106,10 +107,10 @@ fn each_protocol_is_recognized_and_read() {
 fn other_replies_have_no_protocol() {
     for reply in ["", "ok\n", "+OK ready\r\n", "STORED\r\n", "1234 5\n", "200", "HTTP/x"] {
         for carrier in [Stream, Datagrams] {
-            assert_eq!(Protocol::of_reply(carrier, reply.as_bytes()), None, "{reply}");
+            assert_eq!(protocol::of_reply(carrier, reply.as_bytes()), None, "{reply}");
         }
     }
-    assert_eq!([Stream, Datagrams].map(|c| Protocol::of_port(c, 21)), [Some(Ftp), None]);
+    assert_eq!([Stream, Datagrams].map(|c| protocol::of_port(c, 21)), [Some(Ftp), None]);
 }
 
 #[test]
@@ -141,7 +142,7 @@ proptest! {
         let short = &damaged[..cut.index(damaged.len())];
         for reply in [&damaged, short, &[short, &noise].concat(), &noise] {
             for carrier in [Stream, Datagrams] {
-                Protocol::of_reply(carrier, reply);
+                protocol::of_reply(carrier, reply);
                 for protocol in Protocol::all() {
                     prop_assert!(codes(protocol, carrier, reply).len() <= reply.len() / 2);
                 }

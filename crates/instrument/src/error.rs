@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 /// Why the compiler or the build command could not be run. Each message names the next step.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error("unknown sanitizer {0:?}: use address, undefined, memory or none")]

@@ -1,6 +1,5 @@
 //! The compiler wrapper and the C shim that it links into targets.
 
-pub mod abi;
 mod bad_alloc;
 mod build;
 mod cache;
@@ -20,7 +19,6 @@ mod rewrite;
 mod rust;
 mod sanitizer;
 mod shim;
-pub mod states;
 mod words;
 
 pub use build::build;
@@ -29,3 +27,6 @@ pub use compiler::Language;
 pub use error::Error;
 pub use sanitizer::Sanitizer;
 pub use words::words_of;
+
+/// The text of `statewalk.h`.
+pub const HEADER: &str = include_str!("../include/statewalk.h");

@@ -84,7 +84,7 @@ mod tests {
     use std::mem::offset_of;
 
     use super::*;
-    use crate::abi::{self, Comparison, Control, LoggedState};
+    use statewalk_model::abi::{self, Comparison, Control, LoggedState};
 
     #[test]
     fn the_shim_is_clean_c_and_agrees_with_the_abi() {

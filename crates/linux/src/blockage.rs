@@ -195,7 +195,7 @@ impl Kernel {
 
     /// The stack pointer of that thread.
     pub fn last_stack_pointer(&self) -> Option<u64> {
-        self.threads.get(self.turn).map(|thread| thread.context.registers.rsp)
+        self.threads.get(self.turn).map(|thread| thread.context.registers.stack_pointer())
     }
 
     /// Makes the thread with this id the one that [`Self::inspect`] gives.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use statewalk_machine::{Machine, Mapping, Protection, Registers};
+use statewalk_machine::{Machine, Mapping, Module, PostMortem, Protection, Registers};
 
 use crate::{Kernel, Outside};
 
@@ -54,7 +54,8 @@ impl Kernel {
         address: u64,
     ) -> Crash {
         let registers = self.threads[thread].context.registers;
-        let wanted = registers.rsp..registers.rsp.saturating_add(STACK_BYTES);
+        let wanted =
+            registers.stack_pointer()..registers.stack_pointer().saturating_add(STACK_BYTES);
         let mut stack = Vec::new();
         // After an overflow the pointer is in the guard, below the first readable mapping.
         if let Some(mapping) =
@@ -77,6 +78,16 @@ impl Kernel {
             code: code.cloned().collect(),
             fatal: false,
             thread: self.threads[thread].id,
+        }
+    }
+}
+
+impl From<Crash> for PostMortem {
+    fn from(crash: Crash) -> Self {
+        Self {
+            registers: crash.registers.dwarf_order(),
+            modules: Module::all_of(&crash.code),
+            stack: crash.stack,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Threads take turns. Only fuel and calls decide whose turn it is, never real time.
 
-use statewalk_instrument::abi;
 use statewalk_machine::{Machine, Trap};
+use statewalk_model::abi;
 use syscalls::{Errno, Sysno};
 
 use crate::blockage::Waiting;
@@ -294,7 +294,7 @@ impl Round {
 
     fn system_call(&mut self, call: &mut Call, attempt: Attempt) -> Next {
         let registers = &call.thread().context.registers;
-        let (number, arguments) = (registers.rax, registers.call_arguments());
+        let (number, arguments) = (registers.call_number(), registers.call_arguments());
         let name = Sysno::new(number as usize);
         call.attempt = attempt;
         call.outside.fuel += CALL_FUEL;
@@ -340,7 +340,7 @@ impl Round {
                 return Next::Yield;
             }
         };
-        call.thread_mut().context.registers.rax = value;
+        call.thread_mut().context.registers.set_call_result(value);
         call.thread_mut().signals.restore_mask();
         call.thread_mut().waiting.take_if(|waiting| waiting.call == [number, arguments[0]]);
         let report = &call.outside.report;

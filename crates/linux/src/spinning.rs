@@ -107,7 +107,7 @@ impl Streak {
         let context = &call.kernel.threads[call.thread].context;
         let mut stack_top = [0; STACK_TOP];
         // A stack may end sooner, and then the registers have to do.
-        let _ = call.machine.read(context.registers.rsp, &mut stack_top);
+        let _ = call.machine.read(context.registers.stack_pointer(), &mut stack_top);
         let same = self.sample.as_mut().filter(|sample| {
             sample.context.has_registers_of(context) && sample.stack_top == stack_top
         });

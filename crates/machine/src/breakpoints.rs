@@ -10,9 +10,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::arch::blocks;
 use crate::{
-    Backing, Context, Fault, HostFile, Machine, Mapping, Protection, SharedBuffer, blocks,
-    functions,
+    Backing, Context, Fault, HostFile, Machine, Mapping, Protection, SharedBuffer, functions,
 };
 
 const INT3: u8 = 0xcc;
@@ -160,7 +160,7 @@ impl Machine {
         if (fault.signal, fault.code) != (libc::SIGTRAP as u32, libc::SI_KERNEL) {
             return None;
         }
-        let address = context.registers.rip.checked_sub(1)?;
+        let address = context.registers.breakpoint()?;
         let mapping = self.overlapping(&(address..address + 1)).first()?;
         let (index, offset) = self.breakpoints.locate(mapping, address)?;
         let module = &mut self.breakpoints.modules[index];
@@ -170,7 +170,7 @@ impl Machine {
         module.blocks.get(number).filter(is_ours)?;
         module.set(number, State::Sprung);
         self.breakpoints.sprung.push((index, number));
-        context.registers.rip = address;
+        context.registers.jump(address);
         Some(())
     }
 }

@@ -12,13 +12,8 @@
 compile_error!("statewalk runs on x86-64 Linux only");
 
 mod allocator;
-mod blocks;
+mod arch;
 mod breakpoints;
-mod calls;
-mod core_file;
-mod cpu;
-mod entropy;
-mod flow;
 mod fork;
 mod functions;
 mod host_file;
@@ -26,18 +21,16 @@ mod loader;
 mod machine;
 mod memory;
 pub mod native;
-mod shadow;
+mod post_mortem;
 mod shared_buffer;
-mod trampoline;
 mod tripwires;
 
 pub use allocator::{Allocator, heap_bytes};
+pub use arch::{
+    CodeSection, Context, CoreFile, Draw, Dying, Fault, HUGE_BLOCK, RandomSites, Registers,
+    Stretch, dwarf, edge_offsets, stretches,
+};
 pub use breakpoints::{Breakpoints, ModuleChoice};
-pub use calls::CodeSection;
-pub use core_file::{CoreFile, Dying};
-pub use cpu::{Context, Fault, Registers};
-pub use entropy::{Draw, RandomSites};
-pub use flow::{Stretch, edge_offsets, stretches};
 pub use fork::{Child, Forked};
 pub use host_file::HostFile;
 pub use loader::{Arguments, Executable, Image, LoadError};
@@ -46,6 +39,6 @@ pub use memory::{
     Backing, BadAddress, Bank, Excerpt, MapError, Mapping, PAGE, Protection, Space, USER_END,
     WINDOW, saved_bytes,
 };
-pub use shadow::HUGE_BLOCK;
+pub use post_mortem::{Module, PostMortem};
 pub use shared_buffer::SharedBuffer;
 pub use tripwires::Tripwires;

@@ -6,7 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::cpu::{Cpu, Exit, direct_entry};
+use crate::arch::cpu::{Cpu, Exit};
+use crate::arch::direct_entry;
 use crate::memory::Memory;
 use crate::{
     BadAddress, Bank, Breakpoints, Context, Draw, Fault, MapError, Mapping, Protection, Space,
@@ -52,7 +53,7 @@ pub enum HostError {
 /// Why [`Machine::run`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trap {
-    /// A system call. The thread resumes after it, with the result that is put in `rax`.
+    /// A system call. The thread resumes after it, with the result of `Registers::set_call_result`.
     Syscall,
     /// A fault that the guest would also have had on Linux.
     Fault(Fault),
@@ -144,8 +145,11 @@ impl Machine {
                 Exit::DirectCall => return Trap::Syscall,
                 Exit::Syscall => {
                     // Unwinders know a signal frame by the instructions that make this call.
-                    if context.registers.rax != libc::SYS_rt_sigreturn as u64 {
-                        let (call, after) = (context.registers.rax as u32, context.registers.rip);
+                    if context.registers.call_number() != libc::SYS_rt_sigreturn as u64 {
+                        let (call, after) = (
+                            context.registers.call_number() as u32,
+                            context.registers.instruction_pointer(),
+                        );
                         self.memory.shorten_call(call, after, direct_entry());
                     }
                     return Trap::Syscall;
@@ -173,7 +177,7 @@ impl Machine {
                 Exit::Fault(fault) => match self.memory.resolve(fault) {
                     Some(fault) => {
                         return self
-                            .draw_at(context.registers.rip, fault)
+                            .draw_at(context.registers.instruction_pointer(), fault)
                             .map_or(Trap::Fault(fault), Trap::Draw);
                     }
                     None if self.resident_bytes() > self.memory_limit => return Trap::MemoryLimit,

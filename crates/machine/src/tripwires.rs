@@ -94,7 +94,10 @@ impl Machine {
 
     /// The label of the tripwire at the thread's next instruction, if that is to stop it.
     pub(crate) fn tripped(&self, context: &Context) -> Option<u32> {
-        let index = self.tripwires.are_on.then(|| self.tripwire_at(context.registers.rip))??;
+        let index = self
+            .tripwires
+            .are_on
+            .then(|| self.tripwire_at(context.registers.instruction_pointer()))??;
         self.tripwires.all[index].label
     }
 
@@ -104,9 +107,9 @@ impl Machine {
         if (fault.signal, fault.code) != (libc::SIGTRAP as u32, libc::SI_KERNEL) {
             return None;
         }
-        let address = context.registers.rip.checked_sub(1)?;
+        let address = context.registers.breakpoint()?;
         let original = self.tripwires.all[self.tripwire_at(address)?].original?;
-        context.registers.rip = address;
+        context.registers.jump(address);
         (self.tripped(context).is_some() || self.patch_code(address, original)).then_some(())
     }
 }

@@ -74,12 +74,12 @@ fn addresses(span: &Span) -> std::ops::Range<u64> {
     address(span.start)..address(span.end)
 }
 
-/// The byte in `dl` afterwards, unless the code faulted.
+/// The byte in the system call's third argument, unless the code faulted.
 fn execute(machine: &mut Machine, entry: u64, page: usize, value: u8) -> Option<u8> {
     let mut context = Context::new(entry, 0);
-    (context.registers.rdi, context.registers.rsi) = (address(page), value.into());
+    context.registers.enter_handler(entry, 0, [address(page), value.into(), 0]);
     match machine.run(&mut context) {
-        Trap::Syscall => Some(context.registers.rdx as u8),
+        Trap::Syscall => Some(context.registers.call_arguments()[2] as u8),
         Trap::Fault(fault) if fault.address == address(page) => None,
         other => panic!("{other:?}"),
     }

@@ -1,10 +1,10 @@
 //! Small pieces of markup. Text that is not ours enters a page only through the first three.
 
-use statewalk_campaign::{printable, printable_line};
+use statewalk_model::text::{printable, printable_line};
 
 /// Text for one line, fit for an element or a quoted attribute.
 pub fn line(text: &str) -> String {
-    escape(&printable_line(text.as_bytes()))
+    escape(&printable_line(&text))
 }
 
 /// Text that keeps its lines.

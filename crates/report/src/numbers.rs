@@ -1,19 +1,7 @@
 //! Numbers as people read them, in a page and in a terminal alike.
 
 use statewalk_campaign::Status;
-
-/// `1234567` as `1,234,567`.
-pub fn grouped(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
-
-/// `1 run`, or `2,000 runs`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
+use statewalk_model::text::grouped;
 
 /// Seconds as `h:mm:ss`.
 pub fn clock(seconds: f64) -> String {

@@ -4,15 +4,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use statewalk_conversation::Conversation;
-use statewalk_machine::{Backing, Machine, Protection};
+use statewalk_machine::{Backing, Machine, Module, Protection};
+use statewalk_model::{Endpoint, Outcome, Role, RoleChoice, RunOptions, Target, Transport};
 
 use crate::play::{Horizon, Link};
 use crate::serving::candidates;
 use crate::session::{Played, Session, World};
-use crate::{
-    Endpoint, Module, Outcome, PeerFailure, Role, RoleChoice, RunOptions, StartError, StartFailure,
-    Startup, Target, Transport, Variation, environment,
-};
+use crate::{PeerFailure, StartError, StartFailure, Startup, Variation, environment};
 
 /// Start-up may take this many times the fuel of a step.
 const START_PATIENCE: u64 = 50;
@@ -62,7 +60,11 @@ pub(crate) fn launch(
     loaded.map_err(|error| StartFailure::Load(error.to_string()))?;
     session.begin(RunOptions { output: true, ..RunOptions::default() });
     // A tight budget for steps is no reason to call a slow start a hang.
-    let fuel = target.limits.fuel.max(crate::Limits::default().fuel).saturating_mul(START_PATIENCE);
+    let fuel = target
+        .limits
+        .fuel
+        .max(statewalk_model::Limits::default().fuel)
+        .saturating_mul(START_PATIENCE);
     let played = session.record(fuel, |session, _| action(session));
     session.finish(played);
     Ok(())
@@ -224,6 +226,7 @@ fn describe(session: &Session, role: Role) -> Startup {
     Startup {
         program: OsStr::from_bytes(session.world.kernel.program().unwrap_or_default()).into(),
         role,
+        served: role.served().map(|endpoint| session.place(endpoint)),
         endpoints: session.first_endpoints.clone(),
         unix_sockets: session
             .world

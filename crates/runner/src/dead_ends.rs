@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 use statewalk_conversation::Step;
 use statewalk_machine::edge_offsets;
+use statewalk_model::RunOptions;
 
 use crate::session::Session;
-use crate::{RunOptions, Runner, Snapshot};
+use crate::{Runner, Snapshot};
 
 /// Where each module's file has its edges. Finding that out takes a pass over all its code.
 #[derive(Default)]

@@ -3,11 +3,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
 
 use statewalk_linux::{LARGEST_PROMISE, Launch, REPORT_PATH};
-
-use crate::Target;
+use statewalk_model::Target;
 
 /// Defaults, which the user's own options override. Releasing memory would read the clock.
 const DEFAULTS: [(&str, &str); 3] = [
@@ -22,9 +20,12 @@ const DEFAULTS: [(&str, &str); 3] = [
 /// The leak check needs ptrace, and symbols are looked up outside the guest.
 const REQUIRED: &str = "detect_leaks=0:symbolize=0:color=never:log_exe_name=0:log_to_syslog=0";
 
+/// The path and the environment with which `target` is started. A libFuzzer harness gets other
+/// options.
+///
 /// With `detailed`, ASan records a stack for each allocation and finds stack use after return.
 /// Both dirty pages in every run, which a search cannot afford.
-pub(crate) fn launch(target: &Target, detailed: bool, is_harness: bool) -> Result<Launch, String> {
+pub fn launch(target: &Target, detailed: bool, is_harness: bool) -> Result<Launch, String> {
     let given = |name: &str| {
         target.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     };
@@ -62,9 +63,8 @@ pub(crate) fn launch(target: &Target, detailed: bool, is_harness: bool) -> Resul
     }
     let kept =
         target.environment.iter().filter(|(key, _)| added.iter().all(|(name, _)| name != key));
-    let program = target.command.first().ok_or("no command was given")?;
     Ok(Launch {
-        path: locate(target, program, given("PATH"))?.into_os_string().into_vec(),
+        path: target.program()?.into_os_string().into_vec(),
         arguments: target.command.iter().map(|argument| argument.as_bytes().to_vec()).collect(),
         environment: kept
             .chain(&added)
@@ -95,21 +95,4 @@ pub(crate) fn without_fake_frames(target: &Target) -> Target {
     options.push(":detect_stack_use_after_return=0");
     changed.environment.push(("ASAN_OPTIONS".into(), options));
     changed
-}
-
-fn locate(target: &Target, program: &OsStr, search: Option<&OsStr>) -> Result<PathBuf, String> {
-    if program.as_bytes().contains(&b'/') {
-        return Ok(program.into());
-    }
-    let folders = std::env::split_paths(search.unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref()));
-    folders
-        .map(|folder| target.directory.join(folder).join(program))
-        .find(|path| path.is_file())
-        .ok_or_else(|| {
-            let name = program.display();
-            if target.directory.join(program).is_dir() {
-                return format!("{name}: this is a folder; name the server's program");
-            }
-            format!("{name}: not found in PATH; for a program in this folder, write ./{name}")
-        })
 }

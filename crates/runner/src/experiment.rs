@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use statewalk_conversation::Step;
 use statewalk_linux::FileWatch;
+use statewalk_model::{Endpoint, Role, Run, RunOptions, Target};
 
-use crate::{Endpoint, Role, Run, RunOptions, Runner, StartError, Target};
+use crate::{Runner, StartError};
 
 /// What [`Runner::leave`] puts back. Snapshots rely on what the usual start found.
 #[must_use]
@@ -14,6 +15,17 @@ pub struct Usual {
     target: Target,
     role: Option<Role>,
     first_endpoints: Vec<Endpoint>,
+}
+
+/// A change to what statewalk otherwise holds still.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variation {
+    /// This is added to [`Target::seed`].
+    Seed(u64),
+    /// The clocks start so many nanoseconds later.
+    Clock(u64),
+    /// Threads take their turns in another order.
+    ThreadOrder,
 }
 
 impl Runner {

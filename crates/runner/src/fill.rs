@@ -2,8 +2,8 @@
 //! buffer, which takes more requests than a conversation has steps.
 
 use statewalk_conversation::Step;
+use statewalk_model::StepRecord;
 
-use crate::StepRecord;
 use crate::session::{Played, Session};
 
 /// The repetitions stop after this much effort in all. It lets a thousand ordinary requests through.

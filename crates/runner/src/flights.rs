@@ -5,48 +5,13 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Edit, MAX_MESSAGE_BYTES, Step};
 use statewalk_linux::{Client, ClientStatus, Outside};
+use statewalk_model::{Flight, Role, Side, StepRecord, Transport};
 
 use crate::play::Link;
 use crate::session::{Played, Session};
-use crate::{Role, StepRecord, Transport};
 
 /// The most flights that may wait. A side that floods the other loses the rest.
 const MOST_WAITING: usize = 1024;
-
-/// One of the two programs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The program under test.
-    Target,
-    /// The one that talks to it.
-    Peer,
-}
-
-/// What one side has done and the other has yet to see, or a buffer that a side has handed over.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Flight {
-    /// Who runs when it is forwarded.
-    pub to: Side,
-    /// The step that has the same effect there. For a buffer, that is a [`Step::Forward`].
-    pub step: Step,
-}
-
-impl Flight {
-    /// The step that has the effect of forwarding it with `edit`, if that has any.
-    pub fn edited(&self, edit: &Edit) -> Option<Step> {
-        let is_buffer = matches!(self.step, Step::Forward(_));
-        let mut step = self.step.clone();
-        if let Some((flight, bytes)) = self.step.message().zip(step.message_mut()) {
-            bytes.clear();
-            edit.apply(flight, bytes);
-            if is_buffer && *edit == Edit::Repeat {
-                bytes.extend_from_slice(flight);
-            }
-            bytes.truncate(MAX_MESSAGE_BYTES);
-        }
-        (is_buffer || *edit != Edit::Drop).then_some(step)
-    }
-}
 
 /// How much of one side's end of a connection the other has been sent.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

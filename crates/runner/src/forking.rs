@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use statewalk_conversation::Step;
 use statewalk_machine::Forked;
+use statewalk_model::{Hit, Outcome, RunOptions, StateChange, StepRecord};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::session::Session;
-use crate::{Hit, Outcome, RunOptions, StateChange, StepRecord};
 
 impl Session {
     /// Says whether the run has come back. One that fails, or finds a new module or variable, must

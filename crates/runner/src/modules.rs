@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use statewalk_machine::ModuleChoice;
+use statewalk_model::Covered;
 
 /// A library that lies right in one of these serves many programs.
 const SYSTEM_FOLDERS: [&str; 6] = [
@@ -24,32 +25,20 @@ const PLUMBING: [&str; 14] = [
 /// A shorter name is part of another by chance.
 const SHORTEST_NAME: usize = 3;
 
-/// What the user says of which modules get breakpoints. Each name is the start of a file's name.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Covered {
-    /// These do, even in a target that is instrumented.
-    pub add: Vec<String>,
-    /// These never do.
-    pub skip: Vec<String>,
-}
-
-impl Covered {
-    /// Whether `name` stands for the file at `path`.
-    pub fn names(name: &str, path: &Path) -> bool {
-        file_name(path).starts_with(name)
+/// The rule for a target that runs `program`, unless no module would pass it.
+pub(crate) fn choice(
+    covered: &Covered,
+    program: &Path,
+    is_instrumented: bool,
+) -> Option<ModuleChoice> {
+    if is_instrumented && covered.add.is_empty() {
+        return None;
     }
-
-    /// The rule for a target that runs `program`, unless no module would pass it.
-    pub(crate) fn choice(&self, program: &Path, is_instrumented: bool) -> Option<ModuleChoice> {
-        if is_instrumented && self.add.is_empty() {
-            return None;
-        }
-        let (Self { add, skip }, program) = (self.clone(), file_name(program));
-        Some(Box::new(move |path| {
-            let is_in = |names: &[String]| names.iter().any(|name| Self::names(name, path));
-            !is_in(&skip) && (is_in(&add) || !is_instrumented && is_own(path, &program))
-        }))
-    }
+    let (Covered { add, skip }, program) = (covered.clone(), file_name(program));
+    Some(Box::new(move |path| {
+        let is_in = |names: &[String]| names.iter().any(|name| Covered::names(name, path));
+        !is_in(&skip) && (is_in(&add) || !is_instrumented && is_own(path, &program))
+    }))
 }
 
 fn file_name(path: &Path) -> String {

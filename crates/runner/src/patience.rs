@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use statewalk_linux::{Activity, Budget, CALL_FUEL, Pause, control};
+use statewalk_machine::PostMortem;
+use statewalk_model::Comparison;
 
 use crate::session::Session;
-use crate::{Comparison, PostMortem};
 
-/// With [`Effort::Patient`](crate::Effort::Patient), every step gets this many hang budgets.
+/// With [`Effort::Patient`](statewalk_model::Effort::Patient), every step gets this many hang budgets.
 pub const PATIENCE: u64 = 10;
 /// The last of them are watched for signs of progress.
 const WATCHED: usize = 4;

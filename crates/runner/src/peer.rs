@@ -9,11 +9,12 @@ use std::rc::Rc;
 use statewalk_conversation::{Connection, Edit, FIRST_REVERSED, Step};
 use statewalk_linux::{Budget, Client, ClientStatus, Kernel, Launch, Outside, Pause, control};
 use statewalk_machine::Bank;
+use statewalk_model::{FUEL_COST, Flight, Limits, Role, Side, Transport};
 
-use crate::flights::{Bridge, Flight, Side};
+use crate::PeerFailure;
+use crate::flights::Bridge;
 use crate::play::{Horizon, Link, jump};
-use crate::session::{FUEL_COST, Session};
-use crate::{Limits, PeerFailure, Role, Transport};
+use crate::session::Session;
 
 /// About the nanoseconds of a turn, beyond its calls: a stock program burns no fuel.
 const TURN_COST: u64 = 100_000;

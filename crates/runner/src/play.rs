@@ -2,9 +2,10 @@
 
 use statewalk_conversation::{Connection, FIRST_REVERSED, Reference, Step};
 use statewalk_linux::{Client, ClientStatus, Instant, Kernel, Pause};
+use statewalk_model::{Effort, Endpoint, Failure, Outcome, Role, StepRecord, Transport};
 
+use crate::Action;
 use crate::session::{Played, Session, World};
-use crate::{Act, Effort, Endpoint, Failure, Outcome, Role, StepRecord, Transport};
 
 pub(crate) const MILLISECOND: u64 = 1_000_000;
 pub(crate) const SECOND: u64 = 1_000 * MILLISECOND;
@@ -93,7 +94,7 @@ impl Session {
                 let client = self.link(connection).client();
                 match client.filter(|&client| self.world.kernel.shut_down(client)) {
                     Some(_) => {
-                        self.cue(|_| Act::Shutdown(connection));
+                        self.cue(|_| Action::Shutdown { connection });
                         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
                     }
                     None => record.skipped = true,
@@ -119,7 +120,7 @@ impl Session {
             &Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
             &Step::Fail(call) => self.world.kernel.fail_call(call),
             Step::Refer(reference) => {
-                self.cue(|_| Act::Refer(Reference::clone(reference)));
+                self.cue(|_| Action::Refer(Reference::clone(reference)));
                 record.skipped = !self.world.heard.refer(reference);
             }
             _ => record.skipped = true,
@@ -132,7 +133,10 @@ impl Session {
         if !client.is_some_and(|client| self.world.kernel.limit_replies(client, allowance)) {
             return Ok(false);
         }
-        self.cue(|_| allowance.map_or(Act::Resume(connection), |it| Act::Stall(connection, it)));
+        self.cue(|_| {
+            allowance
+                .map_or(Action::Resume { connection }, |room| Action::Stall { connection, room })
+        });
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
     }
 
@@ -187,7 +191,10 @@ impl Session {
         if let Some((client, to)) = client.zip(to) {
             self.cue(|session| {
                 let is_usual = session.role.and_then(Role::served) == Some(to);
-                Act::Connect(connection, to, !is_usual && !session.first_endpoints.contains(&to))
+                let is_new = !is_usual
+                    && to.transport != Transport::Unix
+                    && !session.first_endpoints.contains(&to);
+                Action::Connect { connection, to: session.place(to), is_new }
             });
             *self.link(connection) = Link::Open(client);
             self.settle(client, horizon)?;
@@ -205,7 +212,10 @@ impl Session {
             match numbers.find(|&number| matches!(self.link(number), Link::Unused)) {
                 Some(connection) => {
                     *self.link(connection) = Link::Open(client);
-                    self.cue(|_| Act::Accept(connection, client.own_end()));
+                    self.cue(|session| Action::Accept {
+                        connection,
+                        at: session.place(client.own_end()),
+                    });
                     self.note_dial(connection, client);
                 }
                 None => self.world.kernel.disconnect(client),
@@ -220,7 +230,7 @@ impl Session {
             return Ok(());
         }
         self.run.messages += 1;
-        self.cue(|_| Act::Release(bytes.into()));
+        self.cue(|_| Action::Release(bytes.into()));
         self.world.kernel.release_flight(&mut self.machine, &mut self.outside, bytes);
         let start = self.world.kernel.now();
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
@@ -233,7 +243,7 @@ impl Session {
             return Ok(false);
         };
         *self.link(connection) = Link::Closed;
-        self.cue(|_| Act::Close(connection));
+        self.cue(|_| Action::Close { connection });
         self.world.kernel.disconnect(client);
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
     }
@@ -249,7 +259,7 @@ impl Session {
             return Ok(());
         };
         self.run.messages += 1;
-        self.cue(|_| Act::Send(connection, bytes.into()));
+        self.cue(|_| Action::Send { connection, bytes: bytes.into() });
         self.world.kernel.send(client, &self.world.heard.resolve(bytes));
         let (start, unread) =
             (self.world.kernel.now(), self.world.kernel.client_status(client).unread);

@@ -1,43 +1,84 @@
 //! What a run did to the target, in terms that can be done again on the real kernel.
 
-use statewalk_conversation::{Connection, Reference};
+use std::net::SocketAddr;
+use std::time::Duration;
 
-use crate::Endpoint;
+use serde::{Deserialize, Serialize};
+use statewalk_conversation::{Connection, Reference};
+use statewalk_model::text::escape;
+use statewalk_model::{Endpoint, Transport};
+
 use crate::session::Session;
 
+/// A socket's address on the real kernel.
+#[allow(missing_docs, reason = "each is named by its transport")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Place {
+    Tcp(SocketAddr),
+    Udp(SocketAddr),
+    /// An abstract name starts with a zero.
+    Unix(Vec<u8>),
+}
+
+impl Place {
+    /// Its address, with an IPv4 one in its own form. A Unix socket has none.
+    pub fn address(&self) -> Option<SocketAddr> {
+        let (Self::Tcp(address) | Self::Udp(address)) = self else { return None };
+        Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
+    }
+
+    /// The port of that address.
+    pub fn port(&self) -> Option<u16> {
+        self.address().map(|address| address.port())
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Tcp(address) => write!(out, "tcp://{address}"),
+            Self::Udp(address) => write!(out, "udp://{address}"),
+            Self::Unix(path) => write!(out, "\"{}\"", escape(path)),
+        }
+    }
+}
+
 /// One thing that reached the target. Steps that were skipped have none.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Act {
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Action {
     /// It was started.
     Start,
-    /// A connection was opened to it. The flag says that the socket is newer than start-up.
-    Connect(Connection, Endpoint, bool),
-    /// It dialled this, and was answered.
-    Accept(Connection, Endpoint),
+    /// A connection was opened to it. A socket that `is_new` was opened after start-up, and may get
+    /// another port each time.
+    Connect { connection: Connection, to: Place, is_new: bool },
+    /// It dialled, and was answered.
+    Accept { connection: Connection, at: Place },
     /// A message.
-    Send(Connection, Vec<u8>),
-    /// The end of what is sent.
-    Shutdown(Connection),
-    /// The end of a connection.
-    Close(Connection),
-    /// The client stopped reading a connection, after so many bytes more.
-    Stall(Connection, u32),
-    /// It read the connection again.
-    Resume(Connection),
-    /// So many nanoseconds passed.
-    Wait(u64),
+    Send { connection: Connection, bytes: Vec<u8> },
+    /// A message that was sent so many `times`, until replies stopped piling up.
+    Fill { connection: Connection, bytes: Vec<u8>, times: usize },
+    /// The client stopped reading, after `room` bytes more.
+    Stall { connection: Connection, room: u32 },
+    /// The client read again.
+    Resume { connection: Connection },
+    /// The client sent no more.
+    Shutdown { connection: Connection },
+    /// The client hung up.
+    Close { connection: Connection },
+    /// Time passed.
+    Wait(Duration),
     /// A call that waited with a buffer got these bytes.
     Release(Vec<u8>),
     /// A name in later messages came to stand for a value from a reply.
     Refer(Reference),
 }
 
-/// An act, and what the target did before the next.
+/// An action, and what the target did before the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Cue {
     /// What was done.
-    pub act: Act,
+    pub action: Action,
     /// The index of the step that did it. Start-up has none.
     pub step: Option<usize>,
     /// Whether it is one of the repetitions of a `fill`.
@@ -102,14 +143,26 @@ impl Cue {
 }
 
 impl Session {
+    /// Where `endpoint` would be on the real kernel.
+    pub fn place(&self, endpoint: Endpoint) -> Place {
+        match endpoint.transport {
+            Transport::Tcp => Place::Tcp(endpoint.address),
+            Transport::Udp => Place::Udp(endpoint.address),
+            Transport::Unix => {
+                let known = self.world.kernel.unix_endpoints().find(|(it, _)| *it == endpoint);
+                Place::Unix(known.map(|(_, path)| path.into()).unwrap_or_default())
+            }
+        }
+    }
+
     /// Notes what is about to be done, if this run is a rehearsal.
-    pub fn cue(&mut self, act: impl FnOnce(&Self) -> Act) {
+    pub fn cue(&mut self, action: impl FnOnce(&Self) -> Action) {
         if self.rehearsal.is_some() {
-            let act = act(self);
+            let action = action(self);
             let rehearsal = self.rehearsal.get_or_insert_default();
             rehearsal.count_replies(self.outside.replies.len());
             rehearsal.cues.push(Cue {
-                act,
+                action,
                 step: rehearsal.step,
                 fills: rehearsal.fills,
                 is_held: self.world.is_held,

@@ -1,51 +1,14 @@
 //! Response codes as states, for a target that has no others.
 
-use std::fmt;
-use std::str::FromStr;
-
-use statewalk_conversation::{Carrier, Protocol, UnknownProtocol};
+use statewalk_conversation::{Carrier, Protocol, protocol};
+use statewalk_model::{ResponseCodes, Role, StateKind, Transport, Variable};
 
 use crate::session::Session;
-use crate::{Role, StateKind, Transport, Variable};
 
 /// What the variable is called.
 const NAME: &str = "response";
 /// The most codes that are taken from one step.
 const MOST_CODES: usize = 64;
-
-/// Whether the codes in a target's replies count as states.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ResponseCodes {
-    /// If no variable is watched after start-up, and until a conversation reports a state.
-    #[default]
-    Fallback,
-    /// Never.
-    Off,
-    /// Always, in this protocol.
-    Of(Protocol),
-}
-
-impl fmt::Display for ResponseCodes {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Fallback => "auto",
-            Self::Off => "none",
-            Self::Of(protocol) => protocol.name(),
-        })
-    }
-}
-
-impl FromStr for ResponseCodes {
-    type Err = UnknownProtocol;
-
-    fn from_str(text: &str) -> Result<Self, UnknownProtocol> {
-        let is_text = |choice: &Self| choice.to_string().eq_ignore_ascii_case(text.trim());
-        [Self::Fallback, Self::Off]
-            .into_iter()
-            .find(is_text)
-            .map_or_else(|| text.parse().map(Self::Of), Ok)
-    }
-}
 
 /// How one conversation's replies are read. It is part of a snapshot, so that no run depends on
 /// what another has seen.
@@ -94,13 +57,13 @@ impl Session {
                 None
             }
             Responses::Guessed(shown) => {
-                *shown = shown.or_else(|| Protocol::of_reply(carrier, reply));
-                shown.or_else(|| Protocol::of_port(carrier, served?.address.port()))
+                *shown = shown.or_else(|| protocol::of_reply(carrier, reply));
+                shown.or_else(|| protocol::of_port(carrier, served?.address.port()))
             }
         };
         let Some(protocol) = protocol else { return };
         let mut taken = 0;
-        protocol.response_codes(carrier, reply, |code| {
+        protocol::response_codes(protocol, carrier, reply, |code| {
             taken += 1;
             if taken <= MOST_CODES {
                 outside.states.report(NAME, StateKind::Response, code.into());

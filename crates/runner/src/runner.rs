@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Heard, Step};
 use statewalk_linux::Cores;
-use statewalk_machine::{CoreFile, HostFile, heap_bytes, saved_bytes};
+use statewalk_machine::{CoreFile, HostFile, PostMortem, heap_bytes, saved_bytes};
+use statewalk_model::{Failure, Outcome, Run, RunOptions, Target, Variable};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::environment::without_fake_frames;
@@ -13,7 +14,7 @@ use crate::play::Horizon;
 use crate::responses::Responses;
 use crate::session::{Session, World, is_error};
 use crate::tree::{ROOT, Tree};
-use crate::{Failure, Outcome, PostMortem, Run, RunOptions, StartError, Startup, Target, Variable};
+use crate::{StartError, Startup};
 
 /// A snapshot looks at every page that is hot, and only rewinds let pages go cold. So past this
 /// many steps each snapshot is followed by a rewind, or the time would grow with their square.
@@ -29,7 +30,6 @@ pub struct Snapshot {
 
 /// How [`Runner::run`] gets the target to a snapshot. All but the first are for comparing with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reset {
     /// It rewinds the target in place.
     #[default]
@@ -98,7 +98,9 @@ impl Runner {
         let mut startup = boot(&mut session, target, false)?;
         // Only a start shows whether any module announces counters.
         let is_instrumented = session.outside.coverage.edge_count() > 0;
-        if let Some(choice) = target.covered.choice(&startup.program, is_instrumented) {
+        if let Some(choice) =
+            crate::modules::choice(&target.covered, &startup.program, is_instrumented)
+        {
             session.machine.breakpoints.choice = Some(choice);
             startup = boot(&mut session, target, false)?;
         }
@@ -321,7 +323,7 @@ impl Runner {
         Ok(&self.session.run)
     }
 
-    /// Has every step cut that takes more than `fuel`, as [`Effort::Quick`](crate::Effort::Quick)
+    /// Has every step cut that takes more than `fuel`, as [`Effort::Quick`](statewalk_model::Effort::Quick)
     /// counts it. Start-up is exempt.
     pub fn limit_fuel(&mut self, fuel: Option<u64>) {
         self.session.fuel_limit = fuel;
@@ -365,7 +367,7 @@ impl Runner {
     ) -> Result<Vec<crate::Cue>, Box<StartError>> {
         self.session.rehearsal = Some(crate::rehearsal::Rehearsal::new(hurried));
         self.session.outside.replies.clear();
-        self.session.cue(|_| crate::Act::Start);
+        self.session.cue(|_| crate::Action::Start);
         let replies = self.run_fresh(steps, options, false).map(|run| run.replies.len());
         let mut rehearsal = self.session.rehearsal.take().unwrap_or_default();
         rehearsal.count_replies(replies?);

@@ -2,11 +2,11 @@
 //! example to learn the machine's address.
 
 use statewalk_linux::Kernel;
+use statewalk_model::{Endpoint, Limits, Listen, Transport};
 
 use crate::boot::FIRST_EPHEMERAL_PORT;
 use crate::play::Horizon;
 use crate::session::Session;
-use crate::{Endpoint, Limits, Listen, Transport};
 
 /// How far ahead a socket is watched. Every target with a periodic timer runs through all the jumps.
 const LOOK_AHEAD: Horizon = Horizon { jumps: 500, ..Horizon::START };

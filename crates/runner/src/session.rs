@@ -4,16 +4,16 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
-use statewalk_machine::Machine;
+use statewalk_machine::{Machine, PostMortem};
+use statewalk_model::{
+    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Role, Run, RunOptions, StepRecord,
+};
 
 use crate::dead_ends::EdgePlaces;
 use crate::flights::Relay;
 use crate::peer::Peer;
 use crate::play::Link;
 use crate::responses::Responses;
-use crate::{
-    Effort, Endpoint, Failure, Hit, Limits, Outcome, PostMortem, Role, Run, RunOptions, StepRecord,
-};
 
 /// A loop may do much between two comparisons. So a step is also out of fuel after one tick of the
 /// CPU timer for so much of its budget, which is ten times the usual pace.
@@ -24,8 +24,6 @@ const FEWEST_TICKS: u64 = 40;
 const TICK_COST: u64 = 25_000_000;
 /// About how many nanoseconds these take.
 const RUN_COST: u64 = 4_000;
-/// About how many nanoseconds one unit of fuel adds to [`Run::cost`].
-pub const FUEL_COST: u64 = 5;
 const FAULT_COST: u64 = 2_000;
 /// This many first writes depend more on earlier runs than on this one, and are not charged.
 const FREE_FAULTS: usize = 64;

@@ -1,11 +1,11 @@
 //! Finds out whether a target that is blocked will stay so for good.
 
 use statewalk_linux::{Blockage, Client, Instant};
+use statewalk_model::{Effort, Failure, Outcome, Role, Transport};
 
 use crate::patience::EXTENSION;
 use crate::play::SECOND;
 use crate::session::{Played, Session, World};
-use crate::{Effort, Failure, Outcome, Role, Transport};
 
 /// What has not happened after this long never does.
 const FOREVER: u64 = 3_600 * SECOND;

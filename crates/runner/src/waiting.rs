@@ -1,10 +1,13 @@
 //! Lets virtual time pass. The target wakes for every timeout and timer on the way.
 
-use statewalk_linux::CALL_FUEL;
+use std::time::Duration;
 
+use statewalk_linux::CALL_FUEL;
+use statewalk_model::Outcome;
+
+use crate::Action;
 use crate::play::MILLISECOND;
 use crate::session::{Played, Session};
-use crate::{Act, Outcome};
 
 /// A wait ends early once the target has burnt this much fuel in it. An hour of a timer that fires
 /// every 10 ms fits.
@@ -15,7 +18,7 @@ const LONGEST_DELAY: u64 = 100 * MILLISECOND;
 impl Session {
     /// The `wait` step. Returns the nanoseconds that did not pass, for want of fuel.
     pub fn wait(&mut self, nanoseconds: u64) -> Played<u64> {
-        self.cue(|_| Act::Wait(nanoseconds));
+        self.cue(|_| Action::Wait(Duration::from_nanos(nanoseconds)));
         // After `together`, what comes due at the very end is left for the next step.
         let held = if self.world.is_held { nanoseconds.min(LONGEST_DELAY) } else { 0 };
         let missing = match nanoseconds - held {

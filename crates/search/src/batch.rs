@@ -1,7 +1,7 @@
 //! Some hundreds of runs from one snapshot: first edits from comparisons, then random mutants.
 
 use statewalk_conversation::{Edit, Step};
-use statewalk_runner::{Effort, Outcome, Run, RunOptions};
+use statewalk_model::{Effort, Outcome, Run, RunOptions};
 
 use crate::corpus::Corpus;
 use crate::draft::{Draft, Route, size_of_messages};

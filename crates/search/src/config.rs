@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{StageOptions, StateOptions};
 
 /// The choices. With the same ones, seeds and target, a search repeats run for run.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Config {
     /// Seeds every random choice.
     pub seed: u64,
@@ -34,8 +36,7 @@ impl Config {
 }
 
 /// A part of the search that can be left out, to measure what it is worth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Technique {
     /// Writing what the target compared into messages, and learning tokens from it.
     Comparisons,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::Hit;
+use statewalk_model::Hit;
 
 use crate::draft::size_of_messages;
 use crate::feedback::Seen;
@@ -15,7 +15,6 @@ use crate::{Config, Technique};
 
 /// A conversation in the corpus.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Entry {
     /// Its steps.
     pub conversation: Conversation,

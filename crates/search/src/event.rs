@@ -1,7 +1,7 @@
 //! What a search tells its caller.
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::Failure;
+use statewalk_model::Failure;
 
 /// What came of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +47,6 @@ impl Attempt<'_> {
 
 /// The totals of a search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stats {
     /// The runs that were played.
     pub runs: u64,
@@ -67,6 +66,6 @@ pub struct Stats {
     pub cut: u64,
     /// The runs that failed, with known causes too.
     pub failed: u64,
-    /// The sum of [`Run::cost`](statewalk_runner::Run::cost).
+    /// The sum of [`Run::cost`](statewalk_model::Run::cost).
     pub cost: u64,
 }

@@ -1,6 +1,6 @@
 //! Turns what a run did into features, and remembers which were seen.
 
-use statewalk_runner::{Hit, Run, StateChange, StepRecord};
+use statewalk_model::{Hit, Run, StateChange, StepRecord};
 
 /// Something that a step did. The top byte is the domain, and each domain lays out the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

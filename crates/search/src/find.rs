@@ -1,7 +1,7 @@
 //! Prepares a mutant with something new for the corpus: trims it, then plays its whole tail.
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Outcome, Run};
+use statewalk_model::{Outcome, Run};
 
 use crate::corpus::Merit;
 use crate::draft::Draft;

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashSet;
 use statewalk_conversation::{Heard, Reference};
-use statewalk_runner::{Comparison, Run};
+use statewalk_model::{Comparison, Run};
 
 use crate::feedback::{last_hits, signature};
 use crate::mutate::{Mutator, patch_checksum};

@@ -1,7 +1,7 @@
 //! A step that was played, in the form in which the corpus keeps it.
 
 use statewalk_conversation::{Edit, Step};
-use statewalk_runner::{Hit, Run, Side, StepRecord};
+use statewalk_model::{Hit, Run, Side, StepRecord};
 
 use crate::feedback::{changes, hits};
 use crate::states::Changes;

@@ -1,11 +1,10 @@
 //! What the search needs of a runner.
 
 use statewalk_conversation::{Heard, Step};
-use statewalk_runner::{Role, Run, RunOptions, Runner, Transport};
+use statewalk_model::{Run, RunOptions};
 
 /// What tells which mutations suit a snapshot.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Surroundings {
     /// The target's last replies.
     pub heard: Heard,
@@ -23,7 +22,7 @@ impl Default for Surroundings {
     }
 }
 
-/// Plays steps from snapshots, as a [`Runner`] does.
+/// Plays steps from snapshots, as the runner does.
 pub trait Player {
     /// The target as some steps left it.
     type Snapshot;
@@ -52,45 +51,4 @@ pub trait Player {
 
     /// Lets runs pass that edge again.
     fn clear_dead_end(&mut self, _edge: u32) {}
-}
-
-impl Player for Runner {
-    type Snapshot = statewalk_runner::Snapshot;
-
-    fn snapshot(&mut self, steps: &[Step]) -> Option<Self::Snapshot> {
-        Runner::snapshot(self, steps)
-    }
-
-    fn run(&mut self, from: &Self::Snapshot, steps: &[Step], options: RunOptions) -> &Run {
-        Runner::run(self, from, steps, options)
-    }
-
-    fn mark_dead_end(
-        &mut self,
-        from: &Self::Snapshot,
-        steps: &[Step],
-        options: RunOptions,
-        edges: &[u32],
-    ) -> Option<u32> {
-        Runner::mark_dead_end(self, from, steps, options, edges)
-    }
-
-    fn clear_dead_end(&mut self, edge: u32) {
-        Runner::clear_dead_end(self, edge);
-    }
-
-    fn surroundings(&self, snapshot: &Self::Snapshot) -> Surroundings {
-        let role = self.startup().role;
-        Surroundings {
-            heard: snapshot.heard().clone(),
-            threads: snapshot.thread_count(),
-            has_connections: !matches!(role, Role::Harness | Role::Function),
-            has_streams: match role {
-                Role::Server(endpoint) | Role::Client(endpoint) => {
-                    endpoint.transport != Transport::Udp
-                }
-                _ => role == Role::Inetd,
-            },
-        }
-    }
 }

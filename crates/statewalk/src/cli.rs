@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use statewalk_campaign::Address;
 use statewalk_instrument::Sanitizer;
-use statewalk_runner::{Listen, RoleChoice, Target};
+use statewalk_model::{Listen, RoleChoice, Target};
 use statewalk_search::Technique;
 
 use crate::commands::{AflnetArgs, CompletionsArgs, ManArgs};
@@ -70,7 +70,7 @@ pub enum Command {
     /// Print a man page, or write them all
     Man(ManArgs),
     #[command(hide = true)]
-    Worker(WorkerArgs),
+    Worker { board: i32, parent: i32 },
     #[command(hide = true)]
     Native { parent: i32 },
 }
@@ -230,14 +230,6 @@ pub struct StatesArgs {
     /// The program and its arguments [default: those recorded in the campaign]
     #[arg(help_heading = None, last = true, required_unless_present = "corpus")]
     pub target: Vec<OsString>,
-}
-
-#[derive(Args)]
-pub struct WorkerArgs {
-    /// The descriptor of the board.
-    pub board: i32,
-    /// The supervisor's process id.
-    pub supervisor: i32,
 }
 
 #[derive(Args)]

@@ -1,11 +1,9 @@
-//! The date at which a target's clock starts, as people type it and as it is shown.
+//! The date at which a target's clock starts, as people type it.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use statewalk_runner::Target;
+use statewalk_model::Target;
 
-/// The start of 2200. Linux counts time in 63 bits of nanoseconds, which end in 2262.
-const LATEST: u64 = 7_258_118_400;
 const ADVICE: &str = "give a date in UTC from 1970 to 2199, such as 2027-01-15 or \
     2027-01-15T08:00:00Z; seconds since 1970, such as @1800000000; or `now`";
 
@@ -22,13 +20,7 @@ pub fn parse(text: &str) -> Result<u64, &'static str> {
         None if text.len() > "20270115".len() && !text.contains('-') => text.parse().ok(),
         None => ["", ":00", "T00:00:00"].iter().find_map(|rest| written(&format!("{text}{rest}"))),
     };
-    seconds.filter(|&seconds| seconds < LATEST).ok_or(ADVICE)
-}
-
-/// The form that [`parse`] reads.
-pub fn show(seconds: u64) -> String {
-    let time = UNIX_EPOCH + Duration::from_secs(seconds.min(LATEST));
-    humantime::format_rfc3339_seconds(time).to_string()
+    seconds.filter(|&seconds| seconds < Target::LATEST_CLOCK).ok_or(ADVICE)
 }
 
 #[cfg(test)]
@@ -38,7 +30,11 @@ mod tests {
     #[test]
     fn dates() {
         for text in ["2027-01-15T08:00:00Z", "2027-01-15 08:00", "@1800000000", "1800000000"] {
-            assert_eq!(parse(text).map(show).as_deref(), Ok("2027-01-15T08:00:00Z"), "{text}");
+            assert_eq!(
+                parse(text).map(statewalk_model::text::date).as_deref(),
+                Ok("2027-01-15T08:00:00Z"),
+                "{text}"
+            );
         }
         assert_eq!(parse("1970-01-02"), Ok(86_400));
         let offset = "2027-01-15T08:00:00+02:00";

@@ -4,45 +4,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use serde::{Deserialize, Serialize};
-use statewalk_campaign::{Campaign, Cause};
+use statewalk_campaign::Campaign;
 use statewalk_conversation::read_names;
-
-use crate::output::quoted;
+use statewalk_engine::Ignored;
+use statewalk_model::text::quoted;
+use statewalk_symbols::Cause;
 
 #[derive(Args)]
 pub struct IgnoreOptions {
     /// Pass over known findings: ids, kinds or functions, a file with one on each line, or a folder of findings
     #[arg(long, value_name = "NAMES|FILE")]
     ignore: Vec<String>,
-}
-
-/// What is passed over.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Ignored {
-    /// Ids, kinds and functions.
-    names: Vec<String>,
-}
-
-impl Ignored {
-    pub fn from_names(names: Vec<String>) -> Self {
-        Self { names }
-    }
-
-    pub fn names(&self) -> &[String] {
-        &self.names
-    }
-
-    pub fn covers(&self, cause: &Cause) -> bool {
-        self.names.iter().any(|name| cause.is_called(name))
-    }
-
-    /// If an id names the saved failure with `cause`, takes in the id that its bug has now.
-    pub fn follow(&mut self, cause: &Cause) {
-        if self.names.iter().any(|name| cause.has_id(name)) && !self.names.contains(&cause.id()) {
-            self.names.push(cause.id());
-        }
-    }
 }
 
 impl IgnoreOptions {

@@ -1,21 +1,17 @@
-//! The command line, the supervisor and the terminal view.
+//! The command line: options, configuration, commands and the terminal.
 
-mod board;
 mod cli;
 mod commands;
 mod config;
 mod date;
 mod ignore;
-mod native;
 mod output;
-mod protocol;
 mod split_options;
 mod stage_options;
 mod state_options;
-mod supervisor;
 mod surroundings;
 mod units;
-mod worker;
+mod view;
 
 use std::process::ExitCode;
 
@@ -50,8 +46,10 @@ fn main() -> ExitCode {
         Command::Aflnet(args) => commands::aflnet(*args).map(verdict),
         Command::Completions(args) => commands::completions(&args).map(|()| 0),
         Command::Man(args) => commands::man(&args).map(|()| 0),
-        Command::Native { parent } => native::main(parent).map(|()| 0),
-        Command::Worker(args) => worker::main(&args).map(|()| 0),
+        Command::Native { parent } => statewalk_native::main(parent).map(|()| 0),
+        Command::Worker { board, parent } => {
+            statewalk_engine::worker_main(board, parent).map(|()| 0)
+        }
     };
     let status = status.and_then(|status| output::confirm().map(|()| status));
     ExitCode::from(status.unwrap_or_else(failure))

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Write, stderr, stdout};
-use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
-use statewalk_campaign::{hide_logins, printable};
+use statewalk_campaign::hide_logins;
+use statewalk_model::text::printable;
 
 static LOSS: OnceLock<io::Error> = OnceLock::new();
 
@@ -44,17 +44,6 @@ pub fn warning(text: &str) {
 
 pub fn error(text: &str) {
     note(&format!("error: {}", hide_logins(text)));
-}
-
-/// A path or an argument, fit to be pasted into a shell.
-pub fn quoted(word: impl AsRef<Path>) -> String {
-    let word = word.as_ref().to_string_lossy();
-    let plain = |c: char| c.is_ascii_alphanumeric() || "/._-+:,=@".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }
 
 /// JSON has its own escapes, and leaves some control characters unescaped.

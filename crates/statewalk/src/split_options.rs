@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use statewalk_campaign::{Address, BadAddress};
 use statewalk_conversation::{Carrier, ImportOptions, Join, Protocol, RawFiles, Side, Split};
-use statewalk_runner::{Listen, ResponseCodes, RoleChoice, Target, Transport};
+use statewalk_model::{Listen, ResponseCodes, RoleChoice, Target, Transport};
 
 use crate::units;
 

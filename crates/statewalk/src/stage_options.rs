@@ -1,10 +1,9 @@
 //! The options that choose which flights are mutated.
 
 use clap::{Args, ValueEnum};
-use serde::{Deserialize, Serialize};
 use statewalk_search::{Progress, Schedule, StageOptions};
 
-#[derive(Args, Clone, Copy, Serialize, Deserialize)]
+#[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Stages")]
 pub struct StageChoices {
     /// Mutate only this step of each conversation, counted from 1
@@ -18,7 +17,7 @@ pub struct StageChoices {
     progress: ProgressName,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 enum ScheduleName {
     #[default]
     Yield,
@@ -27,7 +26,7 @@ enum ScheduleName {
     Uniform,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 enum ProgressName {
     #[default]
     Flights,

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use serde::{Deserialize, Serialize};
 use statewalk_conversation::read_names;
-use statewalk_runner::{ResponseCodes, Target};
+use statewalk_model::text::{grouped, quoted};
+use statewalk_model::{ResponseCodes, Target};
 use statewalk_search::StateOptions;
 
-use crate::output::{self, quoted};
-use crate::units::{self, grouped};
+use crate::output;
+use crate::units;
 
 const MOST_NODES: u64 = 1_000_000_000;
 const MOST_ENTRIES: u64 = 10_000_000;
@@ -68,7 +68,7 @@ impl VariableOptions {
     }
 }
 
-#[derive(Args, Clone, Copy, Serialize, Deserialize)]
+#[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "States")]
 pub struct RepeatCaps {
     /// How often one value of a variable may extend a run's path through the state tree
@@ -90,7 +90,7 @@ impl RepeatCaps {
     }
 }
 
-#[derive(Args, Clone, Copy, Serialize, Deserialize)]
+#[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "States")]
 pub struct TreeOptions {
     #[command(flatten)]

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use statewalk_runner::{Placement, Target};
-
-use crate::output::quoted;
+use statewalk_model::text::quoted;
+use statewalk_model::{Placement, Target};
 
 const PASSWD: &str = "/etc/passwd";
 /// The trees that the target has its own of, and through which the host's cannot be reached.

@@ -1,9 +1,8 @@
-//! Quantities, as people type them and as they are shown.
+//! Quantities, as people type them.
 
 use std::time::Duration;
 
-pub use statewalk_report::numbers::{clock, counted, grouped};
-use statewalk_runner::{Listen, Transport};
+use statewalk_model::{Listen, Transport};
 
 /// Limits stay this far below the largest integer, so that multiples of them do too.
 const LARGEST_LIMIT: u64 = 1 << 50;
@@ -109,7 +108,6 @@ mod tests {
         for bad in ["", "-1", "s", "1x", "1..2", "é", &"9".repeat(400)] {
             assert!(duration(bad).is_err() && count(bad).is_err() && size(bad).is_err(), "{bad}");
         }
-        assert_eq!(grouped(1_002_003), "1,002,003");
     }
 
     #[test]

@@ -10,7 +10,8 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use statewalk_runner::{Outcome, Runner, Target};
+use statewalk_model::{Outcome, Target};
+use statewalk_runner::Runner;
 use tempfile::TempDir;
 
 /// One of the programs in `tests/isolation`, and a folder of files for it to work in.

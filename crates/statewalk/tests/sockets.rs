@@ -5,7 +5,8 @@ mod support;
 use std::process::Command;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Outcome, RunOptions, Runner, Target};
+use statewalk_model::{Outcome, RunOptions, Target};
+use statewalk_runner::Runner;
 use support::{Bench, puzzles};
 
 /// tests/network/habits.c, built once for a test.

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use redis::RedisResult;
 use statewalk_conversation::Conversation;
+use statewalk_symbols::fingerprint;
 
 use super::server::{self, Find, START, Server};
 use super::{Address, Arrival, ENTRY, FINDING, FleetEvent, FleetStatus, Member, lock};
-use crate::fingerprint::fingerprint;
 use crate::stored;
 
 /// Between looks at the stream, when it had nothing more, and between tries at a lost server.

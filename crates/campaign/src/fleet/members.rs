@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use statewalk_model::text::printable_line;
+use statewalk_symbols::fingerprint;
 
 use super::server::Card;
-use crate::fingerprint::fingerprint;
-use crate::{Status, printable_line, stored};
+use crate::{Status, stored};
 
 const LONGEST_LABEL: usize = 64;
 /// A machine that has said nothing for this many seconds, and a fifth of one for each machine,
@@ -17,7 +18,6 @@ const SILENCE: u64 = 10;
 /// One machine's campaign. Its texts are fit to show.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Member {
     /// The host's name, and a mark for the campaign's folder on it.
     pub name: String,
@@ -42,7 +42,6 @@ pub struct Member {
 /// A fleet, as one machine last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct FleetStatus {
     /// Where it meets, without any login.
     pub address: String,

@@ -14,12 +14,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use statewalk_conversation::Conversation;
+use statewalk_symbols::{Cause, fingerprint};
 
 pub use address::{Address, BadAddress, hide_logins};
 pub use members::{FleetStatus, Member};
 
-use crate::fingerprint::fingerprint;
-use crate::{Cause, Status};
+use crate::Status;
 use link::{Link, Offer, Order, Shared};
 use server::Server;
 
@@ -32,7 +32,6 @@ const ENTRY: &str = "entry";
 const FINDING: &str = "finding";
 
 /// A conversation from another machine. Nothing is known of it until it has been played.
-#[non_exhaustive]
 pub struct Arrival {
     /// Its steps.
     pub conversation: Conversation,
@@ -41,7 +40,6 @@ pub struct Arrival {
 }
 
 /// Something that the user should know.
-#[non_exhaustive]
 pub enum FleetEvent {
     /// The server answers, for the first time or again.
     Joined,

@@ -150,5 +150,5 @@ pub fn diagnose(error: &RedisError, address: &Address) -> (String, Option<&'stat
         _ => None,
     };
     let text: String = address.hide_password(text).chars().take(LONGEST).collect();
-    (crate::printable_line(text.as_bytes()), advice)
+    (statewalk_model::text::printable_line(&text), advice)
 }

@@ -4,8 +4,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use statewalk_symbols::Cause;
+
 use super::*;
-use crate::{Cause, Finding, Inferred, Needs, OtherFailure, Recheck, Verdict};
+use crate::{Finding, Inferred, Needs, OtherFailure, Recheck, Verdict};
 
 /// Where a finding is written before it gets its name.
 const PARTIAL_FINDING: &str = ".partial-finding";

@@ -4,8 +4,9 @@ use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use statewalk_symbols::Cause;
+
 use super::*;
-use crate::Cause;
 
 const RECORDS: [&str; 6] = [MARKER, STATUS, TARGET, STATE_MACHINE, STATE_TREE, SCHEDULE];
 const STEPS: [&str; 4] = [CONVERSATION, EDITS, ORIGINAL, ORIGINAL_EDITS];

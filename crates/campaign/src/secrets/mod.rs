@@ -16,8 +16,9 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 use rustc_hash::FxHashMap;
-use statewalk_conversation::{Conversation, Edit, MAX_MESSAGE_BYTES, SECRET_MARK, Step, escape};
-use statewalk_runner::Target;
+use statewalk_conversation::{Conversation, Edit, MAX_MESSAGE_BYTES, SECRET_MARK, Step};
+use statewalk_model::Target;
+use statewalk_model::text::escape;
 
 use looks::{is_path, looks_secret};
 use reference::Reference;
@@ -68,8 +69,7 @@ pub struct Secrets {
 impl Secrets {
     /// Those in the environment and the arguments of `target` and its peer.
     pub fn of(target: &Target) -> Self {
-        let path = target.launch(false).map(|launch| launch.path).unwrap_or_default();
-        let program = target.directory.join(OsStr::from_bytes(&path));
+        let program = target.directory.join(target.program().unwrap_or_default());
         let (values, mut starts) = (values::of(target), FxHashMap::<_, Vec<_>>::default());
         for (index, value) in values.iter().enumerate() {
             let count = match value.hiding {

@@ -4,10 +4,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use statewalk_runner::Target;
+use statewalk_model::Target;
+use statewalk_symbols::hexadecimal;
 
 use super::looks::{is_path, looks_secret};
-use crate::fingerprint::hexadecimal;
 
 /// How much of a value is hidden.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,12 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
-use statewalk_runner::Target;
+use statewalk_model::Target;
+use statewalk_model::text::printable_line;
+use statewalk_symbols::fingerprint;
 
 use super::{OsText, RecordedTarget, is_same_word};
-use crate::fingerprint::fingerprint;
+use crate::Secrets;
 use crate::secrets::{FILLER, may_store};
-use crate::{Secrets, printable_line};
 
 /// Linux passes a program no longer environment string than this.
 const LONGEST_VALUE: usize = 128 << 10;

@@ -2,20 +2,21 @@
 
 mod environment;
 mod whereabouts;
+mod whole;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
-use statewalk_conversation::UnknownProtocol;
-use statewalk_runner::{
-    Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport,
+use statewalk_model::{
+    Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport, UnknownProtocol,
 };
 
 use environment::Value;
 pub use environment::filler;
 pub use whereabouts::Whereabouts;
 pub(crate) use whereabouts::replace_folder;
+pub use whole::WholeTarget;
 
 /// A [`Target`] with only the variables that it has been shown to need, and no secret among them.
 /// Its arguments are whole, so only its owner may read the file.
@@ -148,7 +149,7 @@ impl RecordedTarget {
         let transport = target.listen.transport.map(|transport| match transport {
             Transport::Udp => TransportName::Udp,
             Transport::Unix => TransportName::Unix,
-            _ => TransportName::Tcp,
+            Transport::Tcp => TransportName::Tcp,
         });
         let paths =
             |file: &Placement| [&file.path, &file.source].map(|path| OsText::new(path.as_os_str()));
@@ -201,36 +202,37 @@ impl RecordedTarget {
     }
 
     /// The target again. A secret comes from this process's environment.
-    pub fn restore(&self) -> std::io::Result<Target> {
-        let mut target = Target::new(self.command.iter().map(OsText::restore).collect())?;
-        target.environment = self.environment(&target.environment);
-        target.directory = self.directory.restore().into();
-        target.user = self.user;
-        target.group = self.group;
-        target.is_user_chosen = self.user_chosen;
+    pub fn restore(&self) -> Target {
+        let words = |words: &Vec<OsText>| words.iter().map(OsText::restore).collect();
         let placement = |[path, source]: &[OsText; 2]| Placement {
             path: path.restore().into(),
             source: source.restore().into(),
         };
-        target.files = self.files.iter().map(placement).collect();
-        target.seed = self.seed;
-        target.clock = self.clock;
-        target.listen.port = self.listen.port;
-        target.listen.transport = self.listen.transport.map(|name| match name {
+        let transport = self.listen.transport.map(|name| match name {
             TransportName::Tcp => Transport::Tcp,
             TransportName::Udp => Transport::Udp,
             TransportName::Unix => Transport::Unix,
         });
-        target.limits.fuel = self.limits.fuel;
-        target.limits.memory = self.limits.memory;
-        target.limits.snapshot_memory = self.limits.snapshot_memory;
+        let Limits { fuel, memory, snapshot_memory } = self.limits;
         let Variables { block, add, only } = self.variables.clone();
-        target.variables = Selection { block, add, only };
-        target.covered = Covered { add: self.cover.clone(), skip: self.no_cover.clone() };
-        target.responses = self.protocol.0;
-        target.role = self.role.0;
-        target.peer = self.peer.as_ref().map(|peer| peer.iter().map(OsText::restore).collect());
-        Ok(target)
+        Target {
+            command: words(&self.command),
+            environment: self.environment(&std::env::vars_os().collect::<Vec<_>>()),
+            directory: self.directory.restore().into(),
+            user: self.user,
+            group: self.group,
+            is_user_chosen: self.user_chosen,
+            files: self.files.iter().map(placement).collect(),
+            seed: self.seed,
+            clock: self.clock,
+            listen: statewalk_model::Listen { transport, port: self.listen.port },
+            limits: statewalk_model::Limits { fuel, memory, snapshot_memory },
+            variables: Selection { block, add, only },
+            covered: Covered { add: self.cover.clone(), skip: self.no_cover.clone() },
+            responses: self.protocol.0,
+            role: self.role.0,
+            peer: self.peer.as_ref().map(words),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::stream::{Gap, Half, Moment};
 use crate::import::{Found, ImportOptions, Join, Side};
 use crate::{
     Carrier, Connection, Conversation, FIRST_REVERSED, MAX_MESSAGE_BYTES, MAX_STEPS, Protocol,
-    SeedFormat, Split, Step,
+    SeedFormat, Split, Step, protocol,
 };
 
 /// The most ports that a note lists.
@@ -86,8 +86,8 @@ fn is_reversed(flow: &Flow) -> bool {
 fn protocol(flow: &Flow) -> Option<Protocol> {
     let [request, reply] = [&flow.from_client, &flow.from_server]
         .map(|half| half.segments.first().map_or(&[][..], |segment| &segment.bytes));
-    let by_port = || Protocol::of_port(flow.carrier, flow.server.port());
-    Protocol::of_session(request).or(Protocol::of_reply(flow.carrier, reply)).or_else(by_port)
+    let by_port = || protocol::of_port(flow.carrier, flow.server.port());
+    protocol::of_session(request).or(protocol::of_reply(flow.carrier, reply)).or_else(by_port)
 }
 
 /// The target's port, or else one with its protocol, or else the busiest.

@@ -7,7 +7,7 @@ use super::packet::Packet;
 use super::stream::{Half, Moment};
 use crate::import::{ImportOptions, Side};
 use crate::text::number;
-use crate::{Carrier, Connection, Protocol};
+use crate::{Carrier, Connection, protocol};
 
 /// The most that is kept of a capture.
 pub const MOST_BYTES: usize = 64 << 20;
@@ -144,7 +144,7 @@ impl<'a> Flows<'a> {
         }
         let serves = |port: u16| {
             let is_chosen = self.options.port.or(self.options.likely_port) == Some(port);
-            (is_chosen, Protocol::of_port(carrier, port).is_some(), port < FIRST_EPHEMERAL)
+            (is_chosen, protocol::of_port(carrier, port).is_some(), port < FIRST_EPHEMERAL)
         };
         serves(packet.to.port()) >= serves(packet.from.port())
     }

@@ -2,41 +2,39 @@
 
 use super::{Carrier, Protocol, binary, datagrams, textual};
 
-impl Protocol {
-    /// The protocol that usually has this port.
-    pub fn of_port(carrier: Carrier, port: u16) -> Option<Self> {
-        use Carrier::{Datagrams, Stream};
-        Some(match (carrier, port) {
-            (Stream, 21 | 2121) => Self::Ftp,
-            (Stream, 22 | 2222) => Self::Ssh,
-            (Stream, 25 | 587 | 2525) => Self::Smtp,
-            (Stream, 80 | 8000 | 8080) => Self::Http,
-            (Stream, 104 | 11112) => Self::Dicom,
-            (Stream, 443 | 4433 | 8443) => Self::Tls,
-            (Stream, 554 | 8554) => Self::Rtsp,
-            (Stream, 631) => Self::Ipp,
-            (Stream, 1883) => Self::Mqtt,
-            (Datagrams, 67) => Self::Dhcp,
-            (Datagrams, 69) => Self::Tftp,
-            (Datagrams, 123) => Self::Ntp,
-            (Datagrams, 161) => Self::Snmp,
-            (Datagrams, 4433 | 5684) => Self::Dtls12,
-            (_, 53 | 5353) => Self::Dns,
-            (_, 5060) => Self::Sip,
-            _ => return None,
-        })
-    }
+/// The protocol that usually has this port.
+pub fn of_port(carrier: Carrier, port: u16) -> Option<Protocol> {
+    use Carrier::{Datagrams, Stream};
+    Some(match (carrier, port) {
+        (Stream, 21 | 2121) => Protocol::Ftp,
+        (Stream, 22 | 2222) => Protocol::Ssh,
+        (Stream, 25 | 587 | 2525) => Protocol::Smtp,
+        (Stream, 80 | 8000 | 8080) => Protocol::Http,
+        (Stream, 104 | 11112) => Protocol::Dicom,
+        (Stream, 443 | 4433 | 8443) => Protocol::Tls,
+        (Stream, 554 | 8554) => Protocol::Rtsp,
+        (Stream, 631) => Protocol::Ipp,
+        (Stream, 1883) => Protocol::Mqtt,
+        (Datagrams, 67) => Protocol::Dhcp,
+        (Datagrams, 69) => Protocol::Tftp,
+        (Datagrams, 123) => Protocol::Ntp,
+        (Datagrams, 161) => Protocol::Snmp,
+        (Datagrams, 4433 | 5684) => Protocol::Dtls12,
+        (_, 53 | 5353) => Protocol::Dns,
+        (_, 5060) => Protocol::Sip,
+        _ => return None,
+    })
+}
 
-    /// The protocol of a greeting or a first reply, if that has its marks. IPP passes for HTTP
-    /// and SNTP for NTP, whose codes they share.
-    pub fn of_reply(carrier: Carrier, reply: &[u8]) -> Option<Self> {
-        if textual::status(textual::SIP, reply).is_some() {
-            return Some(Self::Sip);
-        }
-        match carrier {
-            Carrier::Stream => of_stream(reply),
-            Carrier::Datagrams => of_datagram(reply),
-        }
+/// The protocol of a greeting or a first reply, if that has its marks. IPP passes for HTTP
+/// and SNTP for NTP, whose codes they share.
+pub fn of_reply(carrier: Carrier, reply: &[u8]) -> Option<Protocol> {
+    if textual::status(textual::SIP, reply).is_some() {
+        return Some(Protocol::Sip);
+    }
+    match carrier {
+        Carrier::Stream => of_stream(reply),
+        Carrier::Datagrams => of_datagram(reply),
     }
 }
 

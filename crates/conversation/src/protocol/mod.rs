@@ -3,34 +3,12 @@
 mod binary;
 pub(crate) mod datagrams;
 mod guess;
+mod recognize;
 pub(crate) mod textual;
 
-use std::fmt;
-use std::str::FromStr;
-
-/// A protocol whose replies can be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each is named by its protocol")]
-pub enum Protocol {
-    Dhcp,
-    Dicom,
-    Dns,
-    Dtls12,
-    Ftp,
-    Http,
-    Ipp,
-    Mqtt,
-    Ntp,
-    Rtsp,
-    Sip,
-    Smtp,
-    Snmp,
-    Sntp,
-    Ssh,
-    Tftp,
-    Tls,
-}
+pub use guess::{of_port, of_reply};
+pub use recognize::{of_session, usual_carrier};
+use statewalk_model::Protocol;
 
 /// How bytes travel, which changes the framing of some protocols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,60 +19,33 @@ pub enum Carrier {
     Datagrams,
 }
 
-const NAMES: [(Protocol, &str); 17] = [
-    (Protocol::Dhcp, "dhcp"),
-    (Protocol::Dicom, "dicom"),
-    (Protocol::Dns, "dns"),
-    (Protocol::Dtls12, "dtls12"),
-    (Protocol::Ftp, "ftp"),
-    (Protocol::Http, "http"),
-    (Protocol::Ipp, "ipp"),
-    (Protocol::Mqtt, "mqtt"),
-    (Protocol::Ntp, "ntp"),
-    (Protocol::Rtsp, "rtsp"),
-    (Protocol::Sip, "sip"),
-    (Protocol::Smtp, "smtp"),
-    (Protocol::Snmp, "snmp"),
-    (Protocol::Sntp, "sntp"),
-    (Protocol::Ssh, "ssh"),
-    (Protocol::Tftp, "tftp"),
-    (Protocol::Tls, "tls"),
-];
-
-impl Protocol {
-    /// Every protocol, by name.
-    pub fn all() -> impl Iterator<Item = Self> {
-        NAMES.into_iter().map(|(protocol, _)| protocol)
-    }
-
-    /// AFLNet's name for it, in lower case.
-    pub fn name(self) -> &'static str {
-        NAMES[self as usize].1
-    }
-
-    /// Calls `found` with the code of each response in `reply`, which may be any bytes. Where a
-    /// response has no length of its own, as in a datagram, only the first is read.
-    pub fn response_codes(self, carrier: Carrier, reply: &[u8], mut found: impl FnMut(u16)) {
-        let found = &mut found;
-        match self {
-            Self::Ftp | Self::Smtp => textual::three_digits(reply, found),
-            Self::Http | Self::Ipp => textual::status_lines(textual::HTTP, reply, found),
-            Self::Rtsp => textual::status_lines(textual::RTSP, reply, found),
-            Self::Sip => textual::status_lines(textual::SIP, reply, found),
-            Self::Tls => frames(reply, binary::tls).for_each(found),
-            Self::Dtls12 => frames(reply, binary::dtls).for_each(found),
-            Self::Ssh => binary::ssh(reply, found),
-            Self::Dicom => frames(reply, binary::dicom).for_each(found),
-            Self::Mqtt => frames(reply, binary::mqtt).for_each(found),
-            Self::Dns if carrier == Carrier::Stream => {
-                frames(reply, binary::dns_over_tcp).for_each(found);
-            }
-            Self::Dns => datagrams::dns(reply).into_iter().for_each(found),
-            Self::Tftp => datagrams::tftp(reply).into_iter().for_each(found),
-            Self::Dhcp => datagrams::dhcp(reply).into_iter().for_each(found),
-            Self::Ntp | Self::Sntp => datagrams::ntp(reply).into_iter().for_each(found),
-            Self::Snmp => datagrams::snmp(reply).into_iter().for_each(found),
+/// Calls `found` with the code of each response in `reply`, which may be any bytes. Where a
+/// response has no length of its own, as in a datagram, only the first is read.
+pub fn response_codes(
+    protocol: Protocol,
+    carrier: Carrier,
+    reply: &[u8],
+    mut found: impl FnMut(u16),
+) {
+    let found = &mut found;
+    match protocol {
+        Protocol::Ftp | Protocol::Smtp => textual::three_digits(reply, found),
+        Protocol::Http | Protocol::Ipp => textual::status_lines(textual::HTTP, reply, found),
+        Protocol::Rtsp => textual::status_lines(textual::RTSP, reply, found),
+        Protocol::Sip => textual::status_lines(textual::SIP, reply, found),
+        Protocol::Tls => frames(reply, binary::tls).for_each(found),
+        Protocol::Dtls12 => frames(reply, binary::dtls).for_each(found),
+        Protocol::Ssh => binary::ssh(reply, found),
+        Protocol::Dicom => frames(reply, binary::dicom).for_each(found),
+        Protocol::Mqtt => frames(reply, binary::mqtt).for_each(found),
+        Protocol::Dns if carrier == Carrier::Stream => {
+            frames(reply, binary::dns_over_tcp).for_each(found);
         }
+        Protocol::Dns => datagrams::dns(reply).into_iter().for_each(found),
+        Protocol::Tftp => datagrams::tftp(reply).into_iter().for_each(found),
+        Protocol::Dhcp => datagrams::dhcp(reply).into_iter().for_each(found),
+        Protocol::Ntp | Protocol::Sntp => datagrams::ntp(reply).into_iter().for_each(found),
+        Protocol::Snmp => datagrams::snmp(reply).into_iter().for_each(found),
     }
 }
 
@@ -112,25 +63,4 @@ fn frames(mut rest: &[u8], read: fn(&[u8]) -> Frame) -> impl Iterator<Item = u16
 
 fn skip(bytes: &[u8], length: usize) -> &[u8] {
     bytes.get(length..).unwrap_or_default()
-}
-
-impl fmt::Display for Protocol {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.name())
-    }
-}
-
-/// A name that no [`Protocol`] has.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is no known protocol; choose among {names}", names = NAMES.map(|n| n.1).join(", "))]
-pub struct UnknownProtocol(String);
-
-impl FromStr for Protocol {
-    type Err = UnknownProtocol;
-
-    fn from_str(text: &str) -> Result<Self, UnknownProtocol> {
-        let is = |name: &str| name.eq_ignore_ascii_case(text.trim());
-        let found = Self::all().find(|protocol| is(protocol.name()));
-        found.or(is("dtls").then_some(Self::Dtls12)).ok_or_else(|| UnknownProtocol(text.into()))
-    }
 }

@@ -1,24 +1,24 @@
 //! Cuts what one side has sent into messages.
 
-mod frames;
+pub(crate) mod frames;
 mod length;
-mod recognize;
 pub(crate) mod typed;
 
 use std::fmt;
 use std::str::FromStr;
 
+use statewalk_model::text::escape;
+
 pub use length::LengthField;
 
 use crate::quoting::unescape;
-use crate::{Carrier, MAX_STEPS, Protocol, escape};
+use crate::{Carrier, MAX_STEPS, Protocol};
 
 /// A search for a message's end may read all that is left, so only this many may fail.
 const MOST_FAILURES: usize = 16;
 
 /// Where a message ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Split {
     /// Nowhere that the bytes tell.
     None,

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use statewalk_conversation::{
-    Conversation, Protocol, RawFiles, Split, Step, escape, parse_dictionary, parse_names,
+    Conversation, Protocol, RawFiles, Split, Step, parse_dictionary, parse_names,
 };
+use statewalk_model::text::escape;
 
 use crate::{read, seeded};
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use statewalk_model::states::record::SECTION;
+
 use super::prelude::{self, Dialect};
 use super::types::{BOOL, INTEGERS};
-use crate::states::record::SECTION;
 
 /// By the start and the end of the right-hand side.
 pub(super) type Wraps = BTreeMap<(usize, usize), Wrap>;

@@ -2,14 +2,14 @@
 
 use clang::{Entity, EntityKind, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
+use statewalk_model::states::key;
+use statewalk_model::states::record::{Fact, Record};
 
 use super::edit::{Wrap, Wraps};
 use super::macros::Macros;
 use super::names::{self, Names};
 use super::tree::{Function, Node, is_function};
 use super::types;
-use crate::states::key;
-use crate::states::record::{Fact, Record};
 
 pub(super) struct Survey<'a> {
     pub record: Record,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use statewalk_instrument::abi::Comparison;
+use statewalk_model::abi::Comparison;
 use syscalls::Errno;
 
 use super::node::{Entry, Node, Origin};

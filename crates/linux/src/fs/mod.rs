@@ -37,7 +37,6 @@ pub(crate) use layer::FileSystem;
 pub(crate) use locks::*;
 pub(crate) use names::*;
 pub(crate) use open::*;
-pub use placement::Placement;
 pub(crate) use placement::place;
 pub(crate) use status::*;
 pub(crate) use transfer::*;

@@ -1,10 +1,11 @@
 //! Files of the host that the user has put at other paths.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use linux_raw_sys::general::AT_FDCWD;
+use statewalk_model::Placement;
 use syscalls::Errno;
 
 use super::layer;
@@ -12,20 +13,6 @@ use super::node::{Inode, Kind, Node, State, child_number, components};
 use super::permissions::Identity;
 use super::resolve::{self, Follow, Found};
 use crate::call::{Call, Reply, Stop};
-
-/// A file or folder of the host, and where the target finds it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Placement {
-    /// Absolute, or relative to the working directory.
-    pub path: PathBuf,
-    /// An absolute path on the host, or [`Self::EMPTY`].
-    pub source: PathBuf,
-}
-
-impl Placement {
-    /// The source of an empty file.
-    pub const EMPTY: &str = "/dev/null";
-}
 
 /// Carries out a placement, whatever the caller may write. It owns all that this adds.
 pub(crate) fn place(call: &mut Call, placement: &Placement) -> Reply<()> {

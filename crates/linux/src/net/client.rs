@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
 use linux_raw_sys::general::O_RDWR;
+use statewalk_model::{Endpoint, Transport};
 
 use super::inbox::Packet;
 use super::interfaces::{ETHERNET, LOOPBACK};
@@ -19,38 +20,6 @@ use crate::files::{FileId, Object};
 
 /// Clients have ports of their own, so that the guest's do not depend on how many there were.
 pub(super) const FIRST_PORT: u16 = *EPHEMERAL_PORTS.end() + 1;
-
-/// How an endpoint is spoken to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Transport {
-    /// A stream of bytes for each client.
-    Tcp,
-    /// One datagram for each message.
-    Udp,
-    /// A stream on a Unix socket. Its port is its place among those, counted from 1.
-    Unix,
-}
-
-/// Somewhere that the target takes input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Endpoint {
-    /// Its protocol.
-    pub transport: Transport,
-    /// The address that it is bound to, which may be a wildcard.
-    pub address: SocketAddr,
-}
-
-impl std::fmt::Display for Endpoint {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let scheme = match self.transport {
-            Transport::Tcp => "tcp",
-            Transport::Udp => "udp",
-            Transport::Unix => return write!(out, "unix:{}", self.address.port()),
-        };
-        write!(out, "{scheme}://{}", self.address)
-    }
-}
 
 /// One of the fuzzer's connections. It is valid in the kernel that made it and in later clones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,10 @@
 use std::net::SocketAddr;
 use std::rc::Rc;
 
+use statewalk_model::{Endpoint, Transport};
+
+use super::Client;
 use super::socket::Kind;
-use super::{Client, Endpoint, Transport};
 use crate::Kernel;
 use crate::files::FileId;
 

@@ -27,7 +27,7 @@ mod teardown;
 mod tests;
 mod udp;
 
-pub use client::{Client, ClientStatus, Endpoint, Transport};
+pub use client::{Client, ClientStatus};
 pub(crate) use connect::{accept, accept4, connect, listen, next_deadline};
 pub(crate) use failures::fail;
 use linux_raw_sys::ioctl::{FIONREAD, SIOCATMARK, TIOCOUTQ};

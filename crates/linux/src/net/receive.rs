@@ -1,7 +1,7 @@
 //! Receiving, on every kind of socket.
 
 use linux_raw_sys::net as abi;
-use statewalk_instrument::abi::Comparison;
+use statewalk_model::abi::Comparison;
 use syscalls::Errno;
 
 use super::inbox::Packet;

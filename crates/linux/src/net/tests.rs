@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 
 use linux_raw_sys::net as abi;
+use statewalk_model::{Endpoint, Transport};
 use syscalls::Errno;
 
 use super::socket::{Domain, Kind, Link, Socket};
-use super::{Endpoint, Transport};
 use crate::Kernel;
 use crate::files::{FileId, Object};
 

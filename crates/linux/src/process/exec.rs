@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use linux_raw_sys::general as abi;
 use statewalk_machine::{Arguments, Context, Executable, HostFile, LoadError, Machine, Space};
+use statewalk_model::Placement;
 use syscalls::Errno;
 
 use super::{Credentials, Process, Program, Thread, binding, exit, spawn};
@@ -45,7 +46,7 @@ pub struct Launch {
     /// Where its wall clock starts, in seconds since 1970.
     pub clock: u64,
     /// Files to put in place first, in order.
-    pub files: Vec<fs::Placement>,
+    pub files: Vec<Placement>,
 }
 
 /// Why a program could not be started.
@@ -77,7 +78,7 @@ pub enum LaunchError {
     )]
     Place {
         /// Which file.
-        file: fs::Placement,
+        file: Placement,
         /// Why not.
         errno: Errno,
     },

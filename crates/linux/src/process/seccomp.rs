@@ -122,7 +122,8 @@ fn judge(call: &mut Call, name: Sysno, arguments: &[u64; 6]) -> Option<Reply> {
     if is_instrumented || is_unseen || call.attempt.repeated {
         return None;
     }
-    let (number, address) = (name.id() as u32, call.thread().context.registers.rip);
+    let (number, address) =
+        (name.id() as u32, call.thread().context.registers.instruction_pointer());
     let [a, b, c, d, e, f] = *arguments;
     let identity = u64::from(number) | u64::from(X86_64) << 32;
     let data: Data = zerocopy::transmute!([identity, address, a, b, c, d, e, f]);

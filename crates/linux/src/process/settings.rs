@@ -116,8 +116,8 @@ pub(crate) fn setpriority(call: &mut Call, _kind: u32, _id: i32, nice: i32) -> R
 pub(crate) fn arch_prctl(call: &mut Call, request: u32, address: Address) -> Reply {
     match request {
         abi::ARCH_SET_FS if address >= USER_END => return Err(Errno::EPERM.into()),
-        abi::ARCH_SET_FS => call.thread_mut().context.fs_base = address,
-        ARCH_GET_FS => call.write(address, &{ call.thread().context.fs_base })?,
+        abi::ARCH_SET_FS => call.thread_mut().context.thread_pointer = address,
+        ARCH_GET_FS => call.write(address, &{ call.thread().context.thread_pointer })?,
         _ => return Err(Errno::EINVAL.into()),
     }
     Ok(0)

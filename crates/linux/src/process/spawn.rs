@@ -67,12 +67,12 @@ pub(crate) fn clone(
         serves: None,
         ..call.thread().clone()
     };
-    child.context.registers.rax = 0;
+    child.context.registers.set_call_result(0);
     if stack != 0 {
-        child.context.registers.rsp = stack;
+        child.context.registers.set_stack_pointer(stack);
     }
     if has(abi::CLONE_SETTLS) {
-        child.context.fs_base = tls;
+        child.context.thread_pointer = tls;
     }
     // Linux ignores a bad address for either id.
     let overwritten = call

@@ -1,8 +1,9 @@
 //! Numbers the blocks that have breakpoints as edges, beside those that the shim counts.
 
 use statewalk_machine::Breakpoints;
+use statewalk_model::Hit;
 
-use super::{Coverage, Hit};
+use super::Coverage;
 
 impl Coverage {
     /// Adds the blocks that any process has reached since the last call to [`Self::hits`].

@@ -1,6 +1,7 @@
 //! The kernel's side of the shim in instrumented programs: fuel, edge counters and states.
 
 mod blocks;
+mod facts;
 mod flights;
 mod states;
 
@@ -8,10 +9,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use facts::Facts;
 pub use flights::Held;
 pub use states::States;
-use statewalk_instrument::abi::{self, Control};
 use statewalk_machine::{Backing, Machine, WINDOW};
+use statewalk_model::Hit;
+use statewalk_model::abi::{self, Control};
 use syscalls::Errno;
 use zerocopy::FromBytes;
 
@@ -20,15 +23,6 @@ use crate::{Kernel, Outside};
 
 /// The most edges that all modules may have together: a hundred times a large server's.
 const MOST_EDGES: u64 = 1 << 26;
-
-/// An edge that was taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Hit {
-    /// Below the number of edges in all code loaded so far, which grows on `dlopen`.
-    pub edge: u32,
-    /// How often, modulo 256. Never 0.
-    pub count: u8,
-}
 
 /// Numbers the edges of every module seen, and collects the ones taken.
 #[derive(Debug, Default)]
@@ -109,7 +103,7 @@ pub(crate) fn request(call: &mut Call, request: u64, start: u64, end: u64, size:
         {
             if call.process().counters.iter().all(|known| known.range.start != start) {
                 // The counters of a gcc build lie outside their module, but the caller never does.
-                let caller = call.thread().context.registers.rip;
+                let caller = call.thread().context.registers.instruction_pointer();
                 let file =
                     call.machine.overlapping(&(caller - 1..caller)).first().and_then(|mapping| {
                         match &mapping.backing {

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
-use statewalk_instrument::abi::{CHANGES_PER_VARIABLE, LoggedState};
-use statewalk_instrument::states::{Change, Facts, Kind, Selection, Variable, key};
 use statewalk_machine::Machine;
+use statewalk_model::abi::{CHANGES_PER_VARIABLE, LoggedState};
+use statewalk_model::states::{Change, Kind, Selection, Variable, key};
 
-use super::control;
+use super::{Facts, control};
 
 /// The most variables that a target can report by name, and the longest name.
 const MOST_REPORTED: usize = 4096;

@@ -114,7 +114,8 @@ pub(crate) fn rt_sigtimedwait(
 }
 
 pub(crate) fn sigaltstack(call: &mut Call, new: Address, old: Address) -> Reply {
-    let before = call.thread().signals.stack.seen_from(call.thread().context.registers.rsp);
+    let before =
+        call.thread().signals.stack.seen_from(call.thread().context.registers.stack_pointer());
     if let Some(stack) = call.read_optional::<Stack>(new)? {
         call.thread_mut().signals.stack = match stack.flags & !abi::SS_AUTODISARM {
             _ if before.flags & abi::SS_ONSTACK != 0 => return Err(Errno::EPERM.into()),

@@ -24,8 +24,6 @@ pub(super) const CRASHES: u64 = bit(abi::SIGSEGV)
     | bit(abi::SIGSYS);
 /// A handler that has returned to the same fault this often is not going to mend it.
 const MOST_REPEATS: u32 = 8;
-/// The length of the `syscall` instruction.
-const CALL_LENGTH: u64 = 2;
 
 /// The signal that the caller will take next. Ignored ones before it are dropped. One that stops
 /// the process does so here, as no call is interrupted by it.
@@ -61,11 +59,11 @@ pub(crate) fn interrupt(call: &mut Call, wait: &Wait) -> bool {
     let progress = call.attempt.progress;
     let registers = &mut call.thread_mut().context.registers;
     if progress > 0 {
-        registers.rax = progress;
+        registers.set_call_result(progress);
     } else if restart {
-        registers.rip -= CALL_LENGTH;
+        registers.restart_call();
     } else {
-        registers.rax = -i64::from(Errno::EINTR.into_raw()) as u64;
+        registers.set_call_result(-i64::from(Errno::EINTR.into_raw()) as u64);
     }
     true
 }

@@ -14,9 +14,6 @@ use crate::call::{Address, Call, Reply, Stop};
 pub(super) const ERROR_WRITE: u64 = 1 << 1;
 pub(super) const ERROR_USER: u64 = 1 << 2;
 const PAGE_FAULT: u64 = 14;
-/// A function may use this much below its stack pointer.
-const RED_ZONE: u64 = 128;
-const DIRECTION_FLAG: u64 = 1 << 10;
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -42,15 +39,12 @@ struct Frame {
 pub(super) fn push(call: &mut Call, info: &Info, action: Action, error: u64) -> Reply<Address> {
     let thread = call.thread();
     let (registers, stack) = (thread.context.registers, thread.signals.stack);
-    let switches = action.has(abi::SA_ONSTACK) && stack.size != 0 && !stack.holds(registers.rsp);
-    let top = if switches {
-        stack.base.wrapping_add(stack.size)
-    } else {
-        registers.rsp.wrapping_sub(RED_ZONE)
-    };
+    let switches =
+        action.has(abi::SA_ONSTACK) && stack.size != 0 && !stack.holds(registers.stack_pointer());
+    let top = if switches { stack.base.wrapping_add(stack.size) } else { registers.stack_limit() };
     let fpu = top.wrapping_sub(Context::FPU_BYTES as u64) & !63;
     let address = (fpu.wrapping_sub(size_of::<Frame>() as u64) & !15).wrapping_sub(8);
-    if (switches || stack.holds(registers.rsp)) && address <= stack.base
+    if (switches || stack.holds(registers.stack_pointer())) && address <= stack.base
         || !action.has(abi::SA_RESTORER)
     {
         return Err(Errno::EFAULT.into());
@@ -59,7 +53,7 @@ pub(super) fn push(call: &mut Call, info: &Info, action: Action, error: u64) -> 
     let (trap, fault_address) = if error == 0 { (0, 0) } else { (PAGE_FAULT, info.fields[0]) };
     let frame = Frame {
         return_address: action.restorer,
-        stack: stack.seen_from(registers.rsp),
+        stack: stack.seen_from(registers.stack_pointer()),
         registers,
         error,
         trap,
@@ -81,16 +75,13 @@ pub(super) fn push(call: &mut Call, info: &Info, action: Action, error: u64) -> 
         thread.signals.stack = Stack::default();
     }
     thread.context.reset_fpu();
-    thread.context.registers = Registers {
-        rip: action.handler,
-        rsp: address,
-        rdi: info.signal.into(),
-        rsi: address + offset_of!(Frame, info) as u64,
-        rdx: address + offset_of!(Frame, flags) as u64,
-        rax: 0,
-        flags: registers.flags & !DIRECTION_FLAG,
-        ..registers
-    };
+    let [info_at, context_at] =
+        [offset_of!(Frame, info), offset_of!(Frame, flags)].map(|offset| address + offset as u64);
+    thread.context.registers.enter_handler(
+        action.handler,
+        address,
+        [info.signal.into(), info_at, context_at],
+    );
     Ok(address)
 }
 
@@ -104,7 +95,7 @@ pub(crate) fn rt_sigreturn(call: &mut Call) -> Reply {
 
 fn pop(call: &mut Call) -> Reply<()> {
     // The handler's `ret` has taken the return address.
-    let address = call.thread().context.registers.rsp.wrapping_sub(8);
+    let address = call.thread().context.registers.stack_pointer().wrapping_sub(8);
     let frame: Frame = call.read(address)?;
     let fpu = call.read_optional::<[u8; Context::FPU_BYTES]>(frame.fpu)?;
     let thread = call.thread_mut();

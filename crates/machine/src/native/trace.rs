@@ -10,7 +10,7 @@ use std::process::Command;
 use libc::{c_uint, user_regs_struct};
 
 use super::checked;
-use crate::trampoline::Trampoline;
+use crate::arch::trampoline::Trampoline;
 
 /// What a function may use below its stack pointer.
 const RED_ZONE: u64 = 128;

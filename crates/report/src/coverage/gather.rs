@@ -5,10 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use statewalk_campaign::is_toolchain_source;
 use statewalk_machine::{Stretch, stretches};
+use statewalk_model::ModuleCounts;
+use statewalk_symbols::{is_toolchain_source, load_debug_info};
 
-use super::{Coverage, Function, ModuleCounts, Share, SourceFile, debug_file};
+use super::{Coverage, Function, Share, SourceFile};
 use crate::source_tree::{SourceTree, repository_around};
 
 /// What is known of one function so far.
@@ -93,7 +94,7 @@ impl Gatherer {
                 return self.warnings.push(format!("no lines are known of {name}: {error}"));
             }
         };
-        let debug = debug_file::load(&path);
+        let debug = load_debug_info(&path);
         let folders = path.parent().into_iter().chain([&*self.directory]);
         let mut roots: Vec<_> =
             folders.map(|folder| repository_around(folder).unwrap_or(folder.into())).collect();

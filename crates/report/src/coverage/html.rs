@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use statewalk_campaign::{printable, printable_line};
+use statewalk_model::text::{printable, printable_line};
 
 use super::{Coverage, SourceFile, short};
 use crate::html::escape;
@@ -30,7 +30,7 @@ impl Coverage {
             self.summary()
         );
         for warning in &self.warnings {
-            let _ = writeln!(page, "<p>Warning: {}", escape(&printable_line(warning.as_bytes())));
+            let _ = writeln!(page, "<p>Warning: {}", escape(&printable_line(&warning)));
         }
         self.list_files(&mut page, root);
         let linked = self.list_functions(&mut page, root);
@@ -77,7 +77,7 @@ impl Coverage {
             let _ = writeln!(
                 page,
                 "<tr><td>{}<td class=n>{} of {}<td class=n>{} of {}<td>{}<td>{place}",
-                escape(&printable_line(function.name.as_bytes())),
+                escape(&printable_line(&function.name)),
                 function.lines.missed(),
                 function.lines.total,
                 function.edges.missed(),
@@ -95,7 +95,7 @@ fn annotate(page: &mut String, index: usize, file: &SourceFile, linked: &HashSet
         page,
         "<section id=f{index}><a href=#>All files</a><h2>{}</h2><p>{} lines ({}). \
          Beside each line is about how many conversations reach it.",
-        escape(&printable_line(file.path.as_bytes())),
+        escape(&printable_line(&file.path)),
         file.lines,
         file.lines.percent()
     );

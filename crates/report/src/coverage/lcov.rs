@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use statewalk_campaign::printable_line;
+use statewalk_model::text::printable_line;
 
 use super::spans::spans;
 use super::{Coverage, Function, Share};
@@ -36,7 +36,7 @@ impl Coverage {
         for function in &self.functions {
             by_file.entry(&function.file).or_default().push(function);
         }
-        let paths = self.files.iter().map(|file| printable_line(file.path.as_bytes()));
+        let paths = self.files.iter().map(|file| printable_line(&file.path));
         let sources: Vec<_> = paths.map(|path| (line_count(path.as_ref()), path)).collect();
         // Then the tracefile can only be meant for the machine that has the sources.
         let are_elsewhere = sources.iter().all(|(length, _)| length.is_none());
@@ -79,7 +79,7 @@ impl Tracefile {
         let text = &mut self.text;
         let _ = writeln!(text, "TN:\nSF:{path}");
         // A comma would end the name.
-        let name = |of: &Function| printable_line(of.name.as_bytes()).replace(',', ";");
+        let name = |of: &Function| printable_line(&of.name).replace(',', ";");
         let spans = spans(functions, counts);
         for (first, span) in &spans {
             for function in &span.functions {

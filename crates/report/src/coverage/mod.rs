@@ -1,6 +1,5 @@
 //! The lines and functions that a corpus reaches.
 
-mod debug_file;
 mod gather;
 mod html;
 mod lcov;
@@ -9,21 +8,13 @@ mod table;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use statewalk_campaign::printable_line;
+use serde::Serialize;
+use statewalk_model::ModuleCounts;
+use statewalk_model::text::printable_line;
 
 pub use lcov::{LcovVersion, Tracefile};
-
-/// How often the edges of one program or library were taken.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ModuleCounts {
-    /// Its file.
-    pub path: PathBuf,
-    /// For each edge, the conversations that took it. Start-up counts as one.
-    pub counts: Vec<u32>,
-}
 
 /// How many of some things were reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use statewalk_campaign::printable_line;
+use statewalk_model::text::printable_line;
 
 use super::{Coverage, short};
 
@@ -39,8 +39,7 @@ impl Coverage {
                         total => format!("{} of {total}", share.missed()),
                     });
                 let entered = if function.entered { "yes" } else { "no" };
-                let (name, place) =
-                    (printable_line(function.name.as_bytes()), function.place(root));
+                let (name, place) = (printable_line(&function.name), function.place(root));
                 let _ = writeln!(text, "{lines:>11} {edges:>11}  {entered:<7}  {name}  {place}");
             }
             text.push('\n');

@@ -1,6 +1,8 @@
 //! Line charts over the time of a campaign, in SVG.
 
-use crate::numbers::{clock, compact, grouped};
+use statewalk_model::text::grouped;
+
+use crate::numbers::{clock, compact};
 
 const WIDTH: f64 = 520.0;
 const HEIGHT: f64 = 170.0;

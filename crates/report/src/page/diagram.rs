@@ -9,10 +9,11 @@ use layout::core::geometry::{Point, Position};
 use layout::core::style::StyleAttr;
 use layout::std_shapes::shapes::{Arrow, Element, ShapeKind};
 use layout::topo::layout::VisualGraph;
-use statewalk_campaign::{StateMachine, printable_line};
+use statewalk_campaign::StateMachine;
+use statewalk_model::text::{grouped, printable_line};
 
 use crate::html::line;
-use crate::numbers::{compact, grouped};
+use crate::numbers::compact;
 
 /// Past these nobody can follow the lines. Two states share one line for both directions.
 const MOST_STATES: usize = 16;
@@ -84,7 +85,7 @@ fn columns(text: &str) -> usize {
 }
 
 fn label(name: &str) -> String {
-    let name = printable_line(name.as_bytes());
+    let name = printable_line(&name);
     let mut tails = name.char_indices().map(|(at, _)| &name[at..]).rev();
     match tails.find(|tail| columns(tail) > LONGEST_NAME) {
         Some(tail) => format!("…{}", tail.chars().skip(2).collect::<String>()),

@@ -7,9 +7,10 @@ mod progress;
 mod states;
 
 use statewalk_campaign::{Overview, Status};
+use statewalk_model::text::{counted, grouped};
 
 use crate::html::{hint, line};
-use crate::numbers::{clock, compact, counted, grouped, stability};
+use crate::numbers::{clock, compact, stability};
 
 const STYLE: &str = include_str!("style.css");
 /// A second defence, should text from a target ever get in as markup.

@@ -1,10 +1,10 @@
 //! Where the time went, and what it brought.
 
 use statewalk_campaign::{Sample, StageStatus};
+use statewalk_model::text::grouped;
 
 use super::chart::{Chart, Mark};
 use crate::html::{hint, table};
-use crate::numbers::grouped;
 
 /// A speed is averaged over at least this share of the campaign, or it would be mostly noise.
 const SPEED_WINDOW: f64 = 1.0 / 60.0;

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use statewalk_campaign::{StateMachine, StateRecord};
+use statewalk_model::text::{counted, grouped};
 
 use super::diagram::{self, state_name};
 use crate::html::{chip, fold, hint, line, table};
-use crate::numbers::{compact, counted, grouped};
+use crate::numbers::compact;
 
 /// These keep the page quick to make and to open. What they leave out is counted.
 const MOST_DIAGRAMS: usize = 24;

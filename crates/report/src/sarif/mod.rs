@@ -9,7 +9,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use statewalk_campaign::{Cause, FindingFiles, Overview, Verdict, printable_line};
+use statewalk_campaign::{FindingFiles, Overview, Verdict};
+use statewalk_model::text::printable_line;
+use statewalk_symbols::Cause;
 
 use locations::{Locations, ROOT, Trace, uri};
 use repository::Repository;
@@ -151,6 +153,6 @@ fn line_hash(key: &str) -> String {
 
 /// In a message, braces mark placeholders and `[text](target)` is a link.
 fn message(text: &str) -> Value {
-    let text = printable_line(text.as_bytes());
+    let text = printable_line(&text);
     json!({ "text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (") })
 }

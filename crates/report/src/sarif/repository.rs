@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use statewalk_campaign::is_toolchain_source;
+use statewalk_symbols::is_toolchain_source;
 
 use super::stack::Source;
 use crate::source_tree::{SourceTree, repository_around};

@@ -1,7 +1,7 @@
 //! What is known of lengths from outside the message itself.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use statewalk_runner::Comparison;
+use statewalk_model::Comparison;
 
 use super::layout::Coding;
 

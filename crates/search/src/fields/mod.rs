@@ -7,7 +7,7 @@ mod text;
 
 use std::rc::Rc;
 
-use statewalk_runner::Comparison;
+use statewalk_model::Comparison;
 
 use evidence::Evidence;
 pub use layout::{Coding, Layout, Length};

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use memchr::memmem;
 use rustc_hash::FxHashSet;
-use statewalk_runner::Comparison;
+use statewalk_model::Comparison;
 
 use crate::draft::Draft;
 use crate::fields::Coding;

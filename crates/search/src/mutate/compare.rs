@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use statewalk_runner::Comparison;
+use statewalk_model::Comparison;
 
 use super::framing::{line_ending, word_at};
 use super::tokens::Tokens;

@@ -4,7 +4,7 @@
 //! as much as thousands of runs in one that wakes ten times a second.
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Outcome, Run};
+use statewalk_model::{Outcome, Run};
 
 use super::Random;
 use crate::tuning::{CUT_WAIT_FACTOR, USUAL_WAIT_FUEL, WAITS};
@@ -63,7 +63,7 @@ impl Waits {
 
 #[cfg(test)]
 mod tests {
-    use statewalk_runner::StepRecord;
+    use statewalk_model::StepRecord;
 
     use super::*;
 

@@ -5,7 +5,7 @@
 //! opens the edge again.
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Effort, Hit, Outcome, Run, RunOptions};
+use statewalk_model::{Effort, Hit, Outcome, Run, RunOptions};
 
 use crate::Player;
 use crate::feedback::{Seen, last_hits};

@@ -1,12 +1,12 @@
 //! How far a conversation has come, and the furthest that any has.
 
-use statewalk_runner::Run;
+use serde::{Deserialize, Serialize};
+use statewalk_model::Run;
 
 use crate::played::is_exchange;
 
 /// What a mutant must raise for the search to progress with it at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Progress {
     /// The flights exchanged. In a recording, those are the steps that got an answer.
     #[default]

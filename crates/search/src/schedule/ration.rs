@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use statewalk_runner::{Effort, FUEL_COST, Failure, Run, RunOptions};
+use statewalk_model::{Effort, FUEL_COST, Failure, Run, RunOptions};
 
 use crate::feedback::{Seen, last_hits, signature};
 use crate::tuning::*;

@@ -8,8 +8,7 @@ use crate::mutate::Random;
 use crate::tuning::*;
 
 /// How the next stage is chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Schedule {
     /// Each is profiled, and then drawn by its yield and its pending spots.
     #[default]
@@ -23,7 +22,7 @@ pub enum Schedule {
 }
 
 /// The user's say in the stages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StageOptions {
     /// How to choose.
     pub schedule: Schedule,
@@ -35,7 +34,6 @@ pub struct StageOptions {
 
 /// The totals of the batches that mutated one step. The last stage also has all later steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StageStats {
     /// Their runs.
     pub runs: u64,

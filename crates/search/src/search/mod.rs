@@ -4,7 +4,7 @@ mod observe;
 mod share;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{RunOptions, Runner};
+use statewalk_model::RunOptions;
 
 use crate::batch::Batch;
 use crate::corpus::Corpus;
@@ -27,9 +27,9 @@ enum Purpose {
     Trial(Box<Find>),
 }
 
-/// A search for conversations that reach new code or fail.
-pub struct Search<P: Player = Runner> {
-    snapshot: Option<P::Snapshot>,
+/// A search for conversations that reach new code or fail. `S` is its player's snapshot.
+pub struct Search<S> {
+    snapshot: Option<S>,
     prefix: Vec<Step>,
     prefix_id: u64,
     state: State,
@@ -60,7 +60,7 @@ struct State {
     announced: usize,
 }
 
-impl<P: Player> Search<P> {
+impl<S> Search<S> {
     /// A search that first plays `seeds`. There need be no seeds and no tokens.
     pub fn new(config: Config, seeds: Vec<Conversation>, dictionary: Vec<Vec<u8>>) -> Self {
         let mut mutator = Mutator::new(&config, dictionary);
@@ -140,7 +140,7 @@ impl<P: Player> Search<P> {
 
     /// Plays exactly one run. If it both fails and completes an entry, a later call reports the
     /// entry.
-    pub fn step(&mut self, player: &mut P) -> Option<Event> {
+    pub fn step(&mut self, player: &mut impl Player<Snapshot = S>) -> Option<Event> {
         self.step_with(player, |_| {})
     }
 
@@ -148,7 +148,7 @@ impl<P: Player> Search<P> {
     /// before the run, and with no steps before a snapshot is taken.
     pub fn step_with(
         &mut self,
-        player: &mut P,
+        player: &mut impl Player<Snapshot = S>,
         mut before: impl FnMut(Attempt<'_>),
     ) -> Option<Event> {
         if let Some(snapshot) = &self.snapshot {
@@ -241,7 +241,7 @@ impl<P: Player> Search<P> {
     /// Drafts the next seed or mutant, and moves to its snapshot.
     fn prepare(
         &mut self,
-        player: &mut P,
+        player: &mut impl Player<Snapshot = S>,
         before: &mut impl FnMut(Attempt<'_>),
     ) -> (Purpose, RunOptions) {
         let state = &mut self.state;
@@ -272,7 +272,11 @@ impl<P: Player> Search<P> {
         (Purpose::Mutant, batch.insert(next).prepare(draft, &self.prefix, corpus, mutator))
     }
 
-    fn start_batch(&mut self, player: &mut P, before: &mut impl FnMut(Attempt<'_>)) -> Batch {
+    fn start_batch(
+        &mut self,
+        player: &mut impl Player<Snapshot = S>,
+        before: &mut impl FnMut(Attempt<'_>),
+    ) -> Batch {
         self.state.take_lessons();
         let age = self.state.age();
         let State { corpus, places, mutator, .. } = &mut self.state;
@@ -300,7 +304,7 @@ impl<P: Player> Search<P> {
     fn move_to(
         &mut self,
         place: Place,
-        player: &mut P,
+        player: &mut impl Player<Snapshot = S>,
         before: &mut impl FnMut(Attempt<'_>),
     ) -> bool {
         let Corpus { entries, states, .. } = &mut self.state.corpus;

@@ -1,7 +1,7 @@
 //! Acts on the result of a run: counts it, and keeps, trims or plays again what it found.
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Outcome, Run, RunOptions};
+use statewalk_model::{Outcome, Run, RunOptions};
 
 use super::{Purpose, State};
 use crate::batch::Batch;

@@ -1,12 +1,12 @@
 //! Carries what one search has learnt over to another, which runs beside it or after it.
 
 use statewalk_conversation::Conversation;
-use statewalk_runner::Variable;
+use statewalk_model::Variable;
 
 use super::{Search, State};
-use crate::{Lessons, Player};
+use crate::Lessons;
 
-impl<P: Player> Search<P> {
+impl<S> Search<S> {
     /// Continues a search that made `runs` runs. After the seeds, each conversation of its `corpus`
     /// is played, and is kept if it still has something new.
     #[must_use]

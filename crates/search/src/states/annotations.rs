@@ -1,7 +1,7 @@
 //! The features that IJON's annotations add beside the tree.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use statewalk_runner::{Hit, StateChange, StateKind};
+use statewalk_model::{Hit, StateChange, StateKind};
 
 use crate::tuning::MOST_ANNOTATED_FEATURES;
 

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use statewalk_runner::Variable;
+use statewalk_model::Variable;
 
 use super::tree::{NodeId, PairId, ROOT, Tree};
 use super::{Demotion, StateSpace};

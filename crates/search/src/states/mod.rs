@@ -15,13 +15,15 @@ mod view;
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+use statewalk_model::{Hit, Run, StateChange, StateKind};
+
 use annotations::{Annotations, context_after};
 pub use energy::{Offspring, energy};
 pub use key_bytes::KeyBytes;
 pub use lessons::StateLessons;
 pub use movers::Movers;
 use quota::Quota;
-use statewalk_runner::{Hit, Run, StateChange, StateKind};
 pub use tree::NodeId;
 use tree::{PairId, ROOT, Tree};
 pub use variables::Demotion;
@@ -32,8 +34,7 @@ use crate::feedback::{changes, hits};
 use crate::tuning::COUNTED_NODES_SHARE;
 
 /// The shape and the bounds of the tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StateOptions {
     /// How often one value of one variable may extend a conversation's path.
     pub repeats: u8,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashSet, FxHasher};
-use statewalk_runner::StateChange;
+use statewalk_model::StateChange;
 
 use crate::mutate::Random;
 use crate::tuning::{MOVER_CHANGES, OWN_MOVER_CHANCE};

@@ -2,14 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use statewalk_runner::{StateChange, StateKind};
+use statewalk_model::{StateChange, StateKind};
 
 use super::tree::PairId;
 use crate::tuning::{MOST_ANNOTATED_VALUES, MOST_SUCCESSORS, MOST_UNNAMED_VALUES};
 
 /// Why a variable was taken out of the tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Demotion {
     /// It takes many values that have no name, as a counter or a length does.
     Counter,

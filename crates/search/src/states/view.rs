@@ -5,7 +5,6 @@ use super::{Demotion, StateSpace};
 
 /// The size of what has been seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StateCounts {
     /// The nodes of the tree.
     pub nodes: usize,

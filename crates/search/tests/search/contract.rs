@@ -1,10 +1,10 @@
 //! What a caller can rely on, whatever the target.
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Comparison, Outcome};
+use statewalk_model::{Comparison, Outcome};
 use statewalk_search::{Config, Event, Search, Technique};
 
-use crate::mock::{CRASH, Guest, Mock, Server, campaign, conversation, seeded};
+use crate::mock::{CRASH, Guest, Memory, Mock, Server, campaign, conversation, seeded};
 
 /// Has an edge for each kind of leading byte at each stage, and hangs up on some.
 fn maze(guest: &mut Guest<'_>, message: &[u8]) {
@@ -17,7 +17,7 @@ fn maze(guest: &mut Guest<'_>, message: &[u8]) {
     guest.memory.closed = guest.branch(message.starts_with(b"Q"));
 }
 
-fn conversations(search: &Search<Mock>) -> Vec<Conversation> {
+fn conversations(search: &Search<Memory>) -> Vec<Conversation> {
     search.corpus().iter().map(|entry| entry.conversation.clone()).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_runner::{Comparison, Effort, Failure, Hit, Outcome, Run, RunOptions, StepRecord};
+use statewalk_model::{Comparison, Effort, Failure, Hit, Outcome, Run, RunOptions, StepRecord};
 use statewalk_search::{Config, Event, Player, Search};
 
 const FULL_FUEL: u64 = 20_000_000;
@@ -177,7 +177,7 @@ pub fn seeded(seed: u64) -> Config {
 }
 
 /// The first failure within `runs`, which must also happen from a fresh start.
-pub fn first_failure(mut search: Search<Mock>, server: Server, runs: u64) -> Option<Failure> {
+pub fn first_failure(mut search: Search<Memory>, server: Server, runs: u64) -> Option<Failure> {
     let mut mock = Mock::new(server);
     for _ in 0..runs {
         let failure = match search.step(&mut mock) {
@@ -205,7 +205,7 @@ pub fn campaign(
     seeds: Vec<Conversation>,
     server: Server,
     runs: u64,
-) -> (Search<Mock>, Mock) {
+) -> (Search<Memory>, Mock) {
     let (mut search, mut mock) = (Search::new(config, seeds, Vec::new()), Mock::new(server));
     for _ in 0..runs {
         if let Some(Event::Failed { .. }) = search.step(&mut mock) {

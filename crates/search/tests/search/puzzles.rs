@@ -1,6 +1,6 @@
 //! Planted bugs, each found from no seed at all unless it says otherwise.
 
-use statewalk_runner::{Comparison, Failure};
+use statewalk_model::{Comparison, Failure};
 use statewalk_search::{Config, Search, Technique};
 
 use crate::mock::{CRASH, Guest, Server, campaign, conversation, first_failure, seeded};

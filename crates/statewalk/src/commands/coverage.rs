@@ -8,15 +8,17 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use statewalk_campaign::Campaign;
-use statewalk_report::coverage::{Coverage, LcovVersion, ModuleCounts};
-use statewalk_runner::Target;
+use statewalk_conversation::Conversation;
+use statewalk_engine::tasks::count_edges::{CountEdges, Counted};
+use statewalk_model::Target;
+use statewalk_model::text::quoted;
+use statewalk_report::coverage::{Coverage, LcovVersion};
 
 use super::destination;
-use super::errand::{converse, show};
 use super::stored::Corpus;
+use super::tasks::{perform_with_bar, warn_of_failures};
 use crate::cli::{DEFAULT_OUT, TargetOptions};
-use crate::output::{self, quoted};
-use crate::protocol::{Message, Steps, Task};
+use crate::output;
 
 #[derive(Args)]
 pub struct CoverageArgs {
@@ -64,7 +66,8 @@ pub fn coverage(args: &CoverageArgs) -> Result<()> {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left")?;
     let bar = ProgressBar::new(conversations as u64).with_finish(ProgressFinish::AndClear);
     let bar = bar.with_style(style).with_message("playing");
-    let modules = play(&target, corpus, &bar)?;
+    let Counted { modules, failures } = perform_with_bar(&target, &CountEdges { corpus }, &bar)?;
+    bar.suspend(|| warn_of_failures(failures, "check -i"));
     bar.set_style(ProgressStyle::with_template("reading debug information")?);
     bar.force_draw();
     let coverage = Coverage::gather(&modules, conversations, &target.directory);
@@ -98,7 +101,7 @@ pub fn coverage(args: &CoverageArgs) -> Result<()> {
     Ok(())
 }
 
-fn read_inputs(args: &CoverageArgs) -> Result<(Vec<Steps>, Target)> {
+fn read_inputs(args: &CoverageArgs) -> Result<(Vec<Conversation>, Target)> {
     let out = args.out.clone().or_else(|| args.corpus.is_empty().then(|| DEFAULT_OUT.into()));
     if let Some(out) = &out
         && !(args.out.is_some() && out.exists())
@@ -109,19 +112,6 @@ fn read_inputs(args: &CoverageArgs) -> Result<(Vec<Steps>, Target)> {
     let paths: Vec<_> = out.into_iter().chain(args.corpus.iter().cloned()).collect();
     let corpus = Corpus::read(&paths, &args.target)?;
     Ok((corpus.steps(), args.options.apply(corpus.target)?))
-}
-
-fn play(target: &Target, corpus: Vec<Steps>, bar: &ProgressBar) -> Result<Vec<ModuleCounts>> {
-    let mut modules = Vec::new();
-    converse(target, Task::Coverage { corpus }, |message| {
-        match message {
-            Message::Counted => bar.inc(1),
-            Message::Coverage(counted) => modules = counted,
-            other => bar.suspend(|| show(other)),
-        }
-        Ok(())
-    })?;
-    Ok(modules)
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

@@ -8,14 +8,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use signal_hook::consts::SIGINT;
-use statewalk_campaign::Cause;
-use statewalk_runner::Target;
+use statewalk_conversation::Conversation;
+use statewalk_engine::tasks::core_file::CoreFile;
+use statewalk_model::Target;
+use statewalk_model::text::quoted;
+use statewalk_symbols::Cause;
 
 use super::destination;
-use super::errand::converse;
 use super::regression::is_collection;
-use crate::output::{self, quoted};
-use crate::protocol::{Message, Steps, Task};
+use super::tasks::perform_with;
+use crate::output;
 
 #[derive(Args)]
 pub struct DebuggerOptions {
@@ -49,18 +51,18 @@ impl DebuggerOptions {
     pub(super) fn examine(
         &self,
         target: &Target,
-        steps: Steps,
+        steps: Conversation,
         failure: Option<&Cause>,
     ) -> Result<()> {
         match failure {
             _ if !self.is_wanted() => {}
-            Some(cause) => self.dump(target, Task::Core { steps, cause: cause.clone() })?,
+            Some(cause) => self.dump(target, &CoreFile { steps, cause: cause.clone() })?,
             None => output::note("the target did not fail, so there is no core file"),
         }
         Ok(())
     }
 
-    fn dump(&self, target: &Target, task: Task) -> Result<()> {
+    fn dump(&self, target: &Target, task: &CoreFile) -> Result<()> {
         let kept = self.core.as_deref().map(path::absolute).transpose()?;
         let folder =
             kept.as_deref().and_then(Path::parent).map_or_else(std::env::temp_dir, Into::into);
@@ -68,7 +70,9 @@ impl DebuggerOptions {
         // Only its owner can read this file, which has the target's environment.
         let mut file =
             tempfile::Builder::new().prefix("core.").tempfile_in(&folder).with_context(failure)?;
-        let program = receive(target, task, |piece| file.write_all(piece).with_context(failure))?;
+        let write = |piece: Vec<u8>| file.write_all(&piece).with_context(failure);
+        let executed = perform_with(target, task, drop, write)?;
+        let program = target.directory.join(executed.as_ref().unwrap_or(&target.command[0]));
         let Some(kept) = kept else { return open(&program, file.path(), &target.directory) };
         if kept.exists() && !kept.is_file() {
             bail!("{} is no regular file; give --core another name", quoted(&kept));
@@ -81,24 +85,6 @@ impl DebuggerOptions {
         ));
         if self.gdb { open(&program, &kept, &target.directory) } else { Ok(()) }
     }
-}
-
-/// Gives the program of the process that failed.
-fn receive(
-    target: &Target,
-    task: Task,
-    mut write: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<PathBuf> {
-    let mut executed = None;
-    converse(target, task, |message| {
-        match message {
-            Message::CorePiece(piece) => write(&piece)?,
-            Message::CoreEnd { program } => executed = program,
-            _ => {}
-        }
-        Ok(())
-    })?;
-    Ok(target.directory.join(executed.as_ref().unwrap_or(&target.command[0])))
 }
 
 /// Libraries may have been loaded by paths that start at `directory`.

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use statewalk_campaign::Campaign;
-
-use crate::output::quoted;
+use statewalk_model::text::quoted;
 
 /// Finds the usual mistakes before the work rather than after it.
 pub fn check(path: &Path) -> Result<()> {

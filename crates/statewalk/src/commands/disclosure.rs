@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 
 use statewalk_campaign::{Exposure, RecordedTarget, Secrets, Whereabouts};
-use statewalk_runner::Target;
+use statewalk_model::Target;
+use statewalk_model::text::quoted;
 
-use crate::output::{self, quoted};
+use crate::output;
 
 /// `target` has its peer and placed files from `record`, and if `is_whole`, everything else too.
 pub(super) fn disclose(record: &RecordedTarget, target: &Target, is_whole: bool) {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use statewalk_campaign::Campaign;
-use statewalk_conversation::{Carrier, ImportOptions, Protocol, Step, Wire};
-use statewalk_runner::{Listen, Transport};
+use statewalk_conversation::{Carrier, ImportOptions, Step, Wire, protocol};
+use statewalk_model::{Listen, Transport};
 
 use super::saving::Saver;
 use super::sources::Source;
@@ -69,16 +69,16 @@ pub fn export(args: &ExportArgs) -> Result<()> {
 }
 
 fn wire(args: &ExportArgs, source: &Source) -> Wire {
-    let target = Campaign::target_of(source.file).ok().flatten().and_then(|it| it.restore().ok());
+    let target = Campaign::target_of(source.file).ok().flatten().map(|it| it.restore());
     let recorded = target.as_ref().map(|target| target.listen);
     let recorded = recorded.filter(|socket| socket.transport != Some(Transport::Unix));
     let sockets = || args.port.into_iter().chain(recorded);
     let steps = source.found.conversation.steps.iter();
     let session: Vec<u8> = steps.filter_map(Step::message).flatten().copied().collect();
-    let protocol = Protocol::of_session(&session);
+    let protocol = protocol::of_session(&session);
     let carrier = sockets().find_map(split_options::carrier);
-    let carrier = carrier.or(protocol.map(Protocol::usual_carrier)).unwrap_or(Carrier::Stream);
-    let is_usual = |port: &u16| protocol.is_some() && Protocol::of_port(carrier, *port) == protocol;
+    let carrier = carrier.or(protocol.map(protocol::usual_carrier)).unwrap_or(Carrier::Stream);
+    let is_usual = |port: &u16| protocol.is_some() && protocol::of_port(carrier, *port) == protocol;
     let port =
         sockets().find_map(|socket| socket.port).or_else(|| (1..UNKNOWN_PORT).find(is_usual));
     let side = split_options::side(args.side, target.as_ref());

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::{Conversation, ImportOptions, SeedFormat, Step, read_conversation};
-use statewalk_runner::Target;
+use statewalk_engine::tasks::Seed;
+use statewalk_model::Target;
+use statewalk_model::text::quoted;
 use statewalk_search::split_session;
 
 use super::sources::{self, Source};
-use crate::output::{self, quoted};
-use crate::protocol::{Seed, Steps};
+use crate::output;
 
 /// libtool names itself within this much of a wrapper.
 const SCRIPT_HEAD: u64 = 1024;
@@ -39,7 +40,7 @@ pub fn named(Source { file, number, found }: Source) -> Seed {
     } else {
         quoted(file)
     };
-    Seed { name, steps: Steps(found.conversation) }
+    Seed { name, steps: found.conversation }
 }
 
 /// The seeds at `recorded`, and a live conversation for each of the peer's inputs at `inputs`.
@@ -49,7 +50,7 @@ pub fn all_seeds(
     inputs: &[PathBuf],
 ) -> Result<Vec<Seed>> {
     let mut all = seeds_with(recorded, options)?;
-    for Seed { name, steps: Steps(given) } in seeds(inputs)? {
+    for Seed { name, steps: given } in seeds(inputs)? {
         let mut messages: Vec<&[u8]> = given.steps.iter().filter_map(Step::message).collect();
         if let [whole] = messages[..] {
             messages = split_session(whole)
@@ -63,18 +64,17 @@ pub fn all_seeds(
             );
         }
         let messages: Vec<_> = messages.into_iter().map(Vec::from).collect();
-        all.push(Seed { name, steps: Steps(Conversation::live(&messages)) });
+        all.push(Seed { name, steps: Conversation::live(&messages) });
     }
     Ok(all)
 }
 
 /// The conversations in a campaign's corpus files and findings.
-pub fn entries(paths: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = Steps> {
+pub fn entries(paths: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = Conversation> {
     paths.into_iter().filter_map(|path| {
         read_conversation(&Campaign::conversation_file(&path))
             .inspect_err(|error| output::warning(&format!("an earlier entry is left out: {error}")))
             .ok()
-            .map(Steps)
     })
 }
 

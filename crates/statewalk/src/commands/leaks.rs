@@ -3,17 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
-use statewalk_campaign::{Evidence, Triage};
-use statewalk_runner::Failure;
+use statewalk_model::Failure;
+use statewalk_model::text::{counted, quoted};
+use statewalk_symbols::{Evidence, Triage};
 
 use super::native::{judge, rehearse};
 use super::stored::Corpus;
 use crate::cli::ReplayArgs;
-use crate::ignore::Ignored;
-use crate::native::{self, Ending, Job};
-use crate::output::{self, quoted};
-use crate::protocol::Steps;
-use crate::units::counted;
+use crate::output;
+use statewalk_engine::Ignored;
+use statewalk_native::{Ending, Job};
 
 /// The most objects that a process leaked, and the sanitizer's words, by the stack that allocated.
 type Leaks = BTreeMap<String, (u64, String)>;
@@ -28,8 +27,7 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
         None => target.environment.push(("LSAN_OPTIONS".into(), "detect_leaks=0".into())),
     }
     let all = seeds.iter().map(|seed| seed.steps.clone());
-    let mut plans =
-        rehearse(&target, [Steps(Default::default())].into_iter().chain(all).collect())?;
+    let mut plans = rehearse(&target, [Default::default()].into_iter().chain(all).collect())?;
     let mut triage = Triage::new(&target.directory);
     let start = args.native.job(&target, plans.remove(0).0.start_only());
     let baseline = match check(start, &mut triage, false)? {
@@ -71,7 +69,7 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
 
 /// The direct leaks, or why the play gave no answer.
 fn check(job: Job, triage: &mut Triage, has_steps: bool) -> Result<Result<Leaks, String>> {
-    let played = native::play(&job)?;
+    let played = statewalk_native::play(&job)?;
     match played.ending {
         Ending::Completed => {}
         Ending::Stuck(why) => return Ok(Err(why)),
@@ -103,7 +101,7 @@ fn check(job: Job, triage: &mut Triage, has_steps: bool) -> Result<Result<Leaks,
 
 /// How to see the failure of `job` again. Only a check for leaks closes the connections at the end.
 fn advice(job: Job) -> Result<&'static str> {
-    Ok(match native::play(&Job { checks_leaks: false, ..job })?.ending {
+    Ok(match statewalk_native::play(&Job { checks_leaks: false, ..job })?.ending {
         Ending::Completed => {
             " once its connections close; append the step `close`, and replay it without --leaks"
         }

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use clap::{Args, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
+use statewalk_model::text::quoted;
 
-use crate::output::{self, quoted};
+use crate::output;
 
 const PROGRAM: &str = "statewalk";
 

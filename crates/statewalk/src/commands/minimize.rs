@@ -5,20 +5,24 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::Conversation;
-use statewalk_runner::Target;
+use statewalk_engine::Size;
+use statewalk_engine::tasks::Task;
+use statewalk_engine::tasks::cover::{Chosen, Cover};
+use statewalk_engine::tasks::minimize::{Minimize, Minimized};
+use statewalk_model::Target;
+use statewalk_model::text::{counted, grouped, quoted};
 
-use super::errand::{converse, show};
 use super::stored::{Corpus, Stored};
+use super::tasks::{perform_with_bar, warn_of_failures};
 use super::{destination, native, regression};
 use crate::cli::TargetOptions;
-use crate::output::{self, quoted};
-use crate::protocol::{Message, Size, Steps, Task};
-use crate::units::{self, counted, grouped};
+use crate::output;
+use crate::units;
 
 #[derive(Args)]
 pub struct MinimizeArgs {
@@ -62,30 +66,24 @@ fn one(args: &MinimizeArgs) -> Result<()> {
             );
         }
     }
-    let before = steps.0.clone();
-    let task = Task::Minimize { steps, expected, runs: args.runs };
-    let (after, kept) = match (work(&target, task, args.runs)?, &args.out) {
-        (Message::Minimized(proof), out) => {
-            let after = proof.edits.as_ref().unwrap_or(&proof.steps).0.clone();
-            let kept = proof.cause.to_string();
-            if out.is_none() {
-                Campaign::replace_in(&args.input, &proof.finding())?;
-                if after != before && fs::remove_file(args.input.join(native::RECORD)).is_ok() {
-                    output::note(
-                        "the steps have changed, so try `statewalk replay --native` again",
-                    );
-                }
-            }
-            (after, kept)
+    let task = Minimize { steps, expected, runs: args.runs };
+    let Minimized { steps: after, finding, is_budget_spent } = work(&target, &task, args.runs)?;
+    if is_budget_spent {
+        let runs = grouped(args.runs);
+        output::note(&format!("the budget of {runs} ran out; a larger --runs may remove more"));
+    }
+    if let (Some(finding), None) = (&finding, &args.out) {
+        Campaign::replace_in(&args.input, finding)?;
+        if after != task.steps && fs::remove_file(args.input.join(native::RECORD)).is_ok() {
+            output::note("the steps have changed, so try `statewalk replay --native` again");
         }
-        (Message::Entry(Steps(after)), _) => (after, "its edges and states".into()),
-        _ => bail!("the worker gave no conversation; this is a bug in statewalk"),
-    };
+    }
+    let kept = finding.map_or("its edges and states".into(), |finding| finding.cause.to_string());
     if let Some(out) = &args.out {
         write_new(out, &after)?;
     }
     let saved = quoted(args.out.as_ref().unwrap_or(&file));
-    let [before, after] = [&before, &after].map(Size::of);
+    let [before, after] = [&task.steps, &after].map(Size::of);
     output::print(&format!("from {before} to {after}, keeping {kept}\nsaved {saved}"));
     Ok(())
 }
@@ -93,7 +91,7 @@ fn one(args: &MinimizeArgs) -> Result<()> {
 /// Whether a `replay.py` that is written for `target` would agree with the record beside `file`.
 fn is_recorded(target: &Target, file: &Path) -> Result<bool> {
     let Some(record) = Campaign::target_of(file)? else { return Ok(true) };
-    let recorded = record.restore().context("cannot find the current folder")?;
+    let recorded = record.restore();
     Ok(recorded.command == target.command
         && recorded.directory == target.directory
         && recorded.clock == target.clock
@@ -120,14 +118,12 @@ fn corpus(args: &MinimizeArgs) -> Result<()> {
     let (corpus, target) = (stored.steps(), args.options.apply(stored.target)?);
     ensure!(!corpus.is_empty(), "{} holds no conversation to choose from", quoted(&args.input));
     let total = corpus.len() as u64;
-    let Message::Chosen { entries, edges, transitions } =
-        work(&target, Task::Cover { corpus: corpus.clone() }, total)?
-    else {
-        bail!("the worker chose nothing; this is a bug in statewalk");
-    };
+    let task = Cover { corpus };
+    let Chosen { entries, edges, transitions, failures } = work(&target, &task, total)?;
+    warn_of_failures(failures, "replay");
     fs::create_dir_all(out).with_context(|| format!("cannot create the folder {}", quoted(out)))?;
     for &index in &entries {
-        write_new(&out.join(format!("{index:06}")), &corpus[index].0)?;
+        write_new(&out.join(format!("{index:06}")), &task.corpus[index])?;
     }
     output::print(&format!(
         "kept {} of {}, with all {} and {}\nsaved {}",
@@ -141,23 +137,11 @@ fn corpus(args: &MinimizeArgs) -> Result<()> {
 }
 
 /// Has a worker do `task`, which takes up to `runs`, and returns its result.
-fn work(target: &Target, task: Task, runs: u64) -> Result<Message> {
-    // It draws nothing unless standard error is a terminal.
+fn work<T: Task<Event = ()>>(target: &Target, task: &T, runs: u64) -> Result<T::Output> {
     let bar = ProgressBar::new(runs)
         .with_style(ProgressStyle::with_template("minimizing {wide_bar} {human_pos}/{human_len}")?)
         .with_finish(ProgressFinish::AndClear);
-    let mut result = None;
-    converse(target, task, |message| {
-        match message {
-            Message::Progress(done) => bar.set_position(done),
-            Message::Minimized(_) | Message::Entry(_) | Message::Chosen { .. } => {
-                result = Some(message);
-            }
-            text => bar.suspend(|| show(text)),
-        }
-        Ok(())
-    })?;
-    result.context("the worker gave no result; this is a bug in statewalk")
+    perform_with_bar(target, task, &bar)
 }
 
 fn write_new(path: &Path, conversation: &Conversation) -> Result<()> {

@@ -1,11 +1,11 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
 mod aflnet;
+mod check;
 mod coverage;
 mod debugger;
 mod destination;
 mod disclosure;
-mod errand;
 mod export;
 mod import;
 pub mod inputs;
@@ -13,7 +13,6 @@ mod leaks;
 mod manuals;
 mod minimize;
 mod native;
-mod one_pass;
 mod outcome;
 mod regression;
 mod replay;
@@ -21,14 +20,17 @@ mod report;
 mod run;
 mod saving;
 mod sources;
+mod states;
 mod status;
 mod stored;
+mod tasks;
 
 use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
 
 pub use aflnet::{AflnetArgs, aflnet};
+pub use check::{check, record};
 pub use coverage::{CoverageArgs, coverage};
 pub use debugger::DebuggerOptions;
 pub use export::{ExportArgs, export};
@@ -36,10 +38,10 @@ pub use import::{ImportArgs, import};
 pub use manuals::{CompletionsArgs, ManArgs, completions, man};
 pub use minimize::{MinimizeArgs, minimize};
 pub use native::NativeOptions;
-pub use one_pass::{check, record, states};
 pub use replay::replay;
 pub use report::{ReportArgs, report};
 pub use run::run;
+pub use states::states;
 pub use status::status;
 
 use crate::cli::BuildArgs;
@@ -53,6 +55,6 @@ pub fn build(args: &BuildArgs) -> Result<u8> {
 }
 
 pub fn header() -> u8 {
-    output::print(statewalk_instrument::states::HEADER.trim_end());
+    output::print(statewalk_instrument::HEADER.trim_end());
     0
 }

@@ -6,19 +6,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use statewalk_campaign::{Cause, Evidence, NativeResult, Secrets, Triage};
-use statewalk_conversation::Step;
-use statewalk_runner::{Failure, Target};
+use statewalk_campaign::{NativeResult, Secrets, WholeTarget};
+use statewalk_conversation::{Conversation, Step};
+use statewalk_machine::PostMortem;
+use statewalk_model::{Failure, Target};
+use statewalk_symbols::{Cause, Evidence, Triage};
 
-use super::errand::converse;
 use super::stored::Stored;
+use super::tasks::perform_with;
 use crate::cli::ReplayArgs;
-use crate::native::plan::Plan;
-use crate::native::{self, Ending, Job, Played, Stack, is_error};
 use crate::output;
-use crate::protocol::{Message, Steps, Task, WholeTarget};
 use crate::units;
-use crate::worker::{DEPENDENCE_LABEL, hide_in_transcript};
+use statewalk_engine::tasks::rehearse::Rehearse;
+use statewalk_engine::{DEPENDENCE_LABEL, hide_in_transcript};
+use statewalk_native::Plan;
+use statewalk_native::{Ending, Job, Played, is_error};
 
 /// What a native replay said of the steps that a finding had then.
 pub(super) const RECORD: &str = NativeResult::FILE;
@@ -56,15 +58,11 @@ impl NativeOptions {
 }
 
 /// The plan of each conversation, and how it fails under statewalk.
-pub(super) fn rehearse(target: &Target, all: Vec<Steps>) -> Result<Vec<(Plan, Option<Cause>)>> {
-    let mut plans = Vec::new();
-    converse(target, Task::Rehearse { conversations: all }, |message| {
-        if let Message::Rehearsed { plan, cause } = message {
-            plans.push((plan, cause.map(|cause| *cause)));
-        }
-        Ok(())
-    })?;
-    Ok(plans)
+pub(super) fn rehearse(
+    target: &Target,
+    all: Vec<Conversation>,
+) -> Result<Vec<(Plan, Option<Cause>)>> {
+    perform_with(target, &Rehearse { corpus: all }, drop, Ok)
 }
 
 /// Gives the cause of the failure, if there is one. `show` gets the transcript and the report.
@@ -74,14 +72,14 @@ pub(super) fn replay(
     args: &ReplayArgs,
     show: fn(&str),
 ) -> Result<Option<Cause>> {
-    let has_failing_call = steps.0.steps.iter().any(|step| matches!(step, Step::Fail(_)));
+    let has_failing_call = steps.steps.iter().any(|step| matches!(step, Step::Fail(_)));
     let (plan, emulated) =
         rehearse(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);
     job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang");
     let mut triage = Triage::new(&target.directory);
     let mut attempt = |job: &Job| -> Result<_> {
-        let played = native::play(job)?;
+        let played = statewalk_native::play(job)?;
         let failure = judge(&played, emulated.as_ref(), &mut triage);
         Ok((played, failure))
     };
@@ -161,11 +159,10 @@ pub(super) fn judge(
     triage: &mut Triage,
 ) -> Option<(Cause, String)> {
     let report = played.reports.iter().find(|report| is_error(report)).cloned().unwrap_or_default();
-    let mut name = |failure, stack: Option<&Stack>, moments: &[Stack]| {
-        let post_mortem = stack.map(Stack::post_mortem);
+    let mut name = |failure, stack: Option<&PostMortem>, moments: &[PostMortem]| {
+        let post_mortem = stack.cloned();
         let evidence = Evidence { failure, report: report.clone(), post_mortem };
-        let moments: Vec<_> = moments.iter().map(Stack::post_mortem).collect();
-        let cause = triage.cause(&evidence, &moments);
+        let cause = triage.cause(&evidence, moments);
         (Cause::clone(&cause), triage.report(&evidence, &cause))
     };
     Some(match played.ending {

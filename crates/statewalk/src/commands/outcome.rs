@@ -3,15 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use statewalk_campaign::{Campaign, Cause, Verdict, printable_line};
+use statewalk_campaign::{Campaign, Recheck, Verdict};
+use statewalk_engine::tasks::replay::{Replay, Replayed};
+use statewalk_engine::{Ignored, Notice};
+use statewalk_model::text::{counted, printable_line, quoted};
+use statewalk_symbols::Cause;
 
-use super::errand::{converse, show};
 use super::stored::Stored;
+use super::tasks::{perform_with, show};
 use crate::cli::ReplayArgs;
-use crate::ignore::Ignored;
-use crate::output::{self, quoted};
-use crate::protocol::{Message, Task};
-use crate::units::counted;
+use crate::output;
 
 pub(super) enum Outcome {
     /// It did not fail. If it is a saved failure, that is proved to be fixed.
@@ -54,7 +55,7 @@ impl Outcome {
             Self::Ignored(cause) => format!(": {cause}"),
             Self::Failed(text) | Self::Diverged(text) | Self::Unplayed(text) => format!(": {text}"),
         };
-        printable_line(format!("{:<7} {}{detail}", self.label(), quoted(path)).as_bytes())
+        printable_line(format!("{:<7} {}{detail}", self.label(), quoted(path)))
     }
 }
 
@@ -104,32 +105,30 @@ pub(super) fn play(
     let mut played = if args.native.native {
         let show = if is_shown { output::print } else { |_: &str| {} };
         super::native::replay(file, stored, args, show)?
-            .map(Box::new)
-            .map_or(Played::Silent, Played::Failed)
+            .map_or(Replayed::Passed, |cause| Replayed::Failed(cause.into(), String::new()))
     } else {
         emulated(stored, Some(file).filter(|_| edits.is_none()), args, is_shown)?
     };
     // Literal flights pass against any build with other nonces, whether it is fixed or not. And a
     // native replay cannot tell why a failure did not show.
-    if matches!(played, Played::Silent) && expected.is_some() {
+    if matches!(played, Replayed::Passed) && expected.is_some() {
         let file = edits.as_deref().unwrap_or(file);
         let judged = Stored::read(file, &args.target, &args.options)
             .and_then(|stored| emulated(stored, Some(file), args, false));
         played = match judged.context("it did not fail, but cannot be played for a verdict")? {
-            Played::Failed(cause) if args.native.native => Played::Judged(
-                Verdict::Diverged,
-                format!("under statewalk it still fails, with {cause}"),
+            Replayed::Failed(cause, _) if args.native.native => Replayed::Judged(
+                Verdict::Diverged.because(format!("under statewalk it still fails, with {cause}")),
             ),
-            Played::Failed(cause) if is_shown => {
+            Replayed::Failed(cause, report) if is_shown => {
                 output::print(&format!("but with live flights it fails: {cause}"));
-                Played::Failed(cause)
+                Replayed::Failed(cause, report)
             }
             judged => judged,
         };
     }
     let mut ignored = ignored.clone();
     Ok(match (played, expected) {
-        (Played::Failed(cause), expected) => {
+        (Replayed::Failed(cause, _), expected) => {
             match expected {
                 Some(saved) if saved.may_be(&cause) => {
                     ignored.follow(&cause.clone().succeeding(&saved))
@@ -145,25 +144,19 @@ pub(super) fn play(
                 Outcome::Failed(cause.to_string())
             }
         }
-        (Played::Silent | Played::Judged(Verdict::Fixed, _), _) | (_, None) => Outcome::Passed,
-        (Played::Judged(..), Some(saved)) if ignored.covers(&saved) => {
+        (Replayed::Passed | Replayed::Judged(Recheck { verdict: Verdict::Fixed, .. }), _)
+        | (_, None) => Outcome::Passed,
+        (Replayed::Judged(..), Some(saved)) if ignored.covers(&saved) => {
             Outcome::Ignored(saved.into())
         }
-        (Played::Judged(Verdict::Failing, how), Some(saved)) => {
+        (Replayed::Judged(Recheck { verdict: Verdict::Failing, detail: how }), Some(saved)) => {
             if is_shown {
-                output::print(&printable_line(format!("but it fails {how}").as_bytes()));
+                output::print(&printable_line(format!("but it fails {how}")));
             }
             Outcome::Failed(format!("{saved}, {how}"))
         }
-        (Played::Judged(_, why), _) => Outcome::Diverged(why),
+        (Replayed::Judged(recheck), _) => Outcome::Diverged(recheck.detail),
     })
-}
-
-enum Played {
-    Failed(Box<Cause>),
-    /// A saved failure did not show, and has this verdict and reason.
-    Judged(Verdict, String),
-    Silent,
 }
 
 /// Each has a worker of its own, as findings differ in their targets and one may kill its worker.
@@ -173,24 +166,24 @@ fn emulated(
     file: Option<&Path>,
     args: &ReplayArgs,
     is_shown: bool,
-) -> Result<Played> {
+) -> Result<Replayed> {
     let Stored { steps, target, expected } = stored;
     let file = file.filter(|_| expected.is_some()).map(std::path::absolute).transpose()?;
-    let mut played = Played::Silent;
-    let task = Task::Replay { steps: steps.clone(), expected, file: file.map(Into::into) };
-    converse(&target, task, |message| {
-        match message {
-            Message::Failed(cause) => played = Played::Failed(cause),
-            Message::Judged(recheck) => played = Played::Judged(recheck.verdict, recheck.detail),
-            other if is_shown => show(other),
-            Message::Warning(text) => output::note_once(&format!("warning: {text}")),
-            _ => {}
-        }
-        Ok(())
-    })?;
+    let task = Replay { steps, expected, file: file.map(Into::into) };
+    let on_notice = |notice| match notice {
+        _ if is_shown => show(notice),
+        Notice::Warning(text) => output::note_once(&format!("warning: {text}")),
+        _ => {}
+    };
+    let played = perform_with(&target, &task, on_notice, Ok)?;
     if is_shown {
-        let failure = if let Played::Failed(cause) = &played { Some(&**cause) } else { None };
-        args.debugger.examine(&target, steps, failure)?;
+        output::print(&match (&played, task.expected) {
+            (Replayed::Failed(_, report), _) => format!("\n{}", report.trim_end()),
+            (_, Some(expected)) => format!("\ndid not reproduce: {expected}"),
+            (_, None) => "\nno finding".into(),
+        });
+        let failure = if let Replayed::Failed(cause, _) = &played { Some(&**cause) } else { None };
+        args.debugger.examine(&target, task.steps, failure)?;
     }
     Ok(played)
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::{MAX_FILES, SeedFormat, read_seeds};
+use statewalk_engine::Ignored;
+use statewalk_model::text::{grouped, quoted};
 
 use super::outcome::{self, Outcome};
 use crate::cli::ReplayArgs;
-use crate::ignore::Ignored;
-use crate::output::{self, quoted};
-use crate::units::grouped;
+use crate::output;
 
 /// As deep as `--ignore` looks, so that a folder which is played can also be ignored.
 const DEEPEST: usize = Campaign::DEEPEST;

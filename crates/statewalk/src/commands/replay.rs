@@ -1,7 +1,8 @@
 //! `replay`: chooses how to play what is named, and plays a single finding or conversation.
 
 use anyhow::Result;
-use statewalk_campaign::{Campaign, printable_line};
+use statewalk_campaign::Campaign;
+use statewalk_model::text::printable_line;
 
 use super::outcome::{self, Outcome};
 use super::regression;
@@ -25,9 +26,7 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         _ if folders.len() > 1 => output::print(&format!("\n{}", first.line(&args.file))),
         Outcome::Passed if Campaign::cause_of(&file)?.is_some() => output::print("fixed"),
         Outcome::Ignored(cause) => output::print(&format!("\nignored: {cause}")),
-        Outcome::Diverged(why) => {
-            output::print(&format!("diverged: {}", printable_line(why.as_bytes())))
-        }
+        Outcome::Diverged(why) => output::print(&format!("diverged: {}", printable_line(&why))),
         Outcome::Passed | Outcome::Failed(_) | Outcome::Unplayed(_) => {}
     }
     let mut outcomes = vec![first];

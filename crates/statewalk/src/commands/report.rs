@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use statewalk_campaign::{Cause, Overview};
+use statewalk_campaign::Overview;
+use statewalk_engine::Ignored;
+use statewalk_model::text::quoted;
 use statewalk_report::SourceRoot;
+use statewalk_symbols::Cause;
 
 use super::destination;
 use crate::cli::DEFAULT_OUT;
-use crate::ignore::{IgnoreOptions, Ignored};
-use crate::output::{self, quoted};
+use crate::ignore::IgnoreOptions;
+use crate::output;
 
 #[derive(Args)]
 pub struct ReportArgs {

@@ -6,14 +6,17 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use statewalk_campaign::Campaign;
-use statewalk_conversation::{ImportOptions, RawFiles, Step, read_dictionary};
-use statewalk_search::split_session;
+use statewalk_conversation::{Conversation, ImportOptions, RawFiles, Step, read_dictionary};
+use statewalk_engine::tasks::Seed;
+use statewalk_engine::tasks::fuzz::Options;
+use statewalk_engine::{Supervisor, Update};
+use statewalk_model::text::quoted;
+use statewalk_search::{Config, split_session};
 
 use super::inputs;
 use crate::cli::{RunArgs, with_password};
-use crate::output::{self, quoted};
-use crate::protocol::{Fuzz, Seed, Steps, WholeTarget};
-use crate::supervisor::Supervisor;
+use crate::output;
+use crate::view::View;
 
 pub fn run(args: &RunArgs) -> Result<bool> {
     run_with(args, || {})
@@ -42,13 +45,16 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let ignored = args.ignore.read()?;
     let campaign = Campaign::open(&args.out)?;
     opened();
-    let task = Fuzz {
+    let config = Config {
         // Short enough to type, and to survive JSON readers that use floating point.
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
-        without: args.without.iter().map(ToString::to_string).collect(),
+        without: args.without.iter().copied().collect(),
+        states: args.tree.options(),
+        stages: args.stages.options(),
+    };
+    let options = Options {
+        config,
         fail_calls: args.fail_calls,
-        tree: args.tree,
-        stages: args.stages,
         seeds,
         prefix,
         dictionary,
@@ -56,12 +62,17 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         stop_on_finding: args.stop_on_finding,
         ignored,
     };
-    let target = WholeTarget::new(&target);
-    Supervisor::new(campaign, &args.out, target, task, args.jobs, address, start)?.run(args.time)
+    let mut view = View::new(&target, &args.out);
+    let mut show = |update: Update<'_>| view.show(update);
+    let found =
+        Supervisor::new(campaign, &args.out, &target, options, args.jobs, address, &mut show)?
+            .run(start, args.time);
+    view.clear();
+    found
 }
 
-/// It is cut and mended as the seeds are, or those that start with it would get it twice.
-fn prefix(path: &Path, options: &ImportOptions) -> Result<Steps> {
+/// Reads `--prefix` in the same way as the seeds, so that a seed that starts with it is recognized.
+fn prefix(path: &Path, options: &ImportOptions) -> Result<Conversation> {
     let mut options = options.clone();
     options.raw = RawFiles::Cut;
     let mut found = inputs::seeds_with(&[path.into()], &options)?;
@@ -70,10 +81,10 @@ fn prefix(path: &Path, options: &ImportOptions) -> Result<Steps> {
         bail!("--prefix takes one conversation, and {name} holds {count}; name a file with one");
     };
     // The search cuts a raw seed where no rule did.
-    if let (None, [Step::Send { connection: 0, bytes }]) = (&options.split, &only.0.steps[..])
+    if let (None, [Step::Send { connection: 0, bytes }]) = (&options.split, &only.steps[..])
         && let Some(parts) = split_session(bytes)
     {
-        only.0.steps = parts.into_iter().map(Step::send).collect();
+        only.steps = parts.into_iter().map(Step::send).collect();
     }
     Ok(only)
 }

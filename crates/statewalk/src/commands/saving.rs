@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use statewalk_conversation::ImportOptions;
+use statewalk_model::text::quoted;
 
 use super::sources::{self, Source};
-use crate::output::{self, quoted};
+use crate::output;
 
 /// Leaves room for a number and an ending in a name of 255 bytes.
 const LONGEST_STEM: usize = 200;

@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::{Found, ImportOptions, ReadError, Report, import_file, seed_files};
+use statewalk_model::text::quoted;
 
-use crate::output::{self, quoted};
+use crate::output;
 
 /// Work that is over sooner shows no bar.
 const PATIENCE: Duration = Duration::from_millis(500);

@@ -5,8 +5,7 @@ use serde_json::json;
 use statewalk_campaign::{Address, Campaign, Fleet};
 
 use crate::cli::{StatusArgs, with_password};
-use crate::output;
-use crate::supervisor::view;
+use crate::{output, view};
 
 pub fn status(args: &StatusArgs) -> Result<()> {
     if let Some(address) = args.out.to_str().filter(|text| text.contains("://")) {

@@ -4,21 +4,23 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use statewalk_campaign::{Campaign, Cause, RecordedTarget};
+use statewalk_campaign::{Campaign, RecordedTarget};
 use statewalk_conversation::{
     Conversation, ImportOptions, RawFiles, Report, SeedFormat, Step, import_file, read_conversation,
 };
-use statewalk_runner::Target;
+use statewalk_engine::tasks::Seed;
+use statewalk_model::Target;
+use statewalk_model::text::quoted;
+use statewalk_symbols::Cause;
 
 use super::disclosure::disclose;
 use super::{inputs, sources};
 use crate::cli::TargetOptions;
-use crate::output::{self, quoted};
-use crate::protocol::{Seed, Steps};
+use crate::output;
 
 /// A conversation file, with what it is played against and the cause that it was saved for.
 pub(super) struct Stored {
-    pub steps: Steps,
+    pub steps: Conversation,
     pub target: Target,
     pub expected: Option<Cause>,
 }
@@ -26,12 +28,12 @@ pub(super) struct Stored {
 impl Stored {
     pub fn read(file: &Path, command: &[OsString], options: &TargetOptions) -> Result<Self> {
         sources::refuse_description(file)?;
-        let steps = Steps(read_conversation(file)?);
-        note_if_uncut(file, &steps.0);
+        let steps = read_conversation(file)?;
+        note_if_uncut(file, &steps);
         let recorded = Campaign::target_of(file)?;
         let mut target = choose_target(recorded.as_ref(), command, file)?;
         // Literal bytes replay where the peer is not installed.
-        target.peer.take_if(|_| !steps.0.steps.iter().any(Step::is_live));
+        target.peer.take_if(|_| !steps.steps.iter().any(Step::is_live));
         recorded.iter().for_each(|record| disclose(record, &target, command.is_empty()));
         Ok(Self { steps, target: options.apply(target)?, expected: Campaign::cause_of(file)? })
     }
@@ -76,7 +78,7 @@ impl Corpus {
         Ok(Self { seeds, target })
     }
 
-    pub fn steps(&self) -> Vec<Steps> {
+    pub fn steps(&self) -> Vec<Conversation> {
         self.seeds.iter().map(|seed| seed.steps.clone()).collect()
     }
 }
@@ -113,7 +115,7 @@ fn choose_target(
     path: &Path,
 ) -> Result<Target> {
     let lost = "cannot find the current folder";
-    let recorded = recorded.map(|record| record.restore()).transpose().context(lost)?;
+    let recorded = recorded.map(|record| record.restore());
     if !command.is_empty() {
         let mut target = Target::new(command.into()).context(lost)?;
         // Another build of the same server, which needs the same settings.

@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, Command};
 use statewalk_conversation::decode_text;
+use statewalk_model::text::quoted;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{self, MAIN_COMMAND};
 use crate::ignore;
-use crate::output::{self, quoted};
+use crate::output;
 
 const MOST_BYTES: u64 = 1 << 20;
 const PLACEMENT: &str = "PATH=HOSTFILE";

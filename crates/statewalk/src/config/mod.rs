@@ -12,9 +12,10 @@ use clap::{
     Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, value_parser,
 };
 use statewalk_campaign::{Campaign, hide_logins};
+use statewalk_model::text::quoted;
 
 use crate::cli::{Cli, TargetOptions};
-use crate::output::{self, quoted};
+use crate::output;
 use file::Setting;
 
 const DEFAULT_FILE: &str = "statewalk.toml";

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Outcome, RunOptions, Runner, Target};
+use statewalk_model::{Outcome, RunOptions, Target};
+use statewalk_runner::Runner;
 
 fn send(connection: u8, text: &str) -> Step {
     Step::Send { connection, bytes: text.into() }

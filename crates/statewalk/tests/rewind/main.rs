@@ -9,7 +9,8 @@ mod switching;
 
 use std::path::Path;
 
-use statewalk_runner::Target;
+use statewalk_model::Target;
+
 use support::Bench;
 
 /// Builds one of the programs in this folder under ASan. It lasts as long as `bench`.

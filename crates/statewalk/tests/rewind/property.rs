@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use statewalk_conversation::Step;
-use statewalk_runner::{Hit, Outcome, Reset, Run, RunOptions, Runner, StateChange};
+use statewalk_model::{Hit, Outcome, Run, RunOptions, StateChange};
+use statewalk_runner::{Reset, Runner};
 
 use crate::support::Bench;
 

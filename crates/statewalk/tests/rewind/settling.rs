@@ -1,7 +1,8 @@
 //! When a step is over, and what it ends as.
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Effort, Failure, Outcome, RunOptions, Runner};
+use statewalk_model::{Effort, Failure, Outcome, RunOptions};
+use statewalk_runner::Runner;
 
 use crate::support::Bench;
 

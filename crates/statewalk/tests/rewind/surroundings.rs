@@ -3,7 +3,8 @@
 use std::os::unix::fs::DirBuilderExt;
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Outcome, RunOptions, Runner, Target};
+use statewalk_model::{Outcome, RunOptions, Target};
+use statewalk_runner::Runner;
 
 use crate::support::Bench;
 

@@ -1,7 +1,8 @@
 //! Response codes as states.
 
 use statewalk_conversation::Step;
-use statewalk_runner::{Run, RunOptions, Runner, Target};
+use statewalk_model::{Run, RunOptions, Target};
+use statewalk_runner::Runner;
 
 use crate::support::Bench;
 use crate::{figures, write_conversation};

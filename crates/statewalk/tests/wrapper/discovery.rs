@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use statewalk_instrument::states::{Facts, Variable, key};
+use statewalk_linux::Facts;
+use statewalk_model::states::{Variable, key};
 
 use crate::project::{Project, clangs};
 

@@ -1,6 +1,6 @@
 //! What the shim reports, seen by a stand-in for statewalk.
 
-use statewalk_instrument::abi::{self, Comparison, Control};
+use statewalk_model::abi::{self, Comparison, Control};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::project::{Project, clangs};

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use statewalk_conversation::Protocol;
-use statewalk_runner::Listen;
+use statewalk_model::Listen;
 
 use crate::cli::RunArgs;
 use crate::units;

@@ -10,8 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::{Conversation, Step, read_conversation};
+use statewalk_model::text::quoted;
 
-use crate::output::{self, quoted};
+use crate::output;
 
 const QUEUE: &str = "queue";
 pub const REPLAYABLE_QUEUE: &str = "replayable-queue";

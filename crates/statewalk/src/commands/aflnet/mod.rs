@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use statewalk_campaign::Campaign;
-use statewalk_runner::ResponseCodes;
+use statewalk_model::ResponseCodes;
+use statewalk_model::text::quoted;
 
 pub use arguments::AflnetArgs;
 
-use crate::output::{self, quoted};
+use crate::output;
 use arguments::Memory;
 use layout::Mirror;
 

@@ -1,0 +1,14 @@
+//! From a failure to a finding: confirms it, minimizes it, records what it needs, and later judges
+//! whether it is fixed.
+
+pub mod dependence;
+pub mod examine;
+mod ignored;
+pub mod minimize;
+pub mod proof;
+mod references;
+pub mod rehearsal;
+pub mod shrink;
+pub mod verdict;
+
+pub use ignored::Ignored;

@@ -1,0 +1,24 @@
+//! Starts workers, which hold the target, and has them do tasks. A campaign is the one task that a
+//! [`Supervisor`] shares among several.
+
+mod board;
+mod findings;
+mod outbox;
+mod process;
+mod protocol;
+mod session;
+mod size;
+mod supervisor;
+pub mod tasks;
+mod transcript;
+mod usage;
+mod worker;
+
+pub use findings::Ignored;
+pub use findings::dependence::LABEL as DEPENDENCE_LABEL;
+pub use process::perform;
+pub use protocol::Notice;
+pub use size::Size;
+pub use supervisor::{Supervisor, Update};
+pub use transcript::hide as hide_in_transcript;
+pub use worker::main as worker_main;

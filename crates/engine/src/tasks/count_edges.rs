@@ -1,0 +1,58 @@
+//! The runs behind `statewalk coverage`.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use statewalk_conversation::Conversation;
+use statewalk_model::{ModuleCounts, Run};
+
+use super::{Kind, Task};
+use crate::session::{Session, diagnosis};
+
+/// Counts the conversations that take each edge.
+#[derive(Serialize, Deserialize)]
+pub struct CountEdges {
+    /// The conversations.
+    pub corpus: Vec<Conversation>,
+}
+
+impl Task for CountEdges {
+    const KIND: Kind = Kind::CountEdges;
+    type Event = ();
+    type Output = Counted;
+
+    fn conversations(&mut self) -> impl Iterator<Item = &mut Conversation> {
+        self.corpus.iter_mut()
+    }
+}
+
+/// The counts.
+#[derive(Serialize, Deserialize)]
+pub struct Counted {
+    /// Those of each program and library.
+    pub modules: Vec<ModuleCounts>,
+    /// How many of the conversations made the target fail.
+    pub failures: u64,
+}
+
+pub(crate) fn perform(session: &mut Session, CountEdges { corpus }: CountEdges) -> Result<Counted> {
+    diagnosis::require_coverage(session)?;
+    let mut counts = Vec::new();
+    // Nothing has been played yet, so the last run is start-up.
+    add(&mut counts, session.runner.last_run());
+    let failures = session.play_each(&corpus, |run| add(&mut counts, run))?;
+    counts.resize(session.runner.edge_count(), 0);
+    let mut counts = counts.into_iter();
+    let modules = session.runner.edges_by_module().map(|(path, edges)| ModuleCounts {
+        path: path.map_or("unknown code".into(), |path| path.to_string_lossy().as_ref().into()),
+        counts: counts.by_ref().take(edges).collect(),
+    });
+    Ok(Counted { modules: modules.collect(), failures })
+}
+
+fn add(counts: &mut Vec<u32>, run: &Run) {
+    let mut edges: Vec<usize> = run.hits.iter().map(|hit| hit.edge as usize).collect();
+    edges.sort_unstable();
+    edges.dedup();
+    counts.resize(counts.len().max(edges.last().map_or(0, |last| last + 1)), 0);
+    edges.into_iter().for_each(|edge| counts[edge] += 1);
+}

@@ -1,0 +1,85 @@
+//! Finds the variables that a campaign's corpus needs, which are the only ones that it records.
+
+use std::collections::BTreeSet;
+
+use statewalk_conversation::Step;
+use statewalk_search::Entry;
+
+use super::protocol::{Event, send};
+use super::share::Share;
+use crate::session::Session;
+use crate::session::surroundings::Variable;
+
+const SHARE: Share = Share::new(1, 0);
+/// The most entries that are played in one check. The oldest go first.
+const BATCH: usize = 128;
+/// What those may cost together, in nanoseconds.
+const BATCH_COST: u64 = 100_000_000;
+
+pub struct VariableCheck {
+    /// The entries with new edges that are yet to be played.
+    waiting: Vec<Vec<Step>>,
+    needed: Vec<Variable>,
+    share: Share,
+    has_ended: bool,
+}
+
+impl VariableCheck {
+    pub fn new() -> Self {
+        Self { waiting: Vec::new(), needed: Vec::new(), share: SHARE, has_ended: false }
+    }
+
+    pub fn add(&mut self, session: &Session, entry: &Entry) {
+        if entry.is_pioneer && !entry.is_slow() {
+            self.waiting.push(session.secrets.hide_steps(&entry.conversation.steps));
+        }
+    }
+
+    /// Checks a batch if its share allows when the search has cost `searched`, and a last one when
+    /// the campaign `is_ending`.
+    pub fn run_if_due(&mut self, session: &mut Session, (searched, is_ending): (u64, bool)) {
+        let is_last = is_ending && !std::mem::replace(&mut self.has_ended, true);
+        if self.waiting.is_empty() || !is_last && self.share.credit(searched).is_none() {
+            return;
+        }
+        let before = session.runner.spent();
+        let mut batch: Vec<_> = self.waiting.drain(..self.waiting.len().min(BATCH)).collect();
+        if let Some(mut usual) = behaviour(session, &batch) {
+            let mut total = 0;
+            let affordable = usual.iter().take_while(|it| {
+                total += it.0;
+                total - it.0 < BATCH_COST
+            });
+            let count = affordable.count();
+            self.waiting.splice(..0, batch.drain(count..));
+            usual.truncate(count);
+            let is_usual = |session: &mut Session| {
+                let varied = behaviour(session, &batch);
+                varied
+                    .is_some_and(|all| all.iter().map(|it| &it.1).eq(usual.iter().map(|it| &it.1)))
+            };
+            let more = session.needed_variables(&self.needed, is_usual);
+            if !more.is_empty() {
+                self.needed.extend(more);
+                send(Event::Recorded(session.record_with(&self.needed).into()));
+            }
+        }
+        self.share.charge(session.runner.spent() - before);
+    }
+}
+
+/// The edges and the replies of a run.
+type Behaviour = (BTreeSet<u32>, Vec<u8>);
+
+/// The cost and the behaviour of each conversation. None if the target does not start.
+fn behaviour(session: &mut Session, stored: &[Vec<Step>]) -> Option<Vec<(u64, Behaviour)>> {
+    let Session { runner, secrets, board, .. } = session;
+    board.set_running(&[]);
+    let conversations: Vec<_> = stored.iter().map(|steps| secrets.reveal_steps(steps)).collect();
+    let mut all = Vec::new();
+    let played = runner.run_each_fresh(&conversations, |run| {
+        let edges = run.hits.iter().map(|hit| hit.edge).collect();
+        all.push((run.cost, (edges, secrets.hide(&run.replies))));
+    });
+    played.ok().map(|()| all)
+}

@@ -1,0 +1,27 @@
+//! The plain data that the other crates share: a target, the steps that are played against it, and
+//! what a run of them showed.
+
+pub mod abi;
+mod edit;
+mod endpoint;
+mod failure;
+mod flight;
+mod protocol;
+mod reference;
+mod run;
+pub mod states;
+mod step;
+mod target;
+pub mod text;
+
+pub use abi::Comparison;
+pub use edit::{Edit, Splice};
+pub use endpoint::{Endpoint, Listen, Role, Transport};
+pub use failure::Failure;
+pub use flight::{Flight, Side};
+pub use protocol::{Protocol, ResponseCodes, UnknownProtocol};
+pub use reference::{Heard, MAX_REFERENCE_BYTES, Reference};
+pub use run::{Effort, FUEL_COST, Hit, ModuleCounts, Outcome, Run, RunOptions, StepRecord};
+pub use states::{Change as StateChange, Kind as StateKind, Selection, Site, Variable};
+pub use step::{Connection, FIRST_REVERSED, MAX_MESSAGE_BYTES, Step};
+pub use target::{Covered, Limits, Placement, RoleChoice, Target};

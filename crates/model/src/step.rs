@@ -1,0 +1,178 @@
+//! What the fuzzer does to a target, in order.
+
+use std::fmt;
+
+use crate::text::escape;
+use crate::{Edit, Reference, Splice};
+
+/// The most bytes that a message may have.
+pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+/// Names one of the fuzzer's connections. Most conversations use only connection 0.
+pub type Connection = u8;
+
+/// Connections that a server dials, or that are opened to a client, are numbered from here.
+pub const FIRST_REVERSED: Connection = 100;
+
+/// One action, after which the target runs until it has settled.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// Sends one message. A connection that was never opened is opened first. The step is
+    /// skipped if either side has closed the connection.
+    Send {
+        /// Where to send.
+        connection: Connection,
+        /// The message: one write on TCP, one datagram on UDP.
+        bytes: Vec<u8>,
+    },
+    /// Opens a connection, closing the earlier one of that name if it is still open.
+    Open {
+        /// The name that later steps use.
+        connection: Connection,
+        /// Where to. The default is the target's socket; for any connection but 0, it is the
+        /// newest that the target has opened since start-up, if it has one.
+        port: Option<u16>,
+    },
+    /// Sends no more on a connection, but still takes replies.
+    Shutdown {
+        /// Which one.
+        connection: Connection,
+    },
+    /// Answers the connections that the target dials from now on, instead of refusing them.
+    Listen {
+        /// Only those to this port.
+        port: Option<u16>,
+    },
+    /// Closes a connection.
+    Close {
+        /// Which one.
+        connection: Connection,
+    },
+    /// Lets virtual time pass, so that the target's timers fire.
+    Wait {
+        /// How long.
+        milliseconds: u32,
+    },
+    /// Passes on the next flight: between the target and a live peer, in either direction, or
+    /// from a call of `statewalk_flight`. The step is skipped if none is waiting.
+    Forward(Edit),
+    /// Writes to the peer's standard input.
+    Input(Vec<u8>),
+    /// Closes the peer's standard input.
+    EndInput,
+    /// Stops reading a stream, so that the target's writes fill its send buffer, fall short and block.
+    Stall {
+        /// Which one.
+        connection: Connection,
+        /// The bytes that the client reads before it stops.
+        room: u32,
+    },
+    /// Reads a stalled stream again.
+    Resume {
+        /// Which one.
+        connection: Connection,
+    },
+    /// The next message is sent again and again, until the replies to a stalled client stop piling up.
+    Fill,
+    /// The target does not run after the next step, which so arrives with the one after it.
+    Together,
+    /// Threads take short turns in the next step, in the order that this number stands for.
+    Order(u32),
+    /// Of the next step's system calls that can fail, this one does. They count from 1.
+    Fail(u32),
+    /// From now on, some bytes in messages stand for what the target has last issued.
+    Refer(Box<Reference>),
+}
+
+impl Step {
+    /// The next flight, as it is.
+    pub const FORWARD: Self = Self::Forward(Edit::NONE);
+
+    /// Opens a connection to the usual port.
+    pub fn open(connection: Connection) -> Self {
+        Self::Open { connection, port: None }
+    }
+
+    /// A message on connection 0.
+    pub fn send(bytes: impl Into<Vec<u8>>) -> Self {
+        Self::Send { connection: 0, bytes: bytes.into() }
+    }
+
+    /// The bytes that this step sends, if it sends any.
+    pub fn message(&self) -> Option<&[u8]> {
+        match self {
+            Self::Send { bytes, .. } | Self::Input(bytes) | Self::Forward(Edit::Replace(bytes)) => {
+                Some(bytes)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same, to be changed.
+    pub fn message_mut(&mut self) -> Option<&mut Vec<u8>> {
+        match self {
+            Self::Send { bytes, .. } | Self::Input(bytes) | Self::Forward(Edit::Replace(bytes)) => {
+                Some(bytes)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it only says how later steps are played. The target does not run.
+    pub fn is_modifier(&self) -> bool {
+        matches!(
+            self,
+            Self::Fill | Self::Together | Self::Order(_) | Self::Fail(_) | Self::Refer(_)
+        )
+    }
+
+    /// Whether it needs a peer or a harness.
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Forward(_) | Self::Input(_) | Self::EndInput)
+    }
+}
+
+/// The step's line in a conversation file, without a newline.
+impl fmt::Display for Step {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verb, connection, port) = match *self {
+            Self::Send { connection, .. } => ("send", connection, None),
+            Self::Open { connection, port } => ("open", connection, port),
+            Self::Shutdown { connection } => ("shutdown", connection, None),
+            Self::Close { connection } => ("close", connection, None),
+            Self::Listen { port } => ("listen", 0, port),
+            Self::Wait { milliseconds } => return write!(out, "wait {milliseconds}ms"),
+            Self::Forward(Edit::Drop) => ("forward drop", 0, None),
+            Self::Forward(Edit::Repeat) => ("forward repeat", 0, None),
+            Self::Forward(_) => ("forward", 0, None),
+            Self::Input(_) => ("input", 0, None),
+            Self::EndInput => ("input end", 0, None),
+            Self::Stall { connection, .. } => ("stall", connection, None),
+            Self::Resume { connection } => ("resume", connection, None),
+            Self::Fill => ("fill", 0, None),
+            Self::Together => ("together", 0, None),
+            Self::Order(order) => return write!(out, "order {order}"),
+            Self::Fail(call) => return write!(out, "fail {call}"),
+            Self::Refer(ref reference) => {
+                let [name, after] = [&reference.name, &reference.after].map(|text| escape(text));
+                return write!(out, "refer \"{name}\" after \"{after}\"");
+            }
+        };
+        out.write_str(verb)?;
+        if connection != 0 {
+            write!(out, " {connection}")?;
+        }
+        if let Some(port) = port {
+            write!(out, " port {port}")?;
+        }
+        if let Self::Stall { room: room @ 1.., .. } = self {
+            write!(out, " after {room}")?;
+        }
+        if let Self::Forward(Edit::Splices(splices)) = self {
+            for Splice { range, bytes } in splices {
+                write!(out, " {range:?} \"{}\"", escape(bytes))?;
+            }
+        }
+        self.message().map_or(Ok(()), |bytes| write!(out, " \"{}\"", escape(bytes)))
+    }
+}

@@ -1,0 +1,272 @@
+//! Opens and accepts the player's connections, and keeps them by number.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use statewalk_conversation::Connection;
+use statewalk_runner::{Action, Place};
+
+use crate::link::{Backlog, Link, narrow};
+use crate::plan::{Move, Plan};
+use crate::sockets::{self, Socket};
+
+/// Loopback connects at once, unless the listener's queue is full.
+const CONNECT_TIME: Duration = Duration::from_millis(200);
+
+enum Listener {
+    Tcp(TcpListener),
+    /// With the senders that have a connection.
+    Udp(UdpSocket, Vec<SocketAddr>),
+}
+
+pub struct Links<'a> {
+    plan: &'a Plan,
+    is_isolated: bool,
+    open: BTreeMap<Connection, Link>,
+    listeners: HashMap<Place, Listener>,
+    /// The inodes of the TCP sockets that the target had after start-up.
+    first: Option<Vec<u64>>,
+}
+
+impl<'a> Links<'a> {
+    pub fn new(plan: &'a Plan, is_isolated: bool) -> Self {
+        Self { plan, is_isolated, open: BTreeMap::new(), listeners: HashMap::new(), first: None }
+    }
+
+    pub fn get(&self, connection: Connection) -> Option<&Link> {
+        self.open.get(&connection)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Link> {
+        self.open.values()
+    }
+
+    pub fn note_start(&mut self) {
+        let any = Place::Tcp((Ipv4Addr::UNSPECIFIED, 0).into());
+        self.first.get_or_insert_with(|| sockets::like(&any).iter().map(|s| s.inode).collect());
+    }
+
+    /// Makes connection 0, and gives its other end.
+    pub fn pair(&mut self, port: u16) -> Result<TcpStream> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        let near = TcpStream::from(connect_tcp(listener.local_addr()?, self.plan.stalls(0))?);
+        let (far, from) = listener.accept()?;
+        ensure!(from == near.local_addr()?, "another program took the target's connection");
+        self.open.insert(0, Link::new(near.into(), Place::Tcp(listener.local_addr()?)));
+        Ok(far)
+    }
+
+    /// Gives where it has connected, if the target is there yet.
+    pub fn connect(
+        &mut self,
+        connection: Connection,
+        to: &Place,
+        is_new: bool,
+    ) -> Result<Option<Place>> {
+        let old = self.first.as_deref().filter(|_| is_new);
+        let Some(found) = sockets::find(to, old)? else { return Ok(None) };
+        let (socket, peer) = match &found.local {
+            Place::Tcp(address) => {
+                let peer = sockets::reachable(*address);
+                let Ok(socket) = connect_tcp(peer, self.plan.stalls(connection)) else {
+                    return Ok(None);
+                };
+                (socket, Place::Tcp(peer))
+            }
+            Place::Udp(address) => {
+                let peer = sockets::reachable(*address);
+                (UdpSocket::bind((peer.ip(), 0))?.into(), Place::Udp(peer))
+            }
+            Place::Unix(path) => {
+                let Ok(socket) = connect_unix(path, &found) else { return Ok(None) };
+                (socket, found.local.clone())
+            }
+        };
+        // The port may have changed hands since the look.
+        if !self.is_isolated {
+            let is_rival = |other: &Socket| {
+                other.local == found.local
+                    && other.remote.is_none()
+                    && other.owner.is_none()
+                    && other.inode != found.inode
+            };
+            ensure!(!sockets::like(to).iter().any(is_rival), "another program has taken {to}");
+        }
+        self.open.insert(connection, Link::new(socket, peer));
+        Ok(Some(found.local))
+    }
+
+    pub fn listen(&mut self, at: &Place) -> Result<()> {
+        let Some(address) = at.address().filter(|_| !self.listeners.contains_key(at)) else {
+            return Ok(());
+        };
+        let address = sockets::reachable(address);
+        let is_stalled = |made: &Move| match &made.action {
+            Action::Accept { connection, at: place } => {
+                place == at && self.plan.stalls(*connection)
+            }
+            _ => false,
+        };
+        let bind = || -> std::io::Result<Listener> {
+            if let Place::Udp(_) = at {
+                let socket = UdpSocket::bind(address)?;
+                return socket.set_nonblocking(true).map(|()| Listener::Udp(socket, Vec::new()));
+            }
+            let socket = TcpListener::bind(address)?;
+            if self.plan.moves.iter().any(is_stalled) {
+                narrow(&socket)?;
+            }
+            socket.set_nonblocking(true).map(|()| Listener::Tcp(socket))
+        };
+        let listener =
+            bind().with_context(|| format!("cannot listen on {at}, which the target dials"))?;
+        self.listeners.insert(at.clone(), listener);
+        Ok(())
+    }
+
+    /// Says whether the target has dialled.
+    pub fn accept(&mut self, connection: Connection, at: &Place) -> Result<bool> {
+        let is_isolated = self.is_isolated;
+        let (socket, peer) = match self.listeners.get_mut(at) {
+            Some(Listener::Tcp(listener)) => {
+                let Ok((stream, from)) = listener.accept() else { return Ok(false) };
+                // One that has been closed already has no inode, and nobody to hear anything.
+                let is_foreign = |other: &Socket| {
+                    other.local.address() == Some(from)
+                        && other.remote == stream.local_addr().ok()
+                        && other.owner.is_none()
+                        && other.inode != 0
+                };
+                let is_seen = || sockets::like(at).iter().any(is_foreign);
+                if !is_isolated && is_seen() && is_seen() {
+                    return Ok(false);
+                }
+                (stream.into(), Place::Tcp(from))
+            }
+            Some(Listener::Udp(socket, known)) => {
+                let local = socket.local_addr()?;
+                let is_own = |from: &SocketAddr| is_isolated || holds_port(at, *from);
+                let sender = socket.peek_from(&mut []).ok().map(|(_, from)| from).filter(is_own);
+                let connected = sockets::like(at)
+                    .into_iter()
+                    .filter(|other| other.owner.is_some() && other.remote == Some(local))
+                    .filter_map(|other| other.local.address());
+                let new = sender.into_iter().chain(connected).find(|from| !known.contains(from));
+                let Some(peer) = new else { return Ok(false) };
+                known.push(peer);
+                (socket.try_clone()?.into(), Place::Udp(peer))
+            }
+            None => return Ok(false),
+        };
+        self.open.insert(connection, Link::new(socket, peer));
+        Ok(true)
+    }
+
+    /// Says whether the connection is there.
+    pub fn send(&mut self, connection: Connection, bytes: &[u8]) -> bool {
+        let Some(link) = self.open.get_mut(&connection) else { return false };
+        match link.peer {
+            Place::Udp(peer) if !self.is_isolated && !holds_port(&link.peer, peer) => false,
+            _ => link.send(bytes),
+        }
+    }
+
+    /// Reads only so many bytes more of a connection, or with none, everything again.
+    pub fn limit(&mut self, connection: Connection, room: Option<u32>) {
+        self.open.get_mut(&connection).into_iter().for_each(|link| link.limit(room));
+    }
+
+    /// That of each stalled connection.
+    pub fn backlog(&mut self) -> Vec<Backlog> {
+        self.open.values_mut().filter_map(Link::backlog).collect()
+    }
+
+    pub fn shut_down(&mut self, connection: Connection) {
+        self.get(connection).into_iter().for_each(Link::shut_down);
+    }
+
+    pub fn close(&mut self, connection: Connection) {
+        self.open.remove(&connection).into_iter().for_each(Link::close);
+    }
+
+    pub fn close_all(&mut self) {
+        self.open.clear();
+    }
+
+    /// Sends what waits, and gives what has come. Says whether anything moved.
+    pub fn exchange(&mut self, mut take: impl FnMut(&[u8])) -> bool {
+        let (mut buffer, mut moved) = ([0; 1 << 16], false);
+        let is_isolated = self.is_isolated;
+        // What is taken from a shared socket could be the first sign of another dial.
+        let is_news = |link: &Link, listeners: &HashMap<Place, Listener>| {
+            listeners.iter().any(|(at, listener)| match listener {
+                Listener::Udp(socket, known)
+                    if known.iter().any(|&it| link.peer == Place::Udp(it)) =>
+                {
+                    socket.peek_from(&mut []).is_ok_and(|(_, from)| {
+                        !known.contains(&from) && (is_isolated || holds_port(at, from))
+                    })
+                }
+                _ => false,
+            })
+        };
+        for link in self.open.values_mut() {
+            moved |= link.flush();
+            if !is_news(link, &self.listeners)
+                && let bytes @ [_, ..] = link.receive(&mut buffer)
+            {
+                take(bytes);
+                moved = true;
+            }
+        }
+        moved
+    }
+}
+
+/// Whether the target, and no other program, gets datagrams for `address`.
+fn holds_port(kind: &Place, address: SocketAddr) -> bool {
+    let mut all = sockets::like(kind);
+    all.retain(|socket| {
+        socket.local.address().is_some_and(|bound| {
+            bound.port() == address.port()
+                && (bound.ip().is_unspecified() || bound.ip() == address.ip())
+        })
+    });
+    !all.is_empty() && all.iter().all(|socket| socket.owner.is_some())
+}
+
+fn connect_tcp(to: SocketAddr, will_stall: bool) -> std::io::Result<OwnedFd> {
+    let family = if to.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let socket = rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    if will_stall {
+        narrow(&socket)?;
+    }
+    // This bounds `connect` too: see socket(7).
+    set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_TIME))?;
+    rustix::net::connect(&socket, &to)?;
+    Ok(socket)
+}
+
+fn connect_unix(path: &[u8], found: &Socket) -> rustix::io::Result<OwnedFd> {
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    let connect = |address| rustix::net::connect(&socket, &address);
+    if let [0, name @ ..] = path {
+        connect(SocketAddrUnix::new_abstract_name(name)?)?;
+    } else {
+        // A relative path is from where the target is, or else from where it started.
+        let path = Path::new(OsStr::from_bytes(path));
+        let there = Path::new(&format!("/proc/{}/cwd", found.owner.unwrap_or(0))).join(path);
+        let path = if there.exists() && !path.exists() { &there } else { path };
+        connect(SocketAddrUnix::new(path)?)?;
+    }
+    Ok(socket)
+}

@@ -1,0 +1,162 @@
+//! What to do to a real target, and what to expect of it: the emulated run, with its choices made.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use statewalk_conversation::Connection;
+use statewalk_model::Role;
+use statewalk_runner::{Action, Cue, Place, Startup};
+
+/// After `together`, the target does not run for this last part of a `wait`, as under statewalk.
+const HELD_WAIT: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Input {
+    Sockets,
+    Inetd,
+    Flights,
+    Function,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Move {
+    pub action: Action,
+    /// Where the target dials in response, so that must be listened on first.
+    pub dials: Vec<Place>,
+    /// Whether it does not run afterwards, so that this move reaches it with the next.
+    pub is_held: bool,
+    /// How many bytes of its response can be read.
+    pub reply: usize,
+    /// How long it sleeps before it is back for input.
+    pub sleep: Duration,
+    /// How much of that comes after the reply.
+    pub sleep_after_reply: Duration,
+    /// Whether it does come back. If not, the emulated run gave up on it after that sleep.
+    pub comes_back: bool,
+    /// Whether a timer that sends a signal runs meanwhile.
+    pub has_alarm: bool,
+    /// Whether it then polls, and so never blocks.
+    pub polls: bool,
+}
+
+/// What a native replay does, and what it waits for after each action.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub(crate) input: Input,
+    /// The socket of a server.
+    pub(crate) served: Option<Place>,
+    pub(crate) moves: Vec<Move>,
+}
+
+impl Plan {
+    /// The plan that repeats the emulated run of which `cues` tell.
+    pub fn new(startup: &Startup, cues: Vec<Cue>) -> Self {
+        let mut moves: Vec<Move> = Vec::new();
+        let mut last_step = None;
+        for cue in cues {
+            let is_same_step = std::mem::replace(&mut last_step, cue.step) == cue.step;
+            let mut action = cue.action;
+            match action {
+                Action::Accept { ref at, .. } => {
+                    let mut earlier = moves.iter_mut();
+                    let cause = earlier.rfind(|made| {
+                        !made.is_held && !matches!(made.action, Action::Accept { .. })
+                    });
+                    cause.into_iter().for_each(|cause| cause.dials.push(at.clone()));
+                }
+                Action::Send { connection, bytes } if cue.fills => match moves.last_mut() {
+                    Some(Move { action: Action::Fill { times, .. }, .. }) if is_same_step => {
+                        *times += 1;
+                        continue;
+                    }
+                    _ => action = Action::Fill { connection, bytes, times: 1 },
+                },
+                _ => {}
+            }
+            // A dial is the target's own doing, and a harness takes one buffer at a time.
+            let can_be_held = !matches!(
+                action,
+                Action::Accept { .. } | Action::Release(_) | Action::Refer { .. }
+            );
+            let made = Move {
+                action,
+                dials: Vec::new(),
+                is_held: cue.is_held && can_be_held,
+                reply: cue.reply,
+                sleep: Duration::from_nanos(cue.slept),
+                sleep_after_reply: Duration::from_nanos(cue.slept_after_reply),
+                comes_back: cue.came_back,
+                has_alarm: cue.has_alarm,
+                polls: cue.polls,
+            };
+            match made.action {
+                Action::Wait(time) if made.is_held && time > HELD_WAIT => {
+                    let held = Move { action: Action::Wait(HELD_WAIT), reply: 0, ..made.clone() };
+                    let action = Action::Wait(time - HELD_WAIT);
+                    moves.extend([Move { action, is_held: false, ..made }, held]);
+                }
+                _ => moves.push(made),
+            }
+        }
+        defer_stalled_replies(&mut moves);
+        let input = match startup.role {
+            Role::Inetd => Input::Inetd,
+            Role::Harness => Input::Flights,
+            Role::Function => Input::Function,
+            Role::Server(_) | Role::Client(_) => Input::Sockets,
+        };
+        Self { input, served: startup.served.clone(), moves }
+    }
+
+    /// Whether a client with this number stops reading at some time.
+    pub(crate) fn stalls(&self, wanted: Connection) -> bool {
+        let is_stall = |made: &Move| matches!(made.action, Action::Stall { connection, .. } if connection == wanted);
+        self.moves.iter().any(is_stall)
+    }
+
+    /// The same up to the first thing that is said to the target, or opened to it.
+    pub fn start_only(&self) -> Self {
+        let is_start = |made: &&Move| matches!(made.action, Action::Start | Action::Accept { .. });
+        let moves = self.moves.iter().take_while(is_start).cloned().collect();
+        Self { input: self.input, served: self.served.clone(), moves }
+    }
+}
+
+/// Expects the reply to a stalled client only once that reads again. A reply is taken to be for the
+/// connection of its move. Where it is not, a player waits a moment for it in vain.
+fn defer_stalled_replies(moves: &mut [Move]) {
+    #[derive(Default)]
+    struct Stall {
+        room: usize,
+        unread: usize,
+    }
+    let mut stalls: HashMap<Connection, Stall> = HashMap::new();
+    for made in moves {
+        let (connection, times) = match made.action {
+            Action::Stall { connection, room } => {
+                stalls.entry(connection).or_default().room = room as usize;
+                (connection, 1)
+            }
+            Action::Send { connection, .. } | Action::Shutdown { connection } => (connection, 1),
+            Action::Fill { connection, times, .. } => (connection, times),
+            Action::Resume { connection } => {
+                made.reply += stalls.remove(&connection).unwrap_or_default().unread;
+                continue;
+            }
+            Action::Close { connection } => {
+                stalls.remove(&connection);
+                continue;
+            }
+            _ => continue,
+        };
+        if let Some(Stall { room, unread }) = stalls.get_mut(&connection) {
+            // Of the repetitions, all but the last got a reply like the first.
+            *unread += made.reply * (times - 1).max(1);
+            made.reply = (*unread).min(*room);
+            (*room, *unread) = (*room - made.reply, *unread - made.reply);
+        } else if matches!(made.action, Action::Fill { .. }) {
+            made.reply = 0;
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Writes `replay.py`. Whatever comes from the target or its input goes in as a bytes literal.
+//! The script is made to be sent to others, so it holds references in place of secrets.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use statewalk_campaign::Secrets;
+use statewalk_conversation::Reference;
+use statewalk_model::Target;
+use statewalk_model::text::escape;
+use statewalk_runner::{Action, Place};
+use statewalk_symbols::Cause;
+
+use crate::plan::{Input, Plan};
+
+const TEMPLATE: &str = include_str!("replay.py");
+/// The template has its own values between two of these lines, so that it can be checked as it is.
+const MARK: &str = "# ----\n";
+/// Python joins literals that follow one another, so a long message can have short lines.
+const BYTES_PER_LINE: usize = 64;
+
+/// A conversation file's escapes mean the same in Python.
+fn literal(bytes: &[u8]) -> String {
+    let parts: Vec<_> = bytes.chunks(BYTES_PER_LINE).map(escape).collect();
+    format!("b\"{}\"", parts.join("\"\n         b\""))
+}
+
+fn place(place: &Place) -> String {
+    let (kind, address) = match place {
+        Place::Tcp(address) => ("tcp", address),
+        Place::Udp(address) => ("udp", address),
+        Place::Unix(path) => return format!("Place(\"unix\", path={})", literal(path)),
+    };
+    let host = address.ip().to_canonical();
+    let host = match host {
+        _ if host.is_loopback() => host.to_string(),
+        _ if host.is_ipv4() => "127.0.0.1".into(),
+        _ => "::1".into(),
+    };
+    format!("Place(\"{kind}\", \"{host}\", {})", address.port())
+}
+
+/// A Python program that follows `plan` with no need of statewalk.
+pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> String {
+    let input = match plan.input {
+        Input::Sockets => "sockets",
+        Input::Inetd => "inetd",
+        Input::Flights => "flights",
+        Input::Function => "function",
+    };
+    let words: Vec<_> = secrets.public_command(target).iter().map(|word| literal(word)).collect();
+    let message = |bytes: &[u8]| literal(&secrets.hide(bytes));
+    let mut data = format!(
+        "FINDING = ({})\nCOMMAND: List[bytes] = [{}]\nINPUT: str = \"{input}\"\nMOVES: List[Move] = [\n",
+        literal(cause.to_string().as_bytes()),
+        words.join(", ")
+    );
+    for (index, made) in plan.moves.iter().enumerate() {
+        let mut fields = match &made.action {
+            Action::Start => "\"start\"".into(),
+            Action::Connect { connection, to, is_new } => {
+                let action = if *is_new { "connect to new" } else { "connect" };
+                format!("\"{action}\", {connection}, place={}", place(to))
+            }
+            Action::Accept { connection, at } => {
+                format!("\"accept\", {connection}, place={}", place(at))
+            }
+            Action::Send { connection, bytes } => {
+                format!("\"send\", {connection}, {}", message(bytes))
+            }
+            Action::Fill { connection, bytes, times } => {
+                format!("\"fill\", {connection}, {}, amount={times}", message(bytes))
+            }
+            Action::Stall { connection, room } => format!("\"stall\", {connection}, amount={room}"),
+            Action::Resume { connection } => format!("\"resume\", {connection}"),
+            Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
+            Action::Close { connection } => format!("\"close\", {connection}"),
+            Action::Wait(_) => "\"wait\"".into(),
+            Action::Refer(Reference { name, after }) => {
+                format!("\"refer\", 0, {}, after={}", message(name), message(after))
+            }
+            Action::Release(bytes) => format!("\"call\", 0, {}", message(bytes)),
+        };
+        if made.reply > 0 {
+            let _ = write!(fields, ", reply={}", made.reply);
+        }
+        // A hang's last sleep is the hour that it took to call it one.
+        let is_hang = cause.kind == "hang" && index + 1 == plan.moves.len();
+        let (time, after) = match made.action {
+            Action::Wait(time) => (time, Duration::ZERO),
+            _ if is_hang => (Duration::ZERO, Duration::ZERO),
+            _ => (made.sleep, made.sleep_after_reply),
+        };
+        if !time.is_zero() {
+            let _ = write!(fields, ", seconds={:.3}", time.as_secs_f64());
+        }
+        if made.reply > 0 && !after.is_zero() {
+            let _ = write!(fields, ", seconds_after={:.3}", after.as_secs_f64());
+        }
+        if made.has_alarm && !time.is_zero() {
+            fields += ", alarm=True";
+        }
+        if made.is_held {
+            fields += ", together=True";
+        }
+        let _ = writeln!(data, "    Move({fields}),");
+    }
+    let mut parts = TEMPLATE.split(MARK);
+    let (head, tail) = (parts.next().unwrap_or_default(), parts.nth(1).unwrap_or_default());
+    format!("{head}{data}]\n{tail}")
+}

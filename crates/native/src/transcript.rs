@@ -1,0 +1,55 @@
+//! What was said in a play, by both sides, and what the target printed.
+
+use statewalk_conversation::Heard;
+use statewalk_model::text::{escape, printable};
+
+/// The most of one move's reply and of its output that is shown.
+const SHOWN_BYTES: usize = 64 << 10;
+
+#[derive(Default)]
+pub struct Transcript {
+    lines: Vec<String>,
+    /// What has come since the last line.
+    reply: Vec<u8>,
+    output: Vec<u8>,
+    heard: Heard,
+}
+
+impl Transcript {
+    pub fn say(&mut self, line: String) {
+        self.write_down();
+        self.lines.push(line);
+    }
+
+    pub fn add_reply(&mut self, bytes: &[u8]) {
+        keep(&mut self.reply, bytes);
+    }
+
+    pub fn add_output(&mut self, bytes: &[u8]) {
+        keep(&mut self.output, bytes);
+    }
+
+    /// All replies so far, for references to them.
+    pub fn heard(&mut self) -> &mut Heard {
+        self.write_down();
+        &mut self.heard
+    }
+
+    pub fn into_lines(mut self) -> Vec<String> {
+        self.write_down();
+        self.lines
+    }
+
+    fn write_down(&mut self) {
+        let output = printable(&std::mem::take(&mut self.output));
+        self.lines.extend(output.lines().map(|line| format!("| {line}")));
+        if !self.reply.is_empty() {
+            self.heard.hear(&self.reply);
+            self.lines.push(format!("< \"{}\"", escape(&std::mem::take(&mut self.reply))));
+        }
+    }
+}
+
+fn keep(kept: &mut Vec<u8>, bytes: &[u8]) {
+    kept.extend(bytes.iter().take(SHOWN_BYTES - kept.len()));
+}

@@ -1,0 +1,58 @@
+//! `check` and `record`: one pass over the seeds, with a transcript.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use statewalk_engine::tasks::check::{Check, Event};
+use statewalk_engine::tasks::record::Record;
+use statewalk_model::text::{counted, grouped, quoted};
+
+use super::inputs;
+use super::tasks::{perform_with, show};
+use crate::cli::{CheckArgs, RecordArgs};
+use crate::output;
+
+pub fn check(args: &CheckArgs) -> Result<bool> {
+    let target = args.options.target(&args.target)?;
+    let seeds =
+        inputs::all_seeds(&args.seeds, &args.split.options(Some(&target)), &args.peer_input)?;
+    let task = Check { seeds, ignored: args.ignore.read()? };
+    let checked = perform_with(&target, &task, show, |event| {
+        output::print(&match event {
+            Event::Playing(name) => format!("\nplaying {name}"),
+            Event::Failed(report) => format!("\n{}", report.trim_end()),
+            Event::Ignored(cause) => format!("\nignored: {cause}"),
+        });
+        Ok(())
+    })?;
+    let verdict = match checked.failures {
+        0 => "the target is ready for `statewalk run`".into(),
+        count => format!("{} failed", counted(count, "conversation")),
+    };
+    let (reached, total) = (grouped(checked.edges), counted(checked.total_edges, "edge"));
+    output::print(&format!("\nreached {reached} of {total}; {verdict}"));
+    Ok(checked.failures > 0)
+}
+
+pub fn record(args: &RecordArgs) -> Result<bool> {
+    let target = args.options.target(&args.target)?;
+    let seeds = inputs::all_seeds(&[], &Default::default(), &args.peer_input)?;
+    let task = Record { live: seeds.into_iter().map(|seed| seed.steps).collect() };
+    let folder = quoted(&args.out);
+    fs::create_dir_all(&args.out).with_context(|| format!("cannot create the folder {folder}"))?;
+    let mut names = (1..).map(|number: u64| args.out.join(format!("recorded-{number}")));
+    perform_with(&target, &task, show, |seed| {
+        for path in &mut names {
+            match File::create_new(&path)
+                .and_then(|mut file| file.write_all(seed.to_string().as_bytes()))
+            {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+                written => written.with_context(|| format!("cannot write to {folder}"))?,
+            }
+            output::note(&format!("saved {}", quoted(&path)));
+            break;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,26 @@
+//! Reads programs and their debug information: symbols, stacks, and the cause that names a failure.
+
+mod blame;
+mod build;
+mod cause;
+mod debug_file;
+mod debug_info;
+mod fingerprint;
+mod frame;
+mod image;
+mod inventory;
+mod keys;
+mod kind;
+mod sanitizer_log;
+mod source;
+mod symbols;
+mod triage;
+mod unwind;
+
+pub use build::{Build, Compiled};
+pub use cause::{Cause, Place};
+pub use debug_file::load_debug_info;
+pub use fingerprint::{build_of, fingerprint, hexadecimal};
+pub use inventory::Inventory;
+pub use symbols::is_toolchain_source;
+pub use triage::{Evidence, Triage};
