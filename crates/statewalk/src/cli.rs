@@ -94,7 +94,7 @@ pub struct CheckArgs {
     #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
     pub seeds: Vec<PathBuf>,
     /// What the peer reads on its standard input: a seed file, or a folder of them
-    #[arg(long, value_name = "FILE", requires = "peer")]
+    #[arg(long, value_name = "FILE")]
     pub peer_input: Vec<PathBuf>,
     #[command(flatten)]
     pub ignore: IgnoreOptions,
@@ -117,7 +117,7 @@ pub struct RunArgs {
     #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
     pub seeds: Vec<PathBuf>,
     /// What the peer reads on its standard input: a seed file, or a folder of them
-    #[arg(long, value_name = "FILE", requires = "peer")]
+    #[arg(long, value_name = "FILE")]
     pub peer_input: Vec<PathBuf>,
     /// A seed file, such as a login, that starts every conversation and is never mutated
     #[arg(long, value_name = "FILE")]
@@ -168,9 +168,10 @@ pub struct RunArgs {
 }
 
 #[derive(Args)]
+#[command(mut_arg("peer", |arg| arg.required(true)))]
 pub struct RecordArgs {
     /// The folder of seeds to add to
-    #[arg(short, long, value_name = "SEEDS", requires = "peer")]
+    #[arg(short, long, value_name = "SEEDS")]
     pub out: PathBuf,
     /// What the peer reads on its standard input: a file, or a folder with one for each seed
     #[arg(long, value_name = "FILE")]

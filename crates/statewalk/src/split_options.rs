@@ -1,5 +1,7 @@
 //! The options that say how files become conversations.
 
+use std::ffi::OsString;
+
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use statewalk_campaign::{Address, BadAddress};
@@ -89,6 +91,11 @@ impl SplitOptions {
     /// Splits as `protocol` does, unless `--split` says otherwise.
     pub fn or_protocol(&mut self, protocol: Protocol) {
         self.split.get_or_insert(Rule(Some(Split::Protocol(protocol))));
+    }
+
+    /// Adds values of `--join` that rank below those it has.
+    pub fn add_joins<'a>(&mut self, values: impl Iterator<Item = &'a OsString>) {
+        self.join.extend(values.filter_map(|value| joined(value.to_str()?).ok()));
     }
 
     /// The fleet that `--join` names.

@@ -102,6 +102,23 @@ fn a_slip_is_named_with_its_line() {
 }
 
 #[test]
+fn a_key_needs_and_excludes_what_its_option_does() {
+    let bench = Bench::new();
+    let with = |keys: &str, line: &str| {
+        bench.write("statewalk.toml", &format!("target = './absent'\n{keys}\n"));
+        bench.statewalk(line).exits(2)
+    };
+    with("peer = './absent'", "record -o seeds").says("for target, peer").omits("required");
+    with("peer-input = 'typed'", "check").says("required").says("--peer");
+    with("schedule = 'uniform'\nstage = 1", "run").says("cannot be used with");
+    with("[replay]\nnative = true", "replay absent --leaks").omits("required");
+    with("[replay]\nnative = false", "replay absent --leaks").says("--native is required");
+    with("", "record -o seeds").says("required").says("--peer");
+    bench.write("statewalk.toml", "[states]\nseeds = 'absent'\n");
+    bench.statewalk("states").exits(2).says("for seeds").omits("required");
+}
+
+#[test]
 fn bash_completes_commands_and_options() {
     let bench = Bench::new();
     bench.write("script", &bench.statewalk("completions bash").exits(0).stdout);

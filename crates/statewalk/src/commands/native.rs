@@ -31,13 +31,13 @@ pub struct NativeOptions {
     #[arg(long, conflicts_with_all = ["gdb", "core"])]
     pub native: bool,
     /// Report what LeakSanitizer finds after each conversation, or each entry of a corpus
-    #[arg(long, requires = "native")]
+    #[arg(long)]
     pub leaks: bool,
     /// Accept that the target runs on your own files and network, for a host with no namespaces
-    #[arg(long, requires = "native")]
+    #[arg(long)]
     no_isolation: bool,
     /// The most time for one native play [default: 60s]
-    #[arg(long, value_name = "TIME", value_parser = units::duration, requires = "native")]
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
     native_timeout: Option<Duration>,
 }
 

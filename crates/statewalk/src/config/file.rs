@@ -1,6 +1,7 @@
-//! Reads a configuration file into the arguments that it stands for.
+//! Reads and checks a configuration file.
 
 use std::any::TypeId;
+use std::collections::HashMap;
 use std::error::Error as _;
 use std::ffi::OsString;
 use std::fs::File;
@@ -10,8 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, Command};
 use statewalk_conversation::decode_text;
-use toml::Spanned;
-use toml::de::{DeString, DeTable, DeValue};
+use toml::de::{DeTable, DeValue};
 
 use super::keys::{self, MAIN_COMMAND};
 use crate::ignore;
@@ -20,105 +20,104 @@ use crate::output::{self, quoted};
 const MOST_BYTES: u64 = 1 << 20;
 const PLACEMENT: &str = "PATH=HOSTFILE";
 
-/// One key of the file.
-pub struct Setting<'a> {
-    /// The command whose table it is in, or none at the top of the file.
-    pub table: Option<&'a Command>,
-    pub arg: &'a Arg,
-    /// None for a flag that is on. A flag that is off has an empty list.
-    pub values: Option<Vec<OsString>>,
+/// The content of a file.
+pub struct Config {
+    pub path: PathBuf,
+    /// The keys above the first table, which are options of `run`.
+    pub top: Vec<Setting>,
+    /// The keys in each command's table.
+    pub tables: HashMap<String, Vec<Setting>>,
 }
 
-/// Checks the whole file, so that a slip shows at once and not when its command is first used.
-pub fn read<'a>(path: &Path, root: &'a Command) -> Result<Vec<Setting<'a>>> {
+/// An option, and values that its parser accepts. A flag that is off has none.
+#[derive(Clone)]
+pub struct Setting {
+    pub arg: Arg,
+    pub values: Vec<OsString>,
+}
+
+impl Setting {
+    pub fn key(&self) -> &str {
+        keys::name(&self.arg)
+    }
+}
+
+impl Config {
+    /// Checks the whole file, so that a mistake shows before its command is first used.
+    pub fn read(path: PathBuf, root: &Command) -> Result<Self> {
+        let text = read_text(&path)?;
+        let line = |at| 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
+        let place = |at| format!("{}, line {}", quoted(&path), line(at));
+        let top = DeTable::parse(&text).map_err(|error| {
+            let at = error.span().map_or(0, |span| span.start);
+            let line = text.lines().nth(line(at) - 1).unwrap_or_default();
+            let excerpt: String = line.trim().chars().take(100).collect();
+            let blank = line.chars().find(|c| c.is_whitespace() && !c.is_ascii());
+            let hint = blank.map(|c| format!("; U+{:04X} only looks like a space", c as u32));
+            let (why, hint) = (error.message(), hint.unwrap_or_default());
+            anyhow!("{}: this is not TOML: {why}{hint}\n    {excerpt}", place(at))
+        })?;
+        let mut config = Self { path: path.clone(), top: Vec::new(), tables: HashMap::new() };
+        for (at, name, value) in in_order(top.get_ref()) {
+            if let DeValue::Table(table) = value {
+                keys::check_table(root, name).with_context(|| place(at))?;
+                for (at, key, value) in in_order(table) {
+                    config.add(root, Some(name), key, value).with_context(|| place(at))?;
+                }
+            } else {
+                config.add(root, None, name, value).with_context(|| place(at))?;
+            }
+        }
+        if config.top.is_empty() && config.tables.is_empty() {
+            output::warning(&format!("{} holds no settings", quoted(&path)));
+        }
+        Ok(config)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    fn add(
+        &mut self,
+        root: &Command,
+        table: Option<&str>,
+        key: &str,
+        value: &DeValue,
+    ) -> Result<()> {
+        let arg = keys::find(root, table.unwrap_or(MAIN_COMMAND), key)?;
+        let key = keys::name(arg);
+        let values = values(arg, value, self.folder()).with_context(|| format!("`{key}`"))?;
+        let all = table.map_or(&mut self.top, |name| self.tables.entry(name.into()).or_default());
+        ensure!(all.iter().all(|old| old.arg != *arg), "`{key}` is given twice; keep one");
+        all.push(Setting { arg: arg.clone(), values });
+        Ok(())
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", quoted(path)))?;
     ensure!(bytes.len() as u64 <= MOST_BYTES, "{} is larger than 1 MiB", quoted(path));
-    let text =
-        String::from_utf8_lossy(&decode_text(&bytes)).replace("\r\n", "\n").replace('\r', "\n");
-    let mut reader = Reader { path, text: &text, root, settings: Vec::new() };
-    let top = DeTable::parse(&text).map_err(|error| {
-        let at = error.span().map_or(0, |span| span.start);
-        let line = text.lines().nth(reader.line(at) - 1).unwrap_or_default();
-        let excerpt: String = line.trim().chars().take(100).collect();
-        let why = match line.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
-            Some(blank) => {
-                format!("{}; U+{:04X} only looks like a space", error.message(), blank as u32)
-            }
-            None => error.message().into(),
-        };
-        reader.locate(at, anyhow!("this is not TOML: {why}\n    {excerpt}"))
-    })?;
-    reader.table(top.get_ref(), None)?;
-    if reader.settings.is_empty() {
-        output::warning(&format!("{} holds no settings", quoted(path)));
-    }
-    Ok(reader.settings)
+    Ok(String::from_utf8_lossy(&decode_text(&bytes)).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-struct Reader<'a, 'file> {
-    path: &'file Path,
-    text: &'file str,
-    root: &'a Command,
-    settings: Vec<Setting<'a>>,
+/// Each entry's offset in the file, key and value.
+fn in_order<'a>(table: &'a DeTable) -> Vec<(usize, &'a str, &'a DeValue<'a>)> {
+    let entries = table.iter().map(|(key, it)| (key.span().start, &**key.get_ref(), it.get_ref()));
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_by_key(|&(at, ..)| at);
+    entries
 }
 
-impl<'a> Reader<'a, '_> {
-    fn line(&self, at: usize) -> usize {
-        1 + self.text.bytes().take(at).filter(|&byte| byte == b'\n').count()
-    }
-
-    fn locate(&self, at: usize, error: anyhow::Error) -> anyhow::Error {
-        error.context(format!("{}, line {}", quoted(self.path), self.line(at)))
-    }
-
-    fn table(&mut self, entries: &DeTable, table: Option<&'a Command>) -> Result<()> {
-        let mut entries: Vec<_> = entries.iter().collect();
-        entries.sort_by_key(|(key, _)| key.span().start);
-        for (key, value) in entries {
-            let at = key.span().start;
-            match value.get_ref() {
-                DeValue::Table(inner) if table.is_none() => {
-                    let command = keys::table(self.root, key.get_ref());
-                    self.table(inner, Some(command.map_err(|error| self.locate(at, error))?))?;
-                }
-                value => self.entry(key, value, table).map_err(|error| self.locate(at, error))?,
-            }
-        }
-        Ok(())
-    }
-
-    fn entry(
-        &mut self,
-        key: &Spanned<DeString>,
-        value: &DeValue,
-        table: Option<&'a Command>,
-    ) -> Result<()> {
-        let name = table.map_or(MAIN_COMMAND, Command::get_name);
-        let arg = keys::find(self.root, name, key.get_ref())?;
-        let key = keys::name(arg);
-        let is_same = |old: &Setting| {
-            old.arg == arg && old.table.map(Command::get_name) == table.map(Command::get_name)
-        };
-        ensure!(!self.settings.iter().any(is_same), "`{key}` is given twice; keep one");
-        let folder = self.path.parent().unwrap_or(Path::new(""));
-        let values = values(arg, value, folder).with_context(|| format!("`{key}`"))?;
-        self.settings.push(Setting { table, arg, values });
-        Ok(())
-    }
-}
-
-fn values(arg: &Arg, value: &DeValue, folder: &Path) -> Result<Option<Vec<OsString>>> {
-    let takes_values = arg.get_action().takes_values();
-    let may_be_bare = !takes_values || arg.get_num_args().is_some_and(|n| n.min_values() == 0);
+fn values(arg: &Arg, value: &DeValue, folder: &Path) -> Result<Vec<OsString>> {
+    let is_flag = !arg.get_action().takes_values();
     let is_list = matches!(arg.get_action(), ArgAction::Append);
     let texts = match value {
-        DeValue::Boolean(on) if may_be_bare && !arg.is_positional() => {
-            return Ok((!on).then(Vec::new));
-        }
-        _ if !takes_values => bail!("write true or false, without quotes"),
+        DeValue::Boolean(on) if is_flag => return Ok(Vec::from_iter(on.then(|| "true".into()))),
+        _ if is_flag => bail!("write true or false, without quotes"),
         DeValue::String(line) if arg.is_last_set() => {
             crate::cli::shell_words(line, "").map_err(|why| anyhow!(why))?
         }
@@ -130,10 +129,10 @@ fn values(arg: &Arg, value: &DeValue, folder: &Path) -> Result<Option<Vec<OsStri
     };
     if arg.is_last_set() {
         ensure!(texts.first().is_some_and(|program| !program.is_empty()), "name a program");
-        return Ok(Some(texts.into_iter().map(OsString::from).collect()));
+        return Ok(texts.into_iter().map(OsString::from).collect());
     }
     texts.iter().try_for_each(|text| check(arg, text))?;
-    Ok(Some(texts.iter().map(|text| rebase(arg, text, folder)).collect()))
+    Ok(texts.iter().map(|text| rebase(arg, text, folder)).collect())
 }
 
 fn scalar(value: &DeValue) -> Result<String> {
@@ -155,14 +154,11 @@ fn scalar(value: &DeValue) -> Result<String> {
 fn check(arg: &Arg, text: &str) -> Result<()> {
     ensure!(!text.trim().is_empty(), "it is empty; give a value, or remove the line");
     let alone = Arg::new("value")
-        .long("value")
+        .default_value(text.to_owned())
         .value_parser(arg.get_value_parser().clone())
         .value_delimiter(arg.get_value_delimiter())
         .ignore_case(arg.is_ignore_case_set());
-    let parser = Command::new("check").no_binary_name(true).arg(alone);
-    let Err(error) = parser.try_get_matches_from([format!("--value={text}")]) else {
-        return Ok(());
-    };
+    let Err(error) = Command::new("").arg(alone).try_get_matches_from([""]) else { return Ok(()) };
     let choices = arg.get_possible_values();
     let choices: Vec<_> = choices.iter().map(|choice| choice.get_name()).collect();
     match error.source() {

@@ -1,9 +1,9 @@
 //! The tables and keys of a configuration file, which are the commands and their options.
 
 use anyhow::{Result, bail};
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, Command};
 
-use super::{CONFIG, NO_CONFIG};
+use super::UNCONFIGURED;
 use crate::cli::DEFAULT_OUT;
 
 /// The command whose options stand at the top of the file.
@@ -11,8 +11,9 @@ pub const MAIN_COMMAND: &str = "run";
 /// The share of two names that must agree for one to be suggested for the other.
 const NEAR: f64 = 0.6;
 
-pub fn is_configurable(command: &Command) -> bool {
-    command.get_arguments().any(|arg| arg.get_id() == CONFIG)
+/// The commands that may have a table.
+fn tables(root: &Command) -> impl Iterator<Item = &Command> {
+    root.get_subcommands().filter(|command| !UNCONFIGURED.contains(&command.get_name()))
 }
 
 pub fn name(arg: &Arg) -> &str {
@@ -21,11 +22,8 @@ pub fn name(arg: &Arg) -> &str {
 
 /// The arguments that a file may give. What a command works on, such as a finding, is not one.
 pub fn of(command: &Command) -> impl Iterator<Item = &Arg> {
-    command.get_arguments().filter(|arg| {
-        let is_meta = [CONFIG, NO_CONFIG].contains(&arg.get_id().as_str())
-            || matches!(arg.get_action(), ArgAction::Help | ArgAction::Version);
-        !is_meta && (arg.get_long().is_some() || arg.is_last_set() || is_campaign(arg))
-    })
+    let all = command.get_arguments().filter(|arg| !["config", "no-config"].contains(&name(arg)));
+    all.filter(|arg| arg.get_long().is_some() || arg.is_last_set() || is_campaign(arg))
 }
 
 pub fn is_campaign(arg: &Arg) -> bool {
@@ -45,15 +43,14 @@ pub fn means_the_same(main: &Arg, other: &Arg) -> bool {
         && main.get_value_parser().type_id() == other.get_value_parser().type_id()
 }
 
-pub fn table<'a>(root: &'a Command, name: &str) -> Result<&'a Command> {
-    let tables = || root.get_subcommands().filter(|command| is_configurable(command));
-    if let Some(command) = tables().find(|command| command.get_name() == name) {
-        return Ok(command);
+pub fn check_table(root: &Command, name: &str) -> Result<()> {
+    let names: Vec<_> = tables(root).map(Command::get_name).collect();
+    if names.contains(&name) {
+        return Ok(());
     }
     if find(root, MAIN_COMMAND, name).is_ok() {
         bail!("`{name}` is a key and not a table; write {name} = ... above the first table");
     }
-    let names: Vec<_> = tables().map(Command::get_name).collect();
     match nearest(name, &names) {
         Some(near) => bail!("there is no table [{name}]; did you mean [{near}]?"),
         None => bail!("there is no table [{name}]; choose among {}", names.join(", ")),
@@ -72,8 +69,7 @@ pub fn find<'a>(root: &'a Command, command: &str, key: &str) -> Result<&'a Arg> 
         return Ok(arg);
     }
     let own: Vec<_> = own.into_iter().flat_map(of).collect();
-    let others = root.get_subcommands().filter(|other| is_configurable(other));
-    let homes: Vec<_> = others
+    let homes: Vec<_> = tables(root)
         .filter(|other| lookup(other).is_some())
         .map(|other| format!("[{}]", other.get_name()))
         .collect();

@@ -1,65 +1,82 @@
-//! `statewalk.toml`. It only adds arguments to the command line, so every option has a key.
+//! `statewalk.toml`. Its values become the defaults of the command's options, so every option has
+//! a key, and one parser fills the same structs from the file and from the command line.
 
 mod file;
 mod keys;
 
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use clap::builder::Resettable;
 use clap::parser::ValueSource;
-use clap::{
-    Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, value_parser,
-};
+use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
 use statewalk_campaign::{Campaign, hide_logins};
 
-use crate::cli::{Cli, TargetOptions};
+use crate::cli::{self, Cli, TargetOptions};
 use crate::output::{self, quoted};
-use file::Setting;
+use file::{Config, Setting};
 
 const DEFAULT_FILE: &str = "statewalk.toml";
-const CONFIG: &str = "config";
-const NO_CONFIG: &str = "no-config";
-const DIRECTORY: &str = "directory";
+/// This option has two meanings, so its values add up: each meaning takes the first that suits it.
+const JOIN: &str = "join";
 /// The commands that read no file. `aflnet` must mean what it means to AFLNet.
 const UNCONFIGURED: [&str; 6] = ["aflnet", "completions", "header", "man", "native", "worker"];
+/// Each option that needs another. clap's `requires` would overlook one that is in the file.
+const REQUIRES: [(&str, &str); 4] = [
+    ("peer-input", "peer"),
+    ("leaks", "native"),
+    ("no-isolation", "native"),
+    ("native-timeout", "native"),
+];
+
+#[derive(Args)]
+#[command(next_help_heading = "Configuration")]
+struct FileOptions {
+    /// Take options from this file [default: statewalk.toml, if there is one here]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Ignore statewalk.toml
+    #[arg(long, conflicts_with = "config")]
+    no_config: bool,
+}
 
 /// The whole command line, with the options that choose a file.
 pub fn command() -> Command {
-    Cli::command().mut_subcommands(|command| {
-        if UNCONFIGURED.contains(&command.get_name()) {
-            return command;
-        }
-        let config = Arg::new(CONFIG)
-            .long(CONFIG)
-            .value_name("FILE")
-            .value_parser(value_parser!(PathBuf))
-            .help("Take options from this file [default: statewalk.toml, if there is one here]");
-        let no_config = Arg::new(NO_CONFIG)
-            .long(NO_CONFIG)
-            .action(ArgAction::SetTrue)
-            .conflicts_with(CONFIG)
-            .help("Ignore statewalk.toml");
-        command.next_help_heading("Configuration").args([config, no_config])
+    Cli::command().mut_subcommands(|command| match UNCONFIGURED.contains(&command.get_name()) {
+        true => command,
+        false => FileOptions::augment_args(command),
     })
 }
 
 /// This process's arguments, completed from the file. Exits if they are wrong, or ask for help.
 pub fn parse() -> Result<Cli> {
-    let mut words: Vec<OsString> = std::env::args_os().collect();
-    // What is missing may be in the file, and any other error comes up again below.
-    if let Ok(typed) = command().ignore_errors(true).try_get_matches_from(&words)
-        && let Some((name, typed)) = typed.subcommand()
-        && let Some(path) = chosen_file(name, typed)
-    {
-        let mut root = command();
-        root.build();
-        let settings = file::read(&path, &root)?;
-        let command = root.find_subcommand(name).context("the command is unknown")?;
-        add(&mut words, command, &select(&settings, command, typed), typed, &path)?;
+    let root = command();
+    // What is missing may be in the file, and any other error comes up again in the second pass.
+    let first_pass = root.clone().ignore_errors(true).try_get_matches().unwrap_or_default();
+    let Some((name, typed)) = first_pass.subcommand() else { return parse_with(root) };
+    let Some(command) = root.find_subcommand(name) else { return parse_with(root) };
+    let settings = match chosen_file(name, typed) {
+        Some(path) => settings(&Config::read(path, &root)?, command, typed)?,
+        None => Vec::new(),
+    };
+    let mut cli = parse_with(root.clone().mut_subcommand(name, |it| with_defaults(it, &settings)))?;
+
+    let from_file = settings.iter().map(|setting| &setting.arg);
+    let given: Vec<_> = typed_args(command, typed).chain(from_file).map(keys::name).collect();
+    for (option, needed) in REQUIRES {
+        if given.contains(&option) && !given.contains(&needed) {
+            bail!("--{needed} is required with --{option}");
+        }
     }
-    let parsed = command().try_get_matches_from(words).and_then(|it| Cli::from_arg_matches(&it));
-    parsed.map_err(|error| {
+    if let cli::Command::Run(run) = &mut cli.command {
+        let joins = settings.iter().filter(|setting| setting.key() == JOIN);
+        run.split.add_joins(joins.flat_map(|setting| &setting.values));
+    }
+    Ok(cli)
+}
+
+fn parse_with(root: Command) -> Result<Cli> {
+    root.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| {
         let text = error.to_string();
         if !error.use_stderr() || hide_logins(&text) == text {
             error.exit()
@@ -69,61 +86,97 @@ pub fn parse() -> Result<Cli> {
 }
 
 fn chosen_file(command: &str, typed: &ArgMatches) -> Option<PathBuf> {
-    if UNCONFIGURED.contains(&command) || is_typed(typed, NO_CONFIG) {
+    if UNCONFIGURED.contains(&command) || is_typed(typed, "no_config") {
         return None;
     }
     // A link that leads nowhere is an error, and not the absence of a file.
     let default = || Some(PathBuf::from(DEFAULT_FILE)).filter(|p| p.symlink_metadata().is_ok());
-    typed.get_one(CONFIG).cloned().or_else(default)
+    typed.get_one("config").cloned().or_else(default)
 }
 
 fn is_typed(typed: &ArgMatches, id: &str) -> bool {
     typed.value_source(id) == Some(ValueSource::CommandLine)
 }
 
-type Chosen<'a> = Vec<(&'a Arg, Option<&'a [OsString]>)>;
+fn typed_args<'a>(command: &'a Command, typed: &ArgMatches) -> impl Iterator<Item = &'a Arg> {
+    command.get_arguments().filter(|arg| is_typed(typed, arg.get_id().as_str()))
+}
+
+fn with_defaults(command: Command, settings: &[Setting]) -> Command {
+    // `states` needs no target if it has a corpus.
+    let has_corpus = settings.iter().any(|setting| setting.arg.get_id() == "corpus");
+    command.mut_args(|mut arg| {
+        let own = settings.iter().filter(|setting| setting.arg == arg);
+        let values: Vec<_> = own.flat_map(|setting| setting.values.clone()).collect();
+        if !values.is_empty() || has_corpus && arg.is_last_set() {
+            arg = arg.required(false).required_unless_present(Resettable::Reset);
+        }
+        if values.is_empty() { arg } else { arg.default_values(values) }
+    })
+}
+
+/// Selects the settings for `command`, and tells the user which they are.
+fn settings(config: &Config, command: &Command, typed: &ArgMatches) -> Result<Vec<Setting>> {
+    let mut settings = select(config, command, typed)?;
+    if !settings.is_empty() {
+        let keys: Vec<_> = settings.iter().map(Setting::key).collect();
+        output::note(&format!("using {} for {}", quoted(&config.path), keys.join(", ")));
+    }
+    // Which of a program's arguments are paths cannot be told, so it starts beside the file.
+    let folder = config.folder();
+    if folder != "" && settings.iter().any(|setting| setting.arg.is_last_set()) {
+        match keys::of(command).find(|arg| arg.get_id() == "directory") {
+            Some(arg) if settings.iter().any(|setting| setting.arg == *arg) => {}
+            Some(arg) => settings.push(Setting { arg: arg.clone(), values: vec![folder.into()] }),
+            None => std::env::set_current_dir(folder)
+                .with_context(|| format!("cannot enter {}", quoted(folder)))?,
+        }
+    }
+    Ok(settings)
+}
 
 /// The command line outranks the command's table, which outranks the top of the file.
-fn select<'a>(settings: &'a [Setting], command: &'a Command, typed: &ArgMatches) -> Chosen<'a> {
-    let clash = |a: &Arg, b: &Arg| {
-        let forbids = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
-        // `--join` has two meanings, and each takes the first value that is for it.
-        a.get_id() == b.get_id() && a.get_id() != "join" || forbids(a, b) || forbids(b, a)
+fn select(config: &Config, command: &Command, typed: &ArgMatches) -> Result<Vec<Setting>> {
+    let conflict = |a: &Arg, b: &Arg| {
+        let forbids = |a, b| command.get_arg_conflicts_with(a).contains(&b);
+        forbids(a, b) || forbids(b, a)
     };
-    let mut taken: Vec<_> =
-        command.get_arguments().filter(|arg| is_typed(typed, arg.get_id().as_str())).collect();
-    let mut chosen = Chosen::new();
-    let mut take = |rank: Chosen<'a>, chosen: &mut Chosen<'a>| {
-        let first = chosen.len();
-        chosen.extend(rank.into_iter().filter(|(arg, _)| !taken.iter().any(|t| clash(arg, t))));
-        taken.extend(chosen[first..].iter().map(|(arg, _)| *arg));
-    };
+    let own = config.tables.get(command.get_name()).cloned().unwrap_or_default();
+    let mut higher: Vec<Arg> = typed_args(command, typed).cloned().collect();
+    let mut selected: Vec<Setting> = Vec::new();
+    for mut rank in [own, shared(config, command, typed)] {
+        rank.retain(|Setting { arg, .. }| {
+            !higher.iter().any(|other| arg == other && arg.get_id() != JOIN || conflict(arg, other))
+        });
+        higher.extend(rank.iter().map(|setting| setting.arg.clone()));
+        for setting in rank.into_iter().filter(|setting| !setting.values.is_empty()) {
+            if let Some(other) = selected.iter().find(|other| conflict(&setting.arg, &other.arg)) {
+                let path = quoted(&config.path);
+                bail!("{path}: `{}` cannot be used with `{}`", setting.key(), other.key());
+            }
+            selected.push(setting);
+        }
+    }
+    Ok(selected)
+}
 
-    let is_own = |s: &&Setting| s.table.is_some_and(|t| t.get_name() == command.get_name());
-    let own = settings.iter().filter(is_own).filter_map(|setting| {
-        Some((keys::of(command).find(|arg| *arg == setting.arg)?, setting.values.as_deref()))
-    });
-    take(own.collect(), &mut chosen);
-
+/// The keys at the top of the file that apply to `command`, as its own options.
+fn shared(config: &Config, command: &Command, typed: &ArgMatches) -> Vec<Setting> {
     let is_recorded = has_recorded_target(command, typed);
     let of_target = TargetOptions::augment_args(Command::new("target"));
-    let is_of_target =
-        |arg: &Arg| arg.is_last_set() || keys::of(&of_target).any(|a| a.get_id() == arg.get_id());
-    let shared = settings.iter().filter(|setting| setting.table.is_none()).filter_map(|setting| {
-        let arg = keys::of(command).find(|arg| keys::means_the_same(setting.arg, arg))?;
-        let is_spare = is_recorded && is_of_target(arg)
+    let adopt = |setting: &Setting| {
+        let arg = keys::of(command).find(|arg| keys::means_the_same(&setting.arg, arg))?;
+        let is_of_target = arg.is_last_set() || keys::of(&of_target).any(|other| other == arg);
+        let is_unused = is_recorded && is_of_target
             || arg.is_positional() && keys::is_campaign(arg) && has_inputs(command, typed);
-        (!is_spare).then_some((arg, setting.values.as_deref()))
-    });
-    take(shared.collect(), &mut chosen);
-    chosen.retain(|(_, values)| values.is_none_or(|values| !values.is_empty()));
-    chosen
+        (!is_unused).then(|| Setting { arg: arg.clone(), values: setting.values.clone() })
+    };
+    config.top.iter().filter_map(adopt).collect()
 }
 
 /// Whether -i was typed, which takes the place of a campaign that a command would read.
 fn has_inputs(command: &Command, typed: &ArgMatches) -> bool {
-    let mut inputs = command.get_arguments().filter(|arg| arg.get_short() == Some('i'));
-    inputs.any(|arg| is_typed(typed, arg.get_id().as_str()))
+    typed_args(command, typed).any(|arg| arg.get_short() == Some('i'))
 }
 
 /// Whether the command works on a campaign or a finding, which knows how its target was run.
@@ -149,62 +202,13 @@ fn has_recorded_target(command: &Command, typed: &ArgMatches) -> bool {
     })
 }
 
-fn add(
-    words: &mut Vec<OsString>,
-    command: &Command,
-    chosen: &Chosen,
-    typed: &ArgMatches,
-    path: &Path,
-) -> Result<()> {
-    if chosen.is_empty() {
-        return Ok(());
-    }
-    let names: Vec<_> = chosen.iter().map(|(arg, _)| keys::name(arg)).collect();
-    output::note(&format!("using {} for {}", quoted(path), names.join(", ")));
-
-    let mut rest = words.split_off(words.iter().position(|w| w == "--").unwrap_or(words.len()));
-    let mut program_folder = None;
-    for &(arg, values) in chosen {
-        let name = keys::name(arg);
-        match values {
-            None => words.push(format!("--{name}").into()),
-            Some(values) if arg.is_last_set() => {
-                rest = [OsString::from("--")].iter().chain(values).cloned().collect();
-                program_folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-            }
-            Some(values) if arg.is_positional() => words.extend(values.iter().map(undashed)),
-            Some(values) => words.extend(values.iter().map(|value| option(name, value))),
-        }
-    }
-    // Which of a program's arguments are paths cannot be told, so it starts beside the file.
-    if let Some(folder) = program_folder {
-        if keys::of(command).all(|arg| arg.get_id() != DIRECTORY) {
-            std::env::set_current_dir(folder)
-                .with_context(|| format!("cannot enter {}", quoted(folder)))?;
-        } else if !names.contains(&DIRECTORY) && !is_typed(typed, DIRECTORY) {
-            words.push(option(DIRECTORY, folder));
-        }
-    }
-    words.append(&mut rest);
-    Ok(())
-}
-
-fn option(name: &str, value: impl AsRef<OsStr>) -> OsString {
-    let mut word = OsString::from(format!("--{name}="));
-    word.push(value);
-    word
-}
-
-/// A path that cannot be taken for an option.
-fn undashed(path: &OsString) -> OsString {
-    let lead = if path.as_encoded_bytes().starts_with(b"-") { "." } else { "" };
-    Path::new(lead).join(path).into()
-}
-
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_commands_are_well_formed() {
         super::command().debug_assert();
+        for arg in super::command().get_subcommands().flat_map(super::keys::of) {
+            assert!(format!("{arg:?}").contains(" requires: []"), "list {arg:?} in REQUIRES");
+        }
     }
 }
