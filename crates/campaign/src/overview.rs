@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
+use statewalk_conversation::decode_text;
 
 use crate::{
     Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample, StateRecord,
@@ -97,7 +98,7 @@ impl Reader {
 
     fn text(&mut self, file: &Path, limit: u64) -> Option<String> {
         let bytes = self.bytes(file, limit)?;
-        let mut text = String::from_utf8_lossy(stored::without_mark(&bytes)).replace("\r\n", "\n");
+        let mut text = String::from_utf8_lossy(&decode_text(&bytes)).replace("\r\n", "\n");
         if bytes.len() as u64 > limit {
             text += &format!("\n(cut after {} KiB; the file has the rest)", limit >> 10);
         }

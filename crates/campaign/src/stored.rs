@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use statewalk_conversation::decode_text;
 
 use crate::Error;
 
@@ -48,21 +49,18 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T,
     struct Head {
         format: Option<u32>,
     }
-    let text = str::from_utf8(without_mark(bytes)).map_err(|_| Error::Damaged {
+    let text = str::from_utf8(bytes).map_err(|_| Error::Damaged {
         path: file.into(),
         reason: "it must be saved as UTF-8".into(),
     })?;
+    // An editor may have added a byte order mark.
+    let text = text.trim_start_matches('\u{feff}');
     let damaged =
         |error: serde_json::Error| Error::Damaged { path: file.into(), reason: error.to_string() };
     match serde_json::from_str::<Head>(text).map_err(damaged)?.format {
         None | Some(FORMAT) => serde_json::from_str(text).map_err(damaged),
         Some(version) => Err(Error::Version { path: file.into(), version }),
     }
-}
-
-/// What statewalk writes is UTF-8, but an editor may have put a byte order mark before it.
-pub(crate) fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 fn read_bytes(file: &Path) -> Result<Option<Vec<u8>>, Error> {
@@ -75,7 +73,7 @@ fn read_bytes(file: &Path) -> Result<Option<Vec<u8>>, Error> {
 
 /// The text of `file`, if there is such a file.
 pub(crate) fn read_text(file: &Path) -> Result<Option<String>, Error> {
-    Ok(read_bytes(file)?.map(|bytes| String::from_utf8_lossy(without_mark(&bytes)).into()))
+    Ok(read_bytes(file)?.map(|bytes| String::from_utf8_lossy(&decode_text(&bytes)).into()))
 }
 
 /// The record in `file`, if there is such a file.

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use statewalk_conversation::decode_text;
 use tempfile::NamedTempFile;
 
 use crate::Error;
@@ -41,18 +42,9 @@ fn expand_into(
         }
         *budget = (budget.checked_sub(text.len() as u64))
             .ok_or_else(|| refuse("takes the arguments past 64 MiB: check that it is one"))?;
-        expand_into(expanded, &split(&decode(text)), depth + 1, budget)?;
+        expand_into(expanded, &split(&decode_text(&text)), depth + 1, budget)?;
     }
     Ok(())
-}
-
-/// Follows a byte order mark, as clang does. Without one, a path need not be UTF-8.
-fn decode(text: Vec<u8>) -> Vec<u8> {
-    match encoding_rs::Encoding::for_bom(&text) {
-        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => text[mark..].into(),
-        Some((encoding, _)) => encoding.decode_with_bom_removal(&text).0.as_bytes().into(),
-        None => text,
-    }
 }
 
 fn split(text: &[u8]) -> Vec<OsString> {
@@ -106,9 +98,9 @@ mod tests {
     #[test]
     fn encodings_and_line_ends_do_not_matter() {
         let text = "\u{feff}-c\r\n'a b.c' ";
-        let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [text.into(), wide] {
-            assert_eq!(split(&decode(bytes)), ["-c", "a b.c"]);
+            assert_eq!(split(&decode_text(&bytes)), ["-c", "a b.c"]);
         }
     }
 

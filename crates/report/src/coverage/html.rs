@@ -103,7 +103,7 @@ fn annotate(page: &mut String, index: usize, file: &SourceFile, linked: &HashSet
         let _ = writeln!(page, "<p>The source is not shown: {}.", escape(&why));
         Vec::new()
     });
-    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source);
+    let source = statewalk_conversation::decode_text(&source);
     let lines: Vec<_> = source.split_inclusive(|&byte| byte == b'\n').collect();
     let length = lines.len() as u32;
     let beyond = file.counts.range(length + 1..).map(|(&number, _)| (number, &b""[..]));
