@@ -41,7 +41,7 @@ pub struct RunOptions {
 }
 
 /// How a run ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Outcome {
     /// Every step was played and the target is waiting for more.
     #[default]
@@ -55,7 +55,7 @@ pub enum Outcome {
 }
 
 /// What went wrong in the target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Failure {
     /// A sanitizer wrote [`Run::report`].
@@ -77,7 +77,7 @@ pub enum Failure {
 }
 
 /// One step's share of a [`Run`]. The ranges index the run's lists.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct StepRecord {
     /// Its edges.
     pub hits: Range<usize>,
@@ -90,6 +90,7 @@ pub struct StepRecord {
     /// What the peer printed.
     pub peer_output: Range<usize>,
     /// The flight that it forwarded, as that came.
+    #[serde(skip)]
     pub flight: Option<Rc<Flight>>,
     /// The most that the target reported with `statewalk_progress`.
     pub progress: u64,
@@ -102,6 +103,7 @@ pub struct StepRecord {
     /// Bytes sent on the step's connection that the target has not read.
     pub unread: usize,
     /// The system call that a `fail` step made fail in it, and the error.
+    #[serde(skip)]
     pub failed_call: Option<(&'static str, &'static str)>,
     /// The nanoseconds of a `wait` that did not pass, as the target's timers cost too much.
     pub unwaited: u64,
@@ -110,7 +112,7 @@ pub struct StepRecord {
 }
 
 /// The steps that were played from a snapshot. The snapshot's own steps are not in it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Run {
     /// How it ended.
     pub outcome: Outcome,

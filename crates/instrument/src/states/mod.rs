@@ -14,7 +14,7 @@ pub use selection::Selection;
 pub const HEADER: &str = include_str!("../../include/statewalk.h");
 
 /// Where a variable comes from, and so what its values mean to the search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Kind {
     /// A field or global that the wrapper found being assigned.
@@ -89,7 +89,7 @@ impl Variable {
 }
 
 /// One assignment that the target made, or one value that it reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Change {
     /// The variable's index in the runner's list.
     pub variable: u32,

@@ -22,7 +22,7 @@ use crate::{Kernel, Outside};
 const MOST_EDGES: u64 = 1 << 26;
 
 /// An edge that was taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Hit {
     /// Below the number of edges in all code loaded so far, which grows on `dlopen`.
     pub edge: u32,
