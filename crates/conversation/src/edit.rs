@@ -5,11 +5,11 @@ use std::ops::Range;
 /// What becomes of a flight on its way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Edit {
-    /// It has these parts replaced. They ascend and do not overlap.
+    /// The flight has these parts replaced. They are in order and do not overlap.
     Splices(Vec<Splice>),
-    /// It never arrives.
+    /// The flight is dropped.
     Drop,
-    /// It arrives, and is the next flight again.
+    /// The flight is delivered, and stays queued to be delivered again.
     Repeat,
     /// These bytes arrive in its place.
     Replace(Vec<u8>),

@@ -39,12 +39,12 @@ pub struct ImportOptions {
 /// What becomes of a raw file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RawFiles {
-    /// It is one message, byte for byte.
+    /// The file is one message, byte for byte.
     #[default]
     AsTheyAre,
-    /// The same, and a second conversation where cutting or mending it changes anything.
+    /// As `AsTheyAre`, plus a second conversation if `Cut` would give a different one.
     Both,
-    /// It is cut and mended.
+    /// The file is split into messages, and its line endings and encoding are corrected.
     Cut,
 }
 
@@ -61,12 +61,12 @@ pub enum Side {
 /// Which flows between two hosts are one client's. FTP's data connections always go with theirs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Join {
-    /// Those that are open at once.
+    /// Flows that are open at the same time.
     #[default]
     Overlapping,
-    /// All of them.
+    /// All flows between the two hosts.
     Host,
-    /// Each is a client.
+    /// Each flow is a client of its own.
     None,
 }
 
@@ -78,14 +78,14 @@ pub struct Found {
     pub format: SeedFormat,
     /// Its steps.
     pub conversation: Conversation,
-    /// How it came about, in a few words.
+    /// How the conversation was made, such as `cut as ftp, a guess`.
     pub origin: String,
 }
 
 /// What happens as a file is read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Report {
-    /// It has this conversation.
+    /// The file holds this conversation.
     Found(Found),
     /// Something was guessed, changed or left out. Show this to the user.
     Note(String),
@@ -106,7 +106,7 @@ pub fn import_file(
         .map_err(|why| ReadError::new(path, why))
 }
 
-/// The same for the content of a file with this `name`.
+/// As [`import_file`], for the content of a file with this `name`.
 pub fn import(
     mut input: impl Read,
     name: &str,

@@ -35,7 +35,7 @@ pub(crate) fn read(
     };
     let keeps_original = options.split.is_none() && options.raw != RawFiles::Cut;
     if is_one_input && !keeps_original && options.split.is_none() && !content.is_empty() {
-        let conversation = messages(&[content])?;
+        let conversation = of_messages(&[content])?;
         report(found((SeedFormat::Message, conversation)));
         return Ok(());
     } else if !is_raw || keeps_original && (is_one_input || options.raw == RawFiles::AsTheyAre) {
@@ -50,7 +50,7 @@ pub(crate) fn read(
     }
     let Some(cut) = cut(content, options) else { return stored.map(found).map(report) };
     let pieces = cut.split.cut(&cut.bytes, options.carrier);
-    let conversation = messages(&pieces.messages);
+    let conversation = of_messages(&pieces.messages);
     let original = stored.ok().filter(|_| keeps_original);
     let (is_second, split) = (original.is_some(), &cut.split);
     if let Some(original) = original {
@@ -124,7 +124,7 @@ fn cut(content: &[u8], options: &ImportOptions) -> Option<Cut> {
     Some(Cut { split, bytes, changes, stray_blanks })
 }
 
-fn messages(messages: &[&[u8]]) -> Result<Conversation, String> {
+pub(crate) fn of_messages(messages: &[&[u8]]) -> Result<Conversation, String> {
     if messages.len() > MAX_STEPS {
         return Err(format!("more than {MAX_STEPS} messages; split it"));
     }

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::capture::is_capture;
-use crate::format::{check_message, is_conversation};
+use crate::format::is_conversation;
 use crate::{
-    Conversation, Found, ImportOptions, MAX_STEPS, ParseError, ReadError, Report, Step,
-    import_file, seed_files,
+    Conversation, Found, ImportOptions, ParseError, ReadError, Report, import_file, seed_files,
 };
 
 /// How a seed was stored.
@@ -100,11 +99,7 @@ pub fn parse_seed(content: &[u8]) -> Result<(SeedFormat, Conversation), ParseErr
         }
         None => (SeedFormat::Message, vec![content]),
     };
-    if messages.len() > MAX_STEPS {
-        return Err(ParseError::whole(format!("more than {MAX_STEPS} messages; split it")));
-    }
-    messages.iter().try_for_each(|message| check_message(message)).map_err(ParseError::whole)?;
-    Ok((format, Conversation { steps: messages.into_iter().map(Step::send).collect() }))
+    Ok((format, crate::raw::of_messages(&messages).map_err(ParseError::whole)?))
 }
 
 /// The messages, if lengths account for every byte. Zeros alone would, so they do not count.

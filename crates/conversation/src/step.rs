@@ -103,7 +103,7 @@ impl Step {
         }
     }
 
-    /// The same, to be changed.
+    /// The bytes that this step sends, for editing.
     pub fn message_mut(&mut self) -> Option<&mut Vec<u8>> {
         match self {
             Self::Send { bytes, .. } | Self::Input(bytes) | Self::Forward(Edit::Replace(bytes)) => {

@@ -17,21 +17,7 @@ use crate::{
     shim,
 };
 
-/// Runs the compiler with `args` and instrumentation, with the sanitizers in `STATEWALK_SANITIZER`.
-pub fn compile(language: Language, args: &[OsString]) -> Result<ExitStatus, Error> {
-    run(language, args, Sanitizers::from_environment()?.unwrap_or_default(), false)
-}
-
-/// As [`compile`], with these sanitizers whatever the environment says.
-pub fn compile_with(
-    language: Language,
-    args: &[OsString],
-    sanitizers: &[Sanitizer],
-) -> Result<ExitStatus, Error> {
-    run(language, args, Sanitizers::combine(sanitizers)?, false)
-}
-
-/// The whole of a wrapper program. It compiles C++ if it was called by a name that says so.
+/// The `main` of the compiler wrapper. It compiles C++ if its name ends in `++` or `cxx`.
 pub fn wrapper_main() -> ExitCode {
     let mut args = env::args_os();
     let called_as = PathBuf::from(args.next().unwrap_or_default());

@@ -21,7 +21,7 @@ pub(crate) const WRAPPER: &str = "statewalk-cc";
 
 /// Which of the compiler's drivers to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub(crate) enum Language {
     /// `clang` or `gcc`.
     C,
     /// `clang++` or `g++`.

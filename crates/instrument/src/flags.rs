@@ -103,7 +103,7 @@ pub(crate) fn instrumented(
         args.extend(wrapped.map(|name| format!("-Wl,--wrap={name}").into()));
         if product == Product::Executable && sanitizers.base == Sanitizer::Address {
             // A weak definition would lose to the runtime's, and a strong one clash with a target's.
-            // So would this, if it came before the inputs.
+            // `--defsym` would clash too, if it came before the inputs.
             added.push("-Wl,--defsym=__lsan_default_options=__statewalk_leak_options".into());
         }
     }

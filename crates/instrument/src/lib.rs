@@ -24,8 +24,7 @@ pub mod states;
 mod words;
 
 pub use build::build;
-pub use compile::{compile, compile_with, wrapper_main};
-pub use compiler::Language;
+pub use compile::wrapper_main;
 pub use error::Error;
 pub use sanitizer::Sanitizer;
 pub use words::words_of;

@@ -31,7 +31,7 @@ pub struct Blockage {
     retries: bool,
     /// The id of the lock's owner, if that is known.
     owner: Option<i32>,
-    /// It, and the threads that wait for the same lock. If any gets on, the lock is in use.
+    /// This thread and the others that wait for its lock. If any advances, the lock is in use.
     waiters: Vec<(i32, Option<Waiting>)>,
 }
 
@@ -81,7 +81,7 @@ impl Kernel {
             thread.waiting.filter(|waiting| waiting.since >= start)?;
             let wait = &thread.blocked.as_ref()?.wait;
             let is_suspect = match (wait.channel, wait.lock, &wait.files[..]) {
-                // One that gives up serves its client in the end. One that tries again does not.
+                // A thread that times out goes on to serve its client, unless it retries.
                 (_, Some(Lock::HeldBy(_)), _) if wait.deadline.is_some() => is_neglecting(),
                 _ if wait.deadline.is_some() => false,
                 (_, Some(Lock::HeldBy(_)), _) => self.is_hopeless(wait) || is_neglecting(),

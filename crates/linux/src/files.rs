@@ -88,7 +88,7 @@ impl Kernel {
         self.readiness_for(self.turn, file)
     }
 
-    /// The same for any thread. Select, poll, epoll and blocked calls all ask here.
+    /// What `file` is ready for, as `thread` sees it. Used by select, poll, epoll and blocked calls.
     pub(crate) fn readiness_for(&self, thread: usize, file: FileId) -> Events {
         match self.files[file].object {
             Object::Node(_) => fs::readiness(self, file),

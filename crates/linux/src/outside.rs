@@ -7,7 +7,7 @@ use std::rc::Rc;
 use statewalk_machine::HostFile;
 
 use crate::fs::HostFiles;
-use crate::net::Intake;
+use crate::net::StepTraffic;
 use crate::shim::{Coverage, States};
 
 /// Sanitizers are told to log to this path, to which they add a dot and the process id. What
@@ -17,7 +17,8 @@ pub const REPORT_PATH: &str = "/dev/statewalk-report";
 /// The most that is kept of each stream between two clearings. The rest is dropped.
 pub(crate) const STREAM_CAPACITY: usize = 4 << 20;
 
-/// So much of a step's replies is kept even after that, so that a stream does not hide what follows.
+/// Each step keeps this many bytes of replies even when the run's buffer is full, so that a long
+/// stream does not hide later replies.
 const LEAST_KEPT_REPLY: usize = 4 << 10;
 
 /// The world outside the kernel value.
@@ -64,7 +65,7 @@ pub struct Outside {
     /// Whether the CPU timer has taken the processor from a thread.
     pub tainted: bool,
     /// What the fuzzer's clients have been sent in the current step.
-    pub(crate) intake: Intake,
+    pub(crate) traffic: StepTraffic,
     /// The host's files, each as it was when it was first looked at.
     pub(crate) host: HostFiles,
 }
@@ -85,7 +86,7 @@ impl Outside {
     pub fn end_replies(&mut self) {
         let start = std::mem::take(&mut self.reply_start);
         self.replies.truncate(STREAM_CAPACITY.max(start + LEAST_KEPT_REPLY));
-        self.intake = Intake::default();
+        self.traffic = StepTraffic::default();
         self.reply_ends.clear();
     }
 

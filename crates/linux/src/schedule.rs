@@ -321,7 +321,7 @@ impl Round {
             self.streaks.polls |= call.outside.activity.polls != polls;
         }
         // A heartbeat does not make a stream of what another thread is busy with.
-        let only_streams = call.outside.intake.take_pause()
+        let only_streams = call.outside.traffic.take_pause()
             && call.outside.activity.busiest.is_none_or(|busiest| busiest == call.thread);
         let value = match reply {
             Ok(value) => value,

@@ -11,7 +11,7 @@ use syscalls::Sysno;
 use crate::Kernel;
 use crate::call::{Call, Reply, Stop};
 
-/// So many bytes at the top of the stack are compared along with the registers. That is cheap,
+/// This many bytes at the top of the stack are compared along with the registers. That is cheap,
 /// and spares most working threads the comparison of all their memory.
 const STACK_TOP: usize = 256;
 
@@ -27,7 +27,7 @@ struct Sample {
 struct Streak {
     thread: usize,
     turns: u64,
-    /// It is taken anew after 1, 2, 4 and so on turns, which catches a cycle of any length.
+    /// Taken anew after 1, 2, 4 and so on turns, to find a cycle of any length (Brent's method).
     sample: Option<Box<Sample>>,
     is_spinning: bool,
 }

@@ -22,8 +22,8 @@ const LARGEST_FILE: u64 = 1 << 30;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Armed,
-    /// It has been hit, and waits to be taken.
-    Sprung,
+    /// The block has run, and [`Breakpoints::take`] has not reported it yet.
+    Hit,
     Retired,
     /// The guest can write to its page, which then belongs to an address space.
     Lost,
@@ -38,7 +38,7 @@ struct Block {
 
 struct Module {
     /// What is mapped in place of the file.
-    twin: Rc<HostFile>,
+    patched: Rc<HostFile>,
     copy: Rc<SharedBuffer>,
     /// In order of offset.
     blocks: Vec<Block>,
@@ -60,7 +60,7 @@ impl Module {
         let copy = Rc::new(SharedBuffer::create(contents.len()).ok()?);
         copy.write(0, &contents);
         blocks.iter().for_each(|block| copy.write(block.offset as usize, &[INT3]));
-        Some(Self { twin: Rc::new(file.mapped_from(copy.clone()).ok()?), copy, blocks })
+        Some(Self { patched: Rc::new(file.mapped_from(copy.clone()).ok()?), copy, blocks })
     }
 
     fn set(&mut self, block: usize, state: State) {
@@ -84,22 +84,22 @@ pub type ModuleChoice = Box<dyn Fn(&Path) -> bool>;
 /// The breakpoints of every module seen. Modules, and the blocks of each, are numbered from 0.
 #[derive(Default)]
 pub struct Breakpoints {
-    /// Which files get them, when they are mapped as code. With none, no file does.
+    /// Chooses the files that get breakpoints when mapped as code. `None` chooses no file.
     pub choice: Option<ModuleChoice>,
     modules: Vec<Module>,
     by_path: FxHashMap<PathBuf, Option<usize>>,
-    sprung: Vec<(usize, usize)>,
+    hits: Vec<(usize, usize)>,
 }
 
 impl Breakpoints {
     /// Each module's file and number of blocks. The list only grows.
     pub fn modules(&self) -> impl Iterator<Item = (&Path, usize)> {
-        self.modules.iter().map(|module| (module.twin.path(), module.blocks.len()))
+        self.modules.iter().map(|module| (module.patched.path(), module.blocks.len()))
     }
 
     /// Passes on the module and number of each block that has been reached, and arms it again.
     pub fn take(&mut self, mut each: impl FnMut(usize, usize)) {
-        for (module, block) in self.sprung.drain(..) {
+        for (module, block) in self.hits.drain(..) {
             self.modules[module].set(block, State::Armed);
             each(module, block);
         }
@@ -107,7 +107,7 @@ impl Breakpoints {
 
     /// Lets the chosen blocks run at full speed and unseen, and arms all the others.
     pub fn retire(&mut self, chosen: impl Fn(usize, usize) -> bool) {
-        self.sprung.clear();
+        self.hits.clear();
         for (index, module) in self.modules.iter_mut().enumerate() {
             for block in 0..module.blocks.len() {
                 module.set(block, if chosen(index, block) { State::Retired } else { State::Armed });
@@ -129,14 +129,14 @@ impl Breakpoints {
             Some(self.modules.len() - 1)
         });
         if let Some(index) = index {
-            *file = self.modules[index].twin.clone();
+            *file = self.modules[index].patched.clone();
         }
     }
 
     /// The module that `mapping` is of, and the offset of `address` in its file.
     fn locate(&self, mapping: &Mapping, address: u64) -> Option<(usize, u64)> {
         let Backing::File { file, offset } = &mapping.backing else { return None };
-        let index = self.modules.iter().position(|module| Rc::ptr_eq(&module.twin, file))?;
+        let index = self.modules.iter().position(|module| Rc::ptr_eq(&module.patched, file))?;
         Some((index, offset + (address - mapping.start)))
     }
 
@@ -156,7 +156,7 @@ impl Breakpoints {
 
 impl Machine {
     /// If `fault` comes from a breakpoint, notes its block and makes the thread run that next.
-    pub(crate) fn spring_breakpoint(&mut self, context: &mut Context, fault: Fault) -> Option<()> {
+    pub(crate) fn handle_breakpoint(&mut self, context: &mut Context, fault: Fault) -> Option<()> {
         if (fault.signal, fault.code) != (libc::SIGTRAP as u32, libc::SI_KERNEL) {
             return None;
         }
@@ -168,8 +168,8 @@ impl Machine {
         let is_ours =
             |block: &&Block| u64::from(block.offset) == offset && block.state == State::Armed;
         module.blocks.get(number).filter(is_ours)?;
-        module.set(number, State::Sprung);
-        self.breakpoints.sprung.push((index, number));
+        module.set(number, State::Hit);
+        self.breakpoints.hits.push((index, number));
         context.registers.rip = address;
         Some(())
     }

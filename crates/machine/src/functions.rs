@@ -16,7 +16,7 @@ const GO_TABLE_TEXT: usize = 24;
 /// Where the start of the text is in `runtime.moduledata`: after a pointer, six slices and three words.
 const GO_MODULE_TEXT: usize = 8 * (1 + 6 * 3 + 3);
 
-/// As much as the file has of that.
+/// Reads `length` bytes at `offset`, or fewer if the file ends first.
 pub(crate) fn read(file: &HostFile, offset: u64, length: u64) -> Vec<u8> {
     let mut bytes = vec![0; length.min(file.size()) as usize];
     let length = file.read_at(offset, &mut bytes);

@@ -158,8 +158,8 @@ impl Machine {
                     }
                 }
                 Exit::Fault(fault)
-                    if self.spring_breakpoint(context, fault).is_some()
-                        || self.spring_tripwire(context, fault).is_some() =>
+                    if self.handle_breakpoint(context, fault).is_some()
+                        || self.handle_tripwire(context, fault).is_some() =>
                 {
                     if let Some(label) = self.tripped(context) {
                         return Trap::Tripwire(label);

@@ -13,7 +13,7 @@ struct Tripwire {
     /// The file that has the instruction, and its offset there.
     path: PathBuf,
     offset: u64,
-    /// What the trap tells of it. None once it has been removed, though its `int3` may remain.
+    /// The number that its trap reports. None after removal, though the `int3` may remain.
     label: Option<u32>,
     /// Where it was last armed.
     address: u64,
@@ -22,7 +22,7 @@ struct Tripwire {
 }
 
 impl Tripwire {
-    /// Its address in `mapping`, if that is code which holds it.
+    /// The tripwire's address, if `mapping` is executable and contains it.
     fn address_in(&self, mapping: &Mapping) -> Option<u64> {
         let Backing::File { file, offset } = &mapping.backing else { return None };
         let address = mapping.start.checked_add(self.offset.checked_sub(*offset)?)?;
@@ -42,7 +42,7 @@ pub struct Tripwires {
 }
 
 impl Tripwires {
-    /// Adds one at the instruction that starts at `offset` in the file at `path`.
+    /// Adds a tripwire at the instruction that starts at `offset` in the file at `path`.
     pub fn add(&mut self, path: &Path, offset: u64, label: u32) {
         let label = Some(label);
         match self.all.iter_mut().find(|known| known.offset == offset && known.path == path) {
@@ -57,7 +57,7 @@ impl Tripwires {
         }
     }
 
-    /// Removes all that have `label`.
+    /// Removes the tripwires that have `label`.
     pub fn remove(&mut self, label: u32) {
         for tripwire in &mut self.all {
             tripwire.label.take_if(|own| *own == label);
@@ -100,7 +100,7 @@ impl Machine {
 
     /// If `fault` comes from a tripwire, makes the instruction that it replaced the thread's next.
     /// That instruction is put back, unless the thread is to stop there.
-    pub(crate) fn spring_tripwire(&mut self, context: &mut Context, fault: Fault) -> Option<()> {
+    pub(crate) fn handle_tripwire(&mut self, context: &mut Context, fault: Fault) -> Option<()> {
         if (fault.signal, fault.code) != (libc::SIGTRAP as u32, libc::SI_KERNEL) {
             return None;
         }

@@ -35,8 +35,8 @@ impl SourceTree {
     /// the one that names the function closest above the line: a test often has its subject's name.
     pub fn find(&self, relative: &Path, function: &str, line: u32) -> Option<&Path> {
         let ending: PathBuf = relative.components().filter(is_name).collect();
-        let namesakes = self.by_name.get_or_init(|| self.list()).get(ending.file_name()?)?;
-        let files = namesakes.iter().filter(|file| file.ends_with(&ending));
+        let same_name = self.by_name.get_or_init(|| self.list()).get(ending.file_name()?)?;
+        let files = same_name.iter().filter(|file| file.ends_with(&ending));
         let word = last_word(function)?;
         let near = files.filter_map(|file| Some((distance(file, word, line)?, file.as_path())));
         near.min_by_key(|&(distance, _)| distance).map(|(_, file)| file)

@@ -1,4 +1,4 @@
-//! Where a fleet meets. Nothing here shows a password, not even in an error.
+//! The address of a fleet's server. Nothing here shows a password, not even in an error.
 
 use std::fmt;
 use std::str::FromStr;
@@ -68,7 +68,7 @@ impl FromStr for Address {
 }
 
 impl Address {
-    /// It, with `password` if it has none of its own.
+    /// Adds `password`, unless the address already has one.
     #[must_use]
     pub fn or_password(self, password: Option<String>) -> Self {
         Self { password: self.password.or(password.filter(|it| !it.is_empty())), ..self }
@@ -95,7 +95,8 @@ impl Address {
         self.password.is_some()
     }
 
-    /// A server may quote what it was sent. A gap in its own words would give the password away.
+    /// Withholds a server's message that contains the password. Masking only the match would
+    /// reveal a password that is an ordinary word of the message.
     pub(super) fn hide_password(&self, text: String) -> String {
         let is_quoted = self.password.as_ref().is_some_and(|password| text.contains(password));
         if is_quoted { "the server's answer is not shown".into() } else { text }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::server::Card;
+use super::server::MemberRecord;
 use crate::fingerprint::fingerprint;
 use crate::{Status, printable_line, stored};
 
 const LONGEST_LABEL: usize = 64;
 /// A machine that has said nothing for this many seconds, and a fifth of one for each machine,
-/// has missed several meetings.
+/// has missed several heartbeats.
 const SILENCE: u64 = 10;
 
 /// One machine's campaign. Its texts are fit to show.
@@ -23,19 +23,19 @@ pub struct Member {
     pub name: String,
     /// As in [`Status`]. It is empty for a machine whose numbers this release cannot read.
     pub build: String,
-    /// 0 once it has stopped.
+    /// The number of workers, or 0 once the machine has stopped.
     pub workers: u64,
     /// As in [`Status`].
     pub runs: u64,
-    /// Over its latest `statewalk run`.
+    /// The average over the machine's latest `statewalk run`.
     pub runs_per_second: u64,
     /// As in [`Status`].
     pub edges: u64,
     /// As in [`Status`].
     pub corpus: u64,
-    /// Its findings that still fail.
+    /// The findings that still fail.
     pub findings: u64,
-    /// How long ago it said all this.
+    /// The age of these numbers.
     pub silent_seconds: u64,
 }
 
@@ -44,7 +44,7 @@ pub struct Member {
 #[serde(default)]
 #[non_exhaustive]
 pub struct FleetStatus {
-    /// Where it meets, without any login.
+    /// The server's address, without any login.
     pub address: String,
     /// This machine's name among the members.
     pub name: String,
@@ -54,9 +54,9 @@ pub struct FleetStatus {
     pub members: Vec<Member>,
     /// The conversations that this machine has sent in its latest `statewalk run`.
     pub sent: u64,
-    /// Those that it has received, to be played.
+    /// The conversations that this machine has received.
     pub received: u64,
-    /// Those that were too large, or no conversations that this release can read.
+    /// The received finds that were too large, or that this release cannot parse.
     pub refused: u64,
 }
 
@@ -92,10 +92,15 @@ impl Member {
     }
 
     /// Takes each machine's name, silence and numbers as they come from the server.
-    pub(super) fn all(records: Vec<Card>) -> Vec<Self> {
-        let read = |(name, silent_seconds, numbers): Card| {
-            let told: Self = stored::parse(&numbers, Path::new("")).unwrap_or_default();
-            Self { name: label(&name), build: label(told.build.as_bytes()), silent_seconds, ..told }
+    pub(super) fn all(records: Vec<MemberRecord>) -> Vec<Self> {
+        let read = |(name, silent_seconds, numbers): MemberRecord| {
+            let reported: Self = stored::parse(&numbers, Path::new("")).unwrap_or_default();
+            Self {
+                name: label(&name),
+                build: label(reported.build.as_bytes()),
+                silent_seconds,
+                ..reported
+            }
         };
         let mut members: Vec<_> = records.into_iter().map(read).collect();
         members.sort_by(|a, b| a.name.cmp(&b.name));

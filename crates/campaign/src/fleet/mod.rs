@@ -4,9 +4,9 @@
 //! so the server may lose everything at any time.
 
 mod address;
-mod link;
 mod members;
 mod server;
+mod sync;
 
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -20,12 +20,12 @@ pub use members::{FleetStatus, Member};
 
 use crate::fingerprint::fingerprint;
 use crate::{Cause, Status};
-use link::{Link, Offer, Order, Shared};
 use server::Server;
+use sync::{Offer, Request, Shared, SyncThread};
 
 /// The most bytes of a conversation's text that are sent or accepted.
 const LONGEST_FIND: usize = 4 << 20;
-/// How many finds may wait for the workers. The rest waits on the server.
+/// How many finds may wait for the workers. The rest stay on the server.
 const BACKLOG: usize = 16;
 /// The kinds of find.
 const ENTRY: &str = "entry";
@@ -34,9 +34,9 @@ const FINDING: &str = "finding";
 /// A conversation from another machine. Nothing is known of it until it has been played.
 #[non_exhaustive]
 pub struct Arrival {
-    /// Its steps.
+    /// The conversation, as the other machine sent it.
     pub conversation: Conversation,
-    /// Whether it is said to fail.
+    /// Whether the sender reports the conversation as a finding.
     pub is_finding: bool,
 }
 
@@ -45,18 +45,18 @@ pub struct Arrival {
 pub enum FleetEvent {
     /// The server answers, for the first time or again.
     Joined,
-    /// It is out of reach, for this reason. It is tried again every second.
+    /// The server is out of reach, for this reason, and is tried again every second.
     Lost(String),
-    /// It has turned this machine away at the first try, and would again, so it is tried no more.
+    /// The server refused the first connection for a lasting reason, and is not tried again.
     Refused(String),
-    /// This machine is the first that is seen to have another build of the target.
+    /// A member has a different build of the target. Each such build is reported once.
     OtherBuild(Member),
 }
 
 /// One machine's part in a fleet. No method waits for the server but [`Self::leave`].
 pub struct Fleet {
     shared: Arc<Mutex<Shared>>,
-    orders: Sender<Order>,
+    requests: Sender<Request>,
     events: Receiver<FleetEvent>,
     arrivals: Receiver<Arrival>,
 }
@@ -67,23 +67,24 @@ impl Fleet {
         let (own, name) = (Member::of(status), Member::name_for(folder));
         let status = FleetStatus { address: address.to_string(), name, ..FleetStatus::default() };
         let shared = Arc::new(Mutex::new(Shared { own, status }));
-        let ((orders, ordered), (told, events)) = (mpsc::channel(), mpsc::channel());
-        let (arrived, arrivals) = mpsc::sync_channel(BACKLOG);
-        let link = Link {
+        let (requests, request_receiver) = mpsc::channel();
+        let (event_sender, events) = mpsc::channel();
+        let (arrival_sender, arrivals) = mpsc::sync_channel(BACKLOG);
+        let thread = SyncThread {
             address,
             shared: shared.clone(),
-            orders: ordered,
-            events: told,
-            arrivals: arrived,
+            requests: request_receiver,
+            events: event_sender,
+            arrivals: arrival_sender,
             progress: Default::default(),
         };
-        std::thread::spawn(|| link.run());
-        Self { shared, orders, events, arrivals }
+        std::thread::spawn(|| thread.run());
+        Self { shared, requests, events, arrivals }
     }
 
     /// Asks the server for the machines of a fleet, without joining it. An error is fit to show.
     pub fn look(address: &Address) -> Result<FleetStatus, String> {
-        let records = Server::connect(address).and_then(|mut server| server.meet(None));
+        let records = Server::connect(address).and_then(|mut server| server.heartbeat(None));
         let members = records.map(Member::all).map_err(|error| {
             let (why, advice) = server::diagnose(&error, address);
             format!("{why}\n{}", advice.unwrap_or(Self::ADVICE))
@@ -101,7 +102,8 @@ impl Fleet {
         self.offer(Offer { name: fingerprint([&steps], 16), kind: ENTRY, steps })
     }
 
-    /// The same for one that fails. The fleet keeps one for each cause, stack and build.
+    /// Shares a failing conversation. The fleet keeps one for each cause, stack and build.
+    /// Returns false if the conversation is too large.
     pub fn offer_finding(&self, conversation: &Conversation, cause: &Cause) -> bool {
         let name = fingerprint([&lock(&self.shared).own.build, &cause.key, &cause.stack], 16);
         self.offer(Offer { name, kind: FINDING, steps: conversation.to_string() })
@@ -110,14 +112,14 @@ impl Fleet {
     fn offer(&self, offer: Offer) -> bool {
         let fits = offer.steps.len() <= LONGEST_FIND;
         if fits {
-            let _ = self.orders.send(Order::Offer(offer));
+            let _ = self.requests.send(Request::Offer(offer));
         }
         fits
     }
 
-    /// Has all that the others have found arrive again, as after the loss of a worker.
+    /// Fetches all the other machines' finds again, as is needed after the loss of a worker.
     pub fn reread(&self) {
-        let _ = self.orders.send(Order::Reread);
+        let _ = self.requests.send(Request::Reread);
     }
 
     /// The next find of another machine, if one is waiting.
@@ -137,11 +139,11 @@ impl Fleet {
         status.fleet = Some(shared.status.clone());
     }
 
-    /// Sends what is left and says that this machine has stopped, for up to `patience`.
-    pub fn leave(self, status: &mut Status, patience: Duration) {
+    /// Sends what is left and says that this machine has stopped, for up to `timeout`.
+    pub fn leave(self, status: &mut Status, timeout: Duration) {
         self.exchange(status);
-        drop(self.orders);
-        let end = Instant::now() + patience;
+        drop(self.requests);
+        let end = Instant::now() + timeout;
         // The channel closes as the thread ends.
         while self.events.recv_timeout(end.saturating_duration_since(Instant::now())).is_ok() {}
         let fleet = status.fleet.insert(lock(&self.shared).status.clone());
@@ -151,7 +153,7 @@ impl Fleet {
     }
 }
 
-/// The numbers are whole even if a thread has died with the lock.
+/// Ignores poisoning: the shared numbers stay valid if a thread panics while it holds the lock.
 fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,12 +6,12 @@
 
 use std::time::Duration;
 
-use redis::{Client, Connection, RedisError, RedisResult, Script, ScriptInvocation};
+use redis::{Client, Connection, RedisError, RedisResult, Script};
 
 use super::{Address, LONGEST_FIND};
 
 /// A server that is silent for this long counts as lost.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_MEMBERS: usize = 4096;
 const LONGEST_MEMBER: usize = 1024;
 /// A machine is dropped from the list after this many seconds of silence.
@@ -52,7 +52,7 @@ return {place, finds}";
 
 /// Takes three limits, and perhaps a machine's name and numbers. Gives those of every machine,
 /// each with its seconds of silence by the server's clock.
-const MEET: &str = "
+const HEARTBEAT: &str = "
 local now, all = tonumber(redis.call('TIME')[1]), {}
 if ARGV[4] then redis.call('HSET', KEYS[3], ARGV[4], now .. ' ' .. ARGV[5]) end
 local fields = redis.call('HGETALL', KEYS[3])
@@ -70,7 +70,7 @@ return all";
 pub type Find = (Vec<u8>, Vec<u8>);
 
 /// A machine's name, its seconds of silence and its numbers.
-pub type Card = (Vec<u8>, u64, Vec<u8>);
+pub type MemberRecord = (Vec<u8>, u64, Vec<u8>);
 
 pub struct Server {
     connection: Connection,
@@ -80,9 +80,9 @@ pub struct Server {
 impl Server {
     pub fn connect(address: &Address) -> RedisResult<Self> {
         let mut connection =
-            Client::open(address.connection()?)?.get_connection_with_timeout(PATIENCE)?;
-        connection.set_read_timeout(Some(PATIENCE))?;
-        connection.set_write_timeout(Some(PATIENCE))?;
+            Client::open(address.connection()?)?.get_connection_with_timeout(TIMEOUT)?;
+        connection.set_read_timeout(Some(TIMEOUT))?;
+        connection.set_write_timeout(Some(TIMEOUT))?;
         // A server that wants a password takes a longer command for a breach of the protocol.
         redis::cmd("PING").exec(&mut connection)?;
         Ok(Self { connection, keys: ["finds", "known", "members"].map(|part| address.key(part)) })
@@ -93,9 +93,7 @@ impl Server {
         script: &str,
         arguments: impl redis::ToRedisArgs,
     ) -> RedisResult<T> {
-        let script = Script::new(script);
-        let mut call: ScriptInvocation<'_> = script.key(&self.keys);
-        call.arg(arguments).invoke(&mut self.connection)
+        Script::new(script).key(&self.keys).arg(arguments).invoke(&mut self.connection)
     }
 
     /// Adds a find, unless one with its `name` is there.
@@ -113,9 +111,9 @@ impl Server {
         self.call(READ, (place, reader, LONGEST_FIND))
     }
 
-    /// Leaves a machine's name and numbers, if given. Returns those of all.
-    pub fn meet(&mut self, own: Option<(&str, &str)>) -> RedisResult<Vec<Card>> {
-        self.call(MEET, (FORGOTTEN_AFTER, LONGEST_MEMBER, MOST_MEMBERS, own))
+    /// Stores this machine's name and numbers, if given, and returns every machine's.
+    pub fn heartbeat(&mut self, own: Option<(&str, &str)>) -> RedisResult<Vec<MemberRecord>> {
+        self.call(HEARTBEAT, (FORGOTTEN_AFTER, LONGEST_MEMBER, MOST_MEMBERS, own))
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use super::flows::{Flow, Flows, MOST_SENT};
-use super::stream::{Gap, Half, Moment};
+use super::stream::{Direction, Gap, Timestamp};
 use crate::import::{Found, ImportOptions, Join, Side};
 use crate::{
     Carrier, Connection, Conversation, FIRST_REVERSED, MAX_MESSAGE_BYTES, MAX_STEPS, Protocol,
@@ -67,7 +67,7 @@ fn service(flow: &Flow) -> Service {
 }
 
 /// What the side that is played has sent in a flow, and what it has heard.
-fn halves(flow: &Flow, side: Side) -> (&Half, &Half) {
+fn halves(flow: &Flow, side: Side) -> (&Direction, &Direction) {
     if is_reversed(flow) == (side == Side::Server) {
         (&flow.from_client, &flow.from_server)
     } else {
@@ -170,7 +170,7 @@ fn exported(all: &[Flow]) -> Vec<Vec<&Flow>> {
 struct Builder<'a> {
     options: &'a ImportOptions,
     losses: &'a mut Losses,
-    steps: Vec<(Moment, Step)>,
+    steps: Vec<(Timestamp, Step)>,
     bytes: usize,
 }
 
@@ -201,7 +201,7 @@ impl Builder<'_> {
                 self.steps.extend((!is_first).then_some((flow.first, open)));
             } else if is_reversed(flow) || flow.parent.is_some() {
                 let port = (!is_exported).then_some(port);
-                let listen = (Moment { number: 0, ..main.first }, Step::Listen { port });
+                let listen = (Timestamp { number: 0, ..main.first }, Step::Listen { port });
                 if !self.steps.contains(&listen) {
                     self.steps.push(listen);
                 }
@@ -209,15 +209,15 @@ impl Builder<'_> {
             let split = split.as_ref().filter(|_| flow.parent.is_none());
             self.add_flow(flow, connection, split.unwrap_or(&Split::None));
         }
-        self.steps.sort_by_key(|(moment, _)| moment.number);
+        self.steps.sort_by_key(|(timestamp, _)| timestamp.number);
         let mut steps = Vec::new();
         let mut clock = group[0].first.microseconds;
-        for (moment, step) in std::mem::take(&mut self.steps) {
-            let waited = moment.microseconds.saturating_sub(clock) / 1000;
+        for (timestamp, step) in std::mem::take(&mut self.steps) {
+            let waited = timestamp.microseconds.saturating_sub(clock) / 1000;
             if is_exported && waited > 0 {
                 steps.push(Step::Wait { milliseconds: waited.try_into().unwrap_or(u32::MAX) });
             }
-            clock = clock.max(moment.microseconds);
+            clock = clock.max(timestamp.microseconds);
             steps.push(step);
         }
         if steps.len() > MAX_STEPS {
@@ -247,7 +247,7 @@ impl Builder<'_> {
                 self.lose(TRUNCATED);
             }
             let mut whole = sent.segments.iter().filter(|datagram| !datagram.is_truncated);
-            whole.all(|datagram| self.send(datagram.moment, connection, &datagram.bytes));
+            whole.all(|datagram| self.send(datagram.timestamp, connection, &datagram.bytes));
             return;
         }
         let stream = sent.reassemble();
@@ -271,14 +271,14 @@ impl Builder<'_> {
         let mut end = 0;
         let is_whole = pieces.messages.iter().flat_map(|m| m.chunks(MAX_MESSAGE_BYTES)).all(|m| {
             end += m.len();
-            self.send(stream.moment(end), connection, m)
+            self.send(stream.timestamp(end), connection, m)
         });
         if !is_whole || stream.gap.is_some() || sent.has_overflowed {
             return;
         }
         // An end that answers the other side's is left out, as the target will have closed.
-        let is_first = |moment: &Moment| heard.end().is_none_or(|other| *moment < other);
-        let late = |moment: Moment| moment.max(stream.moment(end));
+        let is_first = |timestamp: &Timestamp| heard.end().is_none_or(|other| *timestamp < other);
+        let late = |timestamp: Timestamp| timestamp.max(stream.timestamp(end));
         if let Some(fin) = sent.fin.filter(is_first) {
             let still_hears = match flow.mark {
                 Some(_) => heard.fin.is_none(),
@@ -294,14 +294,14 @@ impl Builder<'_> {
     }
 
     /// Returns whether there was room.
-    fn send(&mut self, moment: Moment, connection: Connection, bytes: &[u8]) -> bool {
+    fn send(&mut self, timestamp: Timestamp, connection: Connection, bytes: &[u8]) -> bool {
         self.bytes += bytes.len();
         // Each flow is within the limit but for its last segment.
         if self.bytes > MOST_SENT + MAX_MESSAGE_BYTES / 2 {
             self.lose(TOO_LONG);
             return false;
         }
-        self.steps.push((moment, Step::Send { connection, bytes: bytes.into() }));
+        self.steps.push((timestamp, Step::Send { connection, bytes: bytes.into() }));
         true
     }
 

@@ -58,7 +58,7 @@ pub fn read(
     let input = Counted { input, taken: &taken, progress };
     let input: Box<dyn Read> =
         if is_gzip { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
-    let mut input = Filling { input, taken: &taken, given: 0, failure: &failure };
+    let mut input = FullReader { input, taken: &taken, given: 0, failure: &failure };
     let mut head = vec![0; FIRST_BUFFER];
     let size = input.read(&mut head).unwrap_or_default();
     let input = head[..size].chain(input);
@@ -167,14 +167,14 @@ impl<R: Read> Read for Counted<'_, R> {
 }
 
 /// Fills each buffer, as the parser expects, and keeps the cause of an error, which it would lose.
-struct Filling<'a, R> {
+struct FullReader<'a, R> {
     input: R,
     taken: &'a Cell<u64>,
     given: u64,
     failure: &'a RefCell<Option<String>>,
 }
 
-impl<R: Read> Read for Filling<'_, R> {
+impl<R: Read> Read for FullReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (mut size, mut failure) = (0, self.failure.borrow_mut());
         if self.given > EXPANSION_ALLOWANCE.max(self.taken.get() * MOST_EXPANSION) {

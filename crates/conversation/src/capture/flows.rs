@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use super::packet::Packet;
-use super::stream::{Half, Moment};
+use super::stream::{Direction, Timestamp};
 use crate::import::{ImportOptions, Side};
 use crate::text::number;
 use crate::{Carrier, Connection, Protocol};
@@ -25,10 +25,10 @@ pub struct Flow {
     pub carrier: Carrier,
     pub client: SocketAddr,
     pub server: SocketAddr,
-    pub from_client: Half,
-    pub from_server: Half,
-    pub first: Moment,
-    pub last: Moment,
+    pub from_client: Direction,
+    pub from_server: Direction,
+    pub first: Timestamp,
+    pub last: Timestamp,
     /// The flow in which this one's port was announced, and whether its client did that.
     pub parent: Option<(usize, bool)>,
     pub mark: Option<Connection>,
@@ -70,19 +70,21 @@ impl<'a> Flows<'a> {
 
     pub fn add(&mut self, packet: &Packet) {
         self.packets += 1;
-        let moment = Moment { number: self.packets, microseconds: packet.microseconds };
+        let timestamp = Timestamp { number: self.packets, microseconds: packet.microseconds };
         let (from, to) = ends(packet);
         let is_tcp = packet.tcp.is_some();
         let known = self.current.get(&(is_tcp, from, to)).copied();
         let known = known.filter(|&(index, _)| !self.all[index].is_replaced_by(packet));
-        let Some((index, is_client)) = known.or_else(|| self.begin(packet, moment)) else { return };
+        let Some((index, is_client)) = known.or_else(|| self.begin(packet, timestamp)) else {
+            return;
+        };
         let flow = &mut self.all[index];
-        flow.last = moment;
+        flow.last = timestamp;
         flow.mark = flow.mark.or(packet.mark);
         let is_leader = is_client != flow.parent.is_some_and(|(_, by_client)| by_client);
         let is_wanted = packet.mark.is_some() || is_leader == (self.options.side == Side::Client);
         let half = if is_client { &mut flow.from_client } else { &mut flow.from_server };
-        self.cost += half.add(packet, moment, if is_wanted { MOST_SENT } else { MOST_HEARD });
+        self.cost += half.add(packet, timestamp, if is_wanted { MOST_SENT } else { MOST_HEARD });
         if let (true, None, Some(port)) = (is_tcp, flow.parent, announced_port(packet.payload))
             && self.announced.insert((from.ip(), port).into(), (index, is_client)).is_none()
         {
@@ -91,7 +93,7 @@ impl<'a> Flows<'a> {
     }
 
     /// Finds a flow for a packet between sockets that have none.
-    fn begin(&mut self, packet: &Packet, moment: Moment) -> Option<(usize, bool)> {
+    fn begin(&mut self, packet: &Packet, timestamp: Timestamp) -> Option<(usize, bool)> {
         let (from, to) = ends(packet);
         let is_tcp = packet.tcp.is_some();
         if packet.tcp.is_some_and(|tcp| !tcp.syn && packet.payload.is_empty())
@@ -123,10 +125,10 @@ impl<'a> Flows<'a> {
                 carrier,
                 client,
                 server,
-                from_client: Half::default(),
-                from_server: Half::default(),
-                first: moment,
-                last: moment,
+                from_client: Direction::default(),
+                from_server: Direction::default(),
+                first: timestamp,
+                last: timestamp,
                 parent,
                 mark: None,
             });

@@ -16,11 +16,11 @@ pub struct Fragment {
 
 #[derive(Default)]
 pub struct Fragments {
-    waiting: VecDeque<Waiting>,
+    waiting: VecDeque<PartialPacket>,
     given_up: usize,
 }
 
-struct Waiting {
+struct PartialPacket {
     key: ((IpAddr, IpAddr), u32),
     parts: BTreeMap<usize, Vec<u8>>,
     held: usize,
@@ -41,7 +41,12 @@ impl Fragments {
                 self.waiting.pop_front();
                 self.given_up += 1;
             }
-            self.waiting.push_back(Waiting { key, parts: BTreeMap::new(), held: 0, size: None });
+            self.waiting.push_back(PartialPacket {
+                key,
+                parts: BTreeMap::new(),
+                held: 0,
+                size: None,
+            });
             self.waiting.len() - 1
         });
         let (packet, bytes) = (&mut self.waiting[index], bytes?);

@@ -9,8 +9,8 @@ const PAUSE_MICROSECONDS: u64 = 250_000;
 
 /// When a packet was captured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment {
-    /// Its place in the file.
+pub struct Timestamp {
+    /// The packet's index in the file.
     pub number: u64,
     pub microseconds: u64,
 }
@@ -21,13 +21,13 @@ pub struct Segment {
     acknowledged: Option<u32>,
     is_pushed: bool,
     pub is_truncated: bool,
-    pub moment: Moment,
+    pub timestamp: Timestamp,
     pub bytes: Box<[u8]>,
 }
 
 /// One direction of a flow.
 #[derive(Default)]
-pub struct Half {
+pub struct Direction {
     origin: Option<u32>,
     /// The sequence number of its SYN.
     pub syn: Option<u32>,
@@ -36,10 +36,10 @@ pub struct Half {
     cost: usize,
     /// Whether it sent more than is kept.
     pub has_overflowed: bool,
-    pub last_data: Option<Moment>,
-    pub fin: Option<Moment>,
+    pub last_data: Option<Timestamp>,
+    pub fin: Option<Timestamp>,
     fin_offset: Option<i32>,
-    pub reset: Option<Moment>,
+    pub reset: Option<Timestamp>,
 }
 
 /// The bytes of a TCP stream, up to the first that the capture lacks.
@@ -47,7 +47,7 @@ pub struct Half {
 pub struct Stream {
     pub bytes: Vec<u8>,
     /// Where each segment's new bytes start, and when all up to them had been seen.
-    moments: Vec<(usize, Moment)>,
+    timestamps: Vec<(usize, Timestamp)>,
     /// Where the sender had heard a reply, or had paused.
     pub turns: Vec<usize>,
     /// Where each write began, if every write was pushed.
@@ -61,13 +61,13 @@ pub enum Gap {
     Lost,
 }
 
-impl Half {
-    /// Keeps a packet while the cost is under `most`. Returns what it adds to that.
-    pub fn add(&mut self, packet: &Packet, moment: Moment, most: usize) -> usize {
+impl Direction {
+    /// Keeps a packet while the cost is under `most`. Returns the added cost.
+    pub fn add(&mut self, packet: &Packet, timestamp: Timestamp, most: usize) -> usize {
         let mut offset = 0;
         if let Some(tcp) = packet.tcp {
             if tcp.reset {
-                self.reset.get_or_insert(moment);
+                self.reset.get_or_insert(timestamp);
                 return 0;
             }
             let start = tcp.sequence.wrapping_add(tcp.syn.into());
@@ -76,14 +76,14 @@ impl Half {
                 self.syn.get_or_insert(tcp.sequence);
             }
             if tcp.fin && self.fin.is_none() {
-                self.fin = Some(moment);
+                self.fin = Some(timestamp);
                 self.fin_offset = Some(offset.saturating_add(packet.payload.len() as i32));
             }
             if packet.payload.is_empty() && !packet.is_truncated {
                 return 0;
             }
         }
-        self.last_data = Some(moment);
+        self.last_data = Some(timestamp);
         self.has_overflowed |= self.cost >= most;
         if self.has_overflowed {
             return 0;
@@ -93,21 +93,21 @@ impl Half {
             acknowledged: packet.tcp.and_then(|tcp| tcp.acknowledged),
             is_pushed: packet.tcp.is_some_and(|tcp| tcp.push),
             is_truncated: packet.is_truncated,
-            moment,
+            timestamp,
             bytes: packet.payload.into(),
         });
         self.cost += SEGMENT_COST + packet.payload.len();
         SEGMENT_COST + packet.payload.len()
     }
 
-    pub fn end(&self) -> Option<Moment> {
+    pub fn end(&self) -> Option<Timestamp> {
         self.fin.into_iter().chain(self.reset).min()
     }
 
     /// A byte that was sent twice is taken once.
     pub fn reassemble(&self) -> Stream {
         let mut sorted: Vec<_> = self.segments.iter().collect();
-        sorted.sort_by_key(|segment| (segment.offset, segment.moment));
+        sorted.sort_by_key(|segment| (segment.offset, segment.timestamp));
         let first = self.syn.zip(self.origin);
         let first = first.map(|(syn, origin)| syn.wrapping_add(1).wrapping_sub(origin) as i32);
         let start = i64::from(first.or(sorted.first().map(|s| s.offset)).unwrap_or_default());
@@ -123,8 +123,10 @@ impl Half {
             if !new.is_empty() || segment.is_truncated {
                 stream.gap = segment.is_truncated.then_some(Gap::Truncated);
                 if let Some(previous) = previous {
-                    let silence =
-                        segment.moment.microseconds.saturating_sub(previous.moment.microseconds);
+                    let silence = segment
+                        .timestamp
+                        .microseconds
+                        .saturating_sub(previous.timestamp.microseconds);
                     let has_heard = previous.acknowledged.is_some()
                         && previous.acknowledged != segment.acknowledged;
                     if has_heard || previous.is_pushed && silence >= PAUSE_MICROSECONDS {
@@ -132,8 +134,8 @@ impl Half {
                     }
                     stream.pushes.extend(previous.is_pushed.then_some(at));
                 }
-                let before = stream.moments.last().map(|last| last.1).unwrap_or_default();
-                stream.moments.push((at, segment.moment.max(before)));
+                let before = stream.timestamps.last().map(|last| last.1).unwrap_or_default();
+                stream.timestamps.push((at, segment.timestamp.max(before)));
                 stream.bytes.extend_from_slice(new);
                 previous = Some(segment);
             }
@@ -148,8 +150,8 @@ impl Half {
 
 impl Stream {
     /// When all the bytes before `end` had been seen.
-    pub fn moment(&self, end: usize) -> Moment {
-        let after = self.moments.partition_point(|&(start, _)| start < end);
-        self.moments[..after].last().map(|last| last.1).unwrap_or_default()
+    pub fn timestamp(&self, end: usize) -> Timestamp {
+        let after = self.timestamps.partition_point(|&(start, _)| start < end);
+        self.timestamps[..after].last().map(|last| last.1).unwrap_or_default()
     }
 }

@@ -35,7 +35,7 @@ impl Conversation {
             wire,
             out: HEADER.into_iter().flat_map(u32::to_le_bytes).collect(),
             microseconds: 0,
-            links: BTreeMap::new(),
+            flows: BTreeMap::new(),
             opened: 0,
         };
         self.steps.iter().try_for_each(|step| writer.step(step))?;
@@ -44,7 +44,7 @@ impl Conversation {
 }
 
 #[derive(Clone, Copy)]
-struct Link {
+struct Flow {
     connection: Connection,
     /// Ours and the target's, as in `sequence`.
     ports: [u16; 2],
@@ -70,7 +70,7 @@ struct Writer {
     wire: Wire,
     out: Vec<u8>,
     microseconds: u64,
-    links: BTreeMap<Connection, Link>,
+    flows: BTreeMap<Connection, Flow>,
     opened: u16,
 }
 
@@ -78,17 +78,17 @@ impl Writer {
     fn step(&mut self, step: &Step) -> Result<(), String> {
         match *step {
             Step::Send { connection, ref bytes } => {
-                let known = self.links.get(&connection).copied();
-                let mut link = known.map_or_else(|| self.open(connection, None), Ok)?;
-                if !link.is_shut {
-                    self.send(&mut link, bytes)?;
+                let known = self.flows.get(&connection).copied();
+                let mut flow = known.map_or_else(|| self.open(connection, None), Ok)?;
+                if !flow.is_shut {
+                    self.send(&mut flow, bytes)?;
                 }
-                self.links.insert(connection, link);
+                self.flows.insert(connection, flow);
             }
             Step::Open { connection, port } => {
                 self.end(connection, true)?;
-                let link = self.open(connection, port)?;
-                self.links.insert(connection, link);
+                let flow = self.open(connection, port)?;
+                self.flows.insert(connection, flow);
             }
             Step::Shutdown { connection } => self.end(connection, false)?,
             Step::Close { connection } => self.end(connection, true)?,
@@ -98,7 +98,7 @@ impl Writer {
         Ok(())
     }
 
-    fn open(&mut self, connection: Connection, port: Option<u16>) -> Result<Link, String> {
+    fn open(&mut self, connection: Connection, port: Option<u16>) -> Result<Flow, String> {
         let is_reversed = connection >= FIRST_REVERSED;
         let server = port.unwrap_or(if is_reversed { REVERSED_PORT } else { self.wire.port });
         let dialler = if is_reversed == (self.wire.side == Side::Server) { OURS } else { TARGETS };
@@ -107,15 +107,15 @@ impl Writer {
             ports[dialler] = FIRST_CLIENT_PORT + self.opened % (u16::MAX - FIRST_CLIENT_PORT);
             self.opened = self.opened.wrapping_add(1);
         }
-        let mut link =
-            Link { connection, ports, sequence: [0; 2], is_shut: false, is_closed: false };
-        self.segment(&mut link, dialler, Flag::Syn, &[])?;
-        self.segment(&mut link, 1 - dialler, Flag::SynAck, &[])?;
-        self.segment(&mut link, dialler, Flag::Ack, &[])?;
-        Ok(link)
+        let mut flow =
+            Flow { connection, ports, sequence: [0; 2], is_shut: false, is_closed: false };
+        self.segment(&mut flow, dialler, Flag::Syn, &[])?;
+        self.segment(&mut flow, 1 - dialler, Flag::SynAck, &[])?;
+        self.segment(&mut flow, dialler, Flag::Ack, &[])?;
+        Ok(flow)
     }
 
-    fn send(&mut self, link: &mut Link, bytes: &[u8]) -> Result<(), String> {
+    fn send(&mut self, flow: &mut Flow, bytes: &[u8]) -> Result<(), String> {
         if self.wire.carrier == Carrier::Datagrams {
             if bytes.len() > LARGEST_DATAGRAM {
                 let size = bytes.len();
@@ -123,46 +123,46 @@ impl Writer {
                     "a message of {size} bytes fits no datagram; export it as TCP"
                 ));
             }
-            return self.frame(link, OURS, None, bytes);
+            return self.frame(flow, OURS, None, bytes);
         }
         let mut parts = bytes.chunks(LARGEST_SEGMENT).peekable();
         while let Some(part) = parts.next() {
             let flag = if parts.peek().is_none() { Flag::Push } else { Flag::Ack };
-            self.segment(link, OURS, flag, part)?;
-            self.segment(link, TARGETS, Flag::Ack, &[])?;
+            self.segment(flow, OURS, flag, part)?;
+            self.segment(flow, TARGETS, Flag::Ack, &[])?;
         }
         Ok(())
     }
 
     fn end(&mut self, connection: Connection, is_close: bool) -> Result<(), String> {
-        let mut link = match self.links.get(&connection) {
-            Some(link) if !link.is_closed => *link,
+        let mut flow = match self.flows.get(&connection) {
+            Some(flow) if !flow.is_closed => *flow,
             _ => return Ok(()),
         };
-        match (link.is_shut, is_close) {
-            (true, true) => self.segment(&mut link, OURS, Flag::Reset, &[])?,
+        match (flow.is_shut, is_close) {
+            (true, true) => self.segment(&mut flow, OURS, Flag::Reset, &[])?,
             (true, false) => {}
             (false, _) => {
-                self.segment(&mut link, OURS, Flag::Fin, &[])?;
+                self.segment(&mut flow, OURS, Flag::Fin, &[])?;
                 self.segment(
-                    &mut link,
+                    &mut flow,
                     TARGETS,
                     if is_close { Flag::Fin } else { Flag::Ack },
                     &[],
                 )?;
                 if is_close {
-                    self.segment(&mut link, OURS, Flag::Ack, &[])?;
+                    self.segment(&mut flow, OURS, Flag::Ack, &[])?;
                 }
             }
         }
-        self.links.insert(connection, Link { is_shut: true, is_closed: is_close, ..link });
+        self.flows.insert(connection, Flow { is_shut: true, is_closed: is_close, ..flow });
         Ok(())
     }
 
     /// On UDP there is no such packet.
     fn segment(
         &mut self,
-        link: &mut Link,
+        flow: &mut Flow,
         from: usize,
         flag: Flag,
         bytes: &[u8],
@@ -170,7 +170,7 @@ impl Writer {
         if self.wire.carrier == Carrier::Datagrams {
             return Ok(());
         }
-        let (ports, sequence) = (link.ports, link.sequence);
+        let (ports, sequence) = (flow.ports, flow.sequence);
         let mut header = TcpHeader::new(ports[from], ports[1 - from], sequence[from], u16::MAX);
         header.acknowledgment_number = sequence[1 - from];
         header.ack = flag != Flag::Syn;
@@ -179,25 +179,25 @@ impl Writer {
         header.fin = flag == Flag::Fin;
         header.rst = flag == Flag::Reset;
         let used = bytes.len() as u32 + u32::from(header.syn || header.fin);
-        link.sequence[from] = sequence[from].wrapping_add(used);
-        self.frame(link, from, Some(header), bytes)
+        flow.sequence[from] = sequence[from].wrapping_add(used);
+        self.frame(flow, from, Some(header), bytes)
     }
 
     fn frame(
         &mut self,
-        link: &Link,
+        flow: &Flow,
         from: usize,
         tcp: Option<TcpHeader>,
         bytes: &[u8],
     ) -> Result<(), String> {
-        let mut addresses = [[link.connection; 6], TARGET_ADDRESS];
+        let mut addresses = [[flow.connection; 6], TARGET_ADDRESS];
         addresses[OURS][..OWN_ADDRESS.len()].copy_from_slice(&OWN_ADDRESS);
         let ip = PacketBuilder::ethernet2(addresses[from], addresses[1 - from])
             .ipv4(LOOPBACK, LOOPBACK, 64);
         let mut frame = Vec::new();
         let written = match tcp {
             Some(header) => ip.tcp_header(header).write(&mut frame, bytes),
-            None => ip.udp(link.ports[from], link.ports[1 - from]).write(&mut frame, bytes),
+            None => ip.udp(flow.ports[from], flow.ports[1 - from]).write(&mut frame, bytes),
         };
         written.map_err(|error| format!("cannot make a packet: {error}"))?;
         let seconds = u32::try_from(self.microseconds / 1_000_000)

@@ -1,4 +1,4 @@
-//! Makes of text that was typed in an editor what its author meant.
+//! Corrects the encoding and line endings of a seed that was typed in an editor.
 
 use super::Split;
 use crate::Protocol;
@@ -8,7 +8,7 @@ use crate::text::{decode, take};
 /// What had to be changed, in words.
 pub type Changes = Vec<&'static str>;
 
-/// The text in `content`, unless it holds what nobody types.
+/// The decoded text of `content`, unless it has control characters other than tab, CR and LF.
 pub fn text(content: &[u8]) -> Option<(Vec<u8>, Changes)> {
     let decoded = decode(content);
     let mut changes = Vec::new();

@@ -17,7 +17,7 @@ const ALWAYS_LINKED: [&str; 9] = [
     "libdl.so.2", "librt.so.1", "libgcc_s.so.1", "libstdc++.so.6",
 ];
 
-/// Those of the runtimes that `invocation` asks for. The list is made once, and kept in the cache.
+/// The functions that the runtimes of `invocation` intercept and libc lacks. The list is cached.
 pub(super) fn beyond_libc(
     compiler: &Compiler,
     invocation: &Invocation,

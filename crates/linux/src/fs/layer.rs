@@ -19,7 +19,7 @@ use crate::time::Timespec;
 /// The layer holds this many bytes. Past that, writes fail with ENOSPC.
 pub(super) const CAPACITY: usize = 256 << 20;
 
-/// It holds this many new or changed files, and a folder this many new or removed names.
+/// The most new or changed files in the layer, and the most new or removed names in a folder.
 pub(super) const MOST_FILES: usize = 1 << 16;
 
 /// The layer's inode numbers start above those of open sockets and pipes.
@@ -114,7 +114,7 @@ pub(super) fn change<'a>(call: &'a mut Call, node: &Inode) -> &'a mut State {
     state
 }
 
-/// The same for a change that also sets its `mtime`.
+/// The state of `node`, for a change that sets its `ctime` and `mtime`.
 pub(super) fn modify<'a>(call: &'a mut Call, node: &Inode) -> &'a mut State {
     let state = change(call, node);
     state.modified = state.changed;

@@ -15,7 +15,7 @@ pub(super) const EXECUTE: u32 = abi::X_OK;
 pub(super) struct Identity {
     pub user: u32,
     pub group: u32,
-    /// Those that a user other than root has kept.
+    /// The capabilities that a user other than root has kept.
     capabilities: u64,
 }
 

@@ -148,7 +148,7 @@ pub(super) fn locate(call: &mut Call, directory: Fd, path: &[u8], follow: Follow
     locate_as(call, Identity::of(call), directory, path, follow)
 }
 
-/// The same for a call that adds or removes the last name.
+/// Follows `path` for a call that adds or removes its last name, so a link there is not followed.
 pub(super) fn locate_name(call: &mut Call, directory: Fd, path: Address) -> Reply<Found> {
     let path = read_path(call, path)?;
     locate(call, directory, &path, Follow::Never)
@@ -170,7 +170,7 @@ pub(super) fn find_as(
     locate_as(call, identity, directory, path, follow)?.existing()
 }
 
-/// The same for the caller, and a path in its memory.
+/// As [`find_as`], with the caller's identity and a path in the caller's memory.
 pub(super) fn find(call: &mut Call, directory: Fd, path: Address, flags: u32) -> Reply<Node> {
     let path = read_path(call, path)?;
     find_as(call, Identity::of(call), directory, &path, flags)

@@ -158,14 +158,15 @@ pub(crate) fn synchronize(call: &mut Call) {
     }
 }
 
-/// The same if it has a shared mapping in `range`.
+/// Calls [`synchronize`] if the caller has a shared mapping in `range`.
 pub(crate) fn synchronize_range(call: &mut Call, range: &Range<Address>) {
     if call.process().views.0.iter().any(|view| view.overlaps(range)) {
         synchronize(call);
     }
 }
 
-/// The same if it has one of `node`. It comes before the file is read, and around a change to it.
+/// Calls [`synchronize`] if the caller has a shared mapping of `node`. Use it before the file is
+/// read, and before and after the file is changed.
 pub(super) fn synchronize_file(call: &mut Call, node: &Inode) {
     if call.process().views.0.iter().any(|view| view.node.number == node.number) {
         synchronize(call);

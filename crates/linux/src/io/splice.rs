@@ -74,7 +74,8 @@ pub(crate) fn tee(call: &mut Call, from: Fd, to: Fd, length: usize, flags: u32) 
     if length == 0 { Ok(0) } else { copy(call, &from, &to, length, flags) }
 }
 
-/// Nothing is lost if it blocks: a pipe is only looked at, and anything else gives no more than fits.
+/// Loses no data if the write blocks: a pipe is only peeked at, and from any other source no more
+/// is read than fits.
 fn copy(call: &mut Call, from: &Side, to: &Side, mut length: usize, flags: u32) -> Reply {
     let [source, sink] = [from, to].map(|side| pipe::pipe_of(call.kernel, side.file));
     if flags & !FLAGS != 0 || source == sink || sink.is_none() && to.appends(call) {

@@ -121,7 +121,7 @@ impl Kernel {
         })
     }
 
-    /// The same, as endpoints. An abstract name starts with a zero.
+    /// The endpoint and path of each Unix listener. An abstract name starts with a zero.
     pub fn unix_endpoints(&self) -> impl Iterator<Item = (Endpoint, &[u8])> {
         (1..=u16::MAX).zip(self.unix_listeners()).map(|(place, (_, path))| {
             (

@@ -84,7 +84,7 @@ impl Marks {
 
 /// What a sender's control messages ask for.
 #[derive(Default)]
-pub(super) struct Enclosures {
+pub(super) struct Ancillary {
     pub rights: Vec<FileId>,
     pub sender: Option<Identity>,
     /// The address to send a datagram from.
@@ -92,11 +92,11 @@ pub(super) struct Enclosures {
     pub marks: Marks,
 }
 
-impl Enclosures {
+impl Ancillary {
     pub fn read(call: &Call, file: FileId, address: Address, length: usize) -> Reply<Self> {
-        let mut enclosures = Self::default();
+        let mut ancillary = Self::default();
         let mut rest = match length {
-            0 => return Ok(enclosures),
+            0 => return Ok(ancillary),
             1..=LONGEST_CONTROL => call.machine.view(address, length)?,
             _ => return Err(Errno::ENOBUFS.into()),
         };
@@ -104,13 +104,13 @@ impl Enclosures {
         while let Ok((header, _)) = Header::read_from_prefix(rest) {
             let data = rest.get(HEADER..header.length).ok_or(Errno::EINVAL)?;
             if is_unix && header.level == abi::SOL_SOCKET {
-                enclosures.add_for_unix(call, header.kind, data)?;
+                ancillary.add_for_unix(call, header.kind, data)?;
             } else if !is_unix {
-                enclosures.add_for_inet(&header, data)?;
+                ancillary.add_for_inet(&header, data)?;
             }
             rest = rest.get(header.length.next_multiple_of(8)..).unwrap_or_default();
         }
-        Ok(enclosures)
+        Ok(ancillary)
     }
 
     fn add_for_unix(&mut self, call: &Call, kind: u32, data: &[u8]) -> Reply<()> {

@@ -17,7 +17,7 @@ pub type Answer = (Option<Transport>, Option<u16>);
 #[derive(Clone, Debug, Default)]
 pub(super) struct Dials {
     answers: Vec<Answer>,
-    /// Those that were answered and that the fuzzer has yet to take.
+    /// The target's outgoing connections that were answered, until the fuzzer takes them.
     waiting: Vec<Client>,
     /// Where the others were for, while that is of interest.
     refused: Option<Vec<Endpoint>>,

@@ -7,7 +7,7 @@ use linux_raw_sys::net as abi;
 use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::control::{self, Enclosures};
+use super::control::{self, Ancillary};
 use super::name::RawName;
 use super::receive::{Received, receive, release_all};
 use super::send::{Outgoing, send};
@@ -58,7 +58,7 @@ pub(crate) fn write(call: &mut Call, file: FileId, source: Source) -> Reply {
     send(
         call,
         file,
-        &Outgoing { source, to: None, enclosures: Enclosures::default(), flags: 0, resumable },
+        &Outgoing { source, to: None, ancillary: Ancillary::default(), flags: 0, resumable },
     )
 }
 
@@ -78,7 +78,7 @@ pub(crate) fn sendto(
     send(
         call,
         file,
-        &Outgoing { source, to, enclosures: Enclosures::default(), flags, resumable: true },
+        &Outgoing { source, to, ancillary: Ancillary::default(), flags, resumable: true },
     )
 }
 
@@ -90,12 +90,12 @@ fn send_message(call: &mut Call, file: FileId, header: Address, flags: u32) -> R
     let name = (header.name != 0 && name_length > 0)
         .then(|| RawName::read(call, header.name, name_length))
         .transpose()?;
-    let enclosures = Enclosures::read(call, file, header.control, header.control_length)?;
+    let ancillary = Ancillary::read(call, file, header.control, header.control_length)?;
     let source = Source::Guest(&buffers);
     let count = send(
         call,
         file,
-        &Outgoing { source, to: name.as_ref(), enclosures, flags, resumable: true },
+        &Outgoing { source, to: name.as_ref(), ancillary, flags, resumable: true },
     )?;
     Ok((count, count as usize == buffers.len()))
 }

@@ -35,7 +35,7 @@ pub(crate) use messages::{read, recvfrom, recvmmsg, recvmsg, sendmmsg, sendmsg, 
 pub(crate) use open::{bind, getpeername, getsockname, socket, socketpair};
 pub(crate) use options::{getsockopt, setsockopt};
 pub(crate) use ports::Network;
-pub(crate) use reader::Intake;
+pub(crate) use reader::StepTraffic;
 pub(crate) use socket::{Socket, edges, ends_read, readiness};
 use syscalls::Errno;
 pub(crate) use teardown::{close, shutdown};

@@ -208,7 +208,7 @@ fn address(interface: &Interface, ip: IpAddr, prefix: u8) -> Vec<u8> {
         IpAddr::V6(ip) => add_attribute(&mut body, abi::IFA_ADDRESS as u16, &ip.octets()),
     }
     add_attribute(&mut body, abi::IFA_FLAGS as u16, abi::IFA_F_PERMANENT.as_bytes());
-    // It is preferred and valid for ever.
+    // The address's preferred and valid lifetimes are infinite.
     add_attribute(&mut body, abi::IFA_CACHEINFO as u16, [u32::MAX, u32::MAX, 0, 0].as_bytes());
     body
 }

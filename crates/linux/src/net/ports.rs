@@ -28,7 +28,7 @@ pub(crate) struct Network {
     ports_tried: usize,
     /// How many clients the fuzzer has had.
     pub(super) clients_made: u64,
-    /// Those of them that use UDP.
+    /// The fuzzer's UDP clients.
     pub(super) udp_clients: Vec<Client>,
     pub(super) dials: Dials,
 }

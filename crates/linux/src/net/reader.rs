@@ -22,12 +22,12 @@ const MOST_FUEL: u64 = 100_000_000;
 /// A guest that keeps sending to a client that is behind counts as polling after this much fuel.
 /// Other threads get some turns meanwhile.
 const FIRST_ROUND_FUEL: u64 = 250_000;
-/// The same, each further time in the step.
+/// Replaces `FIRST_ROUND_FUEL` after the first round of a step.
 const LATER_ROUND_FUEL: u64 = 16_000;
 /// A guest that retries a write to a full buffer counts as polling after this many refusals in a
 /// step, which is more than a burst of replies to a stalled client meets.
 const FIRST_ROUND_REFUSALS: u64 = 512;
-/// The same, each further time in the step.
+/// Replaces `FIRST_ROUND_REFUSALS` after the first round of a step.
 const LATER_ROUND_REFUSALS: u64 = 64;
 /// A step's replies have room for what is in flight when a client falls behind, or a peer would
 /// get a stream with a hole in it.
@@ -37,12 +37,13 @@ const SEGMENT: i64 = 1448;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Pace {
-    /// It takes everything at once.
+    /// The client reads everything at once.
     #[default]
     Prompt,
-    /// It empties the buffer only when it next sends. With `overrun`, the guest has outrun it since.
+    /// The client empties the buffer only when it next sends. `overrun` says that the guest has
+    /// since filled the buffer, or kept sending for a whole round.
     Behind { overrun: bool },
-    /// A `stall` step has stopped it.
+    /// A `stall` step has stopped the client from reading.
     Stalled,
 }
 
@@ -88,7 +89,7 @@ impl Reader {
 
 /// What all clients have been sent in the current step.
 #[derive(Default)]
-pub(crate) struct Intake {
+pub(crate) struct StepTraffic {
     writes: u64,
     bytes: usize,
     /// The writes that failed with EAGAIN.
@@ -100,7 +101,7 @@ pub(crate) struct Intake {
     is_round_over: bool,
 }
 
-impl Intake {
+impl StepTraffic {
     /// Counts a write, and says whether prompt clients have now had enough.
     fn count(&mut self, writes: u64, bytes: usize, fuel: u64) -> bool {
         if self.writes == 0 {
@@ -156,8 +157,8 @@ pub(super) fn reply(
 /// Accounts for `count` bytes that have left the machine through `file`.
 pub(super) fn note_sent(call: &mut Call, file: FileId, count: usize) {
     let (socket, fuel) = (call.kernel.socket(file), call.outside.fuel);
-    let (is_stream, intake) = (!socket.is_udp(), &mut call.outside.intake);
-    let has_had_enough = intake.count(if is_stream { 1 } else { DATAGRAM_WRITES }, count, fuel);
+    let (is_stream, traffic) = (!socket.is_udp(), &mut call.outside.traffic);
+    let has_had_enough = traffic.count(if is_stream { 1 } else { DATAGRAM_WRITES }, count, fuel);
     let Reader { mut pace, mut queued } = socket.reader;
     if pace == Pace::Prompt && !has_had_enough {
         return;
@@ -169,10 +170,10 @@ pub(super) fn note_sent(call: &mut Call, file: FileId, count: usize) {
     }
     match &mut pace {
         Pace::Prompt => pace = Pace::Behind { overrun: false },
-        Pace::Behind { overrun } => *overrun |= intake.ends_round(fuel),
+        Pace::Behind { overrun } => *overrun |= traffic.ends_round(fuel),
         Pace::Stalled if has_had_enough => {
             queued = queued.max(0);
-            intake.ends_round(fuel);
+            traffic.ends_round(fuel);
         }
         Pace::Stalled => {}
     }

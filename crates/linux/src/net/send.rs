@@ -5,7 +5,7 @@ use linux_raw_sys::net as abi;
 use syscalls::Errno;
 
 use super::connect::connect_tcp;
-use super::control::{Enclosures, Identity};
+use super::control::{Ancillary, Identity};
 use super::inbox::Packet;
 use super::name::RawName;
 use super::ports::find_unix;
@@ -26,7 +26,7 @@ const UNIX_PACKET_MARGIN: usize = 32;
 pub(super) struct Outgoing<'a> {
     pub source: Source<'a>,
     pub to: Option<&'a RawName>,
-    pub enclosures: Enclosures,
+    pub ancillary: Ancillary,
     pub flags: u32,
     /// Whether it may block partway and go on from `attempt.progress`, or must stop short.
     pub resumable: bool,
@@ -64,14 +64,14 @@ pub(super) fn whole(call: &mut Call, source: Source, longest: usize) -> Reply<Ve
 }
 
 /// A packet for a Unix socket, with a reference to each of the files that it passes.
-fn unix_packet(call: &mut Call, file: FileId, bytes: Vec<u8>, enclosures: &Enclosures) -> Packet {
-    enclosures.rights.iter().for_each(|&passed| call.kernel.retain(passed));
+fn unix_packet(call: &mut Call, file: FileId, bytes: Vec<u8>, ancillary: &Ancillary) -> Packet {
+    ancillary.rights.iter().for_each(|&passed| call.kernel.retain(passed));
     Packet {
         bytes,
         from: call.kernel.socket(file).local.clone(),
         sent: call.kernel.now,
-        sender: enclosures.sender.unwrap_or_else(|| Identity::real(call)),
-        rights: enclosures.rights.clone(),
+        sender: ancillary.sender.unwrap_or_else(|| Identity::real(call)),
+        rights: ancillary.rights.clone(),
         ..Packet::default()
     }
 }
@@ -115,7 +115,7 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
             }
             let sent = wait_for_room(call, file, message, done + count);
             if matches!(sent, Err(Stop::Error(Errno::EAGAIN))) {
-                call.outside.intake.count_refusal();
+                call.outside.traffic.count_refusal();
             }
             return sent;
         }
@@ -136,8 +136,8 @@ fn send_stream(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
         call.outside.charge_copy(count);
         let packet = match done {
             _ if is_tcp => Packet { bytes, ..Packet::default() },
-            0 => unix_packet(call, file, bytes, &message.enclosures),
-            _ => unix_packet(call, file, bytes, &Enclosures::default()),
+            0 => unix_packet(call, file, bytes, &message.ancillary),
+            _ => unix_packet(call, file, bytes, &Ancillary::default()),
         };
         call.kernel.socket_mut(other).deliver(packet);
         done += count;
@@ -193,7 +193,7 @@ fn send_unix_packet(call: &mut Call, file: FileId, message: &Outgoing) -> Reply 
         )
         .into());
     }
-    let packet = unix_packet(call, file, bytes, &message.enclosures);
+    let packet = unix_packet(call, file, bytes, &message.ancillary);
     call.kernel.socket_mut(other).deliver(packet);
     Ok(message.source.len() as u64)
 }

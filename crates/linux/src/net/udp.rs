@@ -42,14 +42,14 @@ pub(super) fn send(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
         }
         (None, None) => socket.remote_address().ok_or(Errno::EDESTADDRREQ)?,
     };
-    let marks = message.enclosures.marks.or(socket.marks(to));
+    let marks = message.ancillary.marks.or(socket.marks(to));
     let has_more = message.flags & abi::MSG_MORE != 0;
     let is_in_parts = has_more || socket.extras().unfinished.is_some();
     let start = is_in_parts.then(|| call.kernel.socket_mut(file).extras_mut().unfinished.take());
     let mut start = start.map(|start| start.map(|start| start.bytes).unwrap_or_default());
 
     let mut from = call.kernel.route(file, to)?;
-    if let Some(ip) = message.enclosures.source.filter(|ip| ip.is_ipv4() == to.is_ipv4()) {
+    if let Some(ip) = message.ancillary.source.filter(|ip| ip.is_ipv4() == to.is_ipv4()) {
         from.set_ip(ip);
     }
     let length = message.source.len();
@@ -114,7 +114,7 @@ fn transmit(
 }
 
 impl Socket {
-    /// What its options put in the header of a packet to `to`.
+    /// The hop limit and traffic class that the socket's options give a packet to `to`.
     fn marks(&self, to: SocketAddr) -> Marks {
         let is_multicast = to.ip().is_multicast();
         let (level, hops, class) = match (to, is_multicast) {

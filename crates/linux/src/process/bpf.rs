@@ -40,9 +40,9 @@ enum Operand {
     Accumulator,
     Index,
     Length,
-    /// So many bytes of the input at an offset.
+    /// A field of the input: its offset and its size in bytes.
     Field(u32, usize),
-    /// The same, with the index added to the offset.
+    /// A field whose offset counts from the index register.
     IndexedField(u32, usize),
     /// The size of the IPv4 header that starts at an offset.
     HeaderSize(u32),

@@ -188,7 +188,7 @@ pub(crate) fn set_all<const KIND: bool>(
     change::<KIND>(call, allowed, Ids { real, effective, saved, filesystem: effective })
 }
 
-/// It gives the old id whether or not it succeeds.
+/// `setfsuid` and `setfsgid`, which return the old id whether or not they succeed.
 pub(crate) fn set_filesystem<const KIND: bool>(call: &mut Call, id: u32) -> Reply {
     let old = ids::<KIND>(call);
     let _ = change::<KIND>(call, old.holds(id), Ids { filesystem: or(id, old.filesystem), ..old });

@@ -51,7 +51,7 @@ pub struct Launch {
 /// Why a program could not be started.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    /// It, or an interpreter that it names, could not be opened.
+    /// The program, or an interpreter that it names, could not be opened.
     #[error("{path}: {}", errno.description().unwrap_or("cannot be opened"))]
     Open {
         /// Which file.
@@ -81,7 +81,7 @@ pub enum LaunchError {
         /// Why not.
         errno: Errno,
     },
-    /// It could not be put into memory.
+    /// The program could not be loaded.
     #[error("{path}: {error}")]
     Load {
         /// Which file.

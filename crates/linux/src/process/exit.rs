@@ -75,7 +75,7 @@ fn tell_parent(kernel: &mut Kernel, index: usize, status: i32) {
     let info = child_info(child, child.exit_signal, status);
     let parent = kernel.process_index(child.parent);
     if let Some(parent) = parent {
-        if info.signal != abi::SIGCHLD || !kernel.processes[parent].signals.disowns_children() {
+        if info.signal != abi::SIGCHLD || !kernel.processes[parent].signals.ignores_sigchld() {
             signal::send(kernel, Recipient::Process(parent), info);
         }
         kernel.wake_all(Channel::Child);

@@ -238,7 +238,7 @@ pub(super) fn abandon_locks(call: &mut Call) -> Reply<()> {
     Ok(())
 }
 
-/// The same for every thread of the caller's process, for the sake of other processes.
+/// Abandons the robust locks of all the caller's threads, since other processes may wait for them.
 pub(super) fn abandon_all_locks(call: &mut Call) {
     let caller = call.thread;
     for index in 0..call.kernel.threads.end() {

@@ -46,7 +46,7 @@ pub(crate) struct Program {
     pub arguments: Vec<Vec<u8>>,
     /// Each as `NAME=value`.
     pub environment: Vec<Vec<u8>>,
-    /// Those of the first process, whatever has become of its environment.
+    /// The sanitizer options that the first process started with, even if the environment changed.
     pub sanitizer_options: Rc<crate::SanitizerOptions>,
     /// The auxiliary vector, as `/proc/self/auxv` gives it.
     pub auxiliary: Vec<u64>,
@@ -59,7 +59,7 @@ pub(crate) struct Process {
     pub group: i32,
     pub session: i32,
     pub program: Rc<Program>,
-    /// Its memory when it was last left. While it is active, the machine has the truth.
+    /// The process's memory at the last switch away from it. This is stale while the process runs.
     pub space: Space,
     pub layout: Layout,
     pub binding: Option<Rc<binding::EagerBinding>>,

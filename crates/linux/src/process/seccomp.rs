@@ -14,7 +14,7 @@ const SET_STRICT: u32 = 0;
 const SET_FILTER: u32 = 1;
 const ASK_ACTION: u32 = 2;
 const ALL_THREADS: u32 = 1;
-/// That one, and those for logging, speculation and how a failure is told.
+/// `SECCOMP_FILTER_FLAG_TSYNC`, `_LOG`, `_SPEC_ALLOW` and `_TSYNC_ESRCH`.
 const KNOWN_FLAGS: u32 = ALL_THREADS | 2 | 4 | 16;
 const KILL_PROCESS: u32 = 0x8000_0000;
 const KILL_THREAD: u32 = 0;

@@ -57,7 +57,7 @@ impl Kernel {
         self.holder().map(|(_, held)| held)
     }
 
-    /// That call's flight.
+    /// The flight in the buffer of the call that [`Self::held`] returns.
     pub fn held_flight<'a>(&mut self, machine: &'a mut Machine, outside: &mut Outside) -> &'a [u8] {
         let Some((thread, held)) = self.holder() else { return &[] };
         self.switch_to(self.threads[thread].process, machine, outside);

@@ -11,7 +11,7 @@ use crate::process::Process;
 
 /// The signals that ask a program to shut down.
 const SHUTDOWNS: u64 = bit(abi::SIGTERM) | bit(abi::SIGINT);
-/// Those that ask for it in some programs, whose handlers tidy up and then raise them again.
+/// Signals that shut some programs down: the handler tidies up, then raises the signal again.
 const RERAISED: u64 = bit(abi::SIGHUP) | bit(abi::SIGQUIT);
 /// The usual ends of a process that serves one client: the client has left, or has taken too long.
 const ENDS_OF_SERVICE: u64 = bit(abi::SIGPIPE)
@@ -68,7 +68,7 @@ impl Death<'_> {
         }
     }
 
-    /// It does unless the victim is the oldest process, or the last that listens.
+    /// The server survives unless the victim is the oldest process, or the last that listens.
     fn server_survives(&self) -> bool {
         let others = || self.living.iter().filter(|process| process.id != self.victim);
         let is_reachable = others().any(|process| process.listens)

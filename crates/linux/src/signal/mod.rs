@@ -213,13 +213,13 @@ impl ProcessSignals {
     }
 
     /// Whether it has asked not to hear of its children, not even through `signalfd`.
-    pub fn disowns_children(&self) -> bool {
+    pub fn ignores_sigchld(&self) -> bool {
         self.action(abi::SIGCHLD).handler == IGNORE
     }
 
     /// Whether its children vanish without being waited for.
     pub fn reaps_children(&self) -> bool {
-        self.disowns_children() || self.action(abi::SIGCHLD).has(abi::SA_NOCLDWAIT)
+        self.ignores_sigchld() || self.action(abi::SIGCHLD).has(abi::SA_NOCLDWAIT)
     }
 
     pub fn for_child(&self) -> Self {

@@ -60,7 +60,7 @@ fn announce(kernel: &mut Kernel, index: usize, status: i32) {
     let (info, parent) = (process::child_info(child, abi::SIGCHLD, status), child.parent);
     if let Some(parent) = kernel.process_index(parent) {
         let signals = &kernel.processes[parent].signals;
-        if !signals.disowns_children() && !signals.action(abi::SIGCHLD).has(abi::SA_NOCLDSTOP) {
+        if !signals.ignores_sigchld() && !signals.action(abi::SIGCHLD).has(abi::SA_NOCLDSTOP) {
             send(kernel, Recipient::Process(parent), info);
         }
         kernel.wake_all(Channel::Child);

@@ -77,7 +77,7 @@ impl Clock {
         }
     }
 
-    /// What it showed, or would have shown, at boot.
+    /// What the clock showed, or would have shown, at boot.
     fn origin(self) -> i128 {
         match self {
             Self::Wall(boot_time) => boot_time.into(),

@@ -21,7 +21,7 @@ enum Name {
 struct Timer {
     name: Name,
     clock: Clock,
-    /// What it sends. Signal 0 is nothing.
+    /// The signal that the timer sends, or signal 0 for none.
     info: Info,
     /// The id of the thread to send to, if not the whole process.
     thread: Option<i32>,
@@ -40,7 +40,7 @@ impl Timers {
         self.0.iter().filter(|timer| !timer.counts_cpu()).filter_map(|timer| timer.due).min()
     }
 
-    /// The same with them, for a process that is running.
+    /// When the next timer is due, counting timers of processor time, for a running process.
     pub fn next_expiry(&self) -> Option<Instant> {
         self.0.iter().filter_map(|timer| timer.due).min()
     }

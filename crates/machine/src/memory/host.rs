@@ -14,7 +14,7 @@ use crate::HostError;
 
 /// The heap of ASan up to clang 16, with the table that follows it.
 const OLD_ASAN_HEAP: Range<u64> = 0x6000_0000_0000..0x6400_0010_0000;
-/// The same for MSan. The widest address randomization can put the host's libraries here.
+/// MSan's heap and table. The widest address randomization can put the host's libraries here.
 const MSAN_HEAP: Range<u64> = 0x7000_0000_0000..0x7400_0010_0000;
 
 /// Without `NORESERVE`, a page made writable is accounted and never merges with its neighbours.

@@ -28,7 +28,7 @@ pub const USER_END: u64 = (1 << 47) - PAGE;
 /// Where programs, their stacks and their mappings go. ASan and MSan both count this as the
 /// application's memory.
 const ARENA: Range<u64> = 0x7e80_0000_0000..0x7ec0_0000_0000;
-/// The same for the second bank, which has nothing else.
+/// The arena of the second bank, which holds the peer. That bank has no other addresses.
 const PEER_ARENA: Range<u64> = 0x7ec1_0000_0000..0x7ed1_0000_0000;
 /// Everything below the worker's executable: fixed-address programs, a sanitizer's shadow, and
 /// mappings too large for the arena.

@@ -31,7 +31,7 @@ const SHORT_JUMP: u8 = 0xeb;
 const JUMP: u8 = 0xe9;
 const JUMP_SIZE: usize = 5;
 const MOVE_TO_EAX: u8 = 0xb8;
-/// It would make that a move to r8d.
+/// Before `MOVE_TO_EAX`, this prefix makes the instruction a move to r8d.
 const REX_B: u8 = 0x41;
 const NOP: u8 = 0x90;
 const OPERAND_PREFIX: u8 = 0x66;

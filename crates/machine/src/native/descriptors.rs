@@ -8,7 +8,7 @@ use std::process::Command;
 use super::checked;
 
 /// Keeps from `command` every descriptor above the standard three that this process has now.
-/// Those that it inherited are not closed on `exec` by themselves.
+/// Descriptors that this process inherited may lack the close-on-exec flag.
 pub fn inherit_nothing(command: &mut Command) -> io::Result<()> {
     // Some containers forbid `close_range`, and /proc is needed anyway.
     let names = std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());

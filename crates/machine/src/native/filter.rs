@@ -33,7 +33,7 @@ pub struct Stopped {
     id: u64,
     /// Who made it.
     pub thread: Thread,
-    /// What it is.
+    /// What the stopped call asks for.
     pub request: Request,
 }
 
@@ -108,7 +108,7 @@ impl Filter {
         Some(Stopped { id: call.id, thread: Thread(call.pid as i32), request })
     }
 
-    /// Whether it still waits. A signal ends the wait, and the call is then made anew.
+    /// Whether `call` still waits. A signal ends the wait, and the call is then made anew.
     pub fn is_waiting(&self, call: &Stopped) -> bool {
         self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { call.id }).is_ok()
     }

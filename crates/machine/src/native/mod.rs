@@ -1,4 +1,4 @@
-//! What it takes to run a program on the real kernel, and to watch it there.
+//! Starts and traces a program on the real kernel.
 
 mod descriptors;
 mod filter;

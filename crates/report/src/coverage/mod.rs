@@ -28,9 +28,9 @@ pub struct ModuleCounts {
 /// How many of some things were reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Share {
-    /// Those that were.
+    /// The number that were reached.
     pub reached: usize,
-    /// All of them.
+    /// The number that exist.
     pub total: usize,
 }
 

@@ -36,7 +36,7 @@ pub struct Drawing {
 }
 
 /// The transitions between two states, which are indices with the earlier first.
-struct Link {
+struct Edge {
     ends: (usize, usize),
     forward: Option<u64>,
     backward: Option<u64>,
@@ -48,7 +48,7 @@ pub fn state_name(machine: &StateMachine, value: i64) -> String {
 
 /// Grows a tree from start-up along the commonest transitions, so that what is drawn hangs
 /// together, and then adds the commonest of the others between its states.
-fn choose(machine: &StateMachine) -> (Vec<State>, Vec<Link>) {
+fn choose(machine: &StateMachine) -> (Vec<State>, Vec<Edge>) {
     let mut transitions = machine.transitions.clone();
     transitions.sort_by_key(|&(from, to, count)| (Reverse(count), from, to));
     let mut states = vec![None];
@@ -62,20 +62,20 @@ fn choose(machine: &StateMachine) -> (Vec<State>, Vec<Link>) {
     }
     let index = |state: State| states.iter().position(|&other| other == state);
     let most_lines = tree.len() + MOST_LINES_BESIDE_TREE;
-    let mut links: Vec<Link> = Vec::new();
+    let mut edges: Vec<Edge> = Vec::new();
     for (from, to, count) in tree.into_iter().chain(transitions) {
         let Some((from, to)) = index(from).zip(index(Some(to))).filter(|(a, b)| a != b) else {
             continue;
         };
         let ends = (from.min(to), from.max(to));
-        if links.len() < most_lines && links.iter().all(|link| link.ends != ends) {
-            links.push(Link { ends, forward: None, backward: None });
+        if edges.len() < most_lines && edges.iter().all(|edge| edge.ends != ends) {
+            edges.push(Edge { ends, forward: None, backward: None });
         }
-        if let Some(link) = links.iter_mut().find(|link| link.ends == ends) {
-            *(if from < to { &mut link.forward } else { &mut link.backward }) = Some(count);
+        if let Some(edge) = edges.iter_mut().find(|edge| edge.ends == ends) {
+            *(if from < to { &mut edge.forward } else { &mut edge.backward }) = Some(count);
         }
     }
-    (states, links)
+    (states, edges)
 }
 
 fn columns(text: &str) -> usize {
@@ -94,7 +94,7 @@ fn label(name: &str) -> String {
 
 /// `entered` tells how often each value was.
 pub fn draw(machine: &StateMachine, entered: &BTreeMap<i64, u64>) -> Drawing {
-    let (states, links) = choose(machine);
+    let (states, edges) = choose(machine);
     let name = |state: State| state.map_or("start-up".into(), |value| state_name(machine, value));
     let mut graph = VisualGraph::new(Orientation::TopToBottom);
     let add = |&state: &State| {
@@ -107,8 +107,8 @@ pub fn draw(machine: &StateMachine, entered: &BTreeMap<i64, u64>) -> Drawing {
         graph.add_node(element)
     };
     let nodes: Vec<_> = states.iter().map(add).collect();
-    for link in &links {
-        graph.add_edge(Arrow::simple(""), nodes[link.ends.0], nodes[link.ends.1]);
+    for edge in &edges {
+        graph.add_edge(Arrow::simple(""), nodes[edge.ends.0], nodes[edge.ends.1]);
     }
     let mut curves = Curves::default();
     graph.do_it(false, false, false, &mut curves);
@@ -116,11 +116,11 @@ pub fn draw(machine: &StateMachine, entered: &BTreeMap<i64, u64>) -> Drawing {
     let mut svg = String::new();
     let busiest = machine.transitions.iter().map(|transition| transition.2).fold(2, u64::max);
     let mut transitions = 0;
-    for (link, curve) in links.iter().zip(&curves.0) {
-        let [a, b] = [link.ends.0, link.ends.1].map(|end| line(&name(states[end])));
+    for (edge, curve) in edges.iter().zip(&curves.0) {
+        let [a, b] = [edge.ends.0, edge.ends.1].map(|end| line(&name(states[end])));
         let [first, .., last] = &curve[..] else { continue };
         let (mut heads, mut title, mut most) = (String::new(), Vec::new(), 1);
-        for (count, from, to, end) in [(link.forward, &a, &b, last), (link.backward, &b, &a, first)]
+        for (count, from, to, end) in [(edge.forward, &a, &b, last), (edge.backward, &b, &a, first)]
         {
             let Some(count) = count else { continue };
             heads +=

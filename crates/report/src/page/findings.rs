@@ -1,4 +1,4 @@
-//! Each finding, with what was said and what came of it.
+//! Each finding, with its transcript and report.
 
 use statewalk_campaign::{FindingFiles, OtherFailure, Verdict};
 

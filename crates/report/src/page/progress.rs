@@ -1,4 +1,4 @@
-//! Where the time went, and what it brought.
+//! A campaign's progress over time, and the cost and yield of its stages.
 
 use statewalk_campaign::{Sample, StageStatus};
 

@@ -143,7 +143,7 @@ fn result(
 }
 
 /// The only fingerprint that GitHub reads, in the form of its own: a hash and an occurrence.
-/// Its own is of the text at the line, so an edit nearby would open a second alert for one bug.
+/// GitHub's hash is of the line's text, so an edit nearby would open a second alert for one bug.
 fn line_hash(key: &str) -> String {
     let hash: String = Sha256::digest(key)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     format!("{hash}:1")

@@ -13,7 +13,7 @@ use crate::source_tree::{SourceTree, repository_around};
 /// The folder that a log's paths are relative to.
 pub(super) struct Repository {
     root: PathBuf,
-    /// The same without symbolic links. A compiler may have seen either.
+    /// The root with symbolic links resolved. A compiler may have seen either.
     real_root: PathBuf,
     tree: SourceTree,
 }
@@ -77,7 +77,7 @@ impl Repository {
         names
     }
 
-    /// Such a path counts from the compiler's folder, which is not known.
+    /// A relative path counts from the compiler's folder, which is not known.
     fn of_relative(&self, source: &Source) -> Option<PathBuf> {
         let file = normalized(source.place.file);
         let found = source.place.line.and_then(|line| self.tree.find(&file, source.function, line));

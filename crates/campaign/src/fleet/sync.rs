@@ -14,18 +14,18 @@ use super::{Address, Arrival, ENTRY, FINDING, FleetEvent, FleetStatus, Member, l
 use crate::fingerprint::fingerprint;
 use crate::stored;
 
-/// Between looks at the stream, when it had nothing more, and between tries at a lost server.
+/// The delay between polls of an idle stream, and between attempts to reconnect.
 const PAUSE: Duration = Duration::from_secs(1);
-/// Between tries at handing over finds that the workers had no time for.
+/// The delay between attempts to pass on finds while the workers are busy.
 const SHORT_PAUSE: Duration = Duration::from_millis(20);
 /// The machines exchange numbers this often, and less often the more there are: each gets those
 /// of all.
-const MEETING_PERIOD: Duration = Duration::from_secs(2);
-const MEETING_PERIOD_PER_MEMBER: Duration = Duration::from_millis(100);
+const HEARTBEAT_PERIOD: Duration = Duration::from_secs(2);
+const HEARTBEAT_PERIOD_PER_MEMBER: Duration = Duration::from_millis(100);
 /// How many names the server is asked about at once.
 const NAMES_AT_ONCE: usize = 256;
-/// Bounds the memory for the names of what has arrived.
-const MOST_HEARD: usize = 1 << 18;
+/// The most fingerprints of received finds that are kept to drop duplicates.
+const MOST_SEEN: usize = 1 << 18;
 
 /// A find of this machine's. It is held for as long as the server might lose it.
 pub struct Offer {
@@ -34,7 +34,7 @@ pub struct Offer {
     pub steps: String,
 }
 
-pub enum Order {
+pub enum Request {
     Offer(Offer),
     /// Read the stream from its start.
     Reread,
@@ -47,10 +47,10 @@ pub struct Shared {
     pub status: FleetStatus,
 }
 
-pub struct Link {
+pub struct SyncThread {
     pub address: Address,
     pub shared: Arc<Mutex<Shared>>,
-    pub orders: Receiver<Order>,
+    pub requests: Receiver<Request>,
     pub events: Sender<FleetEvent>,
     pub arrivals: SyncSender<Arrival>,
     pub progress: Progress,
@@ -62,9 +62,9 @@ pub struct Progress {
     offered: HashSet<String>,
     /// How many of the offers the server is known to have.
     delivered: usize,
-    /// The last place in the stream that was read. None before its start.
-    place: Option<String>,
-    heard: HashSet<String>,
+    /// The id of the last stream entry that was read, if any.
+    cursor: Option<String>,
+    seen: HashSet<String>,
     waiting: VecDeque<Arrival>,
     /// The other builds that the campaign has been told of.
     builds: HashSet<String>,
@@ -73,39 +73,39 @@ pub struct Progress {
     is_leaving: bool,
 }
 
-impl Link {
+impl SyncThread {
     pub fn run(mut self) {
-        // Unlike the machine's name, this is new with each run, which must hear all again.
+        // A new id for each `run`, so that it also receives what this machine sent earlier.
         let sender = format!("{:016x}", RandomState::new().hash_one(0));
         while !self.progress.is_leaving {
             let Err(error) = self.serve(&sender) else { return };
             let (why, advice) = server::diagnose(&error, &self.address);
             if let Some(advice) = advice.filter(|_| !self.progress.has_tried) {
                 lock(&self.shared).status.trouble = Some(why.clone());
-                return self.tell(FleetEvent::Refused(format!("{why}\n{advice}")));
+                return self.notify(FleetEvent::Refused(format!("{why}\n{advice}")));
             }
             self.progress.has_tried = true;
             let why = advice.map_or(why.clone(), |advice| format!("{why}; {advice}"));
             if lock(&self.shared).status.trouble.replace(why.clone()).is_none() {
-                self.tell(FleetEvent::Lost(why));
+                self.notify(FleetEvent::Lost(why));
             }
-            self.take_orders(PAUSE);
+            self.take_requests(PAUSE);
         }
     }
 
     /// Returns once the campaign has ended, unless the connection fails first.
     fn serve(&mut self, sender: &str) -> RedisResult<()> {
         let mut server = Server::connect(&self.address)?;
-        // It may have come back with less than it had.
+        // A restarted server may have lost finds, so offer them all again.
         self.progress.delivered = 0;
-        let mut next_meeting = Instant::now();
+        let mut next_heartbeat = Instant::now();
         let mut is_announced = false;
         loop {
             self.deliver(&mut server, sender)?;
-            if self.progress.is_leaving || Instant::now() >= next_meeting {
-                let members = self.meet(&mut server)?;
-                next_meeting =
-                    Instant::now() + MEETING_PERIOD.max(MEETING_PERIOD_PER_MEMBER * members);
+            if self.progress.is_leaving || Instant::now() >= next_heartbeat {
+                let members = self.heartbeat(&mut server)?;
+                next_heartbeat =
+                    Instant::now() + HEARTBEAT_PERIOD.max(HEARTBEAT_PERIOD_PER_MEMBER * members);
             }
             if self.progress.is_leaving {
                 return Ok(());
@@ -114,7 +114,7 @@ impl Link {
             if !std::mem::replace(&mut is_announced, true) {
                 self.progress.has_tried = true;
                 lock(&self.shared).status.trouble = None;
-                self.tell(FleetEvent::Joined);
+                self.notify(FleetEvent::Joined);
             }
             while let Some(arrival) = self.progress.waiting.pop_front() {
                 if let Err(TrySendError::Full(arrival)) = self.arrivals.try_send(arrival) {
@@ -122,24 +122,24 @@ impl Link {
                     break;
                 }
             }
-            self.take_orders(if has_more { SHORT_PAUSE } else { PAUSE });
+            self.take_requests(if has_more { SHORT_PAUSE } else { PAUSE });
         }
     }
 
-    fn tell(&self, event: FleetEvent) {
+    fn notify(&self, event: FleetEvent) {
         let _ = self.events.send(event);
     }
 
     /// Waits for `pause`, or until the campaign ends.
-    fn take_orders(&mut self, pause: Duration) {
+    fn take_requests(&mut self, pause: Duration) {
         let (end, progress) = (Instant::now() + pause, &mut self.progress);
         while !progress.is_leaving {
-            match self.orders.recv_timeout(end.saturating_duration_since(Instant::now())) {
-                Ok(Order::Offer(offer)) if progress.offered.insert(offer.name.clone()) => {
+            match self.requests.recv_timeout(end.saturating_duration_since(Instant::now())) {
+                Ok(Request::Offer(offer)) if progress.offered.insert(offer.name.clone()) => {
                     progress.offers.push(offer);
                 }
-                Ok(Order::Offer(_)) => {}
-                Ok(Order::Reread) => (progress.place, progress.heard) = Default::default(),
+                Ok(Request::Offer(_)) => {}
+                Ok(Request::Reread) => (progress.cursor, progress.seen) = Default::default(),
                 Err(RecvTimeoutError::Timeout) => return,
                 Err(RecvTimeoutError::Disconnected) => progress.is_leaving = true,
             }
@@ -159,21 +159,21 @@ impl Link {
         Ok(())
     }
 
-    /// Returns how many machines there are.
-    fn meet(&mut self, server: &mut Server) -> RedisResult<u32> {
+    /// Sends this machine's numbers and fetches everyone's. Returns the number of machines.
+    fn heartbeat(&mut self, server: &mut Server) -> RedisResult<u32> {
         let (name, mut own) = {
             let shared = lock(&self.shared);
             (shared.status.name.clone(), shared.own.clone())
         };
         own.workers *= u64::from(!self.progress.is_leaving);
-        let members = Member::all(server.meet(Some((&name, stored::line(&own).trim_end())))?);
+        let members = Member::all(server.heartbeat(Some((&name, stored::line(&own).trim_end())))?);
         for other in
             members.iter().filter(|it| it.is_at_work(members.len()) && it.build != own.build)
         {
             if self.progress.builds.len() < members.len()
                 && self.progress.builds.insert(other.build.clone())
             {
-                self.tell(FleetEvent::OtherBuild(other.clone()));
+                self.notify(FleetEvent::OtherBuild(other.clone()));
             }
         }
         let count = members.len() as u32;
@@ -183,21 +183,21 @@ impl Link {
 
     /// Returns whether the stream may have more.
     fn read(&mut self, server: &mut Server, sender: &str) -> RedisResult<bool> {
-        let before = self.progress.place.clone().unwrap_or_else(|| START.into());
-        let Some((place, finds)) = server.read(&before, sender)? else {
-            (self.progress.place, self.progress.delivered) = (None, 0);
+        let before = self.progress.cursor.clone().unwrap_or_else(|| START.into());
+        let Some((cursor, finds)) = server.read(&before, sender)? else {
+            (self.progress.cursor, self.progress.delivered) = (None, 0);
             return Ok(true);
         };
         finds.into_iter().for_each(|find| self.receive(find));
-        Ok(*self.progress.place.insert(place) != before)
+        Ok(*self.progress.cursor.insert(cursor) != before)
     }
 
     fn receive(&mut self, (kind, steps): Find) {
-        let Progress { heard, waiting, .. } = &mut self.progress;
-        if heard.len() >= MOST_HEARD {
-            heard.clear();
+        let Progress { seen, waiting, .. } = &mut self.progress;
+        if seen.len() >= MOST_SEEN {
+            seen.clear();
         }
-        if !steps.is_empty() && !heard.insert(fingerprint([&kind, &steps], 16)) {
+        if !steps.is_empty() && !seen.insert(fingerprint([&kind, &steps], 16)) {
             return;
         }
         let is_finding = kind == FINDING.as_bytes();
