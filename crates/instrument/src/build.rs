@@ -93,7 +93,7 @@ fn link_folder(sanitizers: Sanitizers, is_gcc: bool) -> Result<PathBuf, Error> {
     let link = folder.join(ALIASES[0]);
     let link = link.as_os_str().as_encoded_bytes().split(|&byte| byte == b'\'').collect::<Vec<_>>();
     let text = [&b"#!/bin/sh\nexec '"[..], &link.join(&br"'\''"[..]), b"' \"$@\"\n"].concat();
-    if script.is_symlink() || fs::read(&script).ok().as_ref() != Some(&text) {
+    if fs::read(&script).ok().as_ref() != Some(&text) {
         cache::write(&script, text, 0o755)?;
     }
     Ok(folder)

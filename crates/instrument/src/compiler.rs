@@ -19,7 +19,7 @@ const GCC_VARIABLE: &str = "STATEWALK_GCC";
 /// The file name of the wrapper's executable.
 pub(crate) const WRAPPER: &str = "statewalk-cc";
 
-/// Which of the compiler's drivers to be.
+/// The language, which chooses the compiler driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Language {
     /// `clang` or `gcc`.
@@ -95,7 +95,7 @@ impl Compiler {
         self.path.metadata().and_then(|file| file.modified()).ok()
     }
 
-    /// The variable that names it.
+    /// The environment variable that names this compiler.
     pub fn variable(&self) -> &'static str {
         if self.is_gcc { GCC_VARIABLE } else { VARIABLE }
     }
@@ -175,7 +175,7 @@ impl Compiler {
     /// Fails if a runtime library that a link would need is not installed.
     pub fn check_runtime(&self, sanitizers: Sanitizers) -> Result<(), Error> {
         if self.is_gcc {
-            // Its runtimes come with it.
+            // gcc's runtimes are installed with gcc.
             return if sanitizers.base == Sanitizer::Memory { Err(Error::NoMsan) } else { Ok(()) };
         }
         let plan = self.plan(&sanitizers.flags(false))?;

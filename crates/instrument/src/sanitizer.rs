@@ -52,7 +52,7 @@ impl FromStr for Sanitizer {
     }
 }
 
-/// What a list of sanitizers comes to.
+/// The combination that a list of sanitizers selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sanitizers {
     /// `Address`, `Memory` or `None`.

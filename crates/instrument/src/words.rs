@@ -25,7 +25,7 @@ pub fn words_of(path: &Path) -> Vec<Vec<u8>> {
     words.filter(|&word| known.insert(word)).take(MOST_WORDS).map(Vec::from).collect()
 }
 
-/// ASan gives each of a program's own strings a symbol. Otherwise whole sections must do.
+/// ASan gives each of a program's own strings a symbol. Without those, whole sections are read.
 fn constants<'a>(file: &object::File<'a>) -> Vec<&'a [u8]> {
     let holds_constants = |section: &object::Section<'a, '_>| {
         matches!(section.kind(), SectionKind::ReadOnlyData | SectionKind::ReadOnlyString)

@@ -20,7 +20,7 @@ const STACK_GUARD: u64 = 16 << 20;
 /// The arguments and environment are padded to a multiple of this. Stack addresses then do not
 /// depend on them, and a finding replays under another environment.
 const ARGUMENT_BLOCK: u64 = 64 << 10;
-/// Linux's limit on them: a quarter of the stack.
+/// Linux's limit on the arguments and environment: a quarter of the stack.
 const MOST_ARGUMENT_BYTES: u64 = STACK_BYTES / 4;
 /// Enough for a signal frame with the largest FPU image.
 const MINIMUM_SIGNAL_STACK: u64 = 3632;
@@ -28,13 +28,13 @@ const MINIMUM_SIGNAL_STACK: u64 = 3632;
 /// Why a program cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    /// It is some other kind of file.
+    /// The file is no ELF program.
     #[error("it is not an ELF executable")]
     NotElf,
-    /// It is for another machine.
+    /// The file is for another architecture.
     #[error("it is not built for 64-bit x86")]
     WrongMachine,
-    /// Its headers contradict themselves or the file.
+    /// The ELF headers contradict each other or the file's size.
     #[error("it is truncated or malformed; build it again")]
     Malformed,
     /// The arguments and environment are too long.
@@ -238,7 +238,7 @@ pub struct Arguments<'a> {
 
 /// A program that is ready to run.
 pub struct Image {
-    /// Its one thread.
+    /// The registers of the first thread.
     pub context: Context,
     /// Its stack.
     pub stack: Range<u64>,
