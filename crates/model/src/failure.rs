@@ -1,7 +1,9 @@
 //! The ways in which a target fails.
 
+use serde::{Deserialize, Serialize};
+
 /// What went wrong in the target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Failure {
     /// A sanitizer wrote [`Run::report`](crate::Run::report).
     Sanitizer,

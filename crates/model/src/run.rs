@@ -13,7 +13,7 @@ use crate::{Failure, Flight, Side, StateChange, Step};
 pub const FUEL_COST: u64 = 5;
 
 /// An edge that was taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hit {
     /// Below the number of edges in all code loaded so far, which grows on `dlopen`.
     pub edge: u32,
@@ -62,7 +62,7 @@ pub struct RunOptions {
 }
 
 /// How a run ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     /// Every step was played and the target is waiting for more.
     #[default]
@@ -76,7 +76,7 @@ pub enum Outcome {
 }
 
 /// One step's share of a [`Run`]. The ranges index the run's lists.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepRecord {
     /// Its edges.
     pub hits: Range<usize>,
@@ -89,6 +89,7 @@ pub struct StepRecord {
     /// What the peer printed.
     pub peer_output: Range<usize>,
     /// The flight that it forwarded, as that came.
+    #[serde(skip)]
     pub flight: Option<Rc<Flight>>,
     /// The most that the target reported with `statewalk_progress`.
     pub progress: u64,
@@ -101,6 +102,7 @@ pub struct StepRecord {
     /// Bytes sent on the step's connection that the target has not read.
     pub unread: usize,
     /// The system call that a `fail` step made fail in it, and the error.
+    #[serde(skip)]
     pub failed_call: Option<(&'static str, &'static str)>,
     /// The nanoseconds of a `wait` that did not pass, as the target's timers cost too much.
     pub unwaited: u64,
@@ -109,7 +111,7 @@ pub struct StepRecord {
 }
 
 /// The steps that were played from a snapshot. The snapshot's own steps are not in it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
     /// How it ended.
     pub outcome: Outcome,

@@ -85,7 +85,7 @@ impl Variable {
 }
 
 /// One assignment that the target made, or one value that it reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Change {
     /// The variable's index in the runner's list.
     pub variable: u32,
