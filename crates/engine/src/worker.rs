@@ -28,7 +28,7 @@ pub fn main(descriptor: i32, parent: i32) -> Result<()> {
         Kind::MeasureStates => work(board, tasks::measure_states::perform),
         Kind::Minimize => work(board, tasks::minimize::perform),
         Kind::Record => work(board, tasks::record::perform),
-        Kind::Rehearse => work(board, tasks::rehearse::perform),
+        Kind::PlanNative => work(board, tasks::plan_native::perform),
         Kind::Replay => work(board, tasks::replay::perform),
     }
     Ok(())

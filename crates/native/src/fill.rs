@@ -25,7 +25,7 @@ impl Player<'_> {
         times: usize,
     ) -> Result<(), Stop> {
         self.show(&Step::Fill);
-        let mut backlog = self.links.backlog();
+        let mut backlog = self.channels.backlog();
         let Some(bytes) = self.send(connection, bytes) else { return Ok(()) };
         if made.is_held {
             return Ok(());
@@ -38,10 +38,10 @@ impl Player<'_> {
             if let Err(stop) = self.settle(QUICK_LOOK_PERIOD).and_then(|()| self.conclude()) {
                 break Err(stop);
             }
-            let is_full = std::mem::replace(&mut backlog, self.links.backlog()) == backlog;
+            let is_full = std::mem::replace(&mut backlog, self.channels.backlog()) == backlog;
             // A late acknowledgement can hide one reply, so an early end needs a second look.
             let is_done = is_full && (was_full || sent >= times) || sent >= times * MOST_EXCESS;
-            if is_done || !self.links.send(connection, &bytes) {
+            if is_done || !self.channels.send(connection, &bytes) {
                 break Ok(());
             }
             (sent, was_full) = (sent + 1, is_full);

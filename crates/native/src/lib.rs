@@ -3,14 +3,14 @@
 //! The command starts a helper for each play. The helper forks into new namespaces, where it is
 //! the first process, so that everything in them ends when it does.
 
+mod channel;
+mod channels;
 mod deaths;
 mod files;
 mod fill;
 mod idleness;
 mod leak_check;
 mod limits;
-mod link;
-mod links;
 mod network;
 mod pause;
 mod plan;
@@ -86,7 +86,7 @@ pub enum Ending {
 
 /// What a native replay has shown.
 #[derive(Serialize, Deserialize)]
-pub struct Played {
+pub struct Replayed {
     /// Its lines.
     pub transcript: Vec<String>,
     /// What sanitizers wrote, for each process.
@@ -96,7 +96,7 @@ pub struct Played {
 }
 
 /// Has a helper do `job`. It ends with the thread that calls this, so that must be the main one.
-pub fn play(job: &Job) -> Result<Played> {
+pub fn play(job: &Job) -> Result<Replayed> {
     // The target can reach the helper's descriptors through /proc, so the helper gets none of the
     // caller's either, not even standard error.
     let mut complaints = File::from(memfd_create("helper", MemfdFlags::CLOEXEC)?);
@@ -123,7 +123,7 @@ pub fn play(job: &Job) -> Result<Played> {
     }
     let status = helper.wait()?;
     let answer = answer.context("the native replay overran --native-timeout, and was killed")?;
-    let played: Result<Played, String> = serde_json::from_slice(&answer).map_err(|_| {
+    let played: Result<Replayed, String> = serde_json::from_slice(&answer).map_err(|_| {
         let mut text = Vec::new();
         let _ = complaints.rewind().and_then(|()| complaints.read_to_end(&mut text));
         anyhow!("the process that watched the target died ({status})\n{}", printable(&text))
@@ -145,7 +145,7 @@ pub fn main(parent: i32) -> Result<()> {
 }
 
 /// Gives nothing in a process whose child has given the answer.
-fn help(job: &Job, parent: i32) -> Result<Option<Played>> {
+fn help(job: &Job, parent: i32) -> Result<Option<Replayed>> {
     let target = job.target.restore();
     let is_harness = job.plan.input == plan::Input::Function;
     let launch = statewalk_runner::launch(&target, job.detailed, is_harness)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Connection;
 use statewalk_model::Role;
-use statewalk_runner::{Action, Cue, Place, Startup};
+use statewalk_runner::{Action, LoggedAction, Place, Startup};
 
 /// After `together`, the target does not run for this last part of a `wait`, as under statewalk.
 const HELD_WAIT: Duration = Duration::from_millis(100);
@@ -50,13 +50,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The plan that repeats the emulated run of which `cues` tell.
-    pub fn new(startup: &Startup, cues: Vec<Cue>) -> Self {
+    /// The plan that repeats the emulated run of which `actions` tell.
+    pub fn new(startup: &Startup, actions: Vec<LoggedAction>) -> Self {
         let mut moves: Vec<Move> = Vec::new();
         let mut last_step = None;
-        for cue in cues {
-            let is_same_step = std::mem::replace(&mut last_step, cue.step) == cue.step;
-            let mut action = cue.action;
+        for logged in actions {
+            let is_same_step = std::mem::replace(&mut last_step, logged.step) == logged.step;
+            let mut action = logged.action;
             match action {
                 Action::Accept { ref at, .. } => {
                     let mut earlier = moves.iter_mut();
@@ -65,7 +65,7 @@ impl Plan {
                     });
                     cause.into_iter().for_each(|cause| cause.dials.push(at.clone()));
                 }
-                Action::Send { connection, bytes } if cue.fills => match moves.last_mut() {
+                Action::Send { connection, bytes } if logged.fills => match moves.last_mut() {
                     Some(Move { action: Action::Fill { times, .. }, .. }) if is_same_step => {
                         *times += 1;
                         continue;
@@ -82,13 +82,13 @@ impl Plan {
             let made = Move {
                 action,
                 dials: Vec::new(),
-                is_held: cue.is_held && can_be_held,
-                reply: cue.reply,
-                sleep: Duration::from_nanos(cue.slept),
-                sleep_after_reply: Duration::from_nanos(cue.slept_after_reply),
-                comes_back: cue.came_back,
-                has_alarm: cue.has_alarm,
-                polls: cue.polls,
+                is_held: logged.is_held && can_be_held,
+                reply: logged.reply,
+                sleep: Duration::from_nanos(logged.slept),
+                sleep_after_reply: Duration::from_nanos(logged.slept_after_reply),
+                comes_back: logged.came_back,
+                has_alarm: logged.has_alarm,
+                polls: logged.polls,
             };
             match made.action {
                 Action::Wait(time) if made.is_held && time > HELD_WAIT => {

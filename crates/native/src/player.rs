@@ -8,16 +8,16 @@ use statewalk_model::Target;
 use statewalk_model::text::escape;
 use statewalk_runner::{Action, Launch, Place};
 
+use crate::channels::Channels;
 use crate::idleness::Idleness;
 use crate::limits::Limits;
-use crate::links::Links;
 use crate::plan::{Input, Move};
 use crate::processes::{self, Activity};
 use crate::sandbox::Host;
 use crate::settling::{Due, LONGEST_LOOK_PERIOD, LOOK_PERIOD};
 use crate::transcript::Transcript;
 use crate::watch::Watch;
-use crate::{Ending, Job, Played, leak_check};
+use crate::{Ending, Job, Replayed, leak_check};
 
 /// How long a target that hung asleep in the emulated run must stay so here.
 const DEADLOCK_TIME: Duration = Duration::from_secs(2);
@@ -41,7 +41,7 @@ pub(crate) struct Player<'a> {
     pub job: &'a Job,
     pub host: Host,
     pub watch: Watch,
-    pub links: Links<'a>,
+    pub channels: Channels<'a>,
     pub limits: Limits,
     pub transcript: Transcript,
     pub began: Instant,
@@ -54,8 +54,8 @@ pub(crate) struct Player<'a> {
     pub is_started: bool,
 }
 
-pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<Played> {
-    let mut links = Links::new(&job.plan, job.is_isolated);
+pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<Replayed> {
+    let mut channels = Channels::new(&job.plan, job.is_isolated);
     let dials = || job.plan.moves.iter().flat_map(|made| &made.dials);
     let is_remote = |at: &&Place| {
         at.address().is_some_and(|address| !super::sockets::reachable(address).ip().is_loopback())
@@ -69,16 +69,16 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<P
     // With no isolation, the target must not reach whatever else holds one of these.
     let first = job.plan.moves.first().map_or(0, |made| made.dials.len());
     for at in dials().take(if job.is_isolated { first } else { usize::MAX }) {
-        links.listen(at)?;
+        channels.listen(at)?;
     }
     let port = if job.is_isolated { target.listen.port.unwrap_or(INETD_PORT) } else { 0 };
-    let connection = (job.plan.input == Input::Inetd).then(|| links.pair(port)).transpose()?;
+    let connection = (job.plan.input == Input::Inetd).then(|| channels.pair(port)).transpose()?;
     let watch = Watch::start(job, target, launch, &host, connection)?;
     let mut player = Player {
         job,
         host,
         watch,
-        links,
+        channels,
         limits: Limits::new(job, target),
         transcript: Transcript::default(),
         began: Instant::now(),
@@ -106,14 +106,14 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<P
             transcript.push(format!("  the target exited with status {status}"));
         }
     }
-    Ok(Played { reports: player.watch.reports(), transcript, ending })
+    Ok(Replayed { reports: player.watch.reports(), transcript, ending })
 }
 
 impl Player<'_> {
     fn play(&mut self) -> Result<(), Stop> {
         let moves = &self.job.plan.moves;
         for (index, made) in moves.iter().enumerate() {
-            made.dials.iter().try_for_each(|at| self.links.listen(at))?;
+            made.dials.iter().try_for_each(|at| self.channels.listen(at))?;
             self.limits.renew(&self.threads);
             if made.is_held {
                 self.transcript.say(format!("> {}", Step::Together));
@@ -150,12 +150,12 @@ impl Player<'_> {
             Action::Connect { connection, ref to, is_new } => {
                 let missing = format!("the target did not listen on {to}");
                 let at =
-                    self.obtain(missing, |player| player.links.connect(connection, to, is_new))?;
+                    self.obtain(missing, |player| player.channels.connect(connection, to, is_new))?;
                 self.transcript.say(format!("connected to {at}"));
             }
             Action::Accept { connection, ref at } => {
                 let accept =
-                    |player: &mut Self| Ok(player.links.accept(connection, at)?.then_some(()));
+                    |player: &mut Self| Ok(player.channels.accept(connection, at)?.then_some(()));
                 self.obtain(format!("the target did not dial {at}"), accept)?;
                 self.transcript.say(format!("the target dialled {at}"));
             }
@@ -165,19 +165,19 @@ impl Player<'_> {
             }
             Action::Stall { connection, room } => {
                 self.show(&Step::Stall { connection, room });
-                self.links.limit(connection, Some(room));
+                self.channels.limit(connection, Some(room));
             }
             Action::Resume { connection } => {
                 self.show(&Step::Resume { connection });
-                self.links.limit(connection, None);
+                self.channels.limit(connection, None);
             }
             Action::Shutdown { connection } => {
                 self.show(&Step::Shutdown { connection });
-                self.links.shut_down(connection);
+                self.channels.shut_down(connection);
             }
             Action::Close { connection } => {
                 self.show(&Step::Close { connection });
-                self.links.close(connection);
+                self.channels.close(connection);
             }
             Action::Wait(time) => self.wait(time, made.is_held)?,
             Action::Refer(ref reference) => {
@@ -202,7 +202,7 @@ impl Player<'_> {
     pub(crate) fn send(&mut self, connection: Connection, bytes: &[u8]) -> Option<Vec<u8>> {
         let bytes = self.transcript.heard().resolve(bytes).to_vec();
         self.show(&Step::Send { connection, bytes: bytes.clone() });
-        if !self.links.send(connection, &bytes) {
+        if !self.channels.send(connection, &bytes) {
             self.transcript.say("  skipped, as the connection is closed".into());
             return None;
         }
@@ -274,7 +274,7 @@ impl Player<'_> {
             let advice = "it has no LeakSanitizer; build it with --sanitizer address";
             return Err(stuck(advice.into()));
         }
-        self.links.close_all();
+        self.channels.close_all();
         self.due.forget_sleep();
         self.settle(LOOK_PERIOD)?;
         self.is_started = true;

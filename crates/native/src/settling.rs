@@ -116,7 +116,7 @@ impl Player<'_> {
         let mut end = self.began.elapsed() + SOCKET_GRACE;
         loop {
             if let Some(found) = attempt(self)? {
-                self.links.note_start();
+                self.channels.note_start();
                 self.is_started = true;
                 return Ok(found);
             }
@@ -179,14 +179,14 @@ impl Player<'_> {
             return false;
         }
         let awaited = Waits::of(&self.threads).sockets;
-        let reads_any = || self.links.all().any(|link| link.status(&awaited).is_awaited);
+        let reads_any = || self.channels.all().any(|channel| channel.status(&awaited).is_awaited);
         let has_arrived = match self.due.goal {
             Goal::Serves => self.job.plan.served.as_ref().is_none_or(|served| {
                 // Connecting will report an error.
                 !matches!(sockets::find(served, None), Ok(None))
             }),
-            Goal::Reads(connection) => self.links.get(connection).is_none_or(|link| {
-                let status = link.status(&awaited);
+            Goal::Reads(connection) => self.channels.get(connection).is_none_or(|channel| {
+                let status = channel.status(&awaited);
                 status.is_awaited || status.is_closed || status.is_read && reads_any()
             }),
             Goal::Listens => {
@@ -241,7 +241,7 @@ impl Player<'_> {
     /// Says whether anything happened.
     fn serve(&mut self) -> bool {
         let happened = self.watch.attend(|bytes| self.transcript.add_output(bytes));
-        let moved = self.links.exchange(|bytes| {
+        let moved = self.channels.exchange(|bytes| {
             self.due.reply = self.due.reply.saturating_sub(bytes.len());
             self.transcript.add_reply(bytes);
         });

@@ -7,9 +7,10 @@ use statewalk_conversation::Conversation;
 use statewalk_machine::{Backing, Machine, Module, Protection};
 use statewalk_model::{Endpoint, Outcome, Role, RoleChoice, RunOptions, Target, Transport};
 
-use crate::play::{Horizon, Link};
+use crate::drivers::sockets::ConnectionState;
+use crate::play::Horizon;
 use crate::serving::candidates;
-use crate::session::{Played, Session, World};
+use crate::session::{Session, StepResult, World};
 use crate::{PeerFailure, StartError, StartFailure, Startup, Variation, environment};
 
 /// Start-up may take this many times the fuel of a step.
@@ -43,9 +44,9 @@ pub(crate) fn launch(
     session: &mut Session,
     target: &Target,
     detailed: bool,
-    action: impl FnOnce(&mut Session) -> Played,
+    action: impl FnOnce(&mut Session) -> StepResult,
 ) -> Result<(), StartFailure> {
-    let is_harness = session.role == Some(Role::Function);
+    let is_harness = session.driver.sends_by_call();
     let mut launch =
         environment::launch(target, detailed, is_harness).map_err(StartFailure::Load)?;
     (session.world, session.peer.is_current) = (World::default(), false);
@@ -71,21 +72,22 @@ pub(crate) fn launch(
 }
 
 /// Runs a fresh target until it takes input. Gives what it dialled in vain before that.
-fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>) -> Played {
+fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>) -> StepResult {
     let kernel = &mut session.world.kernel;
     if target.role == RoleChoice::Inetd {
         kernel.place_under_inetd();
         let client = kernel.connect_streams(target.listen.port.unwrap_or(INETD_PORT), &[0, 1]);
-        (*session.link(0), session.role) = (Link::Open(client), Some(Role::Inetd));
+        (*session.connection(0), session.driver.role) =
+            (ConnectionState::Open(client), Some(Role::Inetd));
         return Ok(());
-    } else if let Some(Role::Client(dialled)) = session.role {
+    } else if let Some(Role::Client(dialled)) = session.driver.role {
         kernel.answer((Some(dialled.transport), Some(dialled.address.port())));
         return session.run_until(Horizon::START, |kernel, _| kernel.has_clients());
     }
     kernel.note_refusals(true);
     let mut served = None;
     let mut played = run_until_served(session, target, &mut served);
-    if played.is_ok() && served.is_some() && session.role.is_none() {
+    if played.is_ok() && served.is_some() && session.driver.role.is_none() {
         session.closes_sockets_for = session.time_to_lasting_socket(&target.listen);
     }
     if played.is_ok() && session.closes_sockets_for > 0 {
@@ -96,7 +98,7 @@ fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>
     }
     *refused = session.world.kernel.note_refusals(false);
     let held = session.world.kernel.held();
-    session.role = served
+    session.driver.role = served
         .map(Role::Server)
         .or(held.map(|held| if held.wants_input { Role::Function } else { Role::Harness }));
     played
@@ -107,7 +109,7 @@ fn run_until_served(
     session: &mut Session,
     target: &Target,
     served: &mut Option<Endpoint>,
-) -> Played {
+) -> StepResult {
     session.run_until(Horizon::START, |kernel, _| {
         let first = candidates(kernel, &target.listen).first().copied();
         *served = first.filter(|_| target.role != RoleChoice::Client);
@@ -152,31 +154,31 @@ pub(crate) fn boot(
     target: &Target,
     detailed: bool,
 ) -> Result<Startup, Box<StartError>> {
-    let (mut refused, known_role) = (Vec::new(), session.role);
+    let (mut refused, known_role) = (Vec::new(), session.driver.role);
     launch(session, target, detailed, |session| {
         find_role(session, target, &mut refused)?;
         let kernel = &mut session.world.kernel;
-        if session.role.is_some() {
+        if session.driver.role.is_some() {
             // Libraries probe the processor by catching SIGILL.
             kernel.forgive_crash();
         }
         session.open_early()
     })?;
-    if session.role == Some(Role::Function) && known_role.is_none() {
+    if session.driver.sends_by_call() && known_role.is_none() {
         // A libFuzzer harness gets other options.
         return boot(session, target, detailed);
     }
     let has_failed = matches!(session.run.outcome, Outcome::Failed(_));
     // A client may well abort when it is refused.
     let explains = |dialled: &Endpoint| !has_failed || dialled.address.port() != DNS_PORT;
-    if let Some(dialled) = choose_dial(session.role, target, &refused).filter(explains) {
-        session.role = Some(Role::Client(dialled));
+    if let Some(dialled) = choose_dial(session.driver.role, target, &refused).filter(explains) {
+        session.driver.role = Some(Role::Client(dialled));
         return boot(session, target, detailed);
     }
     session.outside.states.start(&mut session.machine);
     session.world.kernel.mark_ready(&mut session.machine);
     session.first_endpoints = session.world.kernel.endpoints();
-    let failure = match (session.run.outcome, session.role) {
+    let failure = match (session.run.outcome, session.driver.role) {
         (Outcome::Exited(status), _) => StartFailure::Exited(status),
         (Outcome::Failed(failure), _) => StartFailure::Failed(failure),
         (_, None) => StartFailure::NeverListened(

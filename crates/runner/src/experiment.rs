@@ -33,7 +33,7 @@ impl Runner {
     pub fn enter(&mut self, target: Target) -> Usual {
         Usual {
             target: std::mem::replace(&mut self.target, target),
-            role: self.session.role,
+            role: self.session.driver.role,
             first_endpoints: self.session.first_endpoints.clone(),
         }
     }
@@ -41,13 +41,13 @@ impl Runner {
     /// Undoes [`Self::enter`].
     pub fn leave(&mut self, usual: Usual) {
         let Usual { target, role, first_endpoints } = usual;
-        (self.target, self.session.role, self.session.first_endpoints) =
+        (self.target, self.session.driver.role, self.session.first_endpoints) =
             (target, role, first_endpoints);
     }
 
     /// Whether the latest fresh start took its input where the first one did.
     pub fn has_usual_role(&self) -> bool {
-        self.session.role == Some(self.startup().role)
+        self.session.driver.role == Some(self.startup().role)
     }
 
     /// Watches the files that the target opens, until [`Self::end_file_watch`].

@@ -4,14 +4,14 @@
 use statewalk_conversation::Step;
 use statewalk_model::StepRecord;
 
-use crate::session::{Played, Session};
+use crate::session::{Session, StepResult};
 
 /// The repetitions stop after this much effort in all. It lets a thousand ordinary requests through.
 const MOST_FUEL: u64 = 30_000_000;
 
 impl Session {
     /// Plays `step` again and again, for as long as that adds to what a stalled client has not read.
-    pub fn fill(&mut self, step: &Step, record: &mut StepRecord) -> Played {
+    pub fn fill(&mut self, step: &Step, record: &mut StepRecord) -> StepResult {
         let (began, mut backlog) = (self.outside.effort(), self.backlog());
         loop {
             let effort = self.outside.effort();
@@ -27,7 +27,7 @@ impl Session {
     }
 
     fn backlog(&self) -> i64 {
-        let clients = self.world.links.iter().filter_map(|link| link.client());
+        let clients = self.world.connections.iter().filter_map(|state| state.client());
         clients.map(|client| self.world.kernel.backlog(client)).sum()
     }
 }

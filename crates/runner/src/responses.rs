@@ -1,7 +1,7 @@
 //! Response codes as states, for a target that has no others.
 
-use statewalk_conversation::{Carrier, Protocol, protocol};
-use statewalk_model::{ResponseCodes, Role, StateKind, Transport, Variable};
+use statewalk_conversation::{Protocol, protocol};
+use statewalk_model::{ResponseCodes, StateKind, Variable};
 
 use crate::session::Session;
 
@@ -40,15 +40,9 @@ impl Session {
     /// Ends a step whose reply and changes of state begin at these places in the run's lists.
     pub(crate) fn report_response_codes(&mut self, reply: usize, changes: usize) {
         let (responses, outside) = (&mut self.world.responses, &mut self.outside);
-        let served = self.role.and_then(Role::served);
-        if served.is_none() && self.role != Some(Role::Inetd) {
-            return;
-        }
+        let served = self.driver.served();
+        let Some(carrier) = self.driver.reply_carrier() else { return };
         let reply = &outside.replies[reply..];
-        let carrier = match served.map(|endpoint| endpoint.transport) {
-            Some(Transport::Udp) => Carrier::Datagrams,
-            _ => Carrier::Stream,
-        };
         let protocol = match responses {
             Responses::Ignored => None,
             Responses::Forced(protocol) => Some(*protocol),

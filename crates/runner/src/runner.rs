@@ -359,19 +359,19 @@ impl Runner {
     /// Like [`Self::run_fresh`], but gives all that was done to the target, from its start.
     /// In the steps whose indices are `hurried`, the clock does not jump for a target that waits
     /// for input of any kind.
-    pub fn rehearse(
+    pub fn log_actions(
         &mut self,
         steps: &[Step],
         options: RunOptions,
         hurried: &[usize],
-    ) -> Result<Vec<crate::Cue>, Box<StartError>> {
-        self.session.rehearsal = Some(crate::rehearsal::Rehearsal::new(hurried));
+    ) -> Result<Vec<crate::LoggedAction>, Box<StartError>> {
+        self.session.action_log = Some(crate::action_log::ActionLog::new(hurried));
         self.session.outside.replies.clear();
-        self.session.cue(|_| crate::Action::Start);
+        self.session.log_action(|_| crate::Action::Start);
         let replies = self.run_fresh(steps, options, false).map(|run| run.replies.len());
-        let mut rehearsal = self.session.rehearsal.take().unwrap_or_default();
-        rehearsal.count_replies(replies?);
-        Ok(rehearsal.cues)
+        let mut action_log = self.session.action_log.take().unwrap_or_default();
+        action_log.count_replies(replies?);
+        Ok(action_log.actions)
     }
 
     /// The run that was played last.

@@ -6,13 +6,14 @@ use statewalk_conversation::{Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
 use statewalk_machine::{Machine, PostMortem};
 use statewalk_model::{
-    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Role, Run, RunOptions, StepRecord,
+    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, StepRecord,
 };
 
 use crate::dead_ends::EdgePlaces;
-use crate::flights::Relay;
-use crate::peer::Peer;
-use crate::play::Link;
+use crate::drivers::Driver;
+use crate::drivers::flights::Relay;
+use crate::drivers::peer::Peer;
+use crate::drivers::sockets::ConnectionState;
 use crate::responses::Responses;
 
 /// A loop may do much between two comparisons. So a step is also out of fuel after one tick of the
@@ -35,7 +36,7 @@ const ERROR_MARKS: [&[u8]; 3] = [b"ERROR: ", b"runtime error: ", b"WARNING: Memo
 pub(crate) struct World {
     pub kernel: Kernel,
     pub responses: Responses,
-    pub links: Vec<Link>,
+    pub connections: Vec<ConnectionState>,
     /// What the target said when the early connection opened. It is part of the first step's reply.
     pub greeting: Option<Rc<[u8]>>,
     /// The peer's kernel, unless [`Peer`] has a newer one.
@@ -48,8 +49,8 @@ pub(crate) struct World {
     pub fills: bool,
 }
 
-/// Ends a step before the target has settled.
-pub(crate) type Played<T = ()> = Result<T, Outcome>;
+/// An `Err` ends the step, and the run, before the target has settled.
+pub(crate) type StepResult<T = ()> = Result<T, Outcome>;
 
 /// A world that is live in the machine, and the record of the run in progress.
 pub(crate) struct Session {
@@ -57,8 +58,7 @@ pub(crate) struct Session {
     pub outside: Outside,
     pub world: World,
     pub run: Run,
-    /// How the target takes input, once that is known.
-    pub role: Option<Role>,
+    pub driver: Driver,
     /// The sockets that it opened during start-up.
     pub first_endpoints: Vec<Endpoint>,
     /// The nanoseconds from its first socket until it has closed those that only start-up uses.
@@ -82,7 +82,7 @@ pub(crate) struct Session {
     pub edge_places: EdgePlaces,
     /// What the next start is to have otherwise.
     pub variation: Option<crate::Variation>,
-    pub rehearsal: Option<crate::rehearsal::Rehearsal>,
+    pub action_log: Option<crate::action_log::ActionLog>,
     /// The address of the world that it was rewound to, until it plays anything.
     pub rewound_to: Option<usize>,
     /// The totals when the run began: effort, fuel for ticks, and ticks of the CPU timer.
@@ -98,7 +98,7 @@ impl Session {
             outside,
             world,
             run,
-            role: None,
+            driver: Driver::default(),
             first_endpoints,
             closes_sockets_for: 0,
             peer,
@@ -113,7 +113,7 @@ impl Session {
             is_reporting: false,
             edge_places: EdgePlaces::default(),
             variation: None,
-            rehearsal: None,
+            action_log: None,
             rewound_to: None,
             began: (0, 0, 0),
         }
@@ -127,7 +127,7 @@ impl Session {
 
     pub fn rewind(&mut self, saved: &World) {
         self.world.kernel.rewind(&saved.kernel, &mut self.machine);
-        self.world.links.clone_from(&saved.links);
+        self.world.connections.clone_from(&saved.connections);
         self.world.greeting.clone_from(&saved.greeting);
         self.world.peer.clone_from(&saved.peer);
         self.world.relay.rewind(&saved.relay);
@@ -164,7 +164,7 @@ impl Session {
         control(&mut self.machine).log_comparisons = options.comparisons.into();
     }
 
-    pub fn finish(&mut self, played: Played) {
+    pub fn finish(&mut self, played: StepResult) {
         self.swap_lists();
         let outside = &self.outside;
         let fuel = (outside.effort() - self.began.0)
@@ -228,8 +228,8 @@ impl Session {
     pub fn record(
         &mut self,
         fuel: u64,
-        action: impl FnOnce(&mut Self, &mut StepRecord) -> Played,
-    ) -> Played {
+        action: impl FnOnce(&mut Self, &mut StepRecord) -> StepResult,
+    ) -> StepResult {
         let outside = &self.outside;
         let (hits, reply, output, effort) = (
             outside.coverage.hits.len(),
@@ -286,7 +286,7 @@ impl Session {
     }
 
     /// A report or a crash outranks whatever the target did afterwards.
-    fn judge(&self, played: Played) -> Played {
+    fn judge(&self, played: StepResult) -> StepResult {
         let report = &self.outside.report;
         if played == Err(Outcome::Cut) && self.world.kernel.crash().is_none() && report.is_empty() {
             played

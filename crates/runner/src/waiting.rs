@@ -7,7 +7,7 @@ use statewalk_model::Outcome;
 
 use crate::Action;
 use crate::play::MILLISECOND;
-use crate::session::{Played, Session};
+use crate::session::{Session, StepResult};
 
 /// A wait ends early once the target has burnt this much fuel in it. An hour of a timer that fires
 /// every 10 ms fits.
@@ -17,8 +17,8 @@ const LONGEST_DELAY: u64 = 100 * MILLISECOND;
 
 impl Session {
     /// The `wait` step. Returns the nanoseconds that did not pass, for want of fuel.
-    pub fn wait(&mut self, nanoseconds: u64) -> Played<u64> {
-        self.cue(|_| Action::Wait(Duration::from_nanos(nanoseconds)));
+    pub fn wait(&mut self, nanoseconds: u64) -> StepResult<u64> {
+        self.log_action(|_| Action::Wait(Duration::from_nanos(nanoseconds)));
         // After `together`, what comes due at the very end is left for the next step.
         let held = if self.world.is_held { nanoseconds.min(LONGEST_DELAY) } else { 0 };
         let missing = match nanoseconds - held {
@@ -37,7 +37,7 @@ impl Session {
         nanoseconds: u64,
         fuel: u64,
         mut done: impl FnMut(&Self) -> bool,
-    ) -> Played<u64> {
+    ) -> StepResult<u64> {
         let end = self.world.kernel.now().after(nanoseconds);
         let most_fuel = self.outside.fuel_with_ticks().saturating_add(fuel);
         loop {

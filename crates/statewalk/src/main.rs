@@ -3,25 +3,17 @@
 mod cli;
 mod commands;
 mod config;
-mod date;
-mod ignore;
+mod options;
 mod output;
-mod split_options;
-mod stage_options;
-mod state_options;
-mod surroundings;
-mod units;
 mod view;
 
 use std::process::ExitCode;
 
 use cli::Command;
+use commands::{COULD_NOT_RUN, FOUND};
 
 #[global_allocator]
 static ALLOCATOR: statewalk_machine::Allocator = statewalk_machine::Allocator;
-
-const FOUND: u8 = 1;
-const COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
     let verdict = |found| if found { FOUND } else { 0 };
@@ -44,8 +36,8 @@ fn main() -> ExitCode {
         Command::Coverage(args) => commands::coverage(&args).map(|()| 0),
         Command::Header => Ok(commands::header()),
         Command::Aflnet(args) => commands::aflnet(*args).map(verdict),
-        Command::Completions(args) => commands::completions(&args).map(|()| 0),
-        Command::Man(args) => commands::man(&args).map(|()| 0),
+        Command::Completions(args) => commands::completions(&args, &config::command()).map(|()| 0),
+        Command::Man(args) => commands::man(&args, config::command()).map(|()| 0),
         Command::Native { parent } => statewalk_native::main(parent).map(|()| 0),
         Command::Worker { board, parent } => {
             statewalk_engine::worker_main(board, parent).map(|()| 0)

@@ -5,9 +5,9 @@ pub mod dependence;
 pub mod examine;
 mod ignored;
 pub mod minimize;
+pub mod native_plan;
 pub mod proof;
 mod references;
-pub mod rehearsal;
 pub mod shrink;
 pub mod verdict;
 

@@ -10,8 +10,8 @@ use statewalk_model::Run;
 use statewalk_search::{StateOptions, StateSpace};
 
 use super::{Kind, Task};
-use crate::Size;
 use crate::session::{Session, diagnosis};
+use crate::size::Size;
 
 /// Something that a conversation reaches.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

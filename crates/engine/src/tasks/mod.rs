@@ -8,8 +8,8 @@ pub mod fuzz;
 pub mod list_variables;
 pub mod measure_states;
 pub mod minimize;
+pub mod plan_native;
 pub mod record;
-pub mod rehearse;
 pub mod replay;
 
 use serde::de::DeserializeOwned;
@@ -42,7 +42,7 @@ pub enum Kind {
     MeasureStates,
     Minimize,
     Record,
-    Rehearse,
+    PlanNative,
     Replay,
 }
 

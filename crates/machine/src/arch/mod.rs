@@ -9,7 +9,9 @@ mod entropy;
 mod flow;
 mod registers;
 mod shadow;
+pub(crate) mod shortcut;
 mod switch;
+pub(crate) mod trace;
 pub(crate) mod trampoline;
 
 pub use calls::CodeSection;

@@ -3,18 +3,17 @@
 mod descriptors;
 mod filter;
 mod symbols;
-mod trace;
 
 use std::io;
 
 use rustix::process::Pid;
 
+pub use crate::arch::trace::{Thread, kill, spawn};
 pub use descriptors::{inherit_nothing, set_segment_size, unsent_bytes};
 pub use filter::{Filter, Request, Stopped};
 pub use symbols::function_offset;
-pub use trace::{Thread, kill, spawn};
 
-fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
+pub(crate) fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 

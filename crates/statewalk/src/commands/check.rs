@@ -10,8 +10,48 @@ use statewalk_model::text::{counted, grouped, quoted};
 
 use super::inputs;
 use super::tasks::{perform_with, show};
-use crate::cli::{CheckArgs, RecordArgs};
+use crate::options::TargetOptions;
+use crate::options::ignore::IgnoreOptions;
+use crate::options::split::SplitOptions;
 use crate::output;
+use clap::Args;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// A seed file, or a folder of them [default: one short message]
+    #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
+    pub seeds: Vec<PathBuf>,
+    /// What the peer reads on its standard input: a seed file, or a folder of them
+    #[arg(long, value_name = "FILE")]
+    pub peer_input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub ignore: IgnoreOptions,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    #[command(flatten)]
+    pub split: SplitOptions,
+    /// The program and its arguments
+    #[arg(help_heading = None, last = true, required = true)]
+    pub target: Vec<OsString>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("peer", |arg| arg.required(true)))]
+pub struct RecordArgs {
+    /// The folder of seeds to add to
+    #[arg(short, long, value_name = "SEEDS")]
+    pub out: PathBuf,
+    /// What the peer reads on its standard input: a file, or a folder with one for each seed
+    #[arg(long, value_name = "FILE")]
+    pub peer_input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    /// The program and its arguments
+    #[arg(help_heading = None, last = true, required = true)]
+    pub target: Vec<OsString>,
+}
 
 pub fn check(args: &CheckArgs) -> Result<bool> {
     let target = args.options.target(&args.target)?;

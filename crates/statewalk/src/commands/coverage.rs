@@ -17,7 +17,7 @@ use statewalk_report::coverage::{Coverage, LcovVersion};
 use super::destination;
 use super::stored::Corpus;
 use super::tasks::{perform_with_bar, warn_of_failures};
-use crate::cli::{DEFAULT_OUT, TargetOptions};
+use crate::options::{DEFAULT_OUT, TargetOptions};
 use crate::output;
 
 #[derive(Args)]

@@ -10,7 +10,7 @@ use statewalk_model::{Listen, Transport};
 
 use super::saving::Saver;
 use super::sources::Source;
-use crate::split_options::{self, SideName};
+use crate::options::split::{self, SideName};
 
 /// No dissector claims it.
 const UNKNOWN_PORT: u16 = 14_000;
@@ -27,7 +27,7 @@ pub struct ExportArgs {
     #[arg(long, value_enum, default_value = "replayable")]
     format: Format,
     /// The server in a pcap: PORT, tcp:PORT or udp:PORT [default: the campaign's --listen, or a guess]
-    #[arg(long, value_name = "PORT", value_parser = split_options::socket)]
+    #[arg(long, value_name = "PORT", value_parser = split::socket)]
     port: Option<Listen>,
     /// Who sends the messages in a pcap [default: client, but server after --role client]
     #[arg(long, value_enum)]
@@ -76,11 +76,11 @@ fn wire(args: &ExportArgs, source: &Source) -> Wire {
     let steps = source.found.conversation.steps.iter();
     let session: Vec<u8> = steps.filter_map(Step::message).flatten().copied().collect();
     let protocol = protocol::of_session(&session);
-    let carrier = sockets().find_map(split_options::carrier);
+    let carrier = sockets().find_map(split::carrier);
     let carrier = carrier.or(protocol.map(protocol::usual_carrier)).unwrap_or(Carrier::Stream);
     let is_usual = |port: &u16| protocol.is_some() && protocol::of_port(carrier, *port) == protocol;
     let port =
         sockets().find_map(|socket| socket.port).or_else(|| (1..UNKNOWN_PORT).find(is_usual));
-    let side = split_options::side(args.side, target.as_ref());
+    let side = split::side(args.side, target.as_ref());
     Wire { carrier, port: port.unwrap_or(UNKNOWN_PORT), side }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::saving::Saver;
-use crate::split_options::SplitOptions;
+use crate::options::split::SplitOptions;
 
 #[derive(Args)]
 #[command(mut_arg("capture_port", |port| port.visible_alias("port")))]

@@ -7,9 +7,9 @@ use statewalk_model::Failure;
 use statewalk_model::text::{counted, quoted};
 use statewalk_symbols::{Evidence, Triage};
 
-use super::native::{judge, rehearse};
+use super::native::{judge, plan_native};
+use super::replay::ReplayArgs;
 use super::stored::Corpus;
-use crate::cli::ReplayArgs;
 use crate::output;
 use statewalk_engine::Ignored;
 use statewalk_native::{Ending, Job};
@@ -27,7 +27,7 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
         None => target.environment.push(("LSAN_OPTIONS".into(), "detect_leaks=0".into())),
     }
     let all = seeds.iter().map(|seed| seed.steps.clone());
-    let mut plans = rehearse(&target, [Default::default()].into_iter().chain(all).collect())?;
+    let mut plans = plan_native(&target, [Default::default()].into_iter().chain(all).collect())?;
     let mut triage = Triage::new(&target.directory);
     let start = args.native.job(&target, plans.remove(0).0.start_only());
     let baseline = match check(start, &mut triage, false)? {

@@ -28,9 +28,8 @@ pub struct ManArgs {
     out: Option<PathBuf>,
 }
 
-pub fn completions(args: &CompletionsArgs) -> Result<()> {
+pub fn completions(args: &CompletionsArgs, whole: &Command) -> Result<()> {
     // The generators would offer hidden commands too.
-    let whole = crate::config::command();
     let mut shown = Command::new(PROGRAM)
         .version(env!("CARGO_PKG_VERSION"))
         .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
@@ -40,8 +39,8 @@ pub fn completions(args: &CompletionsArgs) -> Result<()> {
     Ok(())
 }
 
-pub fn man(args: &ManArgs) -> Result<()> {
-    let mut root = crate::config::command().disable_help_subcommand(true);
+pub fn man(args: &ManArgs, whole: Command) -> Result<()> {
+    let mut root = whole.disable_help_subcommand(true);
     root.build();
     let commands = || root.get_subcommands().filter(|command| !command.is_hide_set());
     let page = |command: &Command| {

@@ -20,9 +20,9 @@ use statewalk_model::text::{counted, grouped, quoted};
 use super::stored::{Corpus, Stored};
 use super::tasks::{perform_with_bar, warn_of_failures};
 use super::{destination, native, regression};
-use crate::cli::TargetOptions;
+use crate::options::TargetOptions;
+use crate::options::units;
 use crate::output;
-use crate::units;
 
 #[derive(Args)]
 pub struct MinimizeArgs {

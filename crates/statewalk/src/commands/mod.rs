@@ -1,6 +1,7 @@
 //! The commands. Those that return a `bool` say whether there was a finding.
 
 mod aflnet;
+mod build;
 mod check;
 mod coverage;
 mod debugger;
@@ -25,36 +26,21 @@ mod status;
 mod stored;
 mod tasks;
 
-use std::os::unix::process::ExitStatusExt;
-
-use anyhow::Result;
-
 pub use aflnet::{AflnetArgs, aflnet};
-pub use check::{check, record};
+pub use build::{BuildArgs, build, header};
+pub use check::{CheckArgs, RecordArgs, check, record};
 pub use coverage::{CoverageArgs, coverage};
-pub use debugger::DebuggerOptions;
 pub use export::{ExportArgs, export};
 pub use import::{ImportArgs, import};
 pub use manuals::{CompletionsArgs, ManArgs, completions, man};
 pub use minimize::{MinimizeArgs, minimize};
-pub use native::NativeOptions;
-pub use replay::replay;
+pub use replay::{ReplayArgs, replay};
 pub use report::{ReportArgs, report};
-pub use run::run;
-pub use states::states;
-pub use status::status;
+pub use run::{RunArgs, run};
+pub use states::{StatesArgs, states};
+pub use status::{StatusArgs, status};
 
-use crate::cli::BuildArgs;
-use crate::output;
-
-/// Returns the status of the build command, as a shell would.
-pub fn build(args: &BuildArgs) -> Result<u8> {
-    let status = statewalk_instrument::build(&args.command, &args.sanitizer, args.gcc)?;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(crate::COULD_NOT_RUN))
-}
-
-pub fn header() -> u8 {
-    output::print(statewalk_instrument::HEADER.trim_end());
-    0
-}
+/// The exit status when there is a finding.
+pub const FOUND: u8 = 1;
+/// The exit status after an error.
+pub const COULD_NOT_RUN: u8 = 2;

@@ -12,15 +12,15 @@ use statewalk_machine::PostMortem;
 use statewalk_model::{Failure, Target};
 use statewalk_symbols::{Cause, Evidence, Triage};
 
+use super::replay::ReplayArgs;
 use super::stored::Stored;
 use super::tasks::perform_with;
-use crate::cli::ReplayArgs;
+use crate::options::units;
 use crate::output;
-use crate::units;
-use statewalk_engine::tasks::rehearse::Rehearse;
+use statewalk_engine::tasks::plan_native::PlanNative;
 use statewalk_engine::{DEPENDENCE_LABEL, hide_in_transcript};
 use statewalk_native::Plan;
-use statewalk_native::{Ending, Job, Played, is_error};
+use statewalk_native::{Ending, Job, Replayed, is_error};
 
 /// What a native replay said of the steps that a finding had then.
 pub(super) const RECORD: &str = NativeResult::FILE;
@@ -58,11 +58,11 @@ impl NativeOptions {
 }
 
 /// The plan of each conversation, and how it fails under statewalk.
-pub(super) fn rehearse(
+pub(super) fn plan_native(
     target: &Target,
     all: Vec<Conversation>,
 ) -> Result<Vec<(Plan, Option<Cause>)>> {
-    perform_with(target, &Rehearse { corpus: all }, drop, Ok)
+    perform_with(target, &PlanNative { corpus: all }, drop, Ok)
 }
 
 /// Gives the cause of the failure, if there is one. `show` gets the transcript and the report.
@@ -74,7 +74,7 @@ pub(super) fn replay(
 ) -> Result<Option<Cause>> {
     let has_failing_call = steps.steps.iter().any(|step| matches!(step, Step::Fail(_)));
     let (plan, emulated) =
-        rehearse(&target, vec![steps])?.pop().context("the worker gave no plan")?;
+        plan_native(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);
     job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang");
     let mut triage = Triage::new(&target.directory);
@@ -154,7 +154,7 @@ fn announce(result: &NativeResult, folder: Option<&Path>, show: fn(&str)) {
 
 /// The cause and the report.
 pub(super) fn judge(
-    played: &Played,
+    played: &Replayed,
     emulated: Option<&Cause>,
     triage: &mut Triage,
 ) -> Option<(Cause, String)> {

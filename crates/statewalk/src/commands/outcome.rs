@@ -9,9 +9,9 @@ use statewalk_engine::{Ignored, Notice};
 use statewalk_model::text::{counted, printable_line, quoted};
 use statewalk_symbols::Cause;
 
+use super::replay::ReplayArgs;
 use super::stored::Stored;
 use super::tasks::{perform_with, show};
-use crate::cli::ReplayArgs;
 use crate::output;
 
 pub(super) enum Outcome {

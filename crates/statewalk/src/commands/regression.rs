@@ -10,7 +10,7 @@ use statewalk_engine::Ignored;
 use statewalk_model::text::{grouped, quoted};
 
 use super::outcome::{self, Outcome};
-use crate::cli::ReplayArgs;
+use super::replay::ReplayArgs;
 use crate::output;
 
 /// As deep as `--ignore` looks, so that a folder which is played can also be ignored.

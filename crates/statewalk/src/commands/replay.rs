@@ -6,8 +6,32 @@ use statewalk_model::text::printable_line;
 
 use super::outcome::{self, Outcome};
 use super::regression;
-use crate::cli::ReplayArgs;
+use crate::options::TargetOptions;
+use crate::options::ignore::IgnoreOptions;
 use crate::output;
+use clap::Args;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A finding's folder, a conversation in any seed format, a folder of either, or a campaign
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub native: super::native::NativeOptions,
+    #[command(flatten)]
+    pub ignore: IgnoreOptions,
+    /// Exit with 0 for a finding that does not fail, even where that does not prove it fixed
+    #[arg(long)]
+    pub allow_diverged: bool,
+    #[command(flatten)]
+    pub debugger: super::debugger::DebuggerOptions,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    /// The program and its arguments [default: those recorded in the campaign]
+    #[arg(help_heading = None, last = true)]
+    pub target: Vec<OsString>,
+}
 
 pub fn replay(args: &ReplayArgs) -> Result<bool> {
     let ignored = args.ignore.read()?;

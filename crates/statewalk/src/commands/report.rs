@@ -12,8 +12,8 @@ use statewalk_report::SourceRoot;
 use statewalk_symbols::Cause;
 
 use super::destination;
-use crate::cli::DEFAULT_OUT;
-use crate::ignore::IgnoreOptions;
+use crate::options::DEFAULT_OUT;
+use crate::options::ignore::IgnoreOptions;
 use crate::output;
 
 #[derive(Args)]

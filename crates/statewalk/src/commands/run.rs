@@ -14,9 +14,97 @@ use statewalk_model::text::quoted;
 use statewalk_search::{Config, split_session};
 
 use super::inputs;
-use crate::cli::{RunArgs, with_password};
+use crate::options::ignore::IgnoreOptions;
+use crate::options::split::SplitOptions;
+use crate::options::stages::StageChoices;
+use crate::options::states::TreeOptions;
+use crate::options::with_password;
+use crate::options::{DEFAULT_OUT, TargetOptions, units};
 use crate::output;
 use crate::view::View;
+use clap::Args;
+use statewalk_search::Technique;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+const JOIN_HELP: &str = "Share finds with the other machines at redis://HOST/NAME, or rediss:// for TLS; \
+    or which connections of one host in a capture make one conversation: overlapping, host or none";
+
+#[derive(Args)]
+#[command(mut_arg("join", |arg| arg.help_heading(None).help(JOIN_HELP)))]
+pub struct RunArgs {
+    /// A seed file, or a folder of them
+    #[arg(short = 'i', long = "seeds", value_name = "SEEDS")]
+    pub seeds: Vec<PathBuf>,
+    /// What the peer reads on its standard input: a seed file, or a folder of them
+    #[arg(long, value_name = "FILE")]
+    pub peer_input: Vec<PathBuf>,
+    /// A seed file, such as a login, that starts every conversation and is never mutated
+    #[arg(long, value_name = "FILE")]
+    pub prefix: Option<PathBuf>,
+    /// The campaign folder; an earlier campaign there is continued
+    #[arg(short, long, default_value = DEFAULT_OUT)]
+    pub out: PathBuf,
+    /// A dictionary file, or a folder with one token in each file
+    #[arg(short = 'x', long = "dictionary", value_name = "DICT")]
+    pub dictionaries: Vec<PathBuf>,
+    /// The workers to run side by side, or `all` for one on each core
+    #[arg(short, long, value_name = "N", default_value = "1", value_parser = jobs)]
+    pub jobs: u64,
+    /// The memory for each worker's snapshots, state tree and corpus [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = worker_memory)]
+    pub worker_memory: Option<u64>,
+    /// Stop after this long, such as 90s, 10m or 1h30m
+    #[arg(long, value_parser = units::duration)]
+    pub time: Option<Duration>,
+    /// Stop after exactly this many runs
+    #[arg(long, value_name = "N", value_parser = units::count)]
+    pub runs: Option<u64>,
+    /// Seed the search; with the same --clock, this repeats a campaign [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Stop at the first new finding
+    #[arg(long)]
+    pub stop_on_finding: bool,
+    /// Leave out parts of the search, such as comparisons,dictionary
+    #[arg(long, value_name = "TECHNIQUES", value_delimiter = ',')]
+    pub without: Vec<Technique>,
+    /// Also make system calls fail, as on a full disk or with no descriptor left
+    #[arg(long)]
+    pub fail_calls: bool,
+    #[command(flatten)]
+    pub ignore: IgnoreOptions,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    #[command(flatten)]
+    pub tree: TreeOptions,
+    #[command(flatten)]
+    pub stages: StageChoices,
+    #[command(flatten)]
+    pub split: SplitOptions,
+    /// The program and its arguments
+    #[arg(help_heading = None, last = true, required = true)]
+    pub target: Vec<OsString>,
+}
+
+fn jobs(text: &str) -> Result<u64, String> {
+    /// Each takes four descriptors of the supervisor's, which commonly may have 1,024.
+    const MOST: u64 = 240;
+    if text.eq_ignore_ascii_case("all") {
+        return Ok(
+            std::thread::available_parallelism().map_or(1, |cores| MOST.min(cores.get() as u64))
+        );
+    }
+    let count = text.parse().ok().filter(|count| (1..=MOST).contains(count));
+    count.ok_or_else(|| format!("give a number of workers from 1 to {MOST}, or `all`"))
+}
+
+fn worker_memory(text: &str) -> Result<u64, String> {
+    const LEAST: u64 = 8 << 20;
+    units::size(text)
+        .and_then(|size| if size < LEAST { Err("give 8M or more".into()) } else { Ok(size) })
+}
 
 pub fn run(args: &RunArgs) -> Result<bool> {
     run_with(args, || {})

@@ -9,8 +9,32 @@ use statewalk_model::{Site, StateKind, Variable};
 
 use super::stored::Corpus;
 use super::tasks::{perform, warn_of_failures};
-use crate::cli::StatesArgs;
+use crate::options::TargetOptions;
+use crate::options::states::RepeatCaps;
 use crate::output;
+use clap::Args;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct StatesArgs {
+    /// Measure these conversations: a file, a folder of them, or a campaign folder
+    #[arg(short = 'i', long = "seeds", value_name = "CORPUS")]
+    pub corpus: Vec<PathBuf>,
+    /// Also list the variables that are not watched, and every value and assignment
+    #[arg(long, conflicts_with = "corpus")]
+    pub all: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub options: TargetOptions,
+    #[command(flatten)]
+    pub caps: RepeatCaps,
+    /// The program and its arguments [default: those recorded in the campaign]
+    #[arg(help_heading = None, last = true, required_unless_present = "corpus")]
+    pub target: Vec<OsString>,
+}
 
 /// Without `--all`, so many of a variable's values and sites are shown.
 const MOST_VALUES: usize = 24;

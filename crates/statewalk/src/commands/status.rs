@@ -4,8 +4,21 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 use statewalk_campaign::{Address, Campaign, Fleet};
 
-use crate::cli::{StatusArgs, with_password};
+use crate::options::DEFAULT_OUT;
+use crate::options::with_password;
 use crate::{output, view};
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// The campaign folder, or a fleet's redis://HOST/NAME
+    #[arg(default_value = DEFAULT_OUT)]
+    pub out: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
 
 pub fn status(args: &StatusArgs) -> Result<()> {
     if let Some(address) = args.out.to_str().filter(|text| text.contains("://")) {

@@ -15,7 +15,7 @@ use statewalk_symbols::Cause;
 
 use super::disclosure::disclose;
 use super::{inputs, sources};
-use crate::cli::TargetOptions;
+use crate::options::TargetOptions;
 use crate::output;
 
 /// A conversation file, with what it is played against and the cause that it was saved for.

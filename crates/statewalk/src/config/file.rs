@@ -15,7 +15,7 @@ use statewalk_model::text::quoted;
 use toml::de::{DeTable, DeValue};
 
 use super::keys::{self, MAIN_COMMAND};
-use crate::ignore;
+use crate::options::ignore;
 use crate::output;
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -120,7 +120,7 @@ fn values(arg: &Arg, value: &DeValue, folder: &Path) -> Result<Vec<OsString>> {
         DeValue::Boolean(on) if is_flag => return Ok(Vec::from_iter(on.then(|| "true".into()))),
         _ if is_flag => bail!("write true or false, without quotes"),
         DeValue::String(line) if arg.is_last_set() => {
-            crate::cli::shell_words(line, "").map_err(|why| anyhow!(why))?
+            crate::options::shell_words(line, "").map_err(|why| anyhow!(why))?
         }
         DeValue::Array(items) if is_list => {
             items.iter().map(|item| scalar(item.get_ref())).collect::<Result<_>>()?

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::{Arg, Command};
 
 use super::UNCONFIGURED;
-use crate::cli::DEFAULT_OUT;
+use crate::options::DEFAULT_OUT;
 
 /// The command whose options stand at the top of the file.
 pub const MAIN_COMMAND: &str = "run";

@@ -13,7 +13,8 @@ use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
 use statewalk_campaign::{Campaign, hide_logins};
 use statewalk_model::text::quoted;
 
-use crate::cli::{self, Cli, TargetOptions};
+use crate::cli::{self, Cli};
+use crate::options::TargetOptions;
 use crate::output;
 use file::{Config, Setting};
 

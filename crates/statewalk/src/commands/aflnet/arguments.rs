@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::net::IpAddr;
 
+use crate::commands::run::RunArgs;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use statewalk_conversation::Protocol;
 use statewalk_model::Listen;
 
-use crate::cli::RunArgs;
-use crate::units;
+use crate::options::units;
 
 /// AFL's own limit.
 const LONGEST_NAME: usize = 32;
@@ -145,14 +145,16 @@ mod tests {
     use clap::Parser;
 
     use super::*;
-    use crate::cli::{self, Cli};
 
-    fn parse(line: &str) -> Result<Box<AflnetArgs>, String> {
-        let words = ["statewalk", "aflnet"].into_iter().chain(line.split(' '));
-        match Cli::try_parse_from(words).map_err(|error| error.to_string())?.command {
-            cli::Command::Aflnet(args) => Ok(args),
-            _ => unreachable!(),
-        }
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        args: AflnetArgs,
+    }
+
+    fn parse(line: &str) -> Result<AflnetArgs, String> {
+        let words = ["aflnet"].into_iter().chain(line.split(' '));
+        Line::try_parse_from(words).map(|line| line.args).map_err(|error| error.to_string())
     }
 
     #[test]

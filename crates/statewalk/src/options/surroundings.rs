@@ -26,7 +26,7 @@ pub struct Surroundings {
     #[arg(long, value_name = "FOLDER")]
     directory: Option<PathBuf>,
     /// The date at which the target's clock starts, in UTC, such as 2027-01-15T08:00:00Z [default: now, or the recorded one]
-    #[arg(long, value_name = "DATE", value_parser = crate::date::parse)]
+    #[arg(long, value_name = "DATE", value_parser = crate::options::date::parse)]
     clock: Option<u64>,
 }
 

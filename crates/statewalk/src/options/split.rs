@@ -8,7 +8,7 @@ use statewalk_campaign::{Address, BadAddress};
 use statewalk_conversation::{Carrier, ImportOptions, Join, Protocol, RawFiles, Side, Split};
 use statewalk_model::{Listen, ResponseCodes, RoleChoice, Target, Transport};
 
-use crate::units;
+use crate::options::units;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Seeds")]

@@ -9,8 +9,8 @@ use statewalk_model::text::{grouped, quoted};
 use statewalk_model::{ResponseCodes, Target};
 use statewalk_search::StateOptions;
 
+use crate::options::units;
 use crate::output;
-use crate::units;
 
 const MOST_NODES: u64 = 1_000_000_000;
 const MOST_ENTRIES: u64 = 10_000_000;

@@ -76,7 +76,7 @@ pub enum Action {
 
 /// An action, and what the target did before the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cue {
+pub struct LoggedAction {
     /// What was done.
     pub action: Action,
     /// The index of the step that did it. Start-up has none.
@@ -99,10 +99,10 @@ pub struct Cue {
     pub polls: bool,
 }
 
-/// The cues so far.
+/// The actions so far.
 #[derive(Default)]
-pub(crate) struct Rehearsal {
-    pub cues: Vec<Cue>,
+pub(crate) struct ActionLog {
+    pub actions: Vec<LoggedAction>,
     /// The bytes of replies that they account for.
     replied: usize,
     /// The steps that end as soon as the target waits for any input, on whatever socket.
@@ -111,12 +111,12 @@ pub(crate) struct Rehearsal {
     fills: bool,
 }
 
-impl Rehearsal {
+impl ActionLog {
     pub fn new(hurried: &[usize]) -> Self {
         Self { hurried: hurried.into(), ..Self::default() }
     }
 
-    /// The cues from now on are of the step with this index.
+    /// The actions from now on are of the step with this index.
     pub fn begin_step(&mut self, index: usize, fills: bool) {
         (self.step, self.fills) = (Some(index), fills);
     }
@@ -125,9 +125,9 @@ impl Rehearsal {
         self.step.is_some_and(|step| self.hurried.contains(&step))
     }
 
-    /// Gives the last cue what is new of `replies` bytes.
+    /// Gives the last action what is new of `replies` bytes.
     pub fn count_replies(&mut self, replies: usize) {
-        if let Some(last) = self.cues.last_mut().filter(|_| replies > self.replied) {
+        if let Some(last) = self.actions.last_mut().filter(|_| replies > self.replied) {
             last.reply += replies - self.replied;
             last.slept_after_reply = 0;
         }
@@ -135,7 +135,7 @@ impl Rehearsal {
     }
 }
 
-impl Cue {
+impl LoggedAction {
     pub(crate) fn add_sleep(&mut self, nanoseconds: u64) {
         self.slept += nanoseconds;
         self.slept_after_reply += nanoseconds;
@@ -155,16 +155,16 @@ impl Session {
         }
     }
 
-    /// Notes what is about to be done, if this run is a rehearsal.
-    pub fn cue(&mut self, action: impl FnOnce(&Self) -> Action) {
-        if self.rehearsal.is_some() {
+    /// Notes what is about to be done, if this run logs its actions.
+    pub fn log_action(&mut self, action: impl FnOnce(&Self) -> Action) {
+        if self.action_log.is_some() {
             let action = action(self);
-            let rehearsal = self.rehearsal.get_or_insert_default();
-            rehearsal.count_replies(self.outside.replies.len());
-            rehearsal.cues.push(Cue {
+            let action_log = self.action_log.get_or_insert_default();
+            action_log.count_replies(self.outside.replies.len());
+            action_log.actions.push(LoggedAction {
                 action,
-                step: rehearsal.step,
-                fills: rehearsal.fills,
+                step: action_log.step,
+                fills: action_log.fills,
                 is_held: self.world.is_held,
                 reply: 0,
                 slept: 0,
@@ -177,23 +177,23 @@ impl Session {
     }
 
     /// Notes that the target has gone idle, and that the clock has then jumped by `slept`.
-    pub fn cue_idle(&mut self, slept: u64, polls: bool, came_back: bool) {
-        let Some(rehearsal) = &mut self.rehearsal else { return };
-        rehearsal.count_replies(self.outside.replies.len());
-        if let Some(cue) = rehearsal.cues.last_mut() {
-            cue.add_sleep(slept);
-            (cue.polls, cue.came_back) = (polls, came_back);
+    pub fn log_idle(&mut self, slept: u64, polls: bool, came_back: bool) {
+        let Some(action_log) = &mut self.action_log else { return };
+        action_log.count_replies(self.outside.replies.len());
+        if let Some(logged) = action_log.actions.last_mut() {
+            logged.add_sleep(slept);
+            (logged.polls, logged.came_back) = (polls, came_back);
         }
     }
 
     /// Notes what only the emulated kernel can tell of a sleep that is about to begin.
-    pub fn cue_alarm(&mut self) {
-        if let Some(cue) = self.rehearsal.as_mut().and_then(|it| it.cues.last_mut()) {
-            cue.has_alarm |= self.world.kernel.has_alarm();
+    pub fn log_alarm(&mut self) {
+        if let Some(logged) = self.action_log.as_mut().and_then(|it| it.actions.last_mut()) {
+            logged.has_alarm |= self.world.kernel.has_alarm();
         }
     }
 
-    pub fn last_cue(&mut self) -> Option<&mut Cue> {
-        self.rehearsal.as_mut()?.cues.last_mut()
+    pub fn last_logged(&mut self) -> Option<&mut LoggedAction> {
+        self.action_log.as_mut()?.actions.last_mut()
     }
 }

@@ -17,7 +17,7 @@ const LONGEST_DATAGRAM: usize = 65_507;
 /// The segment size of TCP on Ethernet.
 const ETHERNET_SEGMENT: i32 = 1460;
 
-pub struct Link {
+pub struct Channel {
     socket: OwnedFd,
     /// Where the target's end is.
     pub peer: Place,
@@ -52,7 +52,7 @@ pub fn narrow(socket: &impl AsFd) -> std::io::Result<()> {
     set_segment_size(socket.as_fd(), ETHERNET_SEGMENT)
 }
 
-impl Link {
+impl Channel {
     pub fn new(socket: OwnedFd, peer: Place) -> Self {
         // Each message is to arrive by itself. Only TCP has the option.
         let _ = sockopt::set_tcp_nodelay(&socket, true);

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Edit, MAX_MESSAGE_BYTES, Step};
 use statewalk_linux::{Client, ClientStatus, Outside};
-use statewalk_model::{Flight, Role, Side, StepRecord, Transport};
+use statewalk_model::{Flight, Side, StepRecord, Transport};
 
-use crate::play::Link;
-use crate::session::{Played, Session};
+use super::sockets::ConnectionState;
+use crate::session::{Session, StepResult};
 
 /// The most flights that may wait. A side that floods the other loses the rest.
 const MOST_WAITING: usize = 1024;
@@ -115,7 +115,7 @@ impl Relay {
 }
 
 impl Session {
-    pub fn forward(&mut self, edit: &Edit, record: &mut StepRecord) -> Played {
+    pub fn forward(&mut self, edit: &Edit, record: &mut StepRecord) -> StepResult {
         let Some(flight) = self.next_flight(*edit == Edit::Repeat) else {
             record.skipped = true;
             return Ok(());
@@ -166,8 +166,11 @@ impl Session {
         };
         match flight.to {
             Side::Target => {
-                let client =
-                    self.world.links.get(usize::from(connection)).and_then(|link| link.client());
+                let client = self
+                    .world
+                    .connections
+                    .get(usize::from(connection))
+                    .and_then(|state| state.client());
                 client.is_some_and(|client| !self.world.kernel.client_status(client).closed)
             }
             Side::Peer => {
@@ -187,8 +190,7 @@ impl Session {
             let relay = &mut self.world.relay;
             relay.bridges.push(Bridge { connection, client: None, endings: Default::default() });
             let port = client.own_end().address.port();
-            let is_usual =
-                matches!(self.role, Some(Role::Client(first)) if first.address.port() == port);
+            let is_usual = self.driver.dials(port);
             relay.push(Side::Peer, Step::Open { connection, port: (!is_usual).then_some(port) });
         }
     }
@@ -198,15 +200,15 @@ impl Session {
         if !self.peer.is_wanted {
             return;
         }
-        let (relay, links) = (&mut self.world.relay, &self.world.links);
+        let (relay, connections) = (&mut self.world.relay, &self.world.connections);
         relay.push_replies(Side::Peer, &self.outside, |_, serial| {
-            (0..=Connection::MAX).zip(links).find_map(|(connection, link)| {
+            (0..=Connection::MAX).zip(connections).find_map(|(connection, link)| {
                 Some((connection, link.client().filter(|client| client.serial() == serial)?))
             })
         });
         for bridge in 0..relay.bridges.len() {
-            if let Some(Link::Early(client) | Link::Open(client)) =
-                links.get(usize::from(relay.bridges[bridge].connection))
+            if let Some(ConnectionState::Early(client) | ConnectionState::Open(client)) =
+                connections.get(usize::from(relay.bridges[bridge].connection))
             {
                 relay.push_ending(Side::Peer, bridge, self.world.kernel.client_status(*client));
             }

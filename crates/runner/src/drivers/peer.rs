@@ -6,14 +6,15 @@
 
 use std::rc::Rc;
 
-use statewalk_conversation::{Connection, Edit, FIRST_REVERSED, Step};
+use statewalk_conversation::{Connection, Edit, Step};
 use statewalk_linux::{Budget, Client, ClientStatus, Kernel, Launch, Outside, Pause, control};
 use statewalk_machine::Bank;
-use statewalk_model::{FUEL_COST, Flight, Limits, Role, Side, Transport};
+use statewalk_model::{FUEL_COST, Flight, Limits, Side, Transport};
 
+use super::sockets::ConnectionState;
 use crate::PeerFailure;
-use crate::flights::Bridge;
-use crate::play::{Horizon, Link, jump};
+use crate::drivers::flights::Bridge;
+use crate::play::{Horizon, jump};
 use crate::session::Session;
 
 /// About the nanoseconds of a turn, beyond its calls: a stock program burns no fuel.
@@ -44,8 +45,7 @@ impl Session {
             loaded.map_err(|error| PeerFailure::Load(error.to_string()))?;
             world.relay.input = Some(peer.kernel.connect_streams(0, &[0]));
             peer.kernel.note_refusals(true);
-            let dialled =
-                if let Some(Role::Client(dialled)) = session.role { Some(dialled) } else { None };
+            let dialled = session.driver.dialled();
             let serves = dialled.is_some();
             let listens = |kernel: &Kernel| {
                 kernel
@@ -177,7 +177,9 @@ impl Session {
 
     /// The target's usual dial reaches the peer on whatever port that has.
     fn open_to_peer(&mut self, connection: Connection, port: Option<u16>) {
-        let Some(dialled) = self.link(connection).client().map(Client::own_end) else { return };
+        let Some(dialled) = self.connection(connection).client().map(Client::own_end) else {
+            return;
+        };
         let mut endpoints = self.peer.kernel.endpoints();
         endpoints.retain(|endpoint| endpoint.transport == dialled.transport);
         let same =
@@ -243,15 +245,14 @@ impl Session {
         while let Some(client) = self.peer.kernel.take_dial() {
             self.bridge_dial(client);
         }
-        let Self { peer: Peer { kernel, outside, .. }, machine, world, role, .. } = self;
+        let Self { peer: Peer { kernel, outside, .. }, machine, world, driver, .. } = self;
         let relay = &mut world.relay;
         // The target must be let through to a port before it is told of it, as in FTP's active mode.
         for endpoint in
             kernel.endpoints().into_iter().filter(|endpoint| endpoint.transport == Transport::Tcp)
         {
             let port = endpoint.address.port();
-            let is_usual =
-                matches!(role, Some(Role::Client(first)) if first.address.port() == port);
+            let is_usual = driver.dials(port);
             if !is_usual && !relay.ports.contains(&port) {
                 relay.ports.push(port);
                 relay.push(Side::Target, Step::Listen { port: Some(port) });
@@ -289,14 +290,13 @@ impl Session {
     /// Gives a connection that the peer has dialled the next free number.
     fn bridge_dial(&mut self, client: Client) {
         let port = client.own_end().address.port();
-        let usual = self.role.and_then(Role::served).map(|endpoint| endpoint.address.port());
-        let mut numbers =
-            if usual.is_some() { 0..=FIRST_REVERSED - 1 } else { FIRST_REVERSED..=Connection::MAX };
+        let usual = self.driver.served().map(|endpoint| endpoint.address.port());
+        let mut numbers = self.driver.numbers_of_peer();
         let bridged: Vec<_> =
             self.world.relay.bridges.iter().map(|bridge| bridge.connection).collect();
-        let is_free = |&number: &Connection| match *self.link(number) {
+        let is_free = |&number: &Connection| match *self.connection(number) {
             _ if bridged.contains(&number) => false,
-            Link::Unused => true,
+            ConnectionState::Unused => true,
             // It was opened for just this.
             _ => number == 0 && usual == Some(port),
         };
@@ -308,7 +308,7 @@ impl Session {
             client: Some(client),
             endings: Default::default(),
         });
-        if matches!(self.link(connection), Link::Unused) {
+        if matches!(self.connection(connection), ConnectionState::Unused) {
             self.world.relay.push(Side::Target, Step::Open { connection, port: Some(port) });
         }
     }

@@ -9,8 +9,8 @@ use std::process::Command;
 
 use libc::{c_uint, user_regs_struct};
 
-use super::checked;
 use crate::arch::trampoline::Trampoline;
+use crate::native::checked;
 
 /// What a function may use below its stack pointer.
 const RED_ZONE: u64 = 128;

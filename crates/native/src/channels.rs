@@ -14,7 +14,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use statewalk_conversation::Connection;
 use statewalk_runner::{Action, Place};
 
-use crate::link::{Backlog, Link, narrow};
+use crate::channel::{Backlog, Channel, narrow};
 use crate::plan::{Move, Plan};
 use crate::sockets::{self, Socket};
 
@@ -27,25 +27,25 @@ enum Listener {
     Udp(UdpSocket, Vec<SocketAddr>),
 }
 
-pub struct Links<'a> {
+pub struct Channels<'a> {
     plan: &'a Plan,
     is_isolated: bool,
-    open: BTreeMap<Connection, Link>,
+    open: BTreeMap<Connection, Channel>,
     listeners: HashMap<Place, Listener>,
     /// The inodes of the TCP sockets that the target had after start-up.
     first: Option<Vec<u64>>,
 }
 
-impl<'a> Links<'a> {
+impl<'a> Channels<'a> {
     pub fn new(plan: &'a Plan, is_isolated: bool) -> Self {
         Self { plan, is_isolated, open: BTreeMap::new(), listeners: HashMap::new(), first: None }
     }
 
-    pub fn get(&self, connection: Connection) -> Option<&Link> {
+    pub fn get(&self, connection: Connection) -> Option<&Channel> {
         self.open.get(&connection)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Link> {
+    pub fn all(&self) -> impl Iterator<Item = &Channel> {
         self.open.values()
     }
 
@@ -60,7 +60,7 @@ impl<'a> Links<'a> {
         let near = TcpStream::from(connect_tcp(listener.local_addr()?, self.plan.stalls(0))?);
         let (far, from) = listener.accept()?;
         ensure!(from == near.local_addr()?, "another program took the target's connection");
-        self.open.insert(0, Link::new(near.into(), Place::Tcp(listener.local_addr()?)));
+        self.open.insert(0, Channel::new(near.into(), Place::Tcp(listener.local_addr()?)));
         Ok(far)
     }
 
@@ -100,7 +100,7 @@ impl<'a> Links<'a> {
             };
             ensure!(!sockets::like(to).iter().any(is_rival), "another program has taken {to}");
         }
-        self.open.insert(connection, Link::new(socket, peer));
+        self.open.insert(connection, Channel::new(socket, peer));
         Ok(Some(found.local))
     }
 
@@ -166,35 +166,35 @@ impl<'a> Links<'a> {
             }
             None => return Ok(false),
         };
-        self.open.insert(connection, Link::new(socket, peer));
+        self.open.insert(connection, Channel::new(socket, peer));
         Ok(true)
     }
 
     /// Says whether the connection is there.
     pub fn send(&mut self, connection: Connection, bytes: &[u8]) -> bool {
-        let Some(link) = self.open.get_mut(&connection) else { return false };
-        match link.peer {
-            Place::Udp(peer) if !self.is_isolated && !holds_port(&link.peer, peer) => false,
-            _ => link.send(bytes),
+        let Some(channel) = self.open.get_mut(&connection) else { return false };
+        match channel.peer {
+            Place::Udp(peer) if !self.is_isolated && !holds_port(&channel.peer, peer) => false,
+            _ => channel.send(bytes),
         }
     }
 
     /// Reads only so many bytes more of a connection, or with none, everything again.
     pub fn limit(&mut self, connection: Connection, room: Option<u32>) {
-        self.open.get_mut(&connection).into_iter().for_each(|link| link.limit(room));
+        self.open.get_mut(&connection).into_iter().for_each(|channel| channel.limit(room));
     }
 
     /// That of each stalled connection.
     pub fn backlog(&mut self) -> Vec<Backlog> {
-        self.open.values_mut().filter_map(Link::backlog).collect()
+        self.open.values_mut().filter_map(Channel::backlog).collect()
     }
 
     pub fn shut_down(&mut self, connection: Connection) {
-        self.get(connection).into_iter().for_each(Link::shut_down);
+        self.get(connection).into_iter().for_each(Channel::shut_down);
     }
 
     pub fn close(&mut self, connection: Connection) {
-        self.open.remove(&connection).into_iter().for_each(Link::close);
+        self.open.remove(&connection).into_iter().for_each(Channel::close);
     }
 
     pub fn close_all(&mut self) {
@@ -206,10 +206,10 @@ impl<'a> Links<'a> {
         let (mut buffer, mut moved) = ([0; 1 << 16], false);
         let is_isolated = self.is_isolated;
         // What is taken from a shared socket could be the first sign of another dial.
-        let is_news = |link: &Link, listeners: &HashMap<Place, Listener>| {
+        let is_news = |channel: &Channel, listeners: &HashMap<Place, Listener>| {
             listeners.iter().any(|(at, listener)| match listener {
                 Listener::Udp(socket, known)
-                    if known.iter().any(|&it| link.peer == Place::Udp(it)) =>
+                    if known.iter().any(|&it| channel.peer == Place::Udp(it)) =>
                 {
                     socket.peek_from(&mut []).is_ok_and(|(_, from)| {
                         !known.contains(&from) && (is_isolated || holds_port(at, from))
@@ -218,10 +218,10 @@ impl<'a> Links<'a> {
                 _ => false,
             })
         };
-        for link in self.open.values_mut() {
-            moved |= link.flush();
-            if !is_news(link, &self.listeners)
-                && let bytes @ [_, ..] = link.receive(&mut buffer)
+        for channel in self.open.values_mut() {
+            moved |= channel.flush();
+            if !is_news(channel, &self.listeners)
+                && let bytes @ [_, ..] = channel.receive(&mut buffer)
             {
                 take(bytes);
                 moved = true;

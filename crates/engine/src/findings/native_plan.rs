@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use statewalk_conversation::Step;
 use statewalk_model::{Effort, Failure, Outcome, RunOptions};
-use statewalk_runner::Cue;
+use statewalk_runner::LoggedAction;
 use statewalk_symbols::Cause;
 
 use statewalk_native::Plan;
@@ -18,18 +18,18 @@ const LONG_SLEEP: Duration = Duration::from_millis(200);
 const MOST_SINGLE_TRIALS: usize = 8;
 
 /// One emulated run, from a fresh start.
-struct Rehearsal {
-    cues: Vec<Cue>,
+struct LoggedRun {
+    actions: Vec<LoggedAction>,
     outcome: Outcome,
     steps_played: usize,
     cause: Option<Cause>,
 }
 
-impl Rehearsal {
+impl LoggedRun {
     /// How long the target slept in the steps whose indices are `wanted`.
     fn sleep(&self, wanted: impl Fn(usize) -> bool) -> Duration {
-        let cues = self.cues.iter().filter(|cue| cue.step.is_some_and(&wanted));
-        cues.map(|cue| Duration::from_nanos(cue.slept)).sum()
+        let actions = self.actions.iter().filter(|logged| logged.step.is_some_and(&wanted));
+        actions.map(|logged| Duration::from_nanos(logged.slept)).sum()
     }
 
     /// The indices of the steps with a long sleep. That of a hang is the finding itself.
@@ -41,7 +41,7 @@ impl Rehearsal {
 
     /// Whether it ends as `other` does, and sleeps much less.
     fn improves_on(&self, other: &Self) -> bool {
-        let replies = |run: &Self| run.cues.iter().map(|cue| cue.reply).sum::<usize>();
+        let replies = |run: &Self| run.actions.iter().map(|logged| logged.reply).sum::<usize>();
         let ends_alike = match (&self.cause, &other.cause) {
             (Some(own), Some(other)) => own.is_same_bug(other),
             (None, None) => self.outcome == other.outcome && replies(self) == replies(other),
@@ -54,8 +54,8 @@ impl Rehearsal {
 impl Session {
     /// How to play `steps` natively, and how they fail here.
     pub fn plan(&mut self, steps: &[Step]) -> Result<(Plan, Option<Cause>)> {
-        let Rehearsal { cues, cause, .. } = self.shortest(steps, Effort::Patient)?;
-        Ok((Plan::new(self.runner.startup(), cues), cause))
+        let LoggedRun { actions, cause, .. } = self.shortest(steps, Effort::Patient)?;
+        Ok((Plan::new(self.runner.startup(), actions), cause))
     }
 
     /// The text of a finding's `replay.py`.
@@ -66,12 +66,12 @@ impl Session {
             "out-of-memory" => Effort::Quick { fuel: self.target.limits.fuel / 10 },
             _ => Effort::Patient,
         };
-        let mut rehearsal = self.shortest(steps, effort)?;
+        let mut run = self.shortest(steps, effort)?;
         // With less patience, a slow step before the last may have ended the run.
-        if rehearsal.steps_played < steps.len() && effort != Effort::Patient {
-            rehearsal = self.shortest(steps, Effort::Patient)?;
+        if run.steps_played < steps.len() && effort != Effort::Patient {
+            run = self.shortest(steps, Effort::Patient)?;
         }
-        let plan = Plan::new(self.runner.startup(), rehearsal.cues);
+        let plan = Plan::new(self.runner.startup(), run.actions);
         Ok(statewalk_native::write_script(&plan, cause, &self.target, &self.secrets))
     }
 
@@ -79,8 +79,8 @@ impl Session {
     ///
     /// When a target has not come back to a connection, statewalk lets its timers fire for up to
     /// 20 s. That is free in virtual time, but a real target would take those 20 s for each step.
-    fn shortest(&mut self, steps: &[Step], effort: Effort) -> Result<Rehearsal> {
-        let mut best = self.rehearse_once(steps, effort, &[])?;
+    fn shortest(&mut self, steps: &[Step], effort: Effort) -> Result<LoggedRun> {
+        let mut best = self.log_once(steps, effort, &[])?;
         let slow = best.slow_steps();
         let Some((_, earlier)) = slow.split_last() else { return Ok(best) };
         // A failure often comes from a timer in the last of them.
@@ -91,7 +91,7 @@ impl Session {
                 continue;
             }
             let more = [&hurried, group].concat();
-            let trial = self.rehearse_once(steps, effort, &more)?;
+            let trial = self.log_once(steps, effort, &more)?;
             if trial.improves_on(&best) {
                 (best, hurried) = (trial, more);
             }
@@ -99,21 +99,16 @@ impl Session {
         Ok(best)
     }
 
-    fn rehearse_once(
-        &mut self,
-        steps: &[Step],
-        effort: Effort,
-        hurried: &[usize],
-    ) -> Result<Rehearsal> {
+    fn log_once(&mut self, steps: &[Step], effort: Effort, hurried: &[usize]) -> Result<LoggedRun> {
         self.board.set_running(steps);
         let options = RunOptions { effort, ..RunOptions::default() };
-        let cues = self.runner.rehearse(steps, options, hurried).map_err(|error| {
+        let actions = self.runner.log_actions(steps, options, hurried).map_err(|error| {
             anyhow!(diagnosis::failed_start(&error, &self.target, &mut self.triage))
         })?;
         let run = self.runner.last_run();
         let (outcome, steps_played) = (run.outcome, run.steps.len());
         let evidence = self.evidence();
         let cause = evidence.map(|evidence| Cause::clone(&self.cause(&evidence)));
-        Ok(Rehearsal { cues, outcome, steps_played, cause })
+        Ok(LoggedRun { actions, outcome, steps_played, cause })
     }
 }

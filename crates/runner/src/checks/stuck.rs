@@ -1,11 +1,11 @@
 //! Finds out whether a target that is blocked will stay so for good.
 
 use statewalk_linux::{Blockage, Client, Instant};
-use statewalk_model::{Effort, Failure, Outcome, Role, Transport};
+use statewalk_model::{Effort, Failure, Outcome, Transport};
 
-use crate::patience::EXTENSION;
+use crate::checks::patience::EXTENSION;
 use crate::play::SECOND;
-use crate::session::{Played, Session, World};
+use crate::session::{Session, StepResult, World};
 
 /// What has not happened after this long never does.
 const FOREVER: u64 = 3_600 * SECOND;
@@ -15,7 +15,7 @@ const NAP_BUDGETS: u64 = 25;
 
 impl World {
     fn clients(&self) -> impl Iterator<Item = Client> {
-        self.links.iter().filter_map(|link| link.client())
+        self.connections.iter().filter_map(|state| state.client())
     }
 
     /// The clients whose connections are open, and that the target neither reads nor writes to.
@@ -30,7 +30,7 @@ impl World {
 impl Session {
     /// Fails if a thread has blocked since `start`, on a lock, a child or one of the target's own
     /// pipes, and stays so when every client has left, a new one has come, and an hour has passed.
-    pub fn rule_out_blockage(&mut self, start: Instant) -> Played {
+    pub fn rule_out_blockage(&mut self, start: Instant) -> StepResult {
         let (world, reader) = (&self.world, self.outside.activity.reader);
         let is_neglecting = || world.neglected().next().is_some() || world.kernel.is_deaf();
         let mut suspects = world.kernel.blockages(start, &self.outside.activity, is_neglecting);
@@ -53,13 +53,13 @@ impl Session {
     }
 
     /// Gives the `suspects` every reason to go on, and drops those that do.
-    fn keep_lasting(&mut self, suspects: &mut Vec<Blockage>) -> Played {
+    fn keep_lasting(&mut self, suspects: &mut Vec<Blockage>) -> StepResult {
         let neglected: Vec<_> = self.world.neglected().collect();
         for client in self.world.clients().collect::<Vec<_>>() {
             self.world.kernel.disconnect(client);
         }
         self.pass_time(0, 0, |_| true)?;
-        let served = self.role.and_then(Role::served);
+        let served = self.driver.served();
         if let Some(endpoint) = served.filter(|endpoint| endpoint.transport != Transport::Udp)
             && let Some(visitor) = self.world.kernel.connect(endpoint)
         {
@@ -95,7 +95,7 @@ impl Session {
 
     /// For a target that has taken a message at `given` and not come back for more: lets time pass
     /// until it listens again, and fails if it has nothing to do with the outside for an hour.
-    pub fn rule_out_deafness(&mut self, given: Instant) -> Played {
+    pub fn rule_out_deafness(&mut self, given: Instant) -> StepResult {
         if !self.world.kernel.is_deaf() || self.world.is_held {
             return Ok(());
         }
@@ -110,13 +110,13 @@ impl Session {
                 && kernel.next_deadline().is_some_and(|next| next < kernel.now().after(FOREVER));
             is_busy || !kernel.is_deaf()
         };
-        self.cue_alarm();
+        self.log_alarm();
         let waited = self.pass_time(FOREVER, self.idle_fuel(), is_in_touch);
         let slept = self.world.kernel.now().since(start);
         let came_back = !self.world.kernel.is_deaf();
-        if let Some(cue) = self.last_cue() {
-            cue.add_sleep(slept);
-            cue.came_back = came_back;
+        if let Some(logged) = self.last_logged() {
+            logged.add_sleep(slept);
+            logged.came_back = came_back;
         }
         let left = waited?;
         // The timers of other threads may have used up the fuel during one long sleep.
@@ -149,11 +149,11 @@ impl Session {
     }
 
     /// Less than the whole hour makes a suspect, but no finding. `left` is what did not pass.
-    fn require_hour(&self, left: u64) -> Played {
+    fn require_hour(&self, left: u64) -> StepResult {
         if left > 0 && self.options.effort == Effort::Patient { Err(Outcome::Cut) } else { Ok(()) }
     }
 
-    fn fail_in(&mut self, thread: Option<i32>) -> Played {
+    fn fail_in(&mut self, thread: Option<i32>) -> StepResult {
         thread.into_iter().for_each(|thread| self.world.kernel.blame(thread));
         self.is_stuck = true;
         Err(Outcome::Failed(Failure::Hang))

@@ -11,13 +11,13 @@ use crate::session::Session;
 
 /// Gives the plan for playing each conversation natively, and how it fails under statewalk.
 #[derive(Serialize, Deserialize)]
-pub struct Rehearse {
+pub struct PlanNative {
     /// The conversations.
     pub corpus: Vec<Conversation>,
 }
 
-impl Task for Rehearse {
-    const KIND: Kind = Kind::Rehearse;
+impl Task for PlanNative {
+    const KIND: Kind = Kind::PlanNative;
     type Event = ();
     type Output = Vec<(Plan, Option<Cause>)>;
 
@@ -26,6 +26,9 @@ impl Task for Rehearse {
     }
 }
 
-pub(crate) fn perform(session: &mut Session, task: Rehearse) -> Result<Vec<(Plan, Option<Cause>)>> {
+pub(crate) fn perform(
+    session: &mut Session,
+    task: PlanNative,
+) -> Result<Vec<(Plan, Option<Cause>)>> {
     task.corpus.iter().map(|conversation| session.plan(&conversation.steps)).collect()
 }

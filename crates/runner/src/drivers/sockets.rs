@@ -1,0 +1,189 @@
+//! Drives a target through the fuzzer's own connections: opens, sends on and closes them.
+
+use statewalk_conversation::Connection;
+use statewalk_linux::{Client, ClientStatus};
+use statewalk_model::{Endpoint, StepRecord, Transport};
+
+use crate::Action;
+use crate::play::Horizon;
+use crate::session::{Session, StepResult, World};
+
+/// One of the fuzzer's connections.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum ConnectionState {
+    #[default]
+    Unused,
+    /// Opened before the first step, which saves every run the accepting.
+    Early(Client),
+    Open(Client),
+    Closed,
+}
+
+impl ConnectionState {
+    pub fn client(self) -> Option<Client> {
+        match self {
+            Self::Early(client) | Self::Open(client) => Some(client),
+            Self::Unused | Self::Closed => None,
+        }
+    }
+}
+
+impl Session {
+    /// Says whether that changed anything.
+    pub fn limit_replies(
+        &mut self,
+        connection: Connection,
+        allowance: Option<u32>,
+    ) -> StepResult<bool> {
+        let client = self.connection(connection).client();
+        if !client.is_some_and(|client| self.world.kernel.limit_replies(client, allowance)) {
+            return Ok(false);
+        }
+        self.log_action(|_| {
+            allowance
+                .map_or(Action::Resume { connection }, |room| Action::Stall { connection, room })
+        });
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
+    }
+
+    pub fn connection(&mut self, connection: Connection) -> &mut ConnectionState {
+        let (connections, index) = (&mut self.world.connections, usize::from(connection));
+        connections.resize(connections.len().max(index + 1), ConnectionState::Unused);
+        &mut connections[index]
+    }
+
+    /// Opens connection 0 ahead of the first step, unless it is there already.
+    pub fn open_early(&mut self) -> StepResult {
+        let client = match self.connection(0).client() {
+            Some(client) => self.settle(client, Horizon::START).map(|_| Some(client))?,
+            None => self.open(0, None, Horizon::START)?,
+        };
+        if let Some(client) = client {
+            *self.connection(0) = ConnectionState::Early(client);
+        }
+        self.world.greeting = Some(self.outside.replies.as_slice().into());
+        Ok(())
+    }
+
+    /// Where a new connection goes.
+    fn destination(&self, connection: Connection, port: Option<u16>) -> Option<Endpoint> {
+        let usual = self.driver.served();
+        let is_wanted = |endpoint: &Endpoint| match port {
+            Some(port) => endpoint.address.port() == port,
+            // FTP's passive mode is the model. A UDP socket is more often for asking others.
+            None => {
+                endpoint.transport == Transport::Tcp && !self.first_endpoints.contains(endpoint)
+            }
+        };
+        match port {
+            None if connection == 0 => usual,
+            None => self.world.kernel.endpoints().into_iter().rfind(is_wanted).or(usual),
+            Some(_) => usual.into_iter().chain(self.world.kernel.endpoints()).find(is_wanted),
+        }
+    }
+
+    pub fn open(
+        &mut self,
+        connection: Connection,
+        port: Option<u16>,
+        horizon: Horizon,
+    ) -> StepResult<Option<Client>> {
+        if let ConnectionState::Early(client) = *self.connection(connection) {
+            *self.connection(connection) = ConnectionState::Open(client);
+            return Ok(Some(client));
+        }
+        let to = self.destination(connection, port);
+        let client = to.and_then(|to| self.world.kernel.connect(to));
+        if let Some((client, to)) = client.zip(to) {
+            self.log_action(|session| {
+                let is_usual = session.driver.served() == Some(to);
+                let is_new = !is_usual
+                    && to.transport != Transport::Unix
+                    && !session.first_endpoints.contains(&to);
+                Action::Connect { connection, to: session.place(to), is_new }
+            });
+            *self.connection(connection) = ConnectionState::Open(client);
+            self.settle(client, horizon)?;
+        }
+        Ok(client)
+    }
+
+    /// Gives each connection that the target has dialled the next free number.
+    pub fn adopt_dials(&mut self) {
+        while let Some(client) = self.world.kernel.take_dial() {
+            let mut numbers = self.driver.numbers_of_target();
+            match numbers.find(|&number| matches!(self.connection(number), ConnectionState::Unused))
+            {
+                Some(connection) => {
+                    *self.connection(connection) = ConnectionState::Open(client);
+                    self.log_action(|session| Action::Accept {
+                        connection,
+                        at: session.place(client.own_end()),
+                    });
+                    self.note_dial(connection, client);
+                }
+                None => self.world.kernel.disconnect(client),
+            }
+        }
+    }
+
+    /// Says whether there was anything to close.
+    pub fn close(&mut self, connection: Connection) -> StepResult<bool> {
+        let Some(client) = self.connection(connection).client() else {
+            return Ok(false);
+        };
+        *self.connection(connection) = ConnectionState::Closed;
+        self.log_action(|_| Action::Close { connection });
+        self.world.kernel.disconnect(client);
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
+    }
+
+    pub fn send(
+        &mut self,
+        connection: Connection,
+        bytes: &[u8],
+        record: &mut StepRecord,
+    ) -> StepResult {
+        let client = match *self.connection(connection) {
+            ConnectionState::Unused | ConnectionState::Early(_) => {
+                self.open(connection, None, Horizon::STEP)?
+            }
+            ConnectionState::Open(client) => Some(client),
+            ConnectionState::Closed => None,
+        };
+        let Some(client) = client.filter(|&client| self.world.kernel.can_send(client)) else {
+            (record.skipped, record.closed) = (true, true);
+            return Ok(());
+        };
+        self.run.messages += 1;
+        self.log_action(|_| Action::Send { connection, bytes: bytes.into() });
+        self.world.kernel.send(client, &self.world.heard.resolve(bytes));
+        let (start, unread) =
+            (self.world.kernel.now(), self.world.kernel.client_status(client).unread);
+        let mut status = self.settle(client, Horizon::STEP)?;
+        // A target that takes no notice of the message at all is a case for `check`.
+        if !status.awaited && !status.closed && !status.stalled && status.unread < unread {
+            self.rule_out_deafness(start)?;
+            status = self.world.kernel.client_status(client);
+        }
+        (record.closed, record.unread) = (status.closed, status.unread);
+        Ok(())
+    }
+
+    /// Runs the target until it waits on `client`'s connection, or has closed it, or has taken
+    /// all from it and waits on another, as FTP does on its data connection.
+    fn settle(&mut self, client: Client, horizon: Horizon) -> StepResult<ClientStatus> {
+        let mut status = None;
+        self.run_until_world(horizon, |World { kernel, connections, .. }, polling| {
+            let status = status.insert(kernel.client_status(client));
+            let mut others = connections.iter().filter_map(|state| state.client());
+            let mut is_elsewhere =
+                || polling || others.any(|other| kernel.client_status(other).awaited);
+            status.awaited
+                || status.closed
+                || status.stalled
+                || status.unread == 0 && is_elsewhere()
+        })?;
+        Ok(status.unwrap_or_else(|| self.world.kernel.client_status(client)))
+    }
+}

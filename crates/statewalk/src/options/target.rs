@@ -1,0 +1,90 @@
+//! The options that say how the target is started.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use statewalk_model::{Listen, RoleChoice, Target};
+
+use super::states::VariableOptions;
+use super::surroundings::Surroundings;
+use super::{PASSWORD_VARIABLE, shell_words, units};
+
+#[derive(Args)]
+pub struct TargetOptions {
+    /// A client for a server, or a server for a client, as it would be typed in a shell
+    #[arg(long, value_name = "COMMAND", value_parser = peer)]
+    peer: Option<Words>,
+    /// How the target takes input [default: a server if it listens, and otherwise a client]
+    #[arg(long, value_enum)]
+    role: Option<RoleName>,
+    /// The socket to talk to: PORT, tcp:PORT, udp:PORT or unix:N [default: the first that is bound or dialled]
+    #[arg(long, value_name = "SOCKET", value_parser = units::listen)]
+    pub listen: Option<Listen>,
+    /// The memory past which the target has a finding, such as 512M [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    pub memory_limit: Option<u64>,
+    /// The comparisons in one step past which a hang is suspected [default: 20M]
+    #[arg(long, value_name = "N", value_parser = units::budget)]
+    hang_budget: Option<u64>,
+    /// Also take coverage from these programs or libraries, by breakpoints, such as libssl
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = module)]
+    cover: Vec<String>,
+    /// Put no breakpoints in these programs or libraries
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = module)]
+    no_cover: Vec<String>,
+    #[command(flatten)]
+    surroundings: Surroundings,
+    #[command(flatten)]
+    pub variables: VariableOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum RoleName {
+    Server,
+    Client,
+    Inetd,
+}
+
+#[derive(Clone)]
+struct Words(Vec<OsString>);
+
+fn peer(command: &str) -> Result<Words, String> {
+    Ok(Words(shell_words(command, "use --peer-input, ")?.into_iter().map(OsString::from).collect()))
+}
+
+fn module(name: &str) -> Result<String, &'static str> {
+    match name.trim() {
+        name if name.is_empty() || name.contains('/') => {
+            Err("give the start of a file's name, without its folder, such as libssl")
+        }
+        name => Ok(name.into()),
+    }
+}
+
+impl TargetOptions {
+    /// `command` as it would run from this shell, with these options.
+    pub fn target(&self, command: &[OsString]) -> Result<Target> {
+        self.apply(Target::new(command.into()).context("cannot find the current folder")?)
+    }
+
+    pub fn apply(&self, mut target: Target) -> Result<Target> {
+        // A target may print its environment, and that would go into transcripts.
+        target.environment.retain(|(name, _)| name != PASSWORD_VARIABLE);
+        target.listen = self.listen.unwrap_or(target.listen);
+        target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
+        target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);
+        target.peer = self.peer.clone().map(|words| words.0).or(target.peer);
+        target.role = self.role.map_or(target.role, |role| match role {
+            RoleName::Server => RoleChoice::Server,
+            RoleName::Client => RoleChoice::Client,
+            RoleName::Inetd => RoleChoice::Inetd,
+        });
+        self.surroundings.apply(&mut target)?;
+        target.covered.skip.retain(|name| !self.cover.contains(name));
+        target.covered.skip.extend_from_slice(&self.no_cover);
+        target.covered.add.extend_from_slice(&self.cover);
+        self.variables.apply(&mut target)?;
+        Ok(target)
+    }
+}
