@@ -76,7 +76,7 @@ fn cluster(index: usize, machine: &StateMachine, lines: &mut Vec<String>) {
 
 /// Graphviz reads backslash sequences and HTML entities even in a quoted label.
 fn escape(text: &str) -> String {
-    let text = printable_line(&text);
+    let text = printable_line(text);
     let excess = text.chars().count().saturating_sub(LONGEST_LABEL);
     // The end of a long name says more than the folders at its start.
     let kept: String = text.chars().skip(excess).collect();

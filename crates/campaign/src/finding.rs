@@ -98,7 +98,7 @@ impl fmt::Display for Recheck {
         out.write_str(self.verdict.label())?;
         match self.detail.as_str() {
             "" => Ok(()),
-            detail => write!(out, " ({})", printable_line(&detail)),
+            detail => write!(out, " ({})", printable_line(detail)),
         }
     }
 }

@@ -7,10 +7,7 @@ use statewalk_campaign::{History, Sample, Status};
 use tempfile::TempDir;
 
 fn at(seconds: f64) -> Status {
-    let mut status = Status::default();
-    status.elapsed_seconds = seconds;
-    status.runs = (seconds * 100.0) as u64;
-    status
+    Status { elapsed_seconds: seconds, runs: (seconds * 100.0) as u64, ..Status::default() }
 }
 
 fn part(folder: &Path, moments: impl Iterator<Item = f64>, end: f64) {
@@ -40,8 +37,7 @@ fn a_month_stays_small_and_evenly_covered() {
     let folder = TempDir::new().unwrap();
     let month = 30.0 * 86400.0;
     let line = |minutes: u32| {
-        let mut sample = Sample::default();
-        sample.seconds = f64::from(minutes) * 60.0;
+        let sample = Sample { seconds: f64::from(minutes) * 60.0, ..Sample::default() };
         serde_json::to_string(&sample).unwrap() + "\n"
     };
     let earlier: String = (0..=29 * 1440).step_by(20).map(line).collect();

@@ -73,13 +73,13 @@ pub enum Ending {
     /// A sanitizer wrote a report.
     Sanitizer,
     /// A fatal signal.
-    Signal { number: i32, address: u64, stack: Option<PostMortem> },
+    Signal { number: i32, address: u64, stack: Option<Box<PostMortem>> },
     /// One thread at several moments.
     Looping(Vec<PostMortem>),
     /// The threads that wait for a lock or for time to pass.
     Asleep(Vec<PostMortem>),
     /// The target passed its memory limit.
-    OutOfMemory { bytes: u64, stack: Option<PostMortem> },
+    OutOfMemory { bytes: u64, stack: Option<Box<PostMortem>> },
     /// The plan could not be followed to its end, for this reason.
     Stuck(String),
 }

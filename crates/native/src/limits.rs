@@ -64,7 +64,7 @@ impl Limits {
         let largest = threads.iter().max_by_key(|seen| (seen.memory, used(seen)))?;
         let (bytes, thread) = (largest.memory, largest.thread);
         if bytes > self.memory && processes::memory_in_use(thread) > self.memory {
-            let stack = self.is_traced.then(|| watch.inspect(thread)).flatten();
+            let stack = self.is_traced.then(|| watch.inspect(thread)).flatten().map(Box::new);
             return Some(watch.failure().unwrap_or(Ending::OutOfMemory { bytes, stack }));
         }
         if bytes > self.peak_memory + GROWTH {

@@ -186,10 +186,11 @@ impl Watch {
             self.fault.take_if(|fault| fault.thread == thread);
         } else if !is_ours && is_fault(number) && self.fault.is_none() {
             let address = thread.fault_address().unwrap_or(0);
-            let ending = Ending::Signal { number, address, stack: processes::stack(thread) };
+            let ending =
+                Ending::Signal { number, address, stack: processes::stack(thread).map(Box::new) };
             self.fault = Some(Fault { thread, ending });
         } else if !is_ours && self.fault.is_none() && self.deaths.is_failing(thread, number) {
-            let stack = processes::stack(thread);
+            let stack = processes::stack(thread).map(Box::new);
             self.fatal.get_or_insert(Ending::Signal { number, address: 0, stack });
         }
         let is_in_handler = self.fault.as_ref().is_some_and(|fault| fault.thread == thread);
@@ -210,7 +211,8 @@ impl Watch {
             (Request::Kill(id), _)
                 if self.fatal.is_none() && self.deaths.is_failing_by_kill(call.thread, id) =>
             {
-                let stack = self.is_traced.then(|| self.inspect(call.thread)).flatten();
+                let stack =
+                    self.is_traced.then(|| self.inspect(call.thread)).flatten().map(Box::new);
                 let number = Signal::KILL.as_raw();
                 self.fatal = Some(Ending::Signal { number, address: 0, stack });
                 self.filter.answer(&call, None);

@@ -4,7 +4,7 @@ use statewalk_model::text::{printable, printable_line};
 
 /// Text for one line, fit for an element or a quoted attribute.
 pub fn line(text: &str) -> String {
-    escape(&printable_line(&text))
+    escape(&printable_line(text))
 }
 
 /// Text that keeps its lines.

@@ -14,8 +14,7 @@ fn seeded() -> Config {
 
 /// The conversations in `content`, and the notes or the error.
 fn read(content: &[u8], choose: impl Fn(&mut ImportOptions)) -> (Vec<Conversation>, String) {
-    let mut options = ImportOptions::default();
-    options.raw = RawFiles::Cut;
+    let mut options = ImportOptions { raw: RawFiles::Cut, ..ImportOptions::default() };
     choose(&mut options);
     let (mut all, mut notes) = (Vec::new(), String::new());
     let result = import(content, "file", &options, &mut |report| match report {

@@ -30,7 +30,7 @@ impl Coverage {
             self.summary()
         );
         for warning in &self.warnings {
-            let _ = writeln!(page, "<p>Warning: {}", escape(&printable_line(&warning)));
+            let _ = writeln!(page, "<p>Warning: {}", escape(&printable_line(warning)));
         }
         self.list_files(&mut page, root);
         let linked = self.list_functions(&mut page, root);

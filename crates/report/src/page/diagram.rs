@@ -85,7 +85,7 @@ fn columns(text: &str) -> usize {
 }
 
 fn label(name: &str) -> String {
-    let name = printable_line(&name);
+    let name = printable_line(name);
     let mut tails = name.char_indices().map(|(at, _)| &name[at..]).rev();
     match tails.find(|tail| columns(tail) > LONGEST_NAME) {
         Some(tail) => format!("…{}", tail.chars().skip(2).collect::<String>()),

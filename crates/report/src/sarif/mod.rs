@@ -153,6 +153,6 @@ fn line_hash(key: &str) -> String {
 
 /// In a message, braces mark placeholders and `[text](target)` is a link.
 fn message(text: &str) -> Value {
-    let text = printable_line(&text);
+    let text = printable_line(text);
     json!({ "text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (") })
 }

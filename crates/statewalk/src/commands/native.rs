@@ -169,10 +169,10 @@ pub(super) fn judge(
         Ending::Completed | Ending::Stuck(_) => return None,
         Ending::Sanitizer => name(Failure::Sanitizer, None, &[]),
         Ending::Signal { number, address, ref stack } => {
-            name(Failure::Signal { number, address }, stack.as_ref(), &[])
+            name(Failure::Signal { number, address }, stack.as_deref(), &[])
         }
         Ending::OutOfMemory { bytes, ref stack } => {
-            name(Failure::OutOfMemory { bytes }, stack.as_ref(), &[])
+            name(Failure::OutOfMemory { bytes }, stack.as_deref(), &[])
         }
         Ending::Looping(ref moments) => name(Failure::Hang, moments.first(), moments),
         // Idle threads sleep too, so only one that is where the finding says counts.

@@ -89,8 +89,7 @@ fn note_if_uncut(file: &Path, played: &Conversation) -> bool {
     if played.steps.len() != 1 || !file.is_file() {
         return false;
     }
-    let mut options = ImportOptions::default();
-    options.raw = RawFiles::Cut;
+    let options = ImportOptions { raw: RawFiles::Cut, ..ImportOptions::default() };
     let mut count = 0;
     // It has been read once, and a failure now costs only the note.
     let _ = import_file(file, &options, &mut |report| {

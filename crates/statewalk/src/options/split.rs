@@ -109,14 +109,16 @@ impl SplitOptions {
 
     /// With a target, a raw file is also played as it is, unless `--split` says otherwise.
     pub fn options(&self, target: Option<&Target>) -> ImportOptions {
-        let mut options = ImportOptions::default();
-        options.split = self.split.clone().and_then(|rule| rule.0);
         let is_asked = target.is_none() || self.split.is_some();
-        options.raw = if is_asked { RawFiles::Cut } else { RawFiles::Both };
-        options.keep_bytes = self.keep_bytes;
-        options.port = self.capture_port.and_then(|socket| socket.port);
-        options.carrier = self.capture_port.and_then(carrier);
-        options.side = side(self.side, target);
+        let mut options = ImportOptions {
+            split: self.split.clone().and_then(|rule| rule.0),
+            raw: if is_asked { RawFiles::Cut } else { RawFiles::Both },
+            keep_bytes: self.keep_bytes,
+            port: self.capture_port.and_then(|socket| socket.port),
+            carrier: self.capture_port.and_then(carrier),
+            side: side(self.side, target),
+            ..ImportOptions::default()
+        };
         for joined in self.join.iter().rev() {
             if let Joined::Connections(join) = joined {
                 options.join = *join;

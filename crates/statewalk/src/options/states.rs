@@ -83,10 +83,11 @@ pub struct RepeatCaps {
 
 impl RepeatCaps {
     pub fn options(self) -> StateOptions {
-        let mut options = StateOptions::default();
-        options.repeats = self.state_repeats;
-        options.repeats_per_step = self.state_repeats_per_step;
-        options
+        StateOptions {
+            repeats: self.state_repeats,
+            repeats_per_step: self.state_repeats_per_step,
+            ..StateOptions::default()
+        }
     }
 }
 

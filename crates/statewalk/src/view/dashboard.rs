@@ -43,7 +43,7 @@ pub struct Dashboard<'a> {
 }
 
 fn shown(text: &str) -> String {
-    printable_line(&text)
+    printable_line(text)
 }
 
 /// Draws a frame, and returns the room in it.

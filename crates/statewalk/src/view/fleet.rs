@@ -18,7 +18,7 @@ pub fn headline(fleet: &FleetStatus) -> String {
 
 /// The totals, and a row for each machine.
 pub fn fleet(fleet: &FleetStatus) -> String {
-    let shown = |text: &str| printable_line(&text);
+    let shown = |text: &str| printable_line(text);
     let sum = |part: fn(&Member) -> u64| active(fleet).map(part).fold(0, u64::saturating_add);
     let mut lines = vec![format!(
         "fleet at {}: {} at work with {}, {} runs a second",
