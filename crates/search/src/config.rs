@@ -1,10 +1,9 @@
 //! What a user can choose about a search.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::str::FromStr;
 
-use crate::{StageOptions, StateOptions};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 /// The choices. With the same ones, seeds and target, a search repeats run for run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,21 +20,74 @@ pub struct Config {
 
 impl Config {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
-        use Technique::*;
-        let group = match technique {
-            StateEntries | StateEnergy | KeyBytes => States,
-            Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders => {
-                Messages
-            }
-            _ => technique,
-        };
-        !self.without.contains(&technique) && !self.without.contains(&group)
+        let is_left_out = |technique| self.without.contains(&technique);
+        !is_left_out(technique) && !technique.group().is_some_and(is_left_out)
     }
 }
 
+/// The shape and the bounds of the tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StateOptions {
+    /// How often one value of one variable may extend a conversation's path.
+    pub repeats: u8,
+    /// The same within one step.
+    pub repeats_per_step: u8,
+    /// The most nodes.
+    pub nodes: usize,
+    /// The most entries that are kept only for state.
+    pub entries: usize,
+}
+
+impl Default for StateOptions {
+    fn default() -> Self {
+        Self { repeats: 2, repeats_per_step: 2, nodes: 400_000, entries: 20_000 }
+    }
+}
+
+/// How the next stage is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Schedule {
+    /// Each is profiled, and then drawn by its yield and its pending points.
+    #[default]
+    Yield,
+    /// It stays until a mutant raises the measure of progress, or regression is forced.
+    DepthFirst,
+    /// Each has a batch in turn.
+    RoundRobin,
+    /// Each is as likely as any other.
+    Uniform,
+}
+
+/// How the step to mutate is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StageOptions {
+    /// How to choose.
+    pub schedule: Schedule,
+    /// What counts as getting further.
+    pub progress: Progress,
+    /// Mutate only this step, counted from 0.
+    pub pinned: Option<usize>,
+}
+
+/// What a mutant must raise for the search to progress with it at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Progress {
+    /// The flights exchanged. In a recording, those are the steps that got an answer.
+    #[default]
+    Flights,
+    /// The length of the path through the state tree.
+    Depth,
+    /// The size of the largest response.
+    Response,
+    /// What the target passes to `statewalk_progress`.
+    Reported,
+}
+
 /// A part of the search that can be left out, to measure what it is worth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Technique {
     /// Writing what the target compared into messages, and learning tokens from it.
     Comparisons,
@@ -53,7 +105,7 @@ pub enum Technique {
     StateEnergy,
     /// Mutating first the bytes that led to a new state.
     KeyBytes,
-    /// Choosing the flight to mutate by its yield. Without it, spots are drawn from all at random.
+    /// Choosing the flight to mutate by its yield. Without it, points are drawn from all at random.
     Stages,
     /// Finding lengths, mutating one field and keeping the lengths around it right.
     Fields,
@@ -79,77 +131,45 @@ pub enum Technique {
     ThreadOrders,
     /// System calls that fail. They are used only on request.
     FailingCalls,
-    /// Sharing time among the ways to mutate by what each has yielded.
+    /// Sharing time among the mutations by what each has yielded.
     MutatorYield,
     /// Snapshots below the first. Leaving it out is up to the player.
     Snapshots,
     /// Rewinding in place, rather than forking for each run. That is up to the player too.
     Rewinding,
+    /// The runs that look for checksums and for values that the target has issued.
+    Probes,
+    /// Trying all 256 values of a byte whose change has reached a new edge before.
+    Sweeps,
+    /// Repeating a punctuation mark until the message is as long as a buffer of the target's.
+    Fills,
+    /// Playing steps that are known to change a state variable in new orders.
+    Reordering,
+    /// Random mutants. Without them, a batch ends when its other jobs have nothing left.
+    RandomMutants,
 }
 
 impl Technique {
     /// Every technique.
-    pub const ALL: &[Self] = &[
-        Self::Comparisons,
-        Self::Dictionary,
-        Self::Messages,
-        Self::Trimming,
-        Self::States,
-        Self::StateEntries,
-        Self::StateEnergy,
-        Self::KeyBytes,
-        Self::Stages,
-        Self::Fields,
-        Self::Checksums,
-        Self::Words,
-        Self::References,
-        Self::Transplants,
-        Self::Clients,
-        Self::Disconnects,
-        Self::Segments,
-        Self::Waits,
-        Self::Stalls,
-        Self::ThreadOrders,
-        Self::FailingCalls,
-        Self::MutatorYield,
-        Self::Snapshots,
-        Self::Rewinding,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Comparisons => "comparisons",
-            Self::Dictionary => "dictionary",
-            Self::Messages => "messages",
-            Self::Trimming => "trimming",
-            Self::States => "states",
-            Self::StateEntries => "state-entries",
-            Self::StateEnergy => "state-energy",
-            Self::KeyBytes => "key-bytes",
-            Self::Stages => "stages",
-            Self::Fields => "fields",
-            Self::Checksums => "checksums",
-            Self::Words => "words",
-            Self::References => "references",
-            Self::Transplants => "transplants",
-            Self::Clients => "clients",
-            Self::Disconnects => "disconnects",
-            Self::Segments => "segments",
-            Self::Waits => "waits",
-            Self::Stalls => "stalls",
-            Self::ThreadOrders => "thread-orders",
-            Self::FailingCalls => "failing-calls",
-            Self::MutatorYield => "mutator-yield",
-            Self::Snapshots => "snapshots",
-            Self::Rewinding => "rewinding",
-        }
+        self.into()
     }
-}
 
-impl fmt::Display for Technique {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.name())
+    /// The wider technique whose absence leaves this one out too.
+    fn group(self) -> Option<Self> {
+        use Technique::*;
+        match self {
+            StateEntries | StateEnergy | KeyBytes => Some(States),
+            Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders => {
+                Some(Messages)
+            }
+            Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
+            | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
+            | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => None,
+        }
     }
 }
 

@@ -75,6 +75,14 @@ impl Draft {
         self.push_on(Route::of(step), step);
     }
 
+    /// Adds `step`, with its message, if it has one, changed by `edit`.
+    pub fn push_edited(&mut self, step: &Step, edit: impl FnOnce(&mut Vec<u8>)) {
+        self.push(step);
+        if let Some(message) = self.last_message() {
+            edit(message);
+        }
+    }
+
     /// Adds `step`, moved to another route.
     pub fn push_on(&mut self, route: Route, step: &Step) {
         let connection = route.connection();

@@ -47,7 +47,6 @@ impl Attempt<'_> {
 
 /// The totals of a search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stats {
     /// The runs that were played.
     pub runs: u64,
@@ -61,10 +60,6 @@ pub struct Stats {
     pub pending_seeds: usize,
     /// The entries of the corpus.
     pub corpus: usize,
-    /// The entries that are the cheapest way to some edge, and so get most runs.
-    pub favoured: usize,
-    /// The runs that were stopped for costing too much.
-    pub cut: u64,
     /// The runs that failed, with known causes too.
     pub failed: u64,
     /// The sum of [`Run::cost`](statewalk_runner::Run::cost).

@@ -1,31 +1,43 @@
 //! Feedback, scheduling and mutation: pure, seeded and without I/O.
+//!
+//! Each folder imports only from those below it in this list:
+//!
+//! - `search`: the loop, which plays one run at a time and decides what to keep.
+//! - `jobs`: the strategies that make the next run from a snapshot.
+//! - `mutate`: the mutations, and what they learn about the protocol.
+//! - `schedule`: which step of which entry is mutated next, and for how long.
+//! - `corpus`: the conversations that are kept.
+//! - `feedback`: what counts as new in a run: edges, states and progress.
+//!
+//! A **mutation point** is one step of one entry. A **batch** is some hundreds of runs from the
+//! snapshot before such a step. A **discovery** is the first entry or point to reach an edge, or a
+//! value or transition of a state variable.
 
-mod batch;
 mod config;
 mod corpus;
 mod draft;
 mod event;
 mod feedback;
 mod fields;
-mod find;
-mod inquiry;
-mod lessons;
+mod jobs;
 mod mutate;
-mod played;
 mod player;
+mod random;
 mod schedule;
 mod search;
 mod seeds;
-mod states;
 mod tuning;
 
-pub use config::{Config, Technique, UnknownTechnique};
+pub use config::{
+    Config, Progress, Schedule, StageOptions, StateOptions, Technique, UnknownTechnique,
+};
 pub use corpus::Entry;
 pub use draft::size_of_messages;
 pub use event::{Attempt, Event, Stats};
-pub use lessons::Lessons;
-pub use mutate::split as split_session;
+pub use feedback::Feature;
+pub use feedback::states::{Demotion, StateCounts, StateNode, StateSpace, Transition};
+pub use fields::framing::split as split_session;
+pub use jobs::JobYield;
 pub use player::{Player, Surroundings};
-pub use schedule::{Progress, Schedule, StageOptions, StageStats};
-pub use search::Search;
-pub use states::{Demotion, StateCounts, StateNode, StateOptions, StateSpace, Transition};
+pub use schedule::StageStats;
+pub use search::{Checkpoint, Search};

@@ -5,7 +5,6 @@ use statewalk_runner::{Role, Run, RunOptions, Runner, Transport};
 
 /// What tells which mutations suit a snapshot.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Surroundings {
     /// The target's last replies.
     pub heard: Heard,

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use statewalk_conversation::{Conversation, Step};
 
-use crate::Entry;
+use crate::corpus::Entry;
 use crate::draft::Route;
 use crate::fields::Fields;
-use crate::mutate::split;
+use crate::fields::framing::split;
 use crate::tuning::MAX_STEPS;
 
 /// Where such a conversation came from.
@@ -21,11 +21,11 @@ pub enum Origin {
     Imported,
     /// It is from the corpus of the search that this one continues, and is kept likewise.
     Earlier,
-    /// It stands in for seeds where there are none, and is kept only for something new.
+    /// It replaces seeds where there are none, and is kept only for something new.
     Starter,
-    /// The one connection on which a spot reached new edges, such as these, without the others.
-    /// If it reaches them too, it takes the spot's place.
-    Alone { spot: usize, edges: [u32; 2] },
+    /// The one connection on which a point reached new edges, such as these, without the others.
+    /// If it reaches them too, it takes the point's place.
+    Isolated { point: usize, edges: [u32; 2] },
 }
 
 /// First messages for a target of which nothing is known: lines, blocks of lines, and binary
@@ -47,20 +47,21 @@ pub fn starter() -> Step {
 
 pub struct Seeds {
     queue: VecDeque<(Origin, Vec<Step>)>,
-    /// How many in the queue the search has made for itself.
-    alone: usize,
-    /// They come after the queue, and are read only then, as they may be many.
+    /// How many in the queue are [`Origin::Isolated`].
+    isolated: usize,
+    /// The corpus of an earlier search. Its entries come after the queue, and are read only then,
+    /// as they may be many.
     pub earlier: Box<dyn ExactSizeIterator<Item = Conversation>>,
 }
 
 impl Seeds {
     pub fn new(given: Vec<Conversation>) -> Self {
-        Self { queue: queue(given), alone: 0, earlier: Box::new(std::iter::empty()) }
+        Self { queue: queue(given), isolated: 0, earlier: Box::new(std::iter::empty()) }
     }
 
     /// How many of those that the search was given are yet to be played.
     pub fn pending(&self) -> usize {
-        self.queue.len() - self.alone + self.earlier.len()
+        self.queue.len() - self.isolated + self.earlier.len()
     }
 
     pub fn push_first(&mut self, given: Vec<Step>) {
@@ -68,16 +69,15 @@ impl Seeds {
     }
 
     pub fn push(&mut self, origin: Origin, steps: Vec<Step>) {
-        self.alone += usize::from(matches!(origin, Origin::Alone { .. }));
+        self.isolated += usize::from(matches!(origin, Origin::Isolated { .. }));
         self.queue.push_back((origin, steps));
     }
 
     pub fn pop(&mut self) -> Option<(Origin, Vec<Step>)> {
         let next = self.queue.pop_front();
-        self.alone -= usize::from(matches!(next, Some((Origin::Alone { .. }, _))));
-        next.or_else(|| {
-            Some((Origin::Earlier, self.earlier.find(|it| !it.steps.is_empty())?.steps))
-        })
+        self.isolated -= usize::from(matches!(next, Some((Origin::Isolated { .. }, _))));
+        let mut earlier = self.earlier.by_ref().filter(|it| !it.steps.is_empty());
+        next.or_else(|| Some((Origin::Earlier, earlier.next()?.steps)))
     }
 }
 
@@ -96,24 +96,17 @@ fn queue(mut seeds: Vec<Conversation>) -> VecDeque<(Origin, Vec<Step>)> {
     seeds.into_iter().map(|seed| (Origin::Given, seed.steps)).chain(made).collect()
 }
 
-/// Makes `steps` start with `prefix`, if they do not yet.
-pub fn prepend(prefix: &[Step], steps: &mut Vec<Step>) {
-    if !steps.starts_with(prefix) {
-        steps.splice(..0, prefix.iter().cloned());
-    }
-}
-
 /// The messages on the connection of the entry's step `at` since that was opened, moved to
 /// connection 0, with those that were sent in pieces made whole. None if it has no other form.
 pub fn session_alone(entry: &Entry, at: usize, fields: &mut Fields) -> Option<Vec<Step>> {
     let steps = &entry.conversation.steps;
-    let route =
-        Route::of(steps.get(at).filter(|step| step.message().is_some() && !entry.is_live())?);
-    let is_edge = |step: &Step| {
+    let step = steps.get(at).filter(|step| step.message().is_some() && !entry.is_live())?;
+    let route = Route::of(step);
+    let is_boundary = |step: &Step| {
         Route::of(step) == route && matches!(step, Step::Open { .. } | Step::Close { .. })
     };
-    let start = steps[..at].iter().rposition(is_edge).map_or(0, |open| open + 1);
-    let end = steps[at..].iter().position(is_edge).map_or(steps.len(), |close| at + close);
+    let start = steps[..at].iter().rposition(is_boundary).map_or(0, |open| open + 1);
+    let end = steps[at..].iter().position(is_boundary).map_or(steps.len(), |close| at + close);
     let (mut alone, mut is_answered, mut count_at) = (Vec::<Vec<u8>>::new(), true, 0);
     for index in (start..end).filter(|&index| Route::of(&steps[index]) == route) {
         let Some(message) = steps[index].message() else { continue };
@@ -121,7 +114,7 @@ pub fn session_alone(entry: &Entry, at: usize, fields: &mut Fields) -> Option<Ve
             Some(last) if fields.continues(last, message) => last.extend(message),
             _ => alone.push(message.into()),
         }
-        is_answered = entry.measures[index].exchanged;
+        is_answered = entry.metrics[index].exchanged;
         count_at = if index <= at { alone.len() } else { count_at };
     }
     (count_at <= at).then(|| alone.into_iter().map(Step::send).collect())

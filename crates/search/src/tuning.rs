@@ -1,21 +1,23 @@
-//! Every tunable, with its reason. A chance or a share is in percent.
+//! The tunables that shape the search as a whole, each with its reason. A chance or a share is in
+//! percent. Those of one mutation, job or heuristic are at the top of its own file. A `match` on
+//! `random.below(n)` is a table in itself: an arm's weight is how many numbers it takes.
 
 // Where to search.
 
-/// Chance of a spot that has had no batch. New code is likeliest next to new code, but a flood of
-/// finds must not starve the older spots.
+/// Chance of a point that has had no batch. New code is likeliest next to new code, but a flood of
+/// new entries must not starve the older points.
 pub const FRESH_CHANCE: usize = 75;
-/// Otherwise, chance of a favoured spot. They reach every edge between them, at the least cost.
+/// Otherwise, chance of a favoured point. They reach every edge between them, at the least cost.
 pub const FAVOURED_CHANCE: usize = 80;
-/// Chance of moving to any step of the entry: the steps before a spot set up its state.
+/// Chance of moving to any step of the entry: the steps before a point set up its state.
 pub const ANY_STEP_CHANCE: usize = 10;
-/// Chance of trying other messages after a spot, which may have opened a new state.
+/// Chance of trying other messages after a point, which may have opened a new state.
 pub const FOLLOW_CHANCE: usize = 20;
-/// The least served of this many spots wins. More would let each new spot take over for long.
+/// The least served of this many points wins. More would let each new point take over for long.
 pub const TOURNAMENT: usize = 3;
-/// A prefix is played once for a batch at most, so a spot bears only this fraction of its cost.
+/// A prefix is played once for a batch at most, so a point bears only this fraction of its cost.
 pub const PREFIX_COST_DIVISOR: u64 = 16;
-/// Added to a spot's cost for each byte: in a short message, a mutation hits what matters.
+/// Added to a point's cost for each byte: in a short message, a mutation hits what matters.
 pub const BYTE_COST: u64 = 50;
 
 // Stages.
@@ -24,7 +26,7 @@ pub const BYTE_COST: u64 = 50;
 pub const MOST_STAGES: usize = 32;
 /// The batches that each stage has before its yield is believed.
 pub const PROFILE_BATCHES: u64 = 2;
-/// The share of the choices that goes by pending spots, while there are any.
+/// The share of the choices that goes by pending points, while there are any.
 pub const PENDING_SHARE: usize = 60;
 /// What is left of a stage's yield after one more batch. It halves in about 35.
 pub const YIELD_MEMORY: f64 = 0.98;
@@ -32,16 +34,18 @@ pub const YIELD_MEMORY: f64 = 0.98;
 pub const YIELD_PRIOR: f64 = 4.0;
 /// Yield multiplies or divides a stage's chance by this at most, so that none starves.
 pub const YIELD_LEVERAGE: f64 = 8.0;
-/// This many spots make a stage as large as one favoured spot does.
-pub const SPOTS_PER_FAVOURED: f64 = 16.0;
+/// This many points make a stage as large as one favoured point does.
+pub const POINTS_PER_FAVOURED: f64 = 16.0;
 /// Regression is forced after this many cycles of a stage's queue, or batches, or new entries.
 pub const STAY_CYCLES: usize = 2;
 pub const STAY_BATCHES: usize = 32;
 pub const STAY_ENTRIES: usize = 256;
 /// A live mutant is played this many flights past the end of its parent.
 pub const FURTHER_FLIGHTS: usize = 16;
+/// A response counts as progress if it is longer than the longest by this fraction.
+pub const RESPONSE_GROWTH_DIVISOR: u64 = 8;
 
-// How much.
+// The size of a batch.
 
 /// The most that a typical batch costs, in nanoseconds. Where runs take milliseconds, as with
 /// public keys, longer ones would leave a short campaign few choices.
@@ -50,9 +54,13 @@ pub const LONGEST_BATCH: u64 = 300_000_000;
 pub const BATCH_RUNS: u64 = 384;
 /// A batch at a live flight can afford this many runs that are as costly as the flight itself.
 pub const FEWEST_FLIGHT_RUNS: u64 = 48;
-/// A cheap spot gets up to this many times the runs. Cheap often means turned away at once.
+/// A cheap point gets up to this many times the runs. Cheap often means turned away at once.
 pub const CHEAP_RUNS_FACTOR: u64 = 2;
-/// A find of a new edge halves what its spot is held to have had, so paying spots come back.
+/// A batch that reorders steps gets this many quarters of the usual budget, as its runs are alike.
+pub const REORDER_QUARTERS: u64 = 1;
+/// The same for a point's first batch, and for the batch after progress: both are likely to pay.
+pub const LONG_BATCH_QUARTERS: u64 = 8;
+/// A new edge halves the cost that its point has been charged, so points that pay come back.
 pub const REWARD_DIVISOR: u64 = 2;
 /// A known failure is charged this many times its cost, which steers away from where it is easy.
 pub const KNOWN_FAILURE_CHARGE: u64 = 4;
@@ -69,8 +77,8 @@ pub const FUEL_HEADROOM: u64 = 8;
 /// A step that costs more than this, such as a login that hashes, is cut wherever a mutant repeats
 /// it. The search goes on from the snapshot after it.
 pub const SLOW_STEP_COST: u64 = 80_000_000;
-/// Its mutants are taken to cost this much.
-pub const SLOW_STAND_IN: u64 = 10_000;
+/// The mutants of such a slow step are assumed to cost this much.
+pub const SLOW_MUTANT_COST: u64 = 10_000;
 /// The least quick fuel. It leaves room for loops over a few kilobytes when the corpus is trivial.
 pub const MIN_FUEL: u64 = 50_000;
 /// The fuel that a mutant gets on top for each byte by which it has grown.
@@ -101,8 +109,8 @@ pub const TAILS: [(usize, usize); 4] = [(64, 0), (24, 1), (8, 3), (4, usize::MAX
 /// Transplants get this many times their share in a batch that looks for what can follow a step.
 pub const FOLLOW_TRANSPLANTS: f64 = 8.0;
 /// Chance of borrowing a message that was answered when it found an edge. Most others are errors.
-pub const WORKED_CHANCE: usize = 50;
-/// Chance that it comes from the same conversation, and so is in the same dialect.
+pub const ANSWERED_CHANCE: usize = 50;
+/// Chance of borrowing from the same conversation, whose messages use the same protocol version.
 pub const OWN_DONOR_CHANCE: usize = 25;
 /// Chance that a borrowed message gets a name or a key from the conversation that it joins.
 pub const ADAPTATION_CHANCE: usize = 20;
@@ -124,12 +132,12 @@ pub const WAITS: [(usize, u32); 7] =
 pub const USUAL_WAIT_FUEL: u64 = 20_000;
 /// One that was cut is taken to need this many times what it had.
 pub const CUT_WAIT_FACTOR: u64 = 4;
-/// A sender, a receiver and one who takes over from either.
+/// Three clients cover a sender, a receiver and one that takes over the session of either.
 pub const MOST_CLIENTS: usize = 3;
 /// A new client repeats up to this many of another's first messages.
-pub const MOST_INTRODUCTION: usize = 8;
-/// Chance that each of them is mutated. It has to get in, yet under another name.
-pub const INTRODUCTION_MUTATION_CHANCE: usize = 12;
+pub const MOST_LOGIN_MESSAGES: usize = 8;
+/// Chance that each of them is mutated. The login must mostly still work, at times as another user.
+pub const LOGIN_MUTATION_CHANCE: usize = 12;
 /// A client reads up to this many bytes before it stalls, so that a write can fall short anywhere.
 pub const MOST_STALL_READ: usize = 1 << 15;
 /// Chance that a stalled client repeats its request until the replies fill the send buffer.
@@ -141,33 +149,35 @@ pub const MOST_FAILING_CALL: usize = 64;
 /// The fuel that a step gets on top, where timers fire or a connection is served from its start.
 pub const CIRCUMSTANCE_FUEL: u64 = 1_500_000;
 
-// Ways to mutate.
+// Sharing time among mutations.
 
-/// Yield multiplies a way's share of the time by at least the first, and at most the second.
-pub const WAY_PENALTY: f64 = 0.2;
-pub const WAY_LEVERAGE: f64 = 16.0;
-/// What a way did at half the campaign's age counts for a half to this power.
-pub const WAY_MEMORY: i32 = 2;
+/// Yield multiplies a mutation's share of the time by at least the first, and at most the second.
+pub const MUTATION_PENALTY: f64 = 0.2;
+pub const MUTATION_LEVERAGE: f64 = 16.0;
+/// A mutation's yield from when the campaign was half as old is weighted by 0.5 to this power.
+pub const MUTATION_MEMORY: i32 = 2;
+/// One batch leaves at least this much of a yield, or the first few would each erase the last.
+pub const MUTATION_LEAST_KEPT: f64 = 0.5;
 
 // Words.
 
-/// Chance that a word of the target's gives way to a neighbour, and how far off that may be.
+/// Chance of replacing a word by one near it in the target's files, and how far off that may be.
 pub const NEIGHBOUR_CHANCE: usize = 60;
 pub const NEIGHBOURHOOD: usize = 64;
 /// Chance that a token which is put in blindly is such a word.
 pub const WORD_CHANCE: usize = 25;
-/// The most words, and lines, that are kept from replies, and their size.
-pub const MOST_HEARD: usize = 1024;
-pub const LONGEST_HEARD: usize = 80;
+/// The most words, and lines, that are kept from replies, and the most bytes in each.
+pub const MOST_REPLY_WORDS: usize = 1024;
+pub const LONGEST_WORD: usize = 80;
 
 // Checksums and references.
 
 /// The bytes that are changed, one at a time, to see whether a message has a checksum.
 pub const PROBED_BYTES: usize = 2;
-/// Chance of that in a later batch, while none has been found. The first batch always does it.
+/// Chance of probing in a point's later batches while no checksum is known. The first always does.
 pub const PROBE_CHANCE: usize = 10;
-/// The most suspects of either kind that are followed up, with a run each.
-pub const MOST_QUESTIONS: usize = 3;
+/// The most suspected checksums, and issued values, that are tested, with a run each.
+pub const MOST_SUSPECTS: usize = 3;
 /// The most checksums that are mended in one mutant, with a run each.
 pub const MOST_REPAIRS: usize = 3;
 /// Bounds the memory for values that the target has issued.
@@ -179,8 +189,9 @@ pub const STALE_CHANCE: usize = 4;
 
 /// Up to 2 to this power mutations are stacked. Messages are short, and more would leave noise.
 pub const MAX_STACK_POWER: usize = 3;
-/// A mutation may add this many bytes, or a quarter, so sizes grow only while that pays.
+/// A mutation may add this many bytes, or this fraction, so sizes grow only while that pays.
 pub const GROWTH: usize = 32;
+pub const GROWTH_DIVISOR: usize = 4;
 /// Messages grow to this size, which fits in a datagram and passes common buffer sizes.
 pub const MAX_MESSAGE: usize = 20_000;
 /// A field that grows takes the message up to this size by this chance. Servers keep large bodies
@@ -195,9 +206,9 @@ pub const STRETCH_CHANCE: usize = 2;
 pub const MIN_STRETCH: usize = 128;
 /// It gains a byte in this many runs, so that the early corpus is small and fast.
 pub const RUNS_PER_STRETCH_BYTE: u64 = 32;
-/// The most limits on a message's size that are remembered. A target has a few true ones.
+/// The most limits on a message's size that are remembered. A target has only a few buffers.
 pub const SIZE_LIMITS: usize = 8;
-/// A new text is filled up to those limits in at most so many ways, each so often in a campaign.
+/// The most fills for one new message, and how often a campaign tries the same mark and limit.
 pub const MOST_FILLS: usize = 24;
 pub const FILL_TRIES: u8 = 2;
 /// Chance that a lost line ending is put back. Without one, a server of lines only waits.
@@ -218,7 +229,7 @@ pub const SWEEP_FIELDS: usize = 256;
 
 // Comparisons.
 
-/// The most edits from one log on a spot's first batch. It bounds a message full of equal bytes.
+/// The most edits from one log on a point's first batch. It bounds a message full of equal bytes.
 pub const FIRST_EDITS: usize = 384;
 /// The same on later batches, which mostly see comparisons that were tried before.
 pub const LATER_EDITS: usize = 48;
@@ -250,27 +261,29 @@ pub const TRIM_FLOOR: usize = 12;
 
 // States.
 
-/// The share of the cost for spots that are kept only for state. More loses edges.
+/// The share of the cost for points that are kept only for state. More loses edges.
 pub const STATE_SHARE: u64 = 5;
 /// The same once the last new edge lies back this part of the campaign: then there is none to lose.
 pub const STALLED_STATE_SHARE: u64 = 50;
 pub const STALL_DIVISOR: u64 = 3;
-/// Chance of a new value or transition that has had no batch. Such a batch is four times as long as others.
+/// Chance that a batch for state goes to a new value or transition that has had none.
 pub const FRESH_STATE_CHANCE: usize = 35;
 /// The same once edges have stalled, when a new state is the only lead.
 pub const STALLED_FRESH_STATE_CHANCE: usize = 90;
 /// Chance of going on after a state rather than changing the step that reached it.
 pub const STATE_FOLLOW_CHANCE: usize = 60;
-/// Chance that a spot which is kept for a new sequence has known steps played in new orders.
+/// Chance that a point which is kept for a new sequence has known steps played in new orders.
 pub const REORDER_CHANCE: usize = 92;
+/// The same for a new value or transition, whose own bytes are as likely to lead further.
+pub const DISCOVERY_REORDER_CHANCE: usize = 50;
 /// Chance that such a step is one that changes the sequence's own variable.
-pub const OWN_MOVER_CHANCE: usize = 80;
+pub const OWN_STATE_STEP_CHANCE: usize = 80;
 /// Chance that the last of them is mutated too.
-pub const MOVER_MUTATION_CHANCE: usize = 20;
+pub const STATE_STEP_MUTATION_CHANCE: usize = 20;
 /// Steps that agree in this many changes of a variable change it in the same way.
-pub const MOVER_CHANGES: usize = 12;
-/// Chance of the spot with the best score of an annotation, when no state is waiting for a batch.
-pub const CHAMPION_CHANCE: usize = 70;
+pub const STATE_STEP_CHANGES: usize = 12;
+/// Chance of the point with the best score of an annotation, when no state is waiting for a batch.
+pub const BEST_SCORE_CHANCE: usize = 70;
 /// An entry gets at most this many times its base energy, as in SGFuzz.
 pub const MOST_ENERGY: f64 = 10.0;
 /// Key bytes widen after this many mutants in a row that found nothing.

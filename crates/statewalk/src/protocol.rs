@@ -9,7 +9,7 @@ use statewalk_campaign::{
 };
 use statewalk_conversation::Conversation;
 use statewalk_runner::Target;
-use statewalk_search::{Lessons, size_of_messages};
+use statewalk_search::{Checkpoint, size_of_messages};
 
 use crate::ignore::Ignored;
 use crate::stage_options::StageChoices;
@@ -222,7 +222,7 @@ pub struct Briefing {
 pub struct Schedule {
     /// The build of the target and the options that shape the state tree.
     pub basis: String,
-    pub lessons: Lessons,
+    pub lessons: Checkpoint,
 }
 
 /// What others have found: one line of JSON on a worker's standard input.
@@ -231,7 +231,7 @@ pub enum News {
     Entry(Steps),
     /// A failure that has been saved.
     Finding(Box<Cause>),
-    Lessons(Box<Lessons>),
+    Lessons(Box<Checkpoint>),
     /// From another machine, and so not yet believed.
     Foreign {
         steps: Steps,

@@ -9,13 +9,23 @@ use super::layout::{Coding, Length};
 const DEEPEST: usize = 6;
 const SCANNED_BYTES: usize = 2048;
 const MOST_LENGTHS: usize = 128;
+/// A field is taken for text if so many of its first bytes are.
+const TEXT_BYTES: usize = 64;
 
 /// The scores are roughly bits of surprise. A length needs more than this.
-const DOUBT: i32 = 6;
+const THRESHOLD: i32 = 6;
 /// Its bytes end with those around it; or where another length starts; or just before one.
 const ENDS_FLUSH: i32 = 7;
 const ENDS_AT_LENGTH: i32 = 5;
 const ENDS_NEAR_LENGTH: i32 = 3;
+/// Its number is big-endian and wide, as most protocols have it; or wide in another way.
+const BIG_ENDIAN: i32 = 3;
+const OTHER_WIDE: i32 = 1;
+/// It counts one byte, which any 1 seems to do.
+const ONE_BYTE_PENALTY: i32 = 3;
+/// It counts text: a point for each byte up to the first, and the second if the text ends there.
+const MOST_TEXT: usize = 7;
+const ENDS_TEXT: i32 = 2;
 /// The target has read just so many bytes, or has compared that number.
 const WAS_READ: i32 = 7;
 const WAS_COMPARED: i32 = 3;
@@ -85,7 +95,8 @@ impl Finder<'_> {
             let scored =
                 codings().filter_map(|coding| Some((self.score(at, coding, &range)?, coding)));
             // Of equals, the first is the widest.
-            let best = scored.min_by_key(|&(score, _)| -score).filter(|&(score, _)| score > DOUBT);
+            let best =
+                scored.min_by_key(|&(score, _)| -score).filter(|&(score, _)| score > THRESHOLD);
             self.best[at] = best.map(|(_, coding)| coding);
         }
         let mut at = range.start;
@@ -112,7 +123,7 @@ impl Finder<'_> {
     }
 
     fn is_text(&self, range: Range<usize>) -> bool {
-        self.message.get(range).is_some_and(|bytes| bytes.iter().take(64).all(is_printable))
+        self.message.get(range).is_some_and(|bytes| bytes.iter().take(TEXT_BYTES).all(is_printable))
     }
 
     fn score(&self, at: usize, coding: Coding, range: &Range<usize>) -> Option<i32> {
@@ -123,8 +134,10 @@ impl Finder<'_> {
         let mut score = match coding {
             Coding::Big(1) => 0,
             Coding::Variable if place.len() == 1 => return None,
-            Coding::Big(_) => 3,
-            _ => 1,
+            Coding::Big(_) => BIG_ENDIAN,
+            Coding::Little(_) | Coding::Variable | Coding::Decimal | Coding::Hexadecimal => {
+                OTHER_WIDE
+            }
         };
         score += match body.end {
             end if end == range.end => ENDS_FLUSH + i32::from(body.len() > 2),
@@ -136,10 +149,10 @@ impl Finder<'_> {
         };
         let is_in_text = at > range.start && self.is_text(at - 1..place.end + 1);
         if is_in_text || body.len() == 1 {
-            score -= if is_in_text { DOUBT } else { 3 };
+            score -= if is_in_text { THRESHOLD } else { ONE_BYTE_PENALTY };
         } else if self.is_text(body.clone()) {
             let ends_text = !self.message.get(body.end).is_some_and(is_printable);
-            score += body.len().min(7) as i32 + 2 * i32::from(ends_text);
+            score += body.len().min(MOST_TEXT) as i32 + ENDS_TEXT * i32::from(ends_text);
         }
         if body.len() > 2 && self.evidence.was_read(body.len()) {
             score += WAS_READ;

@@ -26,11 +26,10 @@ impl Evidence {
         for at in 0..message.len().min(LONGEST_HEADER / 2) {
             for coding in WIDE_CODINGS {
                 let Some((value @ 1.., width)) = coding.read(&message[at..]) else { continue };
-                let rest = message.len().checked_sub(value);
-                if let Some(rest) = rest.filter(|rest| (at + width..=LONGEST_HEADER).contains(rest))
-                {
-                    let (first, varies) =
-                        self.headers.entry((at, coding, rest)).or_insert((value, false));
+                let rest = message.len().saturating_sub(value);
+                if (at + width..=LONGEST_HEADER).contains(&rest) {
+                    let header = self.headers.entry((at, coding, rest));
+                    let (first, varies) = header.or_insert((value, false));
                     *varies |= *first != value;
                 }
             }

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::ops::Range;
 
-use crate::mutate::replace;
+use super::framing::{common_ends, replace};
+use crate::tuning::HEADER_BYTES;
 
 /// How a number is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,13 +23,11 @@ impl Coding {
         let shift_in = |value: usize, byte: &u8| value << 8 | usize::from(*byte);
         match self {
             Self::Big(width) => Some((bytes.get(..width)?.iter().fold(0, shift_in), width)),
-            Self::Little(width) => {
-                Some((bytes.get(..width)?.iter().rev().fold(0, shift_in), width))
-            }
+            Self::Little(width) => Some((bytes.get(..width)?.iter().rfold(0, shift_in), width)),
             Self::Variable => {
                 let width = 1 + bytes.iter().take(4).position(|byte| byte & 0x80 == 0)?;
-                let digits = bytes[..width].iter().rev();
-                Some((digits.fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)), width))
+                let digits = bytes[..width].iter();
+                Some((digits.rfold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)), width))
             }
             Self::Decimal | Self::Hexadecimal => None,
         }
@@ -77,7 +76,12 @@ impl Length {
         bytes.len() as isize - self.place.len() as isize
     }
 
-    pub fn holds(&self, range: &Range<usize>) -> bool {
+    /// Whether it counts all of `range`, and lies before that.
+    pub fn encloses(&self, range: &Range<usize>) -> bool {
+        self.place.end <= range.start && self.holds(range)
+    }
+
+    fn holds(&self, range: &Range<usize>) -> bool {
         self.body.start <= range.start && range.end <= self.body.end
     }
 }
@@ -117,17 +121,15 @@ impl Layout {
 
     /// Updates the lengths around whatever tells `mutant` from `original`.
     pub fn repair(&self, original: &[u8], mutant: &mut Vec<u8>) {
-        let same = |(old, new): &(&u8, &u8)| old == new;
-        let start = original.iter().zip(mutant.iter()).take_while(same).count();
-        let ends = original[start..].iter().rev().zip(mutant[start..].iter().rev());
-        let changed = start..original.len() - ends.take_while(same).count();
+        let (start, end) = common_ends(original, mutant);
+        let changed = start..original.len() - end;
         let mut growth = mutant.len() as isize - original.len() as isize;
         for length in self.lengths.iter().rev() {
-            let is_around = length.place.end <= start && length.holds(&changed);
+            let is_around = length.encloses(&changed);
             // After several changes, one that counts to the end and has stayed put still holds.
             let is_frame = length.body.end == original.len()
                 && (length.place.end <= start && length.body.start < changed.end
-                    || length.place.start < crate::tuning::HEADER_BYTES / 2)
+                    || length.place.start < HEADER_BYTES / 2)
                 && mutant.get(length.place.clone()) == original.get(length.place.clone());
             if is_around || is_frame {
                 growth += length.set(mutant, length.body.len().saturating_add_signed(growth));

@@ -2,6 +2,7 @@
 
 mod binary;
 mod evidence;
+pub mod framing;
 mod layout;
 mod text;
 
@@ -10,7 +11,11 @@ use std::rc::Rc;
 use statewalk_runner::Comparison;
 
 use evidence::Evidence;
+use framing::{is_text, starts_as_text};
 pub use layout::{Coding, Layout, Length};
+
+/// A message whose first so many bytes are text is not searched for binary lengths.
+const TEXT_BYTES: usize = 256;
 
 /// The layouts of the messages that are being mutated.
 #[derive(Default)]
@@ -58,10 +63,8 @@ impl Fields {
         let whole = [first, second].concat();
         let spans =
             |length: &Length| length.start <= first.len().min(2) && length.body.end == whole.len();
-        self.is_enabled
-            && crate::mutate::starts_as_text(&whole)
-            && !first.ends_with(b"\n")
-            && second.ends_with(b"\n")
+        let ends_line = !first.ends_with(b"\n") && second.ends_with(b"\n");
+        self.is_enabled && ends_line && starts_as_text(&whole)
             || self.layout(&whole).lengths.iter().any(spans)
     }
 
@@ -72,12 +75,11 @@ impl Fields {
         lengths.clear();
         if !self.is_enabled {
             return;
-        } else if crate::mutate::starts_as_text(message) {
+        } else if starts_as_text(message) {
             text::find_lengths(message, lengths);
         }
-        let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-        let is_line = message.ends_with(b"\n") && crate::mutate::starts_as_text(message);
-        if lengths.is_empty() && !is_line && !message.iter().take(256).all(is_text) {
+        let is_line = message.ends_with(b"\n") && starts_as_text(message);
+        if lengths.is_empty() && !is_line && !is_text(&message[..message.len().min(TEXT_BYTES)]) {
             binary::find_lengths(message, &self.evidence, lengths);
         }
     }

@@ -25,10 +25,8 @@ impl Checksums {
 
     /// The first checksum in `log`, and its operand from the message.
     pub fn failed<'a>(&self, log: &'a [Comparison]) -> Option<(&'a Comparison, usize)> {
-        let operands = log.iter().flat_map(|comparison| [(comparison, 0), (comparison, 1)]);
-        operands
-            .into_iter()
-            .find(|(comparison, operand)| self.0.contains(&(comparison.site, *operand)))
+        let mut operands = log.iter().flat_map(|comparison| [(comparison, 0), (comparison, 1)]);
+        operands.find(|(comparison, operand)| self.0.contains(&(comparison.site, *operand)))
     }
 
     /// Mends the checksum that a run of `draft` failed. Says whether there was one.
@@ -58,7 +56,7 @@ pub fn patch(message: &mut [u8], comparison: &Comparison, operand: usize) -> boo
     let width = ((seen | wanted).max(1).ilog2() as usize / 8 + 1).next_power_of_two();
     let in_text = |style: usize, value: u64| {
         let (mut text, digits) = (Vec::new(), 2 * width);
-        // A vector takes everything.
+        // Writing to a vector cannot fail.
         _ = match style {
             0 => write!(text, "{value:0digits$x}"),
             1 => write!(text, "{value:0digits$X}"),

@@ -7,14 +7,24 @@ use std::ops::Range;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use statewalk_runner::Comparison;
 
-use super::framing::{line_ending, word_at};
 use super::tokens::Tokens;
-use super::{Random, replace};
+use crate::fields::framing::{is_text, line_ending, replace, word_at};
 use crate::fields::{Layout, Length};
+use crate::random::Random;
 use crate::tuning::*;
 
 /// Holds an operand with a separator, or an integer in decimal.
 const CAPACITY: usize = 40;
+/// Most comparisons are not about the message, so this many are looked at for each edit wanted.
+const LOOKS_PER_EDIT: usize = 4;
+/// An operand up to this is not taken for the message's size: too many other things are as small.
+const SMALL_SIZE: i64 = 16;
+/// The most bytes that are added to a message whose own size the target compares.
+const MOST_ADDED: i64 = 256;
+/// A read of more than this, which would fill up the target's first read, is not for the message.
+const LARGE_READ: usize = 4 * HEADER_BYTES;
+/// Values next to the wanted one, and sizes of fields, are tried at only so many places.
+const COSTLY_PLACES: usize = 2;
 
 /// Replaces a range of a message.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -60,7 +70,7 @@ impl Edit {
     }
 
     fn is_counted_by(&self, length: &Length) -> bool {
-        length.place.end <= self.at && length.holds(&(self.at..self.at + self.removed))
+        length.encloses(&(self.at..self.at + self.removed))
     }
 }
 
@@ -112,8 +122,7 @@ impl Solver {
         let first_read = log.iter().find(|it| it.kind == Comparison::READ && it.lengths[0] == 4);
         let first_read = first_read.map_or(0, |read| signed(read.operand(0)) as usize);
         let mut editor = Editor { message, layout, first_read, edits, done, tokens, random };
-        // Most comparisons are not about the message, so looking at them needs a bound too.
-        for comparison in order.iter().take(4 * most).map(|&(_, index)| &log[index]) {
+        for comparison in order.iter().take(LOOKS_PER_EDIT * most).map(|&(_, index)| &log[index]) {
             if editor.edits.len() >= most {
                 break;
             }
@@ -126,9 +135,8 @@ impl Solver {
     }
 
     fn learn_size_limits(&mut self, message: &[u8], log: &[Comparison], random: &mut Random) {
-        // Smaller sizes are the values of too many other things.
         let sizes = [message.len(), message.len() - line_ending(message).len()];
-        let is_size = |value: i64| value > 16 && sizes.contains(&(value as usize));
+        let is_size = |value: i64| value > SMALL_SIZE && sizes.contains(&(value as usize));
         for comparison in log {
             let [first, second] = [comparison.operand(0), comparison.operand(1)];
             if !matches!(comparison.kind, Comparison::INTEGER | Comparison::CONSTANT)
@@ -151,7 +159,8 @@ impl Solver {
     }
 }
 
-/// Tells apart the cases of a switch and the rows of a table, but not the values of variables.
+/// The comparison's counter in `tried`. It tells apart the cases of a switch and the rows of a
+/// table, but not the values of variables.
 fn slot(comparison: &Comparison) -> usize {
     let operands = match comparison.kind {
         Comparison::INTEGER => [&[][..]; 2],
@@ -218,7 +227,7 @@ impl Editor<'_> {
                 for (nth, at) in places.enumerate() {
                     self.add(at..at + bytes, &encode(wanted)[..bytes], 0);
                     // The comparison may be for order. Single bytes get there by chance.
-                    if bytes > 1 && nth < 2 {
+                    if bytes > 1 && nth < COSTLY_PLACES {
                         self.add(at..at + bytes, &encode(wanted.wrapping_add(1))[..bytes], 0);
                         self.add(at..at + bytes, &encode(wanted.wrapping_sub(1))[..bytes], 0);
                     }
@@ -243,7 +252,7 @@ impl Editor<'_> {
         let (missing, end) = (signed(wanted) as usize, self.message.len());
         // Its first read shows what it asks for between messages, such as a whole buffer.
         let is_idle = missing == self.first_read
-            || missing.wrapping_add(end) == self.first_read && missing > HEADER_BYTES * 4;
+            || missing.wrapping_add(end) == self.first_read && missing > LARGE_READ;
         if signed(present) > 0 {
             self.integer(wanted, present, false);
         } else if missing <= MOST_PADDING && !is_idle {
@@ -258,7 +267,7 @@ impl Editor<'_> {
         let lengths = self.layout.into_iter().flat_map(|layout| &layout.lengths);
         let lengths = lengths.filter(|length| length.body.len() as i64 == seen);
         let Ok(wanted @ 0..=MOST_PADDING) = usize::try_from(wanted) else { return };
-        for Length { place, body, .. } in lengths.take(2) {
+        for Length { place, body, .. } in lengths.take(COSTLY_PLACES) {
             for size in [wanted, wanted + 1] {
                 let kept = (body.start + size).clamp(body.start.max(place.end), body.end);
                 let edit = Edit::new(kept..body.end, b"", size.saturating_sub(body.len()));
@@ -272,11 +281,8 @@ impl Editor<'_> {
         let (message, old) = (self.message, digits(seen, &mut old));
         let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
         let whole = |rest: &[u8]| {
-            rest.starts_with(old)
-                && !is_digit(rest.get(old.len()))
-                && !is_digit(
-                    message[..message.len() - rest.len()].iter().rfind(|&&byte| byte != b'0'),
-                )
+            let before = || message[..message.len() - rest.len()].iter().rfind(|&&it| it != b'0');
+            rest.starts_with(old) && !is_digit(rest.get(old.len())) && !is_digit(before())
         };
         for at in self.places([old[0]; 2], whole) {
             for value in [wanted, wanted + 1, wanted - 1] {
@@ -290,7 +296,7 @@ impl Editor<'_> {
         let end = self.message.len() - line_ending(self.message).len();
         let is_size = seen == end as i64 || seen == self.message.len() as i64;
         match wanted.saturating_sub(seen) {
-            more @ 1..=256 if is_size => {
+            more @ 1..=MOST_ADDED if is_size => {
                 self.add(end..end, b"", more as usize);
                 self.add(end..end, b"", more as usize + 1);
             }
@@ -349,7 +355,7 @@ impl Editor<'_> {
         let mut spaced = [b' '; CAPACITY];
         spaced[1..=wanted.len()].copy_from_slice(wanted);
         self.add(end..end, &spaced[..=wanted.len()], 0);
-        if wanted.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+        if is_text(wanted) {
             self.tokens.learn(wanted, self.random);
         }
     }

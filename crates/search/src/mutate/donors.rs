@@ -2,12 +2,13 @@
 
 use statewalk_conversation::Step;
 
-use super::Random;
 use crate::corpus::Corpus;
 use crate::draft::Route;
-use crate::tuning::{DONOR_DRAWS, FAVOURED_CHANCE, MAX_MESSAGE, WORKED_CHANCE};
+use crate::random::Random;
+use crate::schedule::Queue;
+use crate::tuning::{ANSWERED_CHANCE, DONOR_DRAWS, FAVOURED_CHANCE, MAX_MESSAGE};
 
-/// A step that did something of note, in its conversation.
+/// A step that reached new coverage, in its conversation.
 #[derive(Clone, Copy)]
 pub struct Donor<'a> {
     pub before: &'a [Step],
@@ -16,17 +17,6 @@ pub struct Donor<'a> {
 }
 
 impl<'a> Donor<'a> {
-    /// Any message, as a rule.
-    pub fn draw(corpus: &'a Corpus, random: &mut Random) -> Self {
-        Self::suiting(corpus, random, |_| true)
-    }
-
-    /// One that likely suits `route`: the peer's input and the wire speak different protocols.
-    pub fn draw_for(route: Route, corpus: &'a Corpus, random: &mut Random) -> Self {
-        let is_input = route == Route::Input;
-        Self::suiting(corpus, random, |step| (Route::of(step) == Route::Input) == is_input)
-    }
-
     pub fn step(self) -> &'a Step {
         &self.steps[0]
     }
@@ -34,26 +24,46 @@ impl<'a> Donor<'a> {
     pub fn message(self) -> &'a [u8] {
         self.step().message().unwrap_or_default()
     }
+}
 
-    fn suiting(corpus: &'a Corpus, random: &mut Random, suits: impl Fn(&Step) -> bool) -> Self {
+/// The corpus, with the queue that says which of its steps are worth borrowing.
+#[derive(Clone, Copy)]
+pub struct Donors<'a> {
+    pub corpus: &'a Corpus,
+    pub queue: &'a Queue,
+}
+
+impl<'a> Donors<'a> {
+    /// Any message, or an empty one if a few draws find none.
+    pub fn draw(self, random: &mut Random) -> Donor<'a> {
+        self.suiting(random, |_| true)
+    }
+
+    /// One that likely suits `route`: the peer's input and the wire speak different protocols.
+    pub fn draw_for(self, route: Route, random: &mut Random) -> Donor<'a> {
+        let is_input = route == Route::Input;
+        self.suiting(random, |step| (Route::of(step) == Route::Input) == is_input)
+    }
+
+    fn suiting(self, random: &mut Random, suits: impl Fn(&Step) -> bool) -> Donor<'a> {
         static NOTHING: [Step; 1] = [Step::Send { connection: 0, bytes: Vec::new() }];
         let mut donors = (0..DONOR_DRAWS).filter_map(|_| {
-            let among = if random.chance(WORKED_CHANCE) && !corpus.worked.is_empty() {
-                &corpus.worked
+            let among = if random.chance(ANSWERED_CHANCE) && !self.queue.answered.is_empty() {
+                &self.queue.answered
             } else if random.chance(FAVOURED_CHANCE) {
-                &corpus.favoured
+                &self.queue.favoured
             } else {
-                &corpus.varied
+                &self.queue.covering
             };
-            let spot = &corpus.spots[*random.pick(among)?];
-            let all = corpus.entries[spot.entry].material();
+            let point = &self.queue.points[*random.pick(among)?];
+            let all = self.corpus.entries[point.entry].literal_steps();
             // What a wait or a hang-up shows was set up by the message before it.
-            let at = all[..=spot.step].iter().rposition(|step| step.message().is_some())?;
+            let at = all[..=point.step].iter().rposition(|step| step.message().is_some())?;
             let (before, steps) = all.split_at(at);
-            Some(Self { before, steps })
+            Some(Donor { before, steps })
         });
         let is_message = |step: &Step| step.message().is_some_and(|it| it.len() <= MAX_MESSAGE);
         let found = donors.find(|donor| is_message(donor.step()) && suits(donor.step()));
-        found.unwrap_or(Self { before: &[], steps: &NOTHING })
+        found.unwrap_or(Donor { before: &[], steps: &NOTHING })
     }
 }

@@ -2,8 +2,9 @@
 
 use statewalk_conversation::{Edit, Step};
 
-use super::{Material, Mutator, replace};
+use super::{Material, Mutator};
 use crate::draft::{Draft, Route};
+use crate::fields::framing::replace;
 use crate::tuning::{DONOR_MUTATION_CHANCE, MAX_MESSAGE};
 
 impl Mutator {
@@ -23,7 +24,7 @@ impl Mutator {
     /// Puts another flight in its place, or joins one to it, or sends one beside it.
     pub(super) fn transplant_flight(&mut self, draft: &mut Draft, material: Material<'_>) {
         let (step, other) = (&material.source[0], self.borrowed(material));
-        let is_first = self.random.chance(50);
+        let is_first = self.random.coin();
         match (self.random.below(4), step.message()) {
             (kind @ 1.., Some(own)) => {
                 draft.send(Route::Flight, other);

@@ -1,74 +1,9 @@
-//! Random numbers and blind byte mutation. This is the only module that knows LibAFL.
+//! AFL's blind byte mutations, as LibAFL implements them.
 
 use libafl::mutators::{Mutator, mutations as m};
-use libafl::state::{HasMaxSize, HasRand};
-use libafl_bolts::rands::{Rand, StdRand};
+use libafl::state::HasMaxSize;
 
-/// The one source of randomness in a search.
-pub struct Random {
-    rand: StdRand,
-    /// LibAFL's mutators look for the size limit beside the generator.
-    max_size: usize,
-}
-
-impl Random {
-    pub fn new(seed: u64) -> Self {
-        Self { rand: StdRand::with_seed(seed), max_size: 0 }
-    }
-
-    /// A number below `bound`, or 0 if there is none.
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.rand.below_or_zero(bound)
-    }
-
-    /// A number from 1 to `most`, with each order of magnitude as likely as the next.
-    pub fn size(&mut self, most: usize) -> usize {
-        let bits = self.below(most.max(1).ilog2() as usize + 2);
-        1 + self.below(most.min(1 << bits))
-    }
-
-    pub fn chance(&mut self, percent: usize) -> bool {
-        self.below(100) < percent
-    }
-
-    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
-        items.get(self.below(items.len()))
-    }
-
-    /// One of `choices`, each as likely as its weight.
-    pub fn weighted<T: Copy, const N: usize>(&mut self, choices: &[(usize, T); N]) -> T {
-        let mut draw = self.below(choices.iter().map(|(weight, _)| weight).sum());
-        for &(weight, choice) in choices {
-            if draw < weight {
-                return choice;
-            }
-            draw -= weight;
-        }
-        choices[0].1
-    }
-}
-
-impl HasRand for Random {
-    type Rand = StdRand;
-
-    fn rand(&self) -> &StdRand {
-        &self.rand
-    }
-
-    fn rand_mut(&mut self) -> &mut StdRand {
-        &mut self.rand
-    }
-}
-
-impl HasMaxSize for Random {
-    fn max_size(&self) -> usize {
-        self.max_size
-    }
-
-    fn set_max_size(&mut self, max_size: usize) {
-        self.max_size = max_size;
-    }
-}
+use crate::random::Random;
 
 /// The mutators that keep a buffer.
 #[derive(Default)]
@@ -80,7 +15,7 @@ pub struct Havoc {
 impl Havoc {
     /// Applies one mutation, which does not take `bytes` past `max_size`.
     pub fn mutate(&mut self, random: &mut Random, bytes: &mut Vec<u8>, max_size: usize) {
-        random.max_size = max_size;
+        random.set_max_size(max_size);
         // One that does not fit the message leaves it as it is, which the caller checks for.
         _ = match random.below(24) {
             0 | 1 => m::BitFlipMutator.mutate(random, bytes),

@@ -6,10 +6,11 @@ use memchr::memmem;
 use rustc_hash::FxHashMap;
 use statewalk_conversation::{Heard, Reference, Step};
 
-use super::framing::{line_ending, starts_as_text, word_at};
 use super::words::Words;
-use super::{Mutator, Random, replace};
+use super::{Material, Mutator};
 use crate::draft::Draft;
+use crate::fields::framing::{line_ending, replace, starts_as_text, word_at};
+use crate::random::Random;
 use crate::tuning::{MOST_REFERENCES, STALE_CHANCE};
 
 /// A shorter value is in messages by chance.
@@ -18,6 +19,10 @@ const LONGEST: usize = 64;
 /// Bounds on the work for one message.
 const SCANNED_BYTES: usize = 1024;
 const MOST_NAMES: usize = 4;
+/// Letters alone are taken for a word, rather than a drawn value, if they are fewer than this.
+const WORD_LETTERS: usize = 8;
+/// How many bytes before a value in a reply may serve to find it again. The fewest that do are used.
+const CONTEXT_SIZES: [usize; 3] = [4, 8, 16];
 
 /// The references that have been seen to matter, by the first bytes of their names.
 #[derive(Default)]
@@ -38,7 +43,8 @@ impl References {
     }
 
     /// Puts `refer` steps before each message for its known names, and keeps within `room` steps.
-    /// If `is_own`, the first message was right at this snapshot, and must stay what it is.
+    /// If `is_own`, the first message was recorded at this snapshot, so it gets only a `refer` that
+    /// leaves it as it is.
     pub fn attach(
         &self,
         draft: &mut Draft,
@@ -87,7 +93,7 @@ impl References {
             if (SHORTEST..=LONGEST).contains(&size)
                 && is_varied(name)
                 && self.at(name).is_none()
-                && !words.is_own(name)
+                && !words.is_in_files(name)
             {
                 suspects.extend(locate(name, heard).map(|reference| (reference, at)));
             }
@@ -108,7 +114,7 @@ fn shared_size(bytes: &[u8], heard: &Heard) -> usize {
 
 /// Whether it may have been drawn or counted, unlike a word or a run of zeros.
 fn is_varied(value: &[u8]) -> bool {
-    let is_word = value.iter().all(u8::is_ascii_alphabetic) && value.len() < 8;
+    let is_word = value.iter().all(u8::is_ascii_alphabetic) && value.len() < WORD_LETTERS;
     !is_word && 2 * value.iter().filter(|&&byte| byte == 0).count() <= value.len()
 }
 
@@ -118,7 +124,7 @@ fn locate(name: &[u8], heard: &Heard) -> Option<Reference> {
         heard.replies().find_map(|reply| Some((reply, memmem::rfind(reply, name)?)))?;
     let with =
         |size| Reference { name: name.into(), after: reply[at.saturating_sub(size)..at].into() };
-    [4, 8, 16].into_iter().map(with).find(|reference| heard.value_of(reference) == Some(name))
+    CONTEXT_SIZES.into_iter().map(with).find(|reference| heard.value_of(reference) == Some(name))
 }
 
 /// One of the words of `text` that pass `test`.
@@ -131,26 +137,26 @@ fn any_word(
         let is_start = |&at: &usize| at == 0 || !text[at - 1].is_ascii_alphanumeric();
         let starts = (0..text.len().min(2 * SCANNED_BYTES)).filter(is_start);
         let size =
-            |at: usize| text[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+            |at: usize| text[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
         starts
             .map(move |at| at..at + size(at))
-            .filter(|word| !word.is_empty() && test(&text[word.clone()]))
+            .filter(|it| !it.is_empty() && test(&text[it.clone()]))
     };
     words().nth(random.below(words().count()))
 }
 
 impl Mutator {
     /// Writes a value from a recent reply into `message`.
-    pub(super) fn quote_reply(&mut self, message: &mut Vec<u8>, heard: &Heard) {
+    pub(super) fn quote_reply(&mut self, message: &mut Vec<u8>, material: Material<'_>) {
         self.original.clone_from(message);
-        let random = &mut self.random;
+        let (random, heard) = (&mut self.random, &material.surroundings.heard);
         let reply = heard.replies().nth(random.size(heard.replies().len()) - 1).unwrap_or_default();
         if starts_as_text(message) {
             let has_digit = |word: &[u8]| word.iter().any(u8::is_ascii_digit);
-            let fewest = if random.chance(50) { SHORTEST } else { 1 };
+            let fewest = if random.coin() { SHORTEST } else { 1 };
             let from = any_word(reply, random, |word| word.len() >= fewest && has_digit(word));
             let from = from.or_else(|| any_word(reply, random, |_| true)).unwrap_or_default();
-            let value = &reply[if random.chance(50) { word_at(reply, from.start) } else { from }];
+            let value = &reply[if random.coin() { word_at(reply, from.start) } else { from }];
             let to = match random.below(4) {
                 0 => any_word(message, random, |word| word.len() == value.len()),
                 1 => any_word(message, random, has_digit),

@@ -6,7 +6,8 @@
 use rustc_hash::FxHashSet;
 use statewalk_conversation::{Edit, Splice};
 
-use super::{Random, replace};
+use crate::fields::framing::replace;
+use crate::random::Random;
 use crate::tuning::{DONOR_DRAWS, REMEMBERED_BYTES, REMEMBERED_CONTEXT};
 
 /// More splices than this say little about which of them mattered.
@@ -29,14 +30,10 @@ impl Replacements {
                 && splice.range.len().max(splice.bytes.len()) <= REMEMBERED_BYTES
         };
         for Splice { range, bytes } in splices.iter().filter(is_small) {
-            let (start, end) = (
-                range.start.saturating_sub(REMEMBERED_CONTEXT),
-                parent.len().min(range.end + REMEMBERED_CONTEXT),
-            );
-            let pair = [
-                parent[start..end].to_vec(),
-                [&parent[start..range.start], bytes, &parent[range.end..end]].concat(),
-            ];
+            let start = range.start.saturating_sub(REMEMBERED_CONTEXT);
+            let end = parent.len().min(range.end + REMEMBERED_CONTEXT);
+            let new = [&parent[start..range.start], bytes, &parent[range.end..end]].concat();
+            let pair = [parent[start..end].to_vec(), new];
             let field = (pair[0].clone(), range.start - start);
             if (range.len(), bytes.len()) == (1, 1) && !self.fields.contains(&field) {
                 self.fields.push(field);

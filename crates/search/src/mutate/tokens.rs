@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Random;
+use crate::random::Random;
 use crate::tuning::LEARNT_TOKENS;
 
 struct Token {
@@ -42,7 +42,7 @@ impl Tokens {
 
     /// A token. The given ones get half the draws, however many were learnt.
     pub fn draw(&mut self, random: &mut Random) -> Option<&[u8]> {
-        let among = if self.given > 0 && random.chance(50) { self.given } else { self.all.len() };
+        let among = if self.given > 0 && random.coin() { self.given } else { self.all.len() };
         let index = random.below(among);
         let token = self.all.get(index).filter(|token| random.below(token.strikes + 1) == 0)?;
         self.last_drawn = Some(index);

@@ -6,7 +6,7 @@
 use statewalk_conversation::Step;
 use statewalk_runner::{Outcome, Run};
 
-use super::Random;
+use crate::random::Random;
 use crate::tuning::{CUT_WAIT_FACTOR, USUAL_WAIT_FUEL, WAITS};
 
 /// The fuel that each of [`WAITS`] has taken of late.
@@ -23,23 +23,23 @@ impl Waits {
     pub fn draw(&self, random: &mut Random) -> Step {
         let mut milliseconds = random.weighted(&WAITS);
         for longer in (1..WAITS.len()).rev() {
-            if WAITS[longer].1 == milliseconds && self.is_too_dear(longer, random) {
+            if WAITS[longer].1 == milliseconds && self.is_too_costly(longer, random) {
                 milliseconds = WAITS[longer - 1].1;
             }
         }
         Step::Wait { milliseconds }
     }
 
-    /// How many of `steps`, which a mutant has inherited, to play: by the same odds as in
-    /// [`Self::draw`] it ends before a dear wait, and always before a `fill`.
+    /// How many of `steps`, which a mutant has inherited, to play. The mutant ends before any `fill`,
+    /// and before a costly wait by the odds of [`Self::draw`].
     pub fn affordable(&self, steps: &[Step], random: &mut Random) -> usize {
         let ends_it = |step: &Step| {
-            *step == Step::Fill || index_of(step).is_some_and(|it| self.is_too_dear(it, random))
+            *step == Step::Fill || index_of(step).is_some_and(|it| self.is_too_costly(it, random))
         };
         steps.iter().position(ends_it).unwrap_or(steps.len())
     }
 
-    fn is_too_dear(&self, index: usize, random: &mut Random) -> bool {
+    fn is_too_costly(&self, index: usize, random: &mut Random) -> bool {
         let odds = (self.0[index] / USUAL_WAIT_FUEL) as usize;
         odds > 1 && random.below(odds) != 0
     }
@@ -55,7 +55,7 @@ impl Waits {
             let Some(index) = index_of(step) else { continue };
             let is_cut = run.outcome == Outcome::Cut && position + 1 == run.steps.len();
             let fuel = record.fuel * if is_cut { CUT_WAIT_FACTOR } else { 1 };
-            // The timers depend on the state, and the dearest state must be provided for.
+            // The timers depend on the state, and the costliest state must be provided for.
             self.0[index] = fuel.max(self.0[index] / 2);
         }
     }
@@ -68,7 +68,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_waits_become_rare_where_time_is_dear() {
+    fn long_waits_become_rare_where_time_is_costly() {
         let fuel_of_draws = |fuel_per_second: u64| {
             let (mut waits, mut random) = (Waits::default(), Random::new(1));
             let (mut total, mut hours) = (0, 0);

@@ -2,23 +2,23 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Random;
-use crate::tuning::{LONGEST_HEARD, MOST_HEARD, NEIGHBOUR_CHANCE, NEIGHBOURHOOD};
+use crate::random::Random;
+use crate::tuning::{LONGEST_WORD, MOST_REPLY_WORDS, NEIGHBOUR_CHANCE, NEIGHBOURHOOD};
 
 /// Distinct pieces of text. When it is full, a new one takes an old one's place.
 #[derive(Default)]
-struct Pool {
+struct Pieces {
     all: Vec<Vec<u8>>,
     present: FxHashSet<Vec<u8>>,
 }
 
-impl Pool {
+impl Pieces {
     fn add(&mut self, piece: &[u8], random: &mut Random) {
-        if !(2..=LONGEST_HEARD).contains(&piece.len()) || self.present.contains(piece) {
+        if !(2..=LONGEST_WORD).contains(&piece.len()) || self.present.contains(piece) {
             return;
         }
-        if self.all.len() == MOST_HEARD {
-            self.present.remove(&self.all.swap_remove(random.below(MOST_HEARD)));
+        if self.all.len() == MOST_REPLY_WORDS {
+            self.present.remove(&self.all.swap_remove(random.below(MOST_REPLY_WORDS)));
         }
         self.present.insert(piece.into());
         self.all.push(piece.into());
@@ -28,12 +28,12 @@ impl Pool {
 #[derive(Default)]
 pub struct Words {
     /// In the order of the target's files, where the words of one table are neighbours.
-    own: Vec<Vec<u8>>,
+    in_files: Vec<Vec<u8>>,
     index: FxHashMap<Vec<u8>, usize>,
     /// Those of them that have been in a message with a new edge.
     proven: Vec<usize>,
-    heard: Pool,
-    lines: Pool,
+    in_replies: Pieces,
+    lines: Pieces,
     key: Vec<u8>,
 }
 
@@ -47,22 +47,22 @@ fn words_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Words {
-    pub fn new(own: Vec<Vec<u8>>) -> Self {
+    pub fn new(in_files: Vec<Vec<u8>>) -> Self {
         let mut words = Self::default();
-        for (at, word) in own.iter().enumerate() {
+        for (at, word) in in_files.iter().enumerate() {
             set_key(&mut words.key, word);
             words.index.entry(words.key.clone()).or_insert(at);
         }
-        Self { own, ..words }
+        Self { in_files, ..words }
     }
 
     fn find(&mut self, word: &[u8]) -> Option<usize> {
-        set_key(&mut self.key, word.get(..word.len().min(LONGEST_HEARD))?);
+        set_key(&mut self.key, word.get(..word.len().min(LONGEST_WORD))?);
         self.index.get(&self.key).copied()
     }
 
     /// Whether the target's files have this word, in any case of letters.
-    pub fn is_own(&mut self, word: &[u8]) -> bool {
+    pub fn is_in_files(&mut self, word: &[u8]) -> bool {
         self.find(word).is_some()
     }
 
@@ -78,7 +78,7 @@ impl Words {
             // An echo is only the search's own noise, and numbers are made as they are needed.
             let is_word = word.iter().any(u8::is_ascii_alphabetic);
             if is_word && memchr::memmem::find(message, word).is_none() {
-                self.heard.add(word, random);
+                self.in_replies.add(word, random);
             }
         }
         for line in reply.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
@@ -92,17 +92,18 @@ impl Words {
     pub fn draw(&mut self, old: &[u8], random: &mut Random) -> Option<&[u8]> {
         let own = self.find(old).filter(|_| random.chance(NEIGHBOUR_CHANCE));
         let centre = match (own, random.below(4)) {
-            (None, 0) if !self.heard.all.is_empty() => {
-                return random.pick(&self.heard.all).map(Vec::as_slice);
+            (None, 0) if !self.in_replies.all.is_empty() => {
+                return random.pick(&self.in_replies.all).map(Vec::as_slice);
             }
             (None, 1 | 2) => random.pick(&self.proven).copied(),
             _ => own,
         };
         let at = centre.map(|centre| {
             let distance = random.size(NEIGHBOURHOOD) - usize::from(own.is_none());
-            if random.chance(50) { centre + distance } else { centre.wrapping_sub(distance) }
+            if random.coin() { centre + distance } else { centre.wrapping_sub(distance) }
         });
-        at.and_then(|at| self.own.get(at)).or_else(|| random.pick(&self.own)).map(Vec::as_slice)
+        let near = at.and_then(|at| self.in_files.get(at));
+        near.or_else(|| random.pick(&self.in_files)).map(Vec::as_slice)
     }
 
     /// A line of a reply that names something and gives its value.

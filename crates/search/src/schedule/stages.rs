@@ -2,82 +2,46 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Progress, Yield};
-use crate::lessons::blend;
-use crate::mutate::Random;
+use super::{BatchYield, blend};
+use crate::config::Schedule;
+use crate::random::Random;
 use crate::tuning::*;
-
-/// How the next stage is chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Schedule {
-    /// Each is profiled, and then drawn by its yield and its pending spots.
-    #[default]
-    Yield,
-    /// It stays until a mutant raises the measure of progress, or regression is forced.
-    DepthFirst,
-    /// Each has a batch in turn.
-    RoundRobin,
-    /// Each is as likely as any other.
-    Uniform,
-}
-
-/// The user's say in the stages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct StageOptions {
-    /// How to choose.
-    pub schedule: Schedule,
-    /// What counts as getting further.
-    pub progress: Progress,
-    /// Mutate only this step, counted from 0.
-    pub pinned: Option<usize>,
-}
 
 /// The totals of the batches that mutated one step. The last stage also has all later steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StageStats {
     /// Their runs.
     pub runs: u64,
     /// The edges that they were the first to reach.
     pub edges: u64,
-    /// The spots in its queue.
+    /// The points in its queue.
     pub queue: usize,
 }
 
-/// What a stage has to offer.
+/// The size of a stage's queue.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Queue {
-    pub spots: usize,
+pub struct QueueSize {
+    pub points: usize,
     pub favoured: usize,
-    /// The spots with a new edge that have had no batch.
+    /// The points with a new edge that have had no batch.
     pub pending: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
     #[serde(skip)]
-    queue: Queue,
+    queue: QueueSize,
     batches: u64,
     /// Both fade with each of its batches.
     recent_edges: f64,
     recent_batches: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Move {
-    Stay,
-    /// To this later stage.
-    Progress(usize),
-    /// To this earlier one.
-    Regress(usize),
-}
-
 #[derive(Default)]
 pub struct Stages {
     schedule: Schedule,
     stages: Vec<Stage>,
-    /// How many the seeds have. Later ones come of a mutant, and are many and mostly barren.
+    /// How many the seeds have. Only those are profiled: later ones are many, and seldom pay.
     seeded: usize,
     pub current: usize,
     /// The batches at the current stage since the search came to it, and the entries that they added.
@@ -95,7 +59,7 @@ impl Stages {
     }
 
     /// Takes the queue of every stage that some entry reaches.
-    pub fn offer(&mut self, queues: impl ExactSizeIterator<Item = Queue>) {
+    pub fn offer(&mut self, queues: impl ExactSizeIterator<Item = QueueSize>) {
         if self.stages.is_empty() {
             self.seeded = queues.len();
         }
@@ -105,7 +69,7 @@ impl Stages {
 
     /// Takes the result of a batch at `stage`, which makes that the current one. It cost `size`
     /// times what a batch should.
-    pub fn record(&mut self, stage: usize, result: Yield, size: f64) {
+    pub fn record(&mut self, stage: usize, result: BatchYield, size: f64) {
         self.enter(stage);
         self.stayed = (self.stayed.0 + 1, self.stayed.1 + result.entries);
         if let Some(stage) = self.stages.get_mut(stage) {
@@ -121,7 +85,7 @@ impl Stages {
     }
 
     /// Mixes the yields of another search with its own.
-    pub fn learn(&mut self, others: &[Stage]) {
+    pub fn merge(&mut self, others: &[Stage]) {
         self.stages.resize(self.stages.len().max(others.len().min(MOST_STAGES)), Stage::default());
         for (own, other) in self.stages.iter_mut().zip(others).filter(|(_, it)| it.batches > 0) {
             blend(&mut own.recent_edges, other.recent_edges, own.batches == 0);
@@ -136,16 +100,16 @@ impl Stages {
         }
     }
 
-    /// The move after a batch. `raised` says that a mutant has raised the measure of progress.
-    pub fn decide(&self, raised: bool, random: &mut Random) -> Move {
+    /// The stage for the next batch. `raised` says that a mutant has raised the measure of progress.
+    pub fn decide(&self, raised: bool, random: &mut Random) -> usize {
         let (current, count) = (self.current, self.stages.len());
-        let queue = self.stages.get(current).map_or(0, |stage| stage.queue.spots);
+        let queue = self.stages.get(current).map_or(0, |stage| stage.queue.points);
         let is_spent = self.stayed.0
             >= (queue * STAY_CYCLES).clamp(PROFILE_BATCHES as usize, STAY_BATCHES)
             || self.stayed.1 >= STAY_ENTRIES;
         let unprofiled =
             self.stages[..self.seeded].iter().position(|stage| stage.batches < PROFILE_BATCHES);
-        let next = match (self.schedule, unprofiled) {
+        match (self.schedule, unprofiled) {
             _ if count < 2 => 0,
             (Schedule::RoundRobin, _) => (current + 1) % count,
             (Schedule::Uniform, _) => random.below(count),
@@ -156,11 +120,6 @@ impl Stages {
             (Schedule::DepthFirst, _) if is_spent => count - 1,
             (Schedule::DepthFirst, _) => current,
             (Schedule::Yield, _) => self.draw(random),
-        };
-        match next.cmp(&current) {
-            std::cmp::Ordering::Less => Move::Regress(next),
-            std::cmp::Ordering::Equal => Move::Stay,
-            std::cmp::Ordering::Greater => Move::Progress(next),
         }
     }
 
@@ -174,7 +133,7 @@ impl Stages {
             let rate =
                 (stage.recent_edges + mean * YIELD_PRIOR) / (stage.recent_batches + YIELD_PRIOR);
             let size =
-                1.0 + stage.queue.favoured as f64 + stage.queue.spots as f64 / SPOTS_PER_FAVOURED;
+                1.0 + stage.queue.favoured as f64 + stage.queue.points as f64 / POINTS_PER_FAVOURED;
             size * (rate / mean).clamp(1.0 / YIELD_LEVERAGE, YIELD_LEVERAGE)
         };
         let (merits, pending) = (sum(&merit), sum(&|stage| stage.queue.pending as f64));
@@ -200,7 +159,7 @@ impl Stages {
 mod tests {
     use super::*;
 
-    const QUEUE: Queue = Queue { spots: 40, favoured: 4, pending: 0 };
+    const QUEUE: QueueSize = QueueSize { points: 40, favoured: 4, pending: 0 };
 
     fn stages(schedule: Schedule) -> Stages {
         let mut stages = Stages::new(schedule);
@@ -212,11 +171,8 @@ mod tests {
     fn script(stages: &mut Stages, batches: usize, edges: [usize; 4]) -> Vec<usize> {
         let mut random = Random::new(1);
         let batch = |_| {
-            let stage = match stages.decide(false, &mut random) {
-                Move::Stay => stages.current,
-                Move::Progress(stage) | Move::Regress(stage) => stage,
-            };
-            stages.record(stage, Yield { edges: edges[stage], ..Yield::default() }, 1.0);
+            let stage = stages.decide(false, &mut random);
+            stages.record(stage, BatchYield { edges: edges[stage], ..BatchYield::default() }, 1.0);
             stage
         };
         (0..batches).map(batch).collect()
@@ -230,10 +186,8 @@ mod tests {
 
     #[test]
     fn every_stage_is_profiled_first_whatever_it_yields() {
-        assert_eq!(
-            script(&mut stages(Schedule::Yield), 8, [100, 0, 0, 0]),
-            [0, 0, 1, 1, 2, 2, 3, 3]
-        );
+        let visits = script(&mut stages(Schedule::Yield), 8, [100, 0, 0, 0]);
+        assert_eq!(visits, [0, 0, 1, 1, 2, 2, 3, 3]);
     }
 
     #[test]
@@ -246,17 +200,19 @@ mod tests {
     }
 
     #[test]
-    fn equal_yields_give_equal_chances_and_pending_spots_tip_them() {
+    fn equal_yields_give_equal_chances_and_pending_points_tip_them() {
         let mut stages = stages(Schedule::Yield);
         let percents = |stages: &Stages| {
             stages.chances().map(|chance| (chance * 100.0).round()).collect::<Vec<_>>()
         };
         for edges in [0, 4] {
-            (0..4).for_each(|stage| stages.record(stage, Yield { edges, ..Yield::default() }, 1.0));
+            (0..4).for_each(|stage| {
+                stages.record(stage, BatchYield { edges, ..BatchYield::default() }, 1.0)
+            });
             assert_eq!(percents(&stages), [25.0; 4]);
         }
-        stages.offer([0, 1, 0, 2].map(|pending| Queue { pending, ..QUEUE }).into_iter());
-        // Of the 60% for pending spots, one third and two thirds.
+        stages.offer([0, 1, 0, 2].map(|pending| QueueSize { pending, ..QUEUE }).into_iter());
+        // Of the 60% for pending points, one third and two thirds.
         assert_eq!(percents(&stages), [10.0, 30.0, 10.0, 50.0]);
     }
 
@@ -264,7 +220,7 @@ mod tests {
     fn the_yields_of_another_search_take_the_place_of_profiling() {
         let (mut first, mut second) = (stages(Schedule::Yield), stages(Schedule::Yield));
         script(&mut first, 200, [0, 0, 9, 0]);
-        second.learn(first.yields());
+        second.merge(first.yields());
         assert!(second.chances().eq(first.chances()));
         assert!(shares(&script(&mut second, 8, [0; 4]))[2] > 50);
     }
@@ -273,25 +229,26 @@ mod tests {
     fn a_raised_measure_progresses_unless_the_stage_is_the_last() {
         for schedule in [Schedule::Yield, Schedule::DepthFirst] {
             let mut stages = stages(schedule);
-            stages.record(1, Yield::default(), 1.0);
-            assert_eq!(stages.decide(true, &mut Random::new(1)), Move::Progress(2));
-            stages.record(3, Yield::default(), 1.0);
-            assert!(!matches!(stages.decide(true, &mut Random::new(1)), Move::Progress(_)));
+            stages.record(1, BatchYield::default(), 1.0);
+            assert_eq!(stages.decide(true, &mut Random::new(1)), 2);
+            stages.record(3, BatchYield::default(), 1.0);
+            assert!(stages.decide(true, &mut Random::new(1)) <= 3);
         }
     }
 
     #[test]
     fn regression_is_forced_by_batches_by_queue_cycles_and_by_entries() {
-        let batches_until_regress = |queue: Queue, entries| {
+        let batches_until_regress = |queue: QueueSize, entries| {
             let mut stages = Stages::new(Schedule::DepthFirst);
             stages.offer([queue; 4].into_iter());
             (1..).find(|_| {
-                stages.record(2, Yield { entries, ..Yield::default() }, 1.0);
-                stages.decide(false, &mut Random::new(1)) == Move::Regress(1)
+                stages.record(2, BatchYield { entries, ..BatchYield::default() }, 1.0);
+                stages.decide(false, &mut Random::new(1)) == 1
             })
         };
         assert_eq!(batches_until_regress(QUEUE, 0), Some(STAY_BATCHES));
-        assert_eq!(batches_until_regress(Queue { spots: 3, ..QUEUE }, 0), Some(3 * STAY_CYCLES));
+        let short = QueueSize { points: 3, ..QUEUE };
+        assert_eq!(batches_until_regress(short, 0), Some(3 * STAY_CYCLES));
         assert_eq!(batches_until_regress(QUEUE, STAY_ENTRIES / 2), Some(2));
     }
 

@@ -1,20 +1,27 @@
 //! The loop: decides what each run is for.
 
+mod checkpoint;
+mod keep;
 mod observe;
-mod share;
 
+pub use checkpoint::Checkpoint;
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{RunOptions, Runner};
 
-use crate::batch::Batch;
-use crate::corpus::Corpus;
+use crate::config::{Config, Technique};
+use crate::corpus::{Corpus, Entry};
 use crate::draft::{Draft, size_of_messages};
-use crate::find::Find;
-use crate::mutate::{Mutator, Words};
-use crate::schedule::{DeadEnds, Place, Places, Ration, Record, stage_of};
-use crate::seeds::{self, Origin, Seeds};
-use crate::states::StateSpace;
-use crate::{Attempt, Config, Entry, Event, Lessons, Player, StageStats, Stats, Technique};
+use crate::event::{Attempt, Event, Stats};
+use crate::feedback::Feedback;
+use crate::feedback::states::StateSpace;
+use crate::jobs::{Batch, Context, JobYield, Jobs, Trim};
+use crate::mutate::{Donors, Mutator, Words};
+use crate::player::Player;
+use crate::schedule::{Choice, DeadEnds, Scheduler, StageStats, Throttle, stage_of};
+use crate::seeds::{Origin, Seeds};
+
+/// What the caller wants to be called before the target is sent anything.
+type Before<'a> = &'a mut dyn FnMut(Attempt<'_>);
 
 /// Why the draft is played.
 enum Purpose {
@@ -24,36 +31,37 @@ enum Purpose {
     Rerun,
     /// The steps of a mutant before the one that failed or was cut.
     Salvage,
-    Trial(Box<Find>),
+    /// A shorter form of a mutant that has something new.
+    Trim(Box<Trim>),
 }
 
 /// A search for conversations that reach new code or fail.
 pub struct Search<P: Player = Runner> {
+    /// Where runs start, the steps that led there, and a number that changes with those.
     snapshot: Option<P::Snapshot>,
     prefix: Vec<Step>,
     prefix_id: u64,
-    state: State,
-}
-
-/// All that does not depend on the player's type.
-struct State {
     config: Config,
     corpus: Corpus,
     mutator: Mutator,
-    places: Places,
-    record: Record,
+    scheduler: Scheduler,
+    feedback: Feedback,
+    jobs: Jobs,
+    /// The bytes past which only discoveries are kept, and whether they have been reached.
+    memory: u64,
+    is_full: bool,
     stages: Vec<StageStats>,
-    ration: Ration,
+    throttle: Throttle,
     dead_ends: DeadEnds,
     seeds: Seeds,
     /// The runs of the search that this one continues.
     earlier_runs: u64,
-    /// What is to be learnt before the next batch.
-    lessons: Option<Lessons>,
+    /// Another search's, to be merged before the next batch.
+    checkpoint: Option<Checkpoint>,
     batch: Option<Batch>,
     draft: Draft,
     /// Set when the last run has left the next one in `draft`, for the same snapshot.
-    sequel: Option<(Purpose, RunOptions)>,
+    follow_up: Option<(Purpose, RunOptions)>,
     stats: Stats,
     last_cost: u64,
     /// How many entries the caller has been told of.
@@ -66,26 +74,31 @@ impl<P: Player> Search<P> {
         let mut mutator = Mutator::new(&config, dictionary);
         let messages = seeds.iter().flat_map(|seed| &seed.steps).filter_map(Step::message);
         messages.for_each(|message| mutator.fields.learn_from_seed(message));
-        let state = State {
+        Self {
+            snapshot: None,
+            prefix: Vec::new(),
+            prefix_id: 0,
             mutator,
-            corpus: Corpus::new(&config),
-            places: Places::new(&config),
-            record: Record::new(config.stages.progress),
+            corpus: Corpus::default(),
+            scheduler: Scheduler::new(&config),
+            feedback: Feedback::new(&config),
+            jobs: Jobs::default(),
+            memory: u64::MAX,
+            is_full: false,
             stages: Vec::new(),
             config,
-            ration: Ration::default(),
+            throttle: Throttle::default(),
             dead_ends: DeadEnds::default(),
             seeds: Seeds::new(seeds),
             earlier_runs: 0,
-            lessons: None,
+            checkpoint: None,
             batch: None,
             draft: Draft::default(),
-            sequel: None,
+            follow_up: None,
             stats: Stats::default(),
             last_cost: 0,
             announced: 0,
-        };
-        Self { snapshot: None, prefix: Vec::new(), prefix_id: 0, state }
+        }
     }
 
     /// Starts every conversation with `steps`, which are never mutated. The target must survive
@@ -93,18 +106,18 @@ impl<P: Player> Search<P> {
     #[must_use]
     pub fn with_fixed_start(mut self, steps: Vec<Step>) -> Self {
         if !steps.is_empty() {
-            self.state.seeds.push_first(steps.clone());
+            self.seeds.push_first(steps.clone());
         }
-        self.state.corpus.fixed = steps;
+        self.corpus.fixed = steps;
         self
     }
 
     /// Gives it the words in the target's files, in their order there.
     #[must_use]
     pub fn with_words(mut self, words: Vec<Vec<u8>>) -> Self {
-        if self.state.config.uses(Technique::Words) {
-            self.state.mutator.words = Words::new(words);
-            self.state.mutator.solver.uses_names = true;
+        if self.config.uses(Technique::Words) {
+            self.mutator.words = Words::new(words);
+            self.mutator.solver.uses_names = true;
         }
         self
     }
@@ -112,8 +125,8 @@ impl<P: Player> Search<P> {
     /// Has it also make the target's system calls fail.
     #[must_use]
     pub fn with_failing_calls(mut self) -> Self {
-        if self.state.config.uses(Technique::FailingCalls) {
-            self.state.mutator.ways.add_failing_calls();
+        if self.config.uses(Technique::FailingCalls) {
+            self.mutator.mix.add_failing_calls();
         }
         self
     }
@@ -122,19 +135,19 @@ impl<P: Player> Search<P> {
     /// conversation is kept only for a new edge, value or transition.
     #[must_use]
     pub fn with_memory(mut self, bytes: u64) -> Self {
-        self.state.corpus.room = usize::try_from(bytes).unwrap_or(usize::MAX);
+        self.memory = bytes;
         self
     }
 
     /// Whether it has used up what [`with_memory`](Self::with_memory) gave it.
     pub fn is_full(&self) -> bool {
-        self.state.corpus.is_full
+        self.is_full
     }
 
     /// Queues a conversation from elsewhere. It is kept if it reaches something new.
     pub fn add_seed(&mut self, seed: Conversation) {
         if !seed.steps.is_empty() {
-            self.state.seeds.push(Origin::Imported, seed.steps);
+            self.seeds.push(Origin::Imported, seed.steps);
         }
     }
 
@@ -152,160 +165,161 @@ impl<P: Player> Search<P> {
         mut before: impl FnMut(Attempt<'_>),
     ) -> Option<Event> {
         if let Some(snapshot) = &self.snapshot {
-            self.state.dead_ends.update(player, snapshot, &self.state.corpus.seen);
+            self.dead_ends.update(player, snapshot, &self.feedback.edges);
         }
-        let sequel = self.state.sequel.take();
-        let (purpose, options) = sequel.unwrap_or_else(|| self.prepare(player, &mut before));
-        let state = &mut self.state;
+        let follow_up = self.follow_up.take();
+        let (purpose, options) = follow_up.unwrap_or_else(|| self.prepare(player, &mut before));
         // A player that cannot even start still uses up a budget of runs.
-        state.stats.runs += 1;
+        self.stats.runs += 1;
         let snapshot = self.snapshot.as_ref()?;
-        let (prefix, steps) = (&self.prefix[..], state.draft.steps());
+        let (prefix, steps) = (&self.prefix[..], self.draft.steps());
         before(Attempt { prefix_id: self.prefix_id, prefix, steps });
         let run = player.run(snapshot, steps, options);
         // Each byte is copied several times before the target sees it.
         let price = run.cost.saturating_add(size_of_messages(steps) as u64);
-        // Trimming is the price of any find, and would tell against the ways that make many.
-        if !matches!(purpose, Purpose::Trial(_)) {
-            state.mutator.ways.charge(price);
+        // Charging a mutation for trimming would tell against those that add many entries.
+        if !matches!(purpose, Purpose::Trim(_)) {
+            self.mutator.mix.charge(price);
         }
-        let failed = state.account(&purpose, prefix, run, price);
-        let edges = state.corpus.seen.edges();
-        state.observe(purpose, run);
-        if let Some(stage) = state.batch.as_ref().map(|batch| stage_of(batch.place.step)) {
-            state.stages.resize(state.stages.len().max(stage + 1), StageStats::default());
-            state.stages[stage].runs += 1;
-            state.stages[stage].edges += (state.corpus.seen.edges() - edges) as u64;
+        let is_trim = matches!(&purpose, Purpose::Trim(trim) if trim.is_shortening());
+        let failed = self.account(&purpose, run, price);
+        let (entries, edges) = (self.corpus.entries.len(), self.feedback.edges.count());
+        self.observe(purpose, run);
+        if let Some(stage) = self.stage() {
+            self.stages.resize(self.stages.len().max(stage + 1), StageStats::default());
+            self.stages[stage].runs += 1;
+            let edges = (self.feedback.edges.count() - edges) as u64;
+            self.stages[stage].edges += edges;
+            let entries = (self.corpus.entries.len() - entries) as u64;
+            self.jobs.count(is_trim, run.cost, entries, edges);
         }
-        failed.or_else(|| {
-            let index = state.announced;
-            (index < state.corpus.entries.len()).then(|| {
-                state.announced += 1;
-                Event::Added { index }
-            })
-        })
+        if failed.is_some() || self.announced == self.corpus.entries.len() {
+            return failed;
+        }
+        self.announced += 1;
+        Some(Event::Added { index: self.announced - 1 })
     }
 
-    /// Says that the cause of the last [`Event::Failed`] is known, so that it is not chased: runs
-    /// that fail alike are stopped early and seldom reported, and where they come from gets fewer runs.
+    /// Says that the cause of the last [`Event::Failed`] is known. Runs that fail alike are then
+    /// stopped early and seldom reported, and their mutation points get fewer runs.
     pub fn mark_known(&mut self) {
-        if self.state.ration.mark_known() {
-            self.state.penalize();
-            self.state.dead_ends.accept();
+        if self.throttle.mark_known() {
+            self.penalize();
+            self.dead_ends.accept();
         }
     }
 
     /// The totals so far.
     pub fn stats(&self) -> Stats {
-        let State { corpus, seeds, stats, .. } = &self.state;
         Stats {
-            edges: corpus.seen.edges(),
-            pending_seeds: seeds.pending(),
-            corpus: corpus.entries.len(),
-            favoured: corpus.favoured_entries,
-            ..*stats
+            edges: self.feedback.edges.count(),
+            pending_seeds: self.seeds.pending(),
+            corpus: self.corpus.entries.len(),
+            ..self.stats
         }
     }
 
     /// The stage of the last run, counted from 0, unless that played a seed.
     pub fn stage(&self) -> Option<usize> {
-        self.state.batch.as_ref().map(|batch| stage_of(batch.place.step))
+        self.batch.as_ref().map(|batch| stage_of(batch.choice.step))
     }
 
     /// The totals of each stage, up to the last that has had a run.
     pub fn stages(&self) -> impl Iterator<Item = StageStats> {
-        let stages = self.state.stages.iter().enumerate();
-        stages.map(|(stage, &stats)| StageStats { queue: self.state.places.queued(stage), ..stats })
+        let stages = self.stages.iter().enumerate();
+        stages.map(|(stage, &stats)| StageStats { queue: self.scheduler.queued(stage), ..stats })
+    }
+
+    /// What each job has cost and found in this search.
+    pub fn jobs(&self) -> Vec<JobYield> {
+        self.jobs.yields()
     }
 
     /// Whether some entry takes `edge`.
     pub fn has_reached(&self, edge: u32) -> bool {
-        self.state.corpus.seen.has(edge)
+        self.feedback.edges.has(edge)
     }
 
-    /// About the bytes that the corpus and the state trees take.
+    /// About the bytes that the entries, their points and the state trees take.
     pub fn bytes(&self) -> u64 {
-        self.state.corpus.bytes() as u64
+        (self.corpus.bytes + self.scheduler.queue.bytes() + self.feedback.states.bytes()) as u64
     }
 
     /// The entries, oldest first.
     pub fn corpus(&self) -> &[Entry] {
-        &self.state.corpus.entries
+        &self.corpus.entries
     }
 
     /// The states that runs have reached.
     pub fn states(&self) -> &StateSpace {
-        &self.state.corpus.states
+        &self.feedback.states
     }
 
     /// Drafts the next seed or mutant, and moves to its snapshot.
-    fn prepare(
-        &mut self,
-        player: &mut P,
-        before: &mut impl FnMut(Attempt<'_>),
-    ) -> (Purpose, RunOptions) {
-        let state = &mut self.state;
-        if let Some(over) = state.batch.take_if(|batch| batch.is_over()) {
-            state.close(&over);
-        }
-        if state.batch.is_none()
-            && let Some((origin, mut steps)) = state.seeds.pop()
+    fn prepare(&mut self, player: &mut P, before: Before<'_>) -> (Purpose, RunOptions) {
+        if self.batch.as_ref().is_some_and(|batch| !batch.is_over())
+            && let Some(options) = self.next_run()
         {
+            return (Purpose::Mutant, options);
+        }
+        if let Some(over) = self.batch.take() {
+            self.close(&over);
+        }
+        if let Some((origin, steps)) = self.seeds.pop() {
             if origin == Origin::Earlier {
                 // It was within the allowance for state when it was found.
-                state.corpus.states.pace(state.age());
-                state.corpus.check_room();
+                self.feedback.states.quota.pace(self.age());
+                self.check_memory();
             }
-            seeds::prepend(&state.corpus.fixed, &mut steps);
-            state.mutator.ways.current = None;
-            state.draft.clear();
-            state.draft.extend(&steps);
-            self.move_to(Place::default(), player, before);
-            let stops_at_dead_ends = matches!(origin, Origin::Starter | Origin::Alone { .. });
-            return (
-                Purpose::Seed(origin),
-                RunOptions { stops_at_dead_ends, ..RunOptions::default() },
-            );
+            self.mutator.mix.current = None;
+            self.draft.clear();
+            if !steps.starts_with(&self.corpus.fixed) {
+                self.draft.extend(&self.corpus.fixed);
+            }
+            self.draft.extend(&steps);
+            self.move_to(Choice::default(), player, before);
+            let stops_at_dead_ends = matches!(origin, Origin::Starter | Origin::Isolated { .. });
+            let options = RunOptions { stops_at_dead_ends, ..RunOptions::default() };
+            return (Purpose::Seed(origin), options);
         }
-        let next = state.batch.take().unwrap_or_else(|| self.start_batch(player, before));
-        let State { batch, draft, corpus, mutator, .. } = &mut self.state;
-        (Purpose::Mutant, batch.insert(next).prepare(draft, &self.prefix, corpus, mutator))
+        self.start_batch(player, before);
+        let options = self.next_run().expect("every batch starts by solving or reordering");
+        (Purpose::Mutant, options)
     }
 
-    fn start_batch(&mut self, player: &mut P, before: &mut impl FnMut(Attempt<'_>)) -> Batch {
-        self.state.take_lessons();
-        let age = self.state.age();
-        let State { corpus, places, mutator, .. } = &mut self.state;
-        corpus.refresh();
-        corpus.refresh_states(age);
-        corpus.check_room();
-        mutator.age = age;
-        let mut place = places.choose(corpus, &mut mutator.random);
+    fn start_batch(&mut self, player: &mut P, before: Before<'_>) {
+        self.merge_checkpoint();
+        self.scheduler.queue.refresh(&self.corpus);
+        self.refresh_states();
+        self.check_memory();
+        self.mutator.age = self.age();
+        let Self { corpus, feedback, scheduler, mutator, .. } = self;
+        let mut choice = scheduler.choose(corpus, &feedback.states, &mut mutator.random);
         let first =
-            place.entry.map_or(0, |entry| corpus.fixed.len().min(corpus.steps(entry).len()));
-        if place.step < first {
-            place = Place { step: first, follow: true, delay: 0, ..place };
+            choice.entry.map_or(0, |entry| corpus.fixed.len().min(corpus.steps(entry).len()));
+        if choice.step < first {
+            choice = Choice { step: first, extends: true, delay: 0, ..choice };
         }
-        if !self.move_to(place, player, before) {
+        if !self.move_to(choice, player, before) {
             // The target ends within the prefix. Any entry can be mutated from the start.
-            place = Place { step: first, follow: false, ..place };
-            self.move_to(place, player, before);
+            choice = Choice { step: first, extends: false, ..choice };
+            self.move_to(choice, player, before);
         }
-        let State { corpus, mutator, config, .. } = &mut self.state;
-        let surroundings = self.snapshot.as_ref().map(|snapshot| player.surroundings(snapshot));
-        Batch::new(place, corpus, mutator, config, surroundings.unwrap_or_default())
+        let Self { corpus, scheduler, feedback, mutator, batch, snapshot, .. } = self;
+        let surroundings = snapshot.as_ref().map(|snapshot| player.surroundings(snapshot));
+        let donors = Donors { corpus, queue: &scheduler.queue };
+        let (surroundings, states) = (surroundings.unwrap_or_default(), &mut feedback.states);
+        *batch = Some(Batch::new(choice, surroundings, donors, states, mutator));
+        if let Some((jobs, mut cx)) = self.context() {
+            jobs.begin(&mut cx);
+        }
     }
 
-    /// Returns whether there is a snapshot at `place`.
-    fn move_to(
-        &mut self,
-        place: Place,
-        player: &mut P,
-        before: &mut impl FnMut(Attempt<'_>),
-    ) -> bool {
-        let Corpus { entries, states, .. } = &mut self.state.corpus;
-        states.move_to(place.entry.map_or(&[], |at| &entries[at].changes[..place.step]));
-        let prefix = place.entry.map_or(&[][..], |at| &self.state.corpus.steps(at)[..place.step]);
+    /// Returns whether there is a snapshot at `choice`.
+    fn move_to(&mut self, choice: Choice, player: &mut P, before: Before<'_>) -> bool {
+        let entry = choice.entry.map(|at| &self.corpus.entries[at]);
+        self.feedback.states.move_to(entry.map_or(&[], |it| &it.changes[..choice.step]));
+        let prefix = entry.map_or(&[][..], |it| &it.conversation.steps[..choice.step]);
         if self.snapshot.is_none() || self.prefix != prefix {
             prefix.clone_into(&mut self.prefix);
             self.prefix_id += 1;
@@ -313,5 +327,16 @@ impl<P: Player> Search<P> {
             self.snapshot = player.snapshot(prefix);
         }
         self.snapshot.is_some()
+    }
+
+    /// The jobs and what they work with, while there is a batch.
+    fn context(&mut self) -> Option<(&mut Jobs, Context<'_>)> {
+        let Self { config, corpus, scheduler, feedback, mutator, batch, draft, jobs, .. } = self;
+        let (donors, states) = (Donors { corpus, queue: &scheduler.queue }, &feedback.states);
+        Some((jobs, Context { config, batch: batch.as_mut()?, draft, mutator, donors, states }))
+    }
+
+    fn next_run(&mut self) -> Option<RunOptions> {
+        self.context().and_then(|(jobs, mut cx)| jobs.next(&mut cx))
     }
 }

@@ -2,7 +2,7 @@
 
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Comparison, Outcome};
-use statewalk_search::{Config, Event, Search, Technique};
+use statewalk_search::{Config, Event, JobYield, Search, Technique};
 
 use crate::mock::{CRASH, Guest, Mock, Server, campaign, conversation, seeded};
 
@@ -51,7 +51,6 @@ fn each_call_plays_the_one_run_that_it_announced() {
     let stats = search.stats();
     assert_eq!((stats.runs, stats.messages, stats.corpus), (10_000, messages, added));
     assert!(stats.seed_edges > 0 && stats.edges > 4 * stats.seed_edges, "{stats:?}");
-    assert!(stats.favoured > 0 && stats.favoured < stats.corpus, "{stats:?}");
 }
 
 #[test]
@@ -185,7 +184,8 @@ fn techniques_are_named() {
         "\"magic\" is no technique; choose among comparisons, dictionary, messages, trimming, \
          states, state-entries, state-energy, key-bytes, stages, fields, checksums, words, \
          references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
-         failing-calls, mutator-yield, snapshots, rewinding"
+         failing-calls, mutator-yield, snapshots, rewinding, probes, sweeps, fills, reordering, \
+         random-mutants"
     );
 }
 
@@ -196,6 +196,25 @@ fn any_technique_can_be_left_out() {
         let config = Config { without: [technique].into(), ..Config::default() };
         let (search, mock) = campaign(config, vec![conversation(&["a", "word"])], server, 20_000);
         assert_eq!((search.stats().edges, mock.runs), (3, 20_000), "{technique}");
+    }
+}
+
+#[test]
+fn each_job_has_an_account_and_a_switch() {
+    let play = |without: &[Technique]| {
+        let config = Config { without: without.iter().copied().collect(), ..seeded(0) };
+        campaign(config, vec![conversation(&["\x01\x02abc", "NEXT"])], maze, 20_000).0
+    };
+    let search = play(&[]);
+    let (jobs, stats) = (search.jobs(), search.stats());
+    let edges: u64 = jobs.iter().map(|job| job.edges).sum();
+    assert_eq!(edges as usize, stats.edges - stats.seed_edges);
+    let runs: u64 = jobs.iter().map(|job| job.runs).sum();
+    assert_eq!(runs, search.stages().map(|stage| stage.runs).sum::<u64>());
+    for name in ["probes", "sweeps", "random-mutants", "trimming"] {
+        let runs = |jobs: &[JobYield]| jobs.iter().find(|job| job.name == name).unwrap().runs;
+        assert!(runs(&jobs) > 0, "{name}");
+        assert_eq!(runs(&play(&[name.parse().unwrap()]).jobs()), 0, "{name}");
     }
 }
 
@@ -224,9 +243,9 @@ fn a_full_search_keeps_only_new_edges() {
         room = room.or(search.is_full().then(|| search.corpus().len()));
     }
     let later = &search.corpus()[room.unwrap()..];
-    // A pioneer may be kept once more, with its connection alone.
-    let pioneers = later.iter().filter(|entry| entry.is_pioneer).count();
-    assert!(pioneers > 0 && later.len() <= 2 * pioneers, "{pioneers} of {}", later.len());
+    // A discovery may be kept once more, with its connection alone.
+    let discoveries = later.iter().filter(|entry| entry.is_discovery).count();
+    assert!(discoveries > 0 && later.len() <= 2 * discoveries, "{discoveries} of {}", later.len());
     assert!(search.corpus().len() * 2 < campaign(seeded(1), vec![], maze, 20_000).0.corpus().len());
 }
 

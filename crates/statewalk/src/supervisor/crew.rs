@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use statewalk_campaign::{StageStatus, Status};
 use statewalk_conversation::Conversation;
-use statewalk_search::Lessons;
+use statewalk_search::Checkpoint;
 
 use super::process::Worker;
 use super::totals::{self, add, add_stages};
@@ -163,7 +163,7 @@ impl Crew {
 
     /// Tells one other worker, and another one each time. The cost of lessons then does not grow
     /// with the workers, and each passes on what it has been told.
-    pub fn pass_on(&mut self, from: usize, lessons: Lessons) {
+    pub fn pass_on(&mut self, from: usize, lessons: Checkpoint) {
         let count = self.seats.len();
         if count > 1 {
             self.seats[from].stride = self.seats[from].stride % (count - 1) + 1;

@@ -5,27 +5,15 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use statewalk_runner::{Outcome, Run, RunOptions};
-use statewalk_search::{StateOptions, StateSpace};
+use statewalk_search::{Feature, StateOptions, StateSpace};
 
 use super::{Session, diagnosis, send, warn};
 use crate::protocol::{Message, Size, Steps};
 use crate::units::counted;
 
-/// Something that a conversation reaches.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Feature {
-    Edge(u32),
-    /// Every value that a variable takes is the end of one of these.
-    Transition {
-        variable: u32,
-        from: Option<i64>,
-        to: i64,
-    },
-}
-
 /// What a run from the start has reached, with states as `statewalk states` counts them.
 pub fn features(run: &Run) -> HashSet<Feature> {
-    let mut states = StateSpace::ruler(StateOptions::default());
+    let mut states = StateSpace::unbounded(StateOptions::default());
     states.count(run);
     let transitions = states.transitions().into_iter().map(|arrow| Feature::Transition {
         variable: arrow.variable,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use statewalk_campaign::{Campaign, Secrets, build_of};
 use statewalk_conversation::{Conversation, read_conversation};
-use statewalk_search::Lessons;
+use statewalk_search::Checkpoint;
 
 use super::{Session, warn};
 use crate::protocol::{Fuzz, Schedule};
@@ -51,7 +51,7 @@ pub fn basis(build: &str, session: &Session, task: &Fuzz) -> String {
 }
 
 /// As much of the folder's schedule as holds for `basis`.
-pub fn lessons(folder: &Path, basis: &str) -> Option<Lessons> {
+pub fn lessons(folder: &Path, basis: &str) -> Option<Checkpoint> {
     let read = Campaign::read_schedule::<Schedule>(folder);
     let mut saved =
         read.inspect_err(|error| warn(format!("the schedule begins anew: {error}"))).ok()??;

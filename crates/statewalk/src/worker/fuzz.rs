@@ -7,7 +7,7 @@ use std::sync::Once;
 use anyhow::{Result, bail};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::Reset;
-use statewalk_search::{Config, Event, Lessons, Search, Technique};
+use statewalk_search::{Checkpoint, Config, Event, Search, Technique};
 
 use super::backlog::Pace;
 use super::news::Newsstand;
@@ -67,7 +67,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
     }
 
     let mut lessons = earlier::lessons(folder.as_ref(), &basis);
-    let age = lessons.as_ref().map_or(0, Lessons::runs);
+    let age = lessons.as_ref().map_or(0, Checkpoint::runs);
     let (is_live, warning) = (session.is_live(), Once::new());
     let is_unfit = move |entry: &Conversation| {
         let lacks_peer = !is_live && entry.steps.iter().any(Step::is_live);
@@ -102,7 +102,7 @@ pub fn fuzz(session: &mut Session, task: Fuzz, briefing: Briefing) -> Result<boo
             Some(Event::Added { index }) => {
                 let entry = &search.corpus()[index];
                 let steps = Steps(entry.conversation.clone());
-                send(&if entry.is_pioneer {
+                send(&if entry.is_discovery {
                     Message::Pioneer(steps)
                 } else {
                     Message::Entry(steps)

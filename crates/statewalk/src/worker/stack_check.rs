@@ -40,7 +40,7 @@ impl StackCheck {
 
     pub fn add(&mut self, index: usize, entry: &Entry) {
         if self.is_possible {
-            let is_first = (entry.is_pioneer || entry.is_seed) && !entry.is_slow();
+            let is_first = (entry.is_discovery || entry.is_seed) && !entry.is_slow();
             if is_first { &mut self.first } else { &mut self.others }.push_back(index);
         }
     }

@@ -30,7 +30,7 @@ impl VariableCheck {
     }
 
     pub fn add(&mut self, session: &Session, entry: &Entry) {
-        if entry.is_pioneer && !entry.is_slow() {
+        if entry.is_discovery && !entry.is_slow() {
             self.waiting.push(session.secrets.hide_steps(&entry.conversation.steps));
         }
     }

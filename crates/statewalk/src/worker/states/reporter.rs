@@ -53,7 +53,7 @@ impl Reporter {
         if self.is_keeper {
             send(&Message::States(record(variables, search.states())));
         }
-        let lessons = search.lessons(variables);
+        let lessons = search.checkpoint(variables);
         let items = lessons.size() as u64;
         send(&Message::Schedule(Box::new(Schedule { basis: self.basis.clone(), lessons })));
         items

@@ -81,7 +81,7 @@ pub fn measure(
 
 fn play(session: &mut Session, corpus: &[Steps], options: StateOptions) -> Result<Measurement> {
     let start = session.runner.snapshot(&[]).context("the target has no first snapshot")?;
-    let mut together = StateSpace::ruler(options);
+    let mut together = StateSpace::unbounded(options);
     let mut alone = BTreeMap::new();
     let (mut reached, mut changed, mut share) = (Vec::new(), Vec::new(), Run::default());
     let mut failures = 0;
@@ -100,7 +100,7 @@ fn play(session: &mut Session, corpus: &[Steps], options: StateOptions) -> Resul
         changed.dedup();
         for &variable in &changed {
             keep_only(variable, run, &mut share);
-            alone.entry(variable).or_insert_with(|| StateSpace::ruler(options)).count(&share);
+            alone.entry(variable).or_insert_with(|| StateSpace::unbounded(options)).count(&share);
         }
     }
     let figures = |(&index, space): (&u32, _)| VariableFigures {

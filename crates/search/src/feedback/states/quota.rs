@@ -1,0 +1,82 @@
+//! Shares out the entries that are kept only for state.
+//!
+//! The tree grows exponentially, so any fixed budget would go in seconds to the noisiest
+//! variable. Instead the allowance grows with the runs towards the budget, and every source of
+//! new sequences may fill up to the same level.
+
+use super::Novelty;
+use crate::tuning::{ENTRY_BYTES, FIRST_QUOTA, HALF_BUDGET_RUNS, PACED_SHARE};
+
+#[derive(Default)]
+pub struct Quota {
+    budget: usize,
+    /// The entries kept, and the same with large ones counted as several.
+    pub entries: usize,
+    used: usize,
+    level: usize,
+    /// What the whole tree has used, and then each variable.
+    sources: Vec<usize>,
+}
+
+fn source(novelty: Novelty) -> Option<usize> {
+    match novelty {
+        Novelty::Node => Some(0),
+        Novelty::Sequence { slot } => Some(slot + 1),
+        Novelty::First => None,
+    }
+}
+
+impl Quota {
+    pub fn new(budget: usize) -> Self {
+        Self { budget, entries: 0, used: 0, level: FIRST_QUOTA, sources: Vec::new() }
+    }
+
+    /// The part of the budget that new sequences may use.
+    fn paced(&self) -> usize {
+        self.budget.saturating_mul(PACED_SHARE) / 100
+    }
+
+    /// Raises the level if there is room after so many runs. It is called between batches.
+    pub fn pace(&mut self, runs: u64) {
+        let allowance =
+            self.paced() as u128 * u128::from(runs) / u128::from(runs + HALF_BUDGET_RUNS);
+        let full = self.sources.iter().filter(|&&used| used >= self.level).count();
+        if let Some(share) = (allowance as usize).saturating_sub(self.used).checked_div(full) {
+            self.level += share;
+        }
+    }
+
+    pub fn has_paced_room(&self) -> bool {
+        self.used < self.paced()
+    }
+
+    pub fn admits(&self, novelty: Novelty) -> bool {
+        let Some(source) = source(novelty) else { return self.used < self.budget };
+        self.has_paced_room() && self.sources.get(source).is_none_or(|&used| used < self.level)
+    }
+
+    /// Counts an entry of so many `bytes` that is kept only for `novelty`.
+    pub fn charge(&mut self, novelty: Novelty, bytes: usize) {
+        let size = 1 + bytes / ENTRY_BYTES;
+        self.entries += 1;
+        self.used += size;
+        if let Some(source) = source(novelty) {
+            self.sources.resize(self.sources.len().max(source + 1), 0);
+            self.sources[source] += size;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_budget_is_shared_like_a_large_one() {
+        let mut quota = Quota::new(10);
+        let mut fill = |novelty| {
+            std::iter::from_fn(|| quota.admits(novelty).then(|| quota.charge(novelty, 0))).count()
+        };
+        assert_eq!([fill(Novelty::Node), fill(Novelty::First)], [8, 2]);
+    }
+}

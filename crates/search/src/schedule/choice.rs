@@ -1,0 +1,66 @@
+//! What the scheduler hands to a batch, and what it gets back.
+
+use statewalk_conversation::Step;
+
+use crate::corpus::Corpus;
+use crate::random::Random;
+use crate::tuning::MAX_STEPS;
+
+/// Where a batch searches. The default is a fresh start, with no entry.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choice {
+    pub entry: Option<usize>,
+    /// The steps before this one lead to the snapshot.
+    pub step: usize,
+    /// The batch tries other messages here, ahead of the entry's own.
+    pub extends: bool,
+    /// How many steps after this one its effect is known to show.
+    pub delay: usize,
+    /// The stage that chose the point, which may lie before or after `step`.
+    pub stage: Option<usize>,
+    /// The point that pays for the batch.
+    pub point: Option<usize>,
+    /// No batch has been here before.
+    pub first: bool,
+    /// No batch of this search has been here, so the message has not been probed.
+    pub is_unvisited: bool,
+    /// The batch only plays known steps in new orders.
+    pub reorders: bool,
+    /// The entry has just raised the measure of progress.
+    pub is_raised: bool,
+}
+
+impl Choice {
+    pub(super) fn at(entry: usize, step: usize) -> Self {
+        Self { entry: Some(entry), step, ..Self::default() }
+    }
+
+    /// A step such as a wait has no bytes to mutate. So the batch takes the message before it and
+    /// plays on to it, or tries what can follow it.
+    pub(super) fn on_a_message(self, corpus: &Corpus, random: &mut Random) -> Self {
+        let steps = self.entry.map_or(&[][..], |entry| corpus.steps(entry));
+        let is_bare = |step: &Step| step.message().is_none() && !step.is_live();
+        if self.extends || !steps.get(self.step).is_some_and(is_bare) {
+            return self;
+        }
+        let goes_on = self.step + 1 < MAX_STEPS && !matches!(steps[self.step], Step::Close { .. });
+        match steps[..self.step].iter().rposition(|step| !is_bare(step)) {
+            Some(step) if !goes_on || random.coin() => {
+                Self { step, delay: self.step - step + self.delay, ..self }
+            }
+            _ if goes_on => Self { step: self.step + 1, extends: true, delay: 0, ..self },
+            _ => self,
+        }
+    }
+}
+
+/// What came of a batch.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BatchYield {
+    /// What it cost, with penalties.
+    pub cost: u64,
+    /// The edges that it was the first to reach.
+    pub edges: usize,
+    /// The entries that it added.
+    pub entries: usize,
+}
