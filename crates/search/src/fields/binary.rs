@@ -30,17 +30,21 @@ const ENDS_TEXT: i32 = 2;
 const WAS_READ: i32 = 7;
 const WAS_COMPARED: i32 = 3;
 
+/// A buffer that one search for lengths leaves to the next.
+pub type Scratch = Vec<Option<Coding>>;
+
 struct Finder<'a> {
     message: &'a [u8],
     evidence: &'a Evidence,
     found: &'a mut Vec<Length>,
     /// The best length that starts at each offset, within the range that is being looked at.
-    best: Vec<Option<Coding>>,
+    best: &'a mut Scratch,
 }
 
-pub fn find_lengths(message: &[u8], evidence: &Evidence, found: &mut Vec<Length>) {
-    let best = vec![None; message.len().min(SCANNED_BYTES)];
-    let mut finder = Finder { message, evidence, found, best };
+pub fn find_lengths(message: &[u8], known: &Evidence, found: &mut Vec<Length>, best: &mut Scratch) {
+    best.clear();
+    best.resize(message.len().min(SCANNED_BYTES), None);
+    let mut finder = Finder { message, evidence: known, found, best };
     let start = finder.header();
     finder.within(start..message.len(), 0);
 }

@@ -24,6 +24,9 @@ pub struct Fields {
     evidence: Evidence,
     /// The batch's own message, and the last other one.
     known: [(Vec<u8>, Rc<Layout>); 2],
+    /// Takes the place of a layout that a caller still holds, which saves allocating one.
+    spare: Rc<Layout>,
+    scratch: binary::Scratch,
 }
 
 impl Fields {
@@ -71,6 +74,9 @@ impl Fields {
     fn infer(&mut self, slot: usize, message: &[u8]) {
         let (known, layout) = &mut self.known[slot];
         message.clone_into(known);
+        if Rc::strong_count(layout) > 1 {
+            std::mem::swap(layout, &mut self.spare);
+        }
         let lengths = &mut Rc::make_mut(layout).lengths;
         lengths.clear();
         if !self.is_enabled {
@@ -80,7 +86,7 @@ impl Fields {
         }
         let is_line = message.ends_with(b"\n") && starts_as_text(message);
         if lengths.is_empty() && !is_line && !is_text(&message[..message.len().min(TEXT_BYTES)]) {
-            binary::find_lengths(message, &self.evidence, lengths);
+            binary::find_lengths(message, &self.evidence, lengths, &mut self.scratch);
         }
     }
 }

@@ -172,7 +172,8 @@ impl Mutator {
     pub(super) fn let_time_pass(&mut self, draft: &mut Draft, material: Material<'_>) {
         let step = &material.source[0];
         if step.is_live() || self.random.chance(WAIT_FIRST_CHANCE) {
-            return draft.extend(&[self.wait(), step.clone()]);
+            draft.push(&self.wait());
+            return draft.push(step);
         }
         self.push_perhaps_cut(draft, step, PARTIAL_WAIT_CHANCE);
         draft.push(&self.wait());
@@ -216,11 +217,13 @@ impl Mutator {
         let (step, own) = (&material.source[0], material.route());
         let order = Step::Order(self.random.below(THREAD_ORDERS) as u32);
         if step.is_live() || self.random.chance(LONE_ORDER_CHANCE) {
-            return draft.extend(&[order, step.clone()]);
+            draft.push(&order);
+            return draft.push(step);
         }
         let has_other = self.mix.has(Mutation::Clients) && self.random.chance(RACE_CLIENT_CHANCE);
         let other = if has_other { self.other_client(draft, material) } else { own };
-        draft.extend(&[order, Step::Together, step.clone()]);
+        draft.extend(&[order, Step::Together]);
+        draft.push(step);
         if self.hangs_up(CLOSE_CHANCE) {
             draft.push(&Step::Close { connection: other.connection() });
         } else if self.random.coin() {

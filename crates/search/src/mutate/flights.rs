@@ -15,7 +15,8 @@ impl Mutator {
             (0, _) => draft.extend(&[Step::Forward(Edit::Drop), Step::FORWARD]),
             (2.., Some(own)) => draft.send(Route::Flight, &own[..self.random.below(own.len())]),
             _ => {
-                draft.extend(&[Step::Forward(Edit::Repeat), step.clone()]);
+                draft.push(&Step::Forward(Edit::Repeat));
+                draft.push(step);
                 self.mutate_last(draft, material, DONOR_MUTATION_CHANCE);
             }
         }
