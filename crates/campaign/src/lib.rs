@@ -28,5 +28,5 @@ pub use needs::{Inferred, NeededFile, Needs};
 pub use overview::{FindingFiles, Overview};
 pub use secrets::{Exposure, Secrets};
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
-pub use status::{StageStatus, Status};
+pub use status::{JobStatus, StageStatus, Status};
 pub use target::{RecordedTarget, Whereabouts, WholeTarget, filler};

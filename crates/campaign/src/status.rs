@@ -54,6 +54,8 @@ pub struct Status {
     pub stages: Vec<StageStatus>,
     /// The processor time that went to changing snapshots, between stages and within them.
     pub switch_seconds: f64,
+    /// What each job of the search has cost and found.
+    pub jobs: Vec<JobStatus>,
     /// The runs that failed, whatever the cause.
     pub failures: u64,
     /// The suspected findings that did not fail again from a fresh start.
@@ -88,6 +90,22 @@ pub struct StageStatus {
     pub edges: u64,
     /// The findings that they made.
     pub findings: u64,
-    /// The spots in the stage's queue.
+    /// The mutation points in the stage's queue.
     pub queue: u64,
+}
+
+/// The totals of one strategy of the search.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobStatus {
+    /// Its name for `--without`.
+    pub name: String,
+    /// Its runs.
+    pub runs: u64,
+    /// What they cost, in estimated nanoseconds.
+    pub cost: u64,
+    /// The entries that it added to the corpus.
+    pub entries: u64,
+    /// The edges that those were the first to reach.
+    pub edges: u64,
 }

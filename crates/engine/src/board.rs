@@ -50,8 +50,8 @@ pub struct Counters {
     pub behind: u64,
     /// The weight of the news that it has taken from other machines.
     pub foreign: u64,
-    /// How many lessons it has taken.
-    pub lessons: u64,
+    /// How many checkpoints it has taken.
+    pub checkpoints: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]

@@ -13,6 +13,7 @@ pub mod tasks;
 mod transcript;
 mod usage;
 mod worker;
+mod yields;
 
 pub use findings::Ignored;
 pub use findings::dependence::LABEL as DEPENDENCE_LABEL;

@@ -39,12 +39,10 @@ impl Supervisor<'_> {
                     self.campaign.set_schedule(&schedule)?;
                 }
                 if !self.is_ending {
-                    self.pool.pass_on(slot, schedule.lessons);
+                    self.pool.pass_on(slot, schedule.checkpoint);
                 }
             }
-            Event::Stages { stages, switch_seconds } => {
-                self.pool.slots[slot].stages = (stages, switch_seconds);
-            }
+            Event::Yields(yields) => self.pool.slots[slot].yields = yields,
             Event::Entry { steps, is_shared: true } => {
                 let before = self.campaign.corpus_size();
                 self.campaign.add_to_corpus(&steps)?;

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use statewalk_campaign::{StageStatus, Status, WholeTarget};
+use statewalk_campaign::{Status, WholeTarget};
 use statewalk_conversation::Conversation;
-use statewalk_search::Lessons;
+use statewalk_search::Checkpoint;
 
-use super::totals::{self, add, add_stages};
+use super::totals::{self, add};
 use crate::board::Counters;
 use crate::process::Worker;
 use crate::tasks::fuzz::{Fuzz, News, Options, StartingPoint};
 use crate::usage;
+use crate::yields::Yields;
 
 /// A worker that burns this much processor time on one run has been corrupted.
 const STUCK_SECONDS: f64 = 600.0;
@@ -25,8 +26,8 @@ pub struct Slot {
     pub worker: Option<Worker<Fuzz>>,
     /// What is left of its share of `--runs`.
     runs: Option<u64>,
-    /// Its worker's last report: the stages, and the time for changing snapshots.
-    pub stages: (Vec<StageStatus>, f64),
+    /// Its worker's last report.
+    pub yields: Yields,
     /// Its worker's counters when they last changed, and its processor time then.
     progress: (Counters, f64),
     /// How many in a row have died young here, other than of a conversation from elsewhere.
@@ -35,9 +36,9 @@ pub struct Slot {
     pub suspects: Vec<Conversation>,
     /// The [`News::weight`] of what its worker has been sent from other machines.
     foreign: u64,
-    /// How many lessons it has been sent.
-    lessons: u64,
-    /// How far along the slots its last lessons went.
+    /// How many checkpoints it has been sent.
+    checkpoints: u64,
+    /// How far along the slots its last checkpoint went.
     stride: usize,
 }
 
@@ -70,7 +71,7 @@ pub struct Pool {
     started: u64,
     /// The totals of the workers that have ended, in this `statewalk run` or before it.
     earlier: Counters,
-    earlier_stages: (Vec<StageStatus>, f64),
+    earlier_yields: Yields,
     /// Their processor time before it, less that of the children which a shell has bequeathed
     /// by executing statewalk in its own place.
     earlier_cpu_seconds: f64,
@@ -86,7 +87,7 @@ impl Pool {
             fatal: HashSet::new(),
             started: 0,
             earlier: totals::read(status),
-            earlier_stages: (status.stages.clone(), status.switch_seconds),
+            earlier_yields: Yields::of(status),
             earlier_cpu_seconds: status.cpu_seconds - usage::ended_children_cpu_seconds(),
         }
     }
@@ -120,7 +121,7 @@ impl Pool {
         (options.config.seed, options.runs) =
             (options.config.seed.wrapping_add(self.started), slot.runs);
         self.started += 1;
-        (slot.progress, slot.foreign, slot.lessons) = Default::default();
+        (slot.progress, slot.foreign, slot.checkpoints) = Default::default();
         slot.worker = Some(Worker::spawn(target, &Fuzz { options, start })?);
         Ok(())
     }
@@ -145,11 +146,9 @@ impl Pool {
         let slot = &mut self.slots[slot];
         let Some(mut worker) = slot.worker.take() else { return };
         worker.end();
-        let (counters, (stages, seconds)) =
-            (worker.board.counters(), std::mem::take(&mut slot.stages));
+        let counters = worker.board.counters();
         self.earlier = add(&self.earlier, &counters);
-        self.earlier_stages =
-            (add_stages(&self.earlier_stages.0, stages), self.earlier_stages.1 + seconds);
+        self.earlier_yields.add(&std::mem::take(&mut slot.yields));
         slot.runs = slot.runs.map(|runs| runs.saturating_sub(counters.runs));
     }
 
@@ -161,9 +160,9 @@ impl Pool {
         }
     }
 
-    /// Tells one other worker, and another one each time. The cost of lessons then does not grow
+    /// Tells one other worker, and another one each time. The cost of checkpoints then does not grow
     /// with the workers, and each passes on what it has been told.
-    pub fn pass_on(&mut self, from: usize, lessons: Lessons) {
+    pub fn pass_on(&mut self, from: usize, checkpoint: Checkpoint) {
         let count = self.slots.len();
         if count > 1 {
             self.slots[from].stride = self.slots[from].stride % (count - 1) + 1;
@@ -171,9 +170,10 @@ impl Pool {
             let to = &mut self.slots[to];
             // They are large, and must not pile up before a slow worker.
             if let Some(worker) =
-                to.listener().filter(|it| it.board.counters().lessons == to.lessons)
+                to.listener().filter(|it| it.board.counters().checkpoints == to.checkpoints)
             {
-                to.lessons += u64::from(worker.tell(&line(&News::Lessons(Box::new(lessons)))));
+                to.checkpoints +=
+                    u64::from(worker.tell(&line(&News::Checkpoint(Box::new(checkpoint)))));
             }
         }
     }
@@ -197,16 +197,16 @@ impl Pool {
         let mut totals = self.earlier;
         status.workers = self.slots.len() as u64;
         status.cpu_seconds = self.earlier_cpu_seconds + usage::ended_children_cpu_seconds();
-        (status.stages, status.switch_seconds) = self.earlier_stages.clone();
-        for Slot { worker, stages: (stages, seconds), .. } in &self.slots {
+        let mut all = self.earlier_yields.clone();
+        for Slot { worker, yields, .. } in &self.slots {
             let Some(worker) = worker else { continue };
             totals = add(&totals, &worker.board.counters());
             status.cpu_seconds += usage::cpu_seconds(worker.id());
             status.peak_memory_bytes =
                 status.peak_memory_bytes.max(usage::peak_memory(worker.id()));
-            status.stages = add_stages(&status.stages, stages.clone());
-            status.switch_seconds += seconds;
+            all.add(yields);
         }
+        all.write(status);
         totals::write(&totals, status);
     }
 }

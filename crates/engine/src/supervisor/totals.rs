@@ -1,6 +1,6 @@
 //! Adds up what a campaign's workers have done.
 
-use statewalk_campaign::{StageStatus, Status};
+use statewalk_campaign::Status;
 
 use crate::board::{Counters, StateCounters};
 
@@ -67,21 +67,4 @@ pub fn add(earlier: &Counters, later: &Counters) -> Counters {
         states: if later.runs == 0 || later.behind > 0 { earlier.states } else { later.states },
         ..Counters::default()
     }
-}
-
-/// The same for each stage.
-pub fn add_stages(earlier: &[StageStatus], mut later: Vec<StageStatus>) -> Vec<StageStatus> {
-    for old in earlier {
-        match later.iter_mut().find(|new| new.stage == old.stage) {
-            Some(new) => {
-                new.seconds += old.seconds;
-                new.runs = new.runs.saturating_add(old.runs);
-                new.edges = new.edges.saturating_add(old.edges);
-                new.findings = new.findings.saturating_add(old.findings);
-            }
-            None => later.push(old.clone()),
-        }
-    }
-    later.sort_by_key(|stage| stage.stage);
-    later
 }

@@ -7,27 +7,15 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
 use statewalk_model::Run;
-use statewalk_search::{StateOptions, StateSpace};
+use statewalk_search::{Feature, StateOptions, StateSpace};
 
 use super::{Kind, Task};
 use crate::session::{Session, diagnosis};
 use crate::size::Size;
 
-/// Something that a conversation reaches.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Feature {
-    Edge(u32),
-    /// Every value that a variable takes is the end of one of these.
-    Transition {
-        variable: u32,
-        from: Option<i64>,
-        to: i64,
-    },
-}
-
 /// What a run from the start has reached, with states as `statewalk states` counts them.
 pub(super) fn features(run: &Run) -> HashSet<Feature> {
-    let mut states = StateSpace::ruler(StateOptions::default());
+    let mut states = StateSpace::unbounded(StateOptions::default());
     states.count(run);
     let transitions = states.transitions().into_iter().map(|arrow| Feature::Transition {
         variable: arrow.variable,

@@ -77,7 +77,7 @@ impl Figures {
 pub(crate) fn perform(session: &mut Session, task: MeasureStates) -> Result<Measurement> {
     let MeasureStates { corpus, options } = task;
     diagnosis::require_coverage(session)?;
-    let (mut together, mut alone) = (StateSpace::ruler(options), BTreeMap::new());
+    let (mut together, mut alone) = (StateSpace::unbounded(options), BTreeMap::new());
     let (mut reached, mut changed, mut share) = (Vec::new(), Vec::new(), Run::default());
     let failures = session.play_each(&corpus, |run| {
         for edge in run.hits.iter().map(|hit| hit.edge as usize) {
@@ -91,7 +91,7 @@ pub(crate) fn perform(session: &mut Session, task: MeasureStates) -> Result<Meas
         changed.dedup();
         for &variable in &changed {
             keep_only(variable, run, &mut share);
-            alone.entry(variable).or_insert_with(|| StateSpace::ruler(options)).count(&share);
+            alone.entry(variable).or_insert_with(|| StateSpace::unbounded(options)).count(&share);
         }
     })?;
     warn_of_selection(session);

@@ -2,6 +2,7 @@
 
 mod binary;
 mod evidence;
+pub mod framing;
 mod layout;
 mod text;
 
@@ -10,7 +11,11 @@ use std::rc::Rc;
 use statewalk_model::Comparison;
 
 use evidence::Evidence;
+use framing::{is_text, starts_as_text};
 pub use layout::{Coding, Layout, Length};
+
+/// A message whose first so many bytes are text is not searched for binary lengths.
+const TEXT_BYTES: usize = 256;
 
 /// The layouts of the messages that are being mutated.
 #[derive(Default)]
@@ -19,6 +24,9 @@ pub struct Fields {
     evidence: Evidence,
     /// The batch's own message, and the last other one.
     known: [(Vec<u8>, Rc<Layout>); 2],
+    /// Takes the place of a layout that a caller still holds, which saves allocating one.
+    spare: Rc<Layout>,
+    scratch: binary::Scratch,
 }
 
 impl Fields {
@@ -58,27 +66,27 @@ impl Fields {
         let whole = [first, second].concat();
         let spans =
             |length: &Length| length.start <= first.len().min(2) && length.body.end == whole.len();
-        self.is_enabled
-            && crate::mutate::starts_as_text(&whole)
-            && !first.ends_with(b"\n")
-            && second.ends_with(b"\n")
+        let ends_line = !first.ends_with(b"\n") && second.ends_with(b"\n");
+        self.is_enabled && ends_line && starts_as_text(&whole)
             || self.layout(&whole).lengths.iter().any(spans)
     }
 
     fn infer(&mut self, slot: usize, message: &[u8]) {
         let (known, layout) = &mut self.known[slot];
         message.clone_into(known);
+        if Rc::strong_count(layout) > 1 {
+            std::mem::swap(layout, &mut self.spare);
+        }
         let lengths = &mut Rc::make_mut(layout).lengths;
         lengths.clear();
         if !self.is_enabled {
             return;
-        } else if crate::mutate::starts_as_text(message) {
+        } else if starts_as_text(message) {
             text::find_lengths(message, lengths);
         }
-        let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-        let is_line = message.ends_with(b"\n") && crate::mutate::starts_as_text(message);
-        if lengths.is_empty() && !is_line && !message.iter().take(256).all(is_text) {
-            binary::find_lengths(message, &self.evidence, lengths);
+        let is_line = message.ends_with(b"\n") && starts_as_text(message);
+        if lengths.is_empty() && !is_line && !is_text(&message[..message.len().min(TEXT_BYTES)]) {
+            binary::find_lengths(message, &self.evidence, lengths, &mut self.scratch);
         }
     }
 }

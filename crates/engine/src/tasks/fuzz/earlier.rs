@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use statewalk_campaign::{Campaign, Secrets};
 use statewalk_conversation::{Conversation, read_conversation};
-use statewalk_search::Lessons;
+use statewalk_search::Checkpoint;
 
 use super::protocol::{Options, Schedule};
 use crate::outbox::warn;
@@ -43,13 +43,13 @@ pub fn basis(build: &str, session: &Session, options: &Options) -> String {
 }
 
 /// As much of the folder's schedule as holds for `basis`.
-pub fn lessons(folder: &Path, basis: &str) -> Option<Lessons> {
+pub fn checkpoint(folder: &Path, basis: &str) -> Option<Checkpoint> {
     let read = Campaign::read_schedule::<Schedule>(folder);
     let mut saved =
         read.inspect_err(|error| warn(format!("the schedule begins anew: {error}"))).ok()??;
-    saved.lessons.forget_corpus();
+    saved.checkpoint.forget_corpus();
     if saved.basis != basis {
-        saved.lessons.forget_target();
+        saved.checkpoint.forget_target();
     }
-    Some(saved.lessons)
+    Some(saved.checkpoint)
 }

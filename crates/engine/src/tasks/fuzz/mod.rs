@@ -23,7 +23,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_runner::{Reset, Snapshot};
-use statewalk_search::{Lessons, Search, Technique};
+use statewalk_search::{Checkpoint, Search, Technique};
 
 use super::{Kind, Task};
 use crate::board::Counters;
@@ -112,8 +112,8 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         }
     }
 
-    let mut lessons = earlier::lessons(folder.as_ref(), &basis);
-    let age = lessons.as_ref().map_or(0, Lessons::runs);
+    let mut checkpoint = earlier::checkpoint(folder.as_ref(), &basis);
+    let age = checkpoint.as_ref().map_or(0, Checkpoint::runs);
     let (is_live, warning) = (session.is_live(), Once::new());
     let is_unfit = move |entry: &Conversation| {
         let lacks_peer = !is_live && entry.steps.iter().any(Step::is_live);
@@ -149,7 +149,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                 let entry = &search.corpus()[index];
                 send(Event::Entry {
                     steps: entry.conversation.clone(),
-                    is_shared: entry.is_pioneer,
+                    is_shared: entry.is_discovery,
                 });
                 // A sample of a slow entry would take seconds, and the CPU timer may sway it.
                 if !entry.is_slow() {
@@ -189,7 +189,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                 session.runner.retire_blocks(|edge| search.has_reached(edge));
             }
             if !std::mem::replace(&mut has_caught_up, true) {
-                lessons
+                checkpoint
                     .take()
                     .into_iter()
                     .for_each(|it| search.learn(it, session.runner.variables()));
@@ -314,7 +314,7 @@ fn take_news(
     for _ in search.stats().pending_seeds..MOST_WAITING {
         let Some(news) = inbox.take()? else { break };
         counters.foreign += news.weight();
-        counters.lessons += u64::from(matches!(news, News::Lessons(_)));
+        counters.checkpoints += u64::from(matches!(news, News::Checkpoint(_)));
         match news {
             News::Entry(stored) => {
                 search.add_seed(Conversation { steps: session.secrets.reveal_steps(&stored.steps) })
@@ -323,7 +323,7 @@ fn take_news(
                 search.add_seed(session.secrets.reveal_foreign(&steps))
             }
             News::Finding(cause) => suspects.add_known(*cause),
-            News::Lessons(lessons) => search.learn(*lessons, session.runner.variables()),
+            News::Checkpoint(checkpoint) => search.learn(*checkpoint, session.runner.variables()),
             News::Foreign { steps, is_finding: true } => {
                 let conversation = session.secrets.reveal_foreign(&steps);
                 suspects.prove_foreign(session, &conversation)?;

@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
-use statewalk_campaign::{Demoted, Finding, Recheck, RecordedTarget, StageStatus, StateRecord};
+use statewalk_campaign::{Demoted, Finding, Recheck, RecordedTarget, StateRecord};
 use statewalk_conversation::Conversation;
 use statewalk_model::StateKind;
-use statewalk_search::{Config, Lessons, size_of_messages};
+use statewalk_search::{Checkpoint, Config, size_of_messages};
 use statewalk_symbols::Cause;
 
 use crate::findings::Ignored;
 use crate::outbox::{emit, hidden};
+use crate::yields::Yields;
 
 /// What the user has asked of a campaign.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,7 +67,8 @@ pub(crate) struct StartingPoint {
 pub(crate) struct Schedule {
     /// The build of the target and the options that shape the state tree.
     pub basis: String,
-    pub lessons: Lessons,
+    #[serde(rename = "lessons")]
+    pub checkpoint: Checkpoint,
 }
 
 /// What others have found: one line of JSON on a worker's standard input.
@@ -75,7 +77,7 @@ pub(crate) enum News {
     Entry(Conversation),
     /// A failure that has been saved.
     Finding(Box<Cause>),
-    Lessons(Box<Lessons>),
+    Checkpoint(Box<Checkpoint>),
     /// From another machine, and so not yet believed.
     Foreign {
         steps: Conversation,
@@ -130,11 +132,8 @@ pub(crate) enum Event {
     States(StateRecord),
     /// A variable of this kind is no longer watched.
     Demoted(Demoted, StateKind),
-    /// The totals of each stage, and the time that changing snapshots has taken.
-    Stages {
-        stages: Vec<StageStatus>,
-        switch_seconds: f64,
-    },
+    /// The worker's totals for each stage and job.
+    Yields(Yields),
     UnsupportedCall(String),
     /// All the conversations that are yet to be confirmed.
     Suspects(Vec<Conversation>),

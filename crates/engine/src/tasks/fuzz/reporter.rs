@@ -12,7 +12,7 @@ use crate::session::{Session, warn_of_selection};
 use crate::transcript::value_name;
 
 /// The cost of the search between two records, in about nanoseconds: so much, and so much for
-/// each node, transition and spot. Saving and sharing one takes about a hundredth of that.
+/// each node, transition and mutation point. Saving and sharing one takes about a hundredth of that.
 const PERIOD: u64 = 2_000_000_000;
 const PERIOD_PER_ITEM: u64 = 100_000;
 
@@ -53,9 +53,9 @@ impl Reporter {
         if self.saves_states {
             send(Event::States(record(variables, search.states())));
         }
-        let lessons = search.lessons(variables);
-        let items = lessons.size() as u64;
-        send(Event::Schedule(Box::new(Schedule { basis: self.basis.clone(), lessons })));
+        let checkpoint = search.checkpoint(variables);
+        let items = checkpoint.size() as u64;
+        send(Event::Schedule(Box::new(Schedule { basis: self.basis.clone(), checkpoint })));
         items
     }
 

@@ -1,11 +1,12 @@
 //! Times the stages. The search itself has no clock, and nothing here feeds back into it.
 
 use rustix::time::{ClockId, clock_gettime};
-use statewalk_campaign::StageStatus;
+use statewalk_campaign::{JobStatus, StageStatus};
 use statewalk_runner::Snapshot;
-use statewalk_search::{Attempt, Search};
+use statewalk_search::{Attempt, JobYield, Search};
 
 use super::protocol::{Event, send};
+use crate::yields::Yields;
 
 /// The seconds of processor time between reports.
 const PERIOD: f64 = 0.25;
@@ -80,6 +81,15 @@ impl StageClock {
                 }
             },
         );
-        send(Event::Stages { stages: stages.collect(), switch_seconds: self.switch_seconds });
+        let stages = stages.collect();
+        let job = |JobYield { name, runs, cost, entries, edges }| JobStatus {
+            name: name.into(),
+            runs,
+            cost,
+            entries,
+            edges,
+        };
+        let jobs = search.jobs().into_iter().map(job).collect();
+        send(Event::Yields(Yields { stages, switch_seconds: self.switch_seconds, jobs }));
     }
 }
