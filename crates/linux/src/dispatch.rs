@@ -343,7 +343,8 @@ mod tests {
 
     use super::LISTS;
 
-    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/compatibility.md");
+    const PAGE: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/compatibility.md");
     const MARK: &str = "<!-- The rest is generated from crates/linux/src/dispatch.rs. -->\n";
 
     fn tables() -> String {
@@ -371,7 +372,7 @@ mod tests {
         }
         assert!(
             page == wanted,
-            "docs/compatibility.md is stale; run `REGENERATE=1 cargo test -p statewalk-linux compatibility`"
+            "docs/reference/compatibility.md is stale; run `REGENERATE=1 cargo test -p statewalk-linux compatibility`"
         );
     }
 }

@@ -1,4 +1,4 @@
-//! Draws the dashboard. docs/dashboard.md explains each number.
+//! Draws the dashboard. docs/reference/dashboard.md explains each number.
 
 use std::cmp::Reverse;
 
