@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use statewalk_model::text::printable_line;
+
 /// The largest seed or dictionary file that is read.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The most files that a folder of seeds or tokens may hold.
@@ -11,7 +13,7 @@ pub const MAX_FILES: usize = 100_000;
 
 /// Why a file or folder could not be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}: {reason}", printable(path))]
+#[error("{}: {reason}", printable_line(path.as_os_str().as_encoded_bytes()))]
 pub struct ReadError {
     /// Which one.
     pub path: PathBuf,
@@ -23,11 +25,6 @@ impl ReadError {
     pub(crate) fn new(path: &Path, reason: impl ToString) -> Self {
         Self { path: path.to_owned(), reason: reason.to_string() }
     }
-}
-
-fn printable(path: &Path) -> String {
-    let show = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-    path.to_string_lossy().chars().map(show).collect()
 }
 
 /// Reads a file or a pipe.

@@ -231,8 +231,10 @@ impl fmt::Display for Conversation {
         let version_of = |step: &Step| match step {
             Step::Fill => 3,
             Step::Stall { .. } | Step::Resume { .. } => 2,
-            _ if step.is_modifier() => 2,
-            _ => 1,
+            Step::Together | Step::Order(_) | Step::Fail(_) | Step::Refer(_) => 2,
+            Step::Send { .. } | Step::Open { .. } | Step::Shutdown { .. } | Step::Close { .. } => 1,
+            Step::Listen { .. } | Step::Wait { .. } => 1,
+            Step::Forward(_) | Step::Input(_) | Step::EndInput => 1,
         };
         let lines: String = self.steps.iter().map(|step| format!("{step}\n")).collect();
         let least = if lines.contains(SECRET_MARK) { 4 } else { 1 };

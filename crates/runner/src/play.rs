@@ -35,8 +35,7 @@ impl Session {
         // This marks where the step's own replies begin.
         self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));
         if step.is_modifier() {
-            self.modify(step, record);
-            return Ok(());
+            return self.act(step, record);
         }
         let start = self.world.kernel.now();
         self.outside.activity = Default::default();
@@ -91,23 +90,16 @@ impl Session {
             }
             Step::Forward(ref edit) => self.forward(edit, record)?,
             Step::Input(_) | Step::EndInput => record.skipped = !self.give_input(step.message()),
-            _ => record.skipped = true,
-        }
-        Ok(())
-    }
-
-    fn modify(&mut self, step: &Step, record: &mut StepRecord) {
-        match step {
             Step::Together => self.world.is_held = true,
             Step::Fill => self.world.fills = true,
-            &Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
-            &Step::Fail(call) => self.world.kernel.fail_call(call),
-            Step::Refer(reference) => {
+            Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
+            Step::Fail(call) => self.world.kernel.fail_call(call),
+            Step::Refer(ref reference) => {
                 self.log_action(|_| Action::Refer(Reference::clone(reference)));
                 record.skipped = !self.world.heard.refer(reference);
             }
-            _ => record.skipped = true,
         }
+        Ok(())
     }
 
     /// Runs the target, and jumps the clock whenever it is idle, until `done` or the horizon.

@@ -28,6 +28,25 @@ fn the_runs_are_shared_out_and_a_finding_is_reported_once() {
 }
 
 #[test]
+fn each_job_has_an_account_over_all_workers_and_all_parts_of_a_campaign() {
+    let bench = Bench::with_server(LADDER);
+    let mut before = 0;
+    for _ in 0..2 {
+        bench.statewalk("run -j 2 --seed 1 --runs 20000 --without sweeps -o out -- ./server");
+        let status = bench.status("out");
+        let jobs = status["jobs"].as_array().unwrap();
+        let runs = |job: &serde_json::Value| job["runs"].as_u64().unwrap();
+        let of = |name: &str| jobs.iter().find(|job| job["name"] == name).unwrap();
+        assert_eq!(runs(of("sweeps")), 0);
+        assert!(of("comparisons")["edges"].as_u64().unwrap() > 0, "{jobs:?}");
+        // Seeds count for no job.
+        let all: u64 = jobs.iter().map(runs).sum();
+        assert!((before + 19_000..=before + 20_000).contains(&all), "{jobs:?}");
+        before = all;
+    }
+}
+
+#[test]
 fn a_finding_stops_every_worker_on_request() {
     let bench = Bench::with_server(LADDER);
     bench.statewalk("run -j 2 --seed 1 --runs 2M --stop-on-finding -o out -- ./server").exits(1);
