@@ -185,7 +185,10 @@ impl Campaign {
 
     fn set_aside(&mut self, name: &str, conversation: &Conversation) -> Result<PathBuf, Error> {
         let folder = self.path.join(name);
-        fs::create_dir_all(&folder).map_err(Error::io("create the folder", &folder))?;
+        // A campaign folder that was moved away must not come back with only this in it.
+        if !folder.is_dir() {
+            fs::create_dir(&folder).map_err(Error::io("create the folder", &folder))?;
+        }
         let file = folder.join(numbered(next_number(&list(&folder)?)));
         stored::replace(&self.path, &file, &conversation.to_string())?;
         Ok(file)
