@@ -86,6 +86,31 @@ static void ask(int fd, int type, int flags, int family, int index) {
   }
 }
 
+/* Asks for the route to a loopback address, as `ip route get` does. */
+static void ask_route(int fd, int family, const char *text) {
+  int size = family == AF_INET ? 4 : 16;
+  struct {
+    struct nlmsghdr head;
+    struct rtmsg route;
+    struct rtattr attribute;
+    char address[16];
+  } request = {{sizeof request - 16 + size, RTM_GETROUTE, NLM_F_REQUEST, 42, 0},
+               {.rtm_family = family}, {RTA_LENGTH(size), RTA_DST}, {0}};
+  inet_pton(family, text, request.address);
+  send(fd, &request, request.head.nlmsg_len, 0);
+  union { struct nlmsghdr head; char bytes[4096]; } reply;
+  recv(fd, &reply, sizeof reply, 0);
+  struct rtmsg *route = NLMSG_DATA(&reply.head);
+  printf("message %d, route of type %d, prefix %d\n", reply.head.nlmsg_type, route->rtm_type, route->rtm_dst_len);
+  int left = RTM_PAYLOAD(&reply.head), interface = 0;
+  char source[INET6_ADDRSTRLEN] = "none";
+  for (struct rtattr *it = RTM_RTA(route); RTA_OK(it, left); it = RTA_NEXT(it, left)) {
+    if (it->rta_type == RTA_OIF) interface = *(int *)RTA_DATA(it);
+    if (it->rta_type == RTA_PREFSRC) inet_ntop(family, RTA_DATA(it), source, sizeof source);
+  }
+  printf("from %s on interface %d\n", source, interface);
+}
+
 static void by_netlink(void) {
   SHOW(socket(AF_NETLINK, SOCK_STREAM, NETLINK_ROUTE));
   int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
@@ -103,6 +128,8 @@ static void by_netlink(void) {
   ask(fd, RTM_GETADDR, NLM_F_DUMP, AF_INET6, 0);
   ask(fd, RTM_GETROUTE, NLM_F_DUMP, AF_INET, 0);
   ask(fd, RTM_GETNEIGH, NLM_F_DUMP, AF_UNSPEC, 0);
+  ask_route(fd, AF_INET, "127.0.0.1");
+  ask_route(fd, AF_INET6, "::1");
   SHOW(ready(fd));
 }
 

@@ -10,25 +10,43 @@ use crate::{ParseError, ReadError, files};
 /// The most bytes that a token may have.
 pub const MAX_TOKEN_BYTES: usize = 4096;
 
-/// Reads a dictionary file, or a folder with one token in each file. No token is empty or repeated.
-pub fn read_dictionary(path: &Path) -> Result<Vec<Vec<u8>>, ReadError> {
+/// The tokens of a dictionary. None is empty or repeated.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dictionary {
+    /// The tokens.
+    pub tokens: Vec<Vec<u8>>,
+    /// The lines that are left out, as AFL++ leaves them out.
+    pub bad_lines: Vec<ParseError>,
+}
+
+/// Reads a dictionary file, or a folder with one token in each file. A file with bad lines and no
+/// token is likely something else, and is an error.
+pub fn read_dictionary(path: &Path) -> Result<Dictionary, ReadError> {
     if !path.is_dir() {
-        return parse_dictionary(&files::read(path)?).map_err(|why| ReadError::new(path, why));
+        let read = parse_dictionary(&files::read(path)?);
+        return match read.bad_lines.first().filter(|_| read.tokens.is_empty()) {
+            Some(why) => Err(ReadError::new(path, why)),
+            None => Ok(read),
+        };
     }
     let mut tokens = Vec::new();
     for path in files::list(path)?.iter().filter(|path| !path.is_dir()) {
         let token = check(files::read_member(path)?);
         tokens.push(token.map_err(|why| ReadError::new(path, why))?);
     }
-    Ok(distinct(tokens))
+    Ok(Dictionary { tokens: distinct(tokens), bad_lines: Vec::new() })
 }
 
 /// Reads lines of the form `name@level="value"`. The name and the level are optional and ignored.
-pub fn parse_dictionary(content: &[u8]) -> Result<Vec<Vec<u8>>, ParseError> {
-    let text = decode(content);
-    let tokens = lines(&text)
-        .map(|(line, text)| token(text).and_then(check).map_err(|why| ParseError::at(line, why)));
-    Ok(distinct(tokens.collect::<Result<_, _>>()?))
+pub fn parse_dictionary(content: &[u8]) -> Dictionary {
+    let (mut tokens, mut bad_lines) = (Vec::new(), Vec::new());
+    for (line, text) in lines(&decode(content)) {
+        match token(text).and_then(check) {
+            Ok(token) => tokens.push(token),
+            Err(why) => bad_lines.push(ParseError::at(line, why)),
+        }
+    }
+    Dictionary { tokens: distinct(tokens), bad_lines }
 }
 
 fn token(line: &[u8]) -> Result<Vec<u8>, String> {

@@ -1,15 +1,17 @@
 //! The conversation file: versioned text with one step on each line.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use statewalk_model::Transport;
 
 use crate::quoting::unquote;
 use crate::text::{decode, excerpt, is_blank, lines, number, take};
 use crate::{
-    Connection, Conversation, Edit, MAX_MESSAGE_BYTES, MAX_REFERENCE_BYTES, ParseError, Reference,
-    Splice, Step,
+    Connection, Conversation, Destination, Edit, MAX_MESSAGE_BYTES, MAX_REFERENCE_BYTES,
+    ParseError, Reference, Splice, Step,
 };
 
 /// The most steps that a conversation may have.
@@ -19,7 +21,7 @@ pub const MAX_STEPS: usize = 10_000;
 pub const SECRET_MARK: &str = "${statewalk:";
 
 /// The newest. A file has the oldest version that holds its steps.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 impl Conversation {
     /// Reads the content of a conversation file. [`Display`](fmt::Display) writes one.
@@ -87,8 +89,8 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             (Step::Send { connection: connection()?, bytes }, rest)
         }
         b"open" => {
-            let (port, rest) = port(rest)?;
-            (Step::Open { connection: connection()?, port }, rest)
+            let (to, rest) = destination(rest)?;
+            (Step::Open { connection: connection()?, to }, rest)
         }
         b"shutdown" => (Step::Shutdown { connection: connection()? }, rest),
         b"listen" => port(arguments).map(|(port, rest)| (Step::Listen { port }, rest))?,
@@ -145,6 +147,23 @@ fn port(text: &[u8]) -> Result<(Option<u16>, &[u8]), String> {
     let Some(rest) = after_word(text, "port") else { return Ok((None, text)) };
     let (digits, rest) = take(rest, u8::is_ascii_digit);
     Ok((Some(number(digits).ok_or("a port is a number up to 65535, as in `port 2121`")?), rest))
+}
+
+fn destination(text: &[u8]) -> Result<(Destination, &[u8]), String> {
+    let transports = [("tcp", Transport::Tcp), ("udp", Transport::Udp), ("unix", Transport::Unix)];
+    let named = transports.into_iter().find_map(|(word, it)| Some((it, after_word(text, word)?)));
+    let Some((transport, rest)) = named else {
+        return port(text).map(|(port, rest)| (Destination::port(port), rest));
+    };
+    let (digits, rest) = take(rest, u8::is_ascii_digit);
+    let port = number(digits).ok_or("a number up to 65535 must follow, as in `open 1 udp 53`")?;
+    let to = Destination { transport: Some(transport), port: Some(port), group: None };
+    let Some(rest) = after_word(rest, "group") else { return Ok((to, rest)) };
+    let (address, rest) = take(rest, |byte| !byte.is_ascii_whitespace() && *byte != b'#');
+    let group =
+        number(address).filter(|it: &IpAddr| it.is_multicast() && transport == Transport::Udp);
+    let advice = "a group is a multicast address, as in `open 1 udp 5353 group 224.0.0.251`";
+    Ok((Destination { group: Some(group.ok_or(advice)?), ..to }, rest))
 }
 
 fn count<'a>(text: &'a [u8], example: &str) -> Result<(u32, &'a [u8]), String> {
@@ -229,6 +248,7 @@ impl fmt::Display for Conversation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
+            Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
             Step::Fill => 3,
             Step::Stall { .. } | Step::Resume { .. } => 2,
             Step::Together | Step::Order(_) | Step::Fail(_) | Step::Refer(_) => 2,

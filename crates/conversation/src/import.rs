@@ -117,6 +117,12 @@ pub fn import(
     if let Some(is_gzip) = capture::is_capture(&content) {
         return capture::read(content.chain(input), is_gzip, options, report);
     }
+    if let Some(program) = capture::other_format(&content).filter(|_| options.split.is_none()) {
+        return Err(format!(
+            "it is a capture in the format of {program}; convert it with `editcap -F pcap FILE \
+             FILE.pcap`, or give --split if it is raw"
+        ));
+    }
     if name.split('.').skip(1).any(|ending| ["pcap", "pcapng"].contains(&ending))
         && !content.is_empty()
         && !crate::format::is_conversation(&content)

@@ -17,7 +17,7 @@ mod text;
 
 pub use capture::Wire;
 pub use conversation::Conversation;
-pub use dictionary::{MAX_TOKEN_BYTES, parse_dictionary, read_dictionary};
+pub use dictionary::{Dictionary, MAX_TOKEN_BYTES, parse_dictionary, read_dictionary};
 pub use files::{MAX_FILE_BYTES, MAX_FILES, ReadError};
 pub use format::{MAX_STEPS, SECRET_MARK};
 pub use import::{
@@ -28,7 +28,7 @@ pub use protocol::Carrier;
 pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_seeds};
 pub use split::{LengthField, Pieces, Split};
 pub use statewalk_model::{
-    Connection, Edit, FIRST_REVERSED, Heard, MAX_MESSAGE_BYTES, MAX_REFERENCE_BYTES, Protocol,
-    Reference, Splice, Step,
+    Connection, Destination, Edit, FIRST_REVERSED, Heard, MAX_MESSAGE_BYTES, MAX_REFERENCE_BYTES,
+    Protocol, Reference, Splice, Step,
 };
 pub use text::{ParseError, decode as decode_text};

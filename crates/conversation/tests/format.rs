@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 use statewalk_conversation::{
     Conversation, Edit, MAX_MESSAGE_BYTES, MAX_STEPS, Step, parse_dictionary, parse_seed,
 };
+use statewalk_model::{Destination, Endpoint, Transport};
 
 const SAMPLE: &str = r#"statewalk conversation 1
 send "USER \"a\" \\ # \t\x00\xff\r\n"
@@ -115,7 +116,15 @@ fn a_file_has_the_oldest_version_that_holds_its_steps() {
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         any::<(u8, Vec<u8>)>().prop_map(|(connection, bytes)| Step::Send { connection, bytes }),
-        any::<(u8, Option<u16>)>().prop_map(|(connection, port)| Step::Open { connection, port }),
+        any::<(u8, Option<u16>)>()
+            .prop_map(|(connection, port)| Step::Open { connection, to: Destination::port(port) }),
+        any::<(u8, usize, std::net::SocketAddr)>().prop_map(|(connection, kind, mut address)| {
+            let transport = [Transport::Tcp, Transport::Udp, Transport::Unix][kind % 3];
+            if transport != Transport::Udp {
+                address.set_ip([127, 0, 0, 1].into());
+            }
+            Step::Open { connection, to: Endpoint { transport, address }.into() }
+        }),
         any::<u8>().prop_map(|connection| Step::Shutdown { connection }),
         any::<Option<u16>>().prop_map(|port| Step::Listen { port }),
         any::<Vec<u8>>().prop_map(Step::Input),
@@ -165,7 +174,7 @@ proptest! {
     #[test]
     fn errors_about_damaged_files_are_printable(at in 0..SAMPLE.len(), junk: [u8; 2]) {
         let damaged = [&SAMPLE.as_bytes()[..at], &junk, &SAMPLE.as_bytes()[at..]].concat();
-        let errors = [Conversation::parse(&damaged).err(), parse_dictionary(&damaged).err()];
+        let errors = [Conversation::parse(&damaged).err(), parse_dictionary(&damaged).bad_lines.pop()];
         for error in errors.into_iter().flatten() {
             prop_assert!(!error.to_string().contains(char::is_control));
         }

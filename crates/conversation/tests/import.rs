@@ -55,9 +55,9 @@ fn any_other_file_is_one_message_byte_for_byte() {
 #[test]
 fn dictionaries_take_every_form_of_line() {
     let text = "\u{feff}# verbs\r\n\"USER\"\r\nend@2 = \"\\r\\n\\x00\"  # why\n\nq=\"a\"b\"\n\"\"\n\"USER\"";
-    assert_eq!(parse_dictionary(text.as_bytes()).unwrap(), [&b"USER"[..], b"\r\n\0", b"a\"b"]);
-    assert_eq!(parse_dictionary(b"\n").unwrap().len(), 0);
-    assert_eq!(parse_dictionary(b"\"a\"\nPASS\n").unwrap_err().line, Some(2));
+    assert_eq!(parse_dictionary(text.as_bytes()).tokens, [&b"USER"[..], b"\r\n\0", b"a\"b"]);
+    assert_eq!(parse_dictionary(b"\n").tokens.len(), 0);
+    assert_eq!(parse_dictionary(b"\"a\"\nPASS\n").bad_lines[0].line, Some(2));
 }
 
 #[test]
@@ -65,5 +65,5 @@ fn a_folder_holds_one_token_in_each_file() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("b"), "\"two\"\n").unwrap();
     fs::write(folder.path().join("a"), "one").unwrap();
-    assert_eq!(read_dictionary(folder.path()).unwrap(), [&b"one"[..], b"\"two\"\n"]);
+    assert_eq!(read_dictionary(folder.path()).unwrap().tokens, [&b"one"[..], b"\"two\"\n"]);
 }

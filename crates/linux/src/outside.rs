@@ -1,10 +1,12 @@
 //! What the kernel needs or produces that no rewind takes back.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use statewalk_machine::HostFile;
+use statewalk_model::{Endpoint, Transport};
 
 use crate::fs::HostFiles;
 use crate::net::StepTraffic;
@@ -21,6 +23,9 @@ pub(crate) const STREAM_CAPACITY: usize = 4 << 20;
 /// stream does not hide later replies.
 const LEAST_KEPT_REPLY: usize = 4 << 10;
 
+/// A transcript shows so many of the datagrams in a step that nobody got.
+const MOST_UNHEARD: usize = 8;
+
 /// The world outside the kernel value.
 #[derive(Default)]
 pub struct Outside {
@@ -30,6 +35,8 @@ pub struct Outside {
     pub reply_start: usize,
     /// For each piece of `replies`: the serial number of its client, and where it ends.
     pub reply_ends: Vec<(u64, usize)>,
+    /// The datagrams of the current step that nobody got, if `keep_output` is set.
+    pub unheard: Vec<(Endpoint, Vec<u8>)>,
     /// The most progress that it has reported.
     pub progress: u64,
     /// What it has printed, if `keep_output` is set.
@@ -88,6 +95,13 @@ impl Outside {
         self.replies.truncate(STREAM_CAPACITY.max(start + LEAST_KEPT_REPLY));
         self.traffic = StepTraffic::default();
         self.reply_ends.clear();
+        self.unheard.clear();
+    }
+
+    pub(crate) fn note_unheard(&mut self, address: SocketAddr, bytes: &[u8]) {
+        if self.keep_output && self.unheard.len() < MOST_UNHEARD {
+            self.unheard.push((Endpoint { transport: Transport::Udp, address }, bytes.into()));
+        }
     }
 
     /// Notes something that is not emulated, such as `ioctl(0x5401)`, to be named to the user.

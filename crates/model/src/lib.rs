@@ -2,6 +2,7 @@
 //! what a run of them showed.
 
 pub mod abi;
+mod destination;
 mod edit;
 mod endpoint;
 mod failure;
@@ -13,8 +14,10 @@ pub mod states;
 mod step;
 mod target;
 pub mod text;
+mod traffic;
 
 pub use abi::Comparison;
+pub use destination::Destination;
 pub use edit::{Edit, Splice};
 pub use endpoint::{Endpoint, Listen, Role, Transport};
 pub use failure::Failure;
@@ -25,3 +28,4 @@ pub use run::{Effort, FUEL_COST, Hit, ModuleCounts, Outcome, Run, RunOptions, St
 pub use states::{Change as StateChange, Kind as StateKind, Selection, Site, Variable};
 pub use step::{Connection, FIRST_REVERSED, MAX_MESSAGE_BYTES, Step};
 pub use target::{Covered, Limits, Placement, RoleChoice, Target};
+pub use traffic::{Piece, Traffic};

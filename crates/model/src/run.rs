@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::abi::Comparison;
-use crate::{Failure, Flight, Side, StateChange, Step};
+use crate::{Failure, Flight, Side, StateChange, Step, Traffic};
 
 /// About how many nanoseconds one unit of fuel adds to [`Run::cost`].
 pub const FUEL_COST: u64 = 5;
@@ -84,6 +84,8 @@ pub struct StepRecord {
     pub states: Range<usize>,
     /// What the target sent, on any connection.
     pub reply: Range<usize>,
+    /// Who got that, and what the target dialled.
+    pub traffic: Traffic,
     /// What the target printed.
     pub output: Range<usize>,
     /// What the peer printed.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::text::escape;
-use crate::{Edit, Reference, Splice};
+use crate::{Destination, Edit, Reference, Splice};
 
 /// The most bytes that a message may have.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -29,9 +29,8 @@ pub enum Step {
     Open {
         /// The name that later steps use.
         connection: Connection,
-        /// Where to. The default is the target's socket; for any connection but 0, it is the
-        /// newest that the target has opened since start-up, if it has one.
-        port: Option<u16>,
+        /// Where to.
+        to: Destination,
     },
     /// Sends no more on a connection, but still takes replies.
     Shutdown {
@@ -90,7 +89,7 @@ impl Step {
 
     /// Opens a connection to the usual port.
     pub fn open(connection: Connection) -> Self {
-        Self::Open { connection, port: None }
+        Self::Open { connection, to: Destination::USUAL }
     }
 
     /// A message on connection 0.
@@ -135,22 +134,22 @@ impl Step {
 /// The step's line in a conversation file, without a newline.
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (verb, connection, port) = match *self {
-            Self::Send { connection, .. } => ("send", connection, None),
-            Self::Open { connection, port } => ("open", connection, port),
-            Self::Shutdown { connection } => ("shutdown", connection, None),
-            Self::Close { connection } => ("close", connection, None),
-            Self::Listen { port } => ("listen", 0, port),
+        let (verb, connection) = match *self {
+            Self::Send { connection, .. } => ("send", connection),
+            Self::Open { connection, .. } => ("open", connection),
+            Self::Shutdown { connection } => ("shutdown", connection),
+            Self::Close { connection } => ("close", connection),
+            Self::Listen { port } => return write!(out, "listen{}", Destination::port(port)),
             Self::Wait { milliseconds } => return write!(out, "wait {milliseconds}ms"),
-            Self::Forward(Edit::Drop) => ("forward drop", 0, None),
-            Self::Forward(Edit::Repeat) => ("forward repeat", 0, None),
-            Self::Forward(_) => ("forward", 0, None),
-            Self::Input(_) => ("input", 0, None),
-            Self::EndInput => ("input end", 0, None),
-            Self::Stall { connection, .. } => ("stall", connection, None),
-            Self::Resume { connection } => ("resume", connection, None),
-            Self::Fill => ("fill", 0, None),
-            Self::Together => ("together", 0, None),
+            Self::Forward(Edit::Drop) => ("forward drop", 0),
+            Self::Forward(Edit::Repeat) => ("forward repeat", 0),
+            Self::Forward(_) => ("forward", 0),
+            Self::Input(_) => ("input", 0),
+            Self::EndInput => ("input end", 0),
+            Self::Stall { connection, .. } => ("stall", connection),
+            Self::Resume { connection } => ("resume", connection),
+            Self::Fill => ("fill", 0),
+            Self::Together => ("together", 0),
             Self::Order(order) => return write!(out, "order {order}"),
             Self::Fail(call) => return write!(out, "fail {call}"),
             Self::Refer(ref reference) => {
@@ -162,8 +161,8 @@ impl fmt::Display for Step {
         if connection != 0 {
             write!(out, " {connection}")?;
         }
-        if let Some(port) = port {
-            write!(out, " port {port}")?;
+        if let Self::Open { to, .. } = self {
+            to.fmt(out)?;
         }
         if let Self::Stall { room: room @ 1.., .. } = self {
             write!(out, " after {room}")?;

@@ -21,6 +21,9 @@ pub struct Channel {
     socket: OwnedFd,
     /// Where the target's end is.
     pub peer: Place,
+    /// Where that was at first, and where the last datagram came from.
+    first_peer: Place,
+    answerer: Option<SocketAddr>,
     unsent: VecDeque<u8>,
     /// For a stalled stream, the bytes that are still to be read.
     room: Option<usize>,
@@ -56,7 +59,21 @@ impl Channel {
     pub fn new(socket: OwnedFd, peer: Place) -> Self {
         // Each message is to arrive by itself. Only TCP has the option.
         let _ = sockopt::set_tcp_nodelay(&socket, true);
-        Self { socket, peer, unsent: VecDeque::new(), room: None, has_ended: false, holder: None }
+        Self {
+            socket,
+            first_peer: peer.clone(),
+            peer,
+            answerer: None,
+            unsent: VecDeque::new(),
+            room: None,
+            has_ended: false,
+            holder: None,
+        }
+    }
+
+    pub fn aim(&mut self, follows: bool) {
+        let answerer = self.answerer.filter(|_| follows);
+        self.peer = answerer.map_or_else(|| self.first_peer.clone(), Place::Udp);
     }
 
     /// Says whether that was possible.
@@ -91,8 +108,9 @@ impl Channel {
         if most == 0 {
             return &[];
         }
-        match rustix::net::recv(&self.socket, &mut buffer[..most], RecvFlags::DONTWAIT) {
-            Ok((length @ 1.., _)) => {
+        match rustix::net::recvfrom(&self.socket, &mut buffer[..most], RecvFlags::DONTWAIT) {
+            Ok((length @ 1.., _, from)) => {
+                self.answerer = from.and_then(|from| from.try_into().ok());
                 self.room = self.room.map(|room| room - length);
                 return &buffer[..length];
             }

@@ -170,6 +170,11 @@ impl<'a> Channels<'a> {
         Ok(true)
     }
 
+    /// Chooses between the port that a UDP connection was opened to, and the one that answered it.
+    pub fn aim(&mut self, connection: Connection, follows: bool) {
+        self.open.get_mut(&connection).into_iter().for_each(|channel| channel.aim(follows));
+    }
+
     /// Says whether the connection is there.
     pub fn send(&mut self, connection: Connection, bytes: &[u8]) -> bool {
         let Some(channel) = self.open.get_mut(&connection) else { return false };

@@ -24,6 +24,8 @@ pub struct Move {
     pub action: Action,
     /// Where the target dials in response, so that must be listened on first.
     pub dials: Vec<Place>,
+    /// Whether a datagram goes to the port from which its connection was last answered.
+    pub follows: bool,
     /// Whether it does not run afterwards, so that this move reaches it with the next.
     pub is_held: bool,
     /// How many bytes of its response can be read.
@@ -53,8 +55,13 @@ impl Plan {
     /// The plan that repeats the emulated run of which `actions` tell.
     pub fn new(startup: &Startup, actions: Vec<LoggedAction>) -> Self {
         let mut moves: Vec<Move> = Vec::new();
-        let mut last_step = None;
+        let (mut last_step, mut is_next_following) = (None, false);
         for logged in actions {
+            let follows =
+                std::mem::replace(&mut is_next_following, logged.action == Action::Follow);
+            if is_next_following {
+                continue;
+            }
             let is_same_step = std::mem::replace(&mut last_step, logged.step) == logged.step;
             let mut action = logged.action;
             match action {
@@ -82,6 +89,7 @@ impl Plan {
             let made = Move {
                 action,
                 dials: Vec::new(),
+                follows,
                 is_held: logged.is_held && can_be_held,
                 reply: logged.reply,
                 sleep: Duration::from_nanos(logged.slept),

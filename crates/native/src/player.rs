@@ -146,7 +146,7 @@ impl Player<'_> {
 
     fn act(&mut self, made: &Move) -> Result<(), Stop> {
         match made.action {
-            Action::Start => {}
+            Action::Start | Action::Follow => {}
             Action::Connect { connection, ref to, is_new } => {
                 let missing = format!("the target did not listen on {to}");
                 let at =
@@ -159,7 +159,10 @@ impl Player<'_> {
                 self.obtain(format!("the target did not dial {at}"), accept)?;
                 self.transcript.say(format!("the target dialled {at}"));
             }
-            Action::Send { connection, ref bytes } => drop(self.send(connection, bytes)),
+            Action::Send { connection, ref bytes } => {
+                self.channels.aim(connection, made.follows);
+                self.send(connection, bytes);
+            }
             Action::Fill { connection, ref bytes, times } => {
                 self.fill(made, connection, bytes, times)?;
             }

@@ -39,6 +39,7 @@ class Move(NamedTuple):
     It sent `reply` bytes and slept for `seconds`, of which `seconds_after` followed the reply.
     With `alarm`, a timer that sends a signal was running. With `together`, the move is to arrive
     with the next. `amount` is the bytes that a stall still reads, or how often a fill was sent.
+    With `follows`, a datagram goes to the port from which its connection was last answered.
     """
 
     action: str
@@ -52,6 +53,7 @@ class Move(NamedTuple):
     alarm: bool = False
     together: bool = False
     amount: int = 0
+    follows: bool = False
 
 
 # ----
@@ -182,6 +184,9 @@ class Player:
         self.listeners: Dict[Place, socket.socket] = {}
         # For each stalled connection, the bytes that are still to be read.
         self.room: Dict[socket.socket, int] = {}
+        # For each UDP socket that must hear other ports too: where it sends first, and who answered.
+        self.first_peer: Dict[socket.socket, Any] = {}
+        self.answerer: Dict[socket.socket, Any] = {}
         self.reply = self.heard = b""
         self.replies: List[bytes] = []
         self.values: Dict[bytes, bytes] = {}
@@ -234,6 +239,15 @@ class Player:
 
     def connect(self, connection: int, place: Place) -> None:
         end = self.deadline()
+        if place.kind == "udp" and any(it.follows and it.connection == connection for it in MOVES):
+            link = self.links[connection] = new_socket(place)
+            self.first_peer[link] = self.address(place)
+            bound = r"\d: \w+:%04X " % self.first_peer[link][1]
+            while time.monotonic() < end and not self.has_failed():
+                if re.search(bound, text_of("/proc/net/udp") + text_of("/proc/net/udp6")):
+                    break
+                time.sleep(0.05)
+            return
         while True:
             link = new_socket(place, stalls(connection))
             link.settimeout(START_TIME)
@@ -272,8 +286,12 @@ class Player:
         names = b"|".join(map(re.escape, reversed(list(self.values))))
         return re.sub(names, lambda name: self.values[name[0]], data) if names else data
 
-    def send(self, connection: int, data: bytes) -> None:
+    def send(self, connection: int, data: bytes, follows: bool = False) -> None:
         link = self.links[connection]
+        if link in self.first_peer:
+            first = self.first_peer[link]
+            link.sendto(data[:65507], self.answerer.get(link, first) if follows else first)
+            return
         if link.type != socket.SOCK_DGRAM:
             link.sendall(data)
             return
@@ -338,7 +356,7 @@ class Player:
             if move.action == "fill" and not move.together:
                 self.fill(move.connection, data, move.amount)
             else:
-                self.send(move.connection, data)
+                self.send(move.connection, data, move.follows)
         elif move.action == "refer":
             self.refer(move.data, move.after)
         elif move.action == "stall":
@@ -360,7 +378,7 @@ class Player:
         ready = select.select(links, [], [], seconds)[0]
         for link in ready:
             try:
-                data = link.recv(min(self.room.get(link, 65536), 65536))
+                data, self.answerer[link] = link.recvfrom(min(self.room.get(link, 65536), 65536))
             except OSError:
                 data = b""
             if not data and link.type != socket.SOCK_DGRAM:

@@ -57,6 +57,7 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> 
     );
     for (index, made) in plan.moves.iter().enumerate() {
         let mut fields = match &made.action {
+            Action::Follow => continue,
             Action::Start => "\"start\"".into(),
             Action::Connect { connection, to, is_new } => {
                 let action = if *is_new { "connect to new" } else { "connect" };
@@ -99,6 +100,9 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> 
         }
         if made.has_alarm && !time.is_zero() {
             fields += ", alarm=True";
+        }
+        if made.follows {
+            fields += ", follows=True";
         }
         if made.is_held {
             fields += ", together=True";

@@ -54,6 +54,8 @@ pub enum Action {
     Connect { connection: Connection, to: Place, is_new: bool },
     /// It dialled, and was answered.
     Accept { connection: Connection, at: Place },
+    /// The message that is next went to the port from which its connection was last answered.
+    Follow,
     /// A message.
     Send { connection: Connection, bytes: Vec<u8> },
     /// A message that was sent so many `times`, until replies stopped piling up.

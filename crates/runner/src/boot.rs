@@ -18,7 +18,7 @@ const START_PATIENCE: u64 = 50;
 /// Nanoseconds that any fresh start takes beyond its run's cost: Linux maps and faults in the code.
 const LOAD_COST: u64 = 10_000_000;
 /// Almost any program may look up a name, so a dial to this port is the last to be chosen.
-const DNS_PORT: u16 = 53;
+pub(crate) const DNS_PORT: u16 = 53;
 /// The first port that Linux gives a socket which asks for any.
 pub(crate) const FIRST_EPHEMERAL_PORT: u16 = 32768;
 /// The port that an inetd-style target believes it was reached on, unless the user names one.
@@ -74,6 +74,10 @@ pub(crate) fn launch(
 /// Runs a fresh target until it takes input. Gives what it dialled in vain before that.
 fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>) -> StepResult {
     let kernel = &mut session.world.kernel;
+    kernel.note_refusals(true);
+    for backend in &session.first_backends {
+        kernel.answer((Some(backend.transport), Some(backend.address.port())));
+    }
     if target.role == RoleChoice::Inetd {
         kernel.place_under_inetd();
         let client = kernel.connect_streams(target.listen.port.unwrap_or(INETD_PORT), &[0, 1]);
@@ -84,7 +88,6 @@ fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>
         kernel.answer((Some(dialled.transport), Some(dialled.address.port())));
         return session.run_until(Horizon::START, |kernel, _| kernel.has_clients());
     }
-    kernel.note_refusals(true);
     let mut served = None;
     let mut played = run_until_served(session, target, &mut served);
     if played.is_ok() && served.is_some() && session.driver.role.is_none() {
@@ -96,7 +99,7 @@ fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>
             .run_until(Horizon::START, |kernel, _| kernel.now() >= end)
             .and_then(|()| run_until_served(session, target, &mut served));
     }
-    *refused = session.world.kernel.note_refusals(false);
+    *refused = session.world.kernel.take_refusals();
     let held = session.world.kernel.held();
     session.driver.role = served
         .map(Role::Server)
@@ -173,6 +176,21 @@ pub(crate) fn boot(
     let explains = |dialled: &Endpoint| !has_failed || dialled.address.port() != DNS_PORT;
     if let Some(dialled) = choose_dial(session.driver.role, target, &refused).filter(explains) {
         session.driver.role = Some(Role::Client(dialled));
+        let as_client = boot(session, target, detailed);
+        if !session.is_server_after_dial(target) {
+            return as_client;
+        }
+        session.driver.role = None;
+        if !session.add_backends(target, &[dialled]) {
+            session.driver.role = Some(Role::Client(dialled));
+            return as_client;
+        }
+        return boot(session, target, detailed);
+    }
+    let has_started = session.run.outcome == Outcome::Completed && session.driver.role.is_some();
+    // Only the first start may change what all later ones are answered.
+    if !has_started && known_role.is_none() && session.add_backends(target, &refused) {
+        session.driver.role = None;
         return boot(session, target, detailed);
     }
     session.outside.states.start(&mut session.machine);
@@ -190,7 +208,7 @@ pub(crate) fn boot(
                 .collect(),
         ),
         (_, Some(role)) => {
-            let startup = describe(session, role);
+            let startup = describe(session, role, refused);
             match start_peer(session, target, role) {
                 Ok(()) => {
                     return Ok(Startup { peer_output: session.run.peer_output.clone(), ..startup });
@@ -224,12 +242,16 @@ fn start_peer(session: &mut Session, target: &Target, role: Role) -> Result<(), 
     session.start_peer(&launch)
 }
 
-fn describe(session: &Session, role: Role) -> Startup {
+fn describe(session: &Session, role: Role, refused: Vec<Endpoint>) -> Startup {
+    let mut traffic = session.run.steps.first().map(|it| it.traffic.clone()).unwrap_or_default();
+    traffic.refused.splice(..0, refused);
+    traffic.dialled.retain(|&(connection, _)| connection != 0);
     Startup {
         program: OsStr::from_bytes(session.world.kernel.program().unwrap_or_default()).into(),
         role,
         served: role.served().map(|endpoint| session.place(endpoint)),
-        endpoints: session.first_endpoints.clone(),
+        endpoints: [session.first_endpoints.clone(), session.world.kernel.groups()].concat(),
+        traffic,
         unix_sockets: session
             .world
             .kernel

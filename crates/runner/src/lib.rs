@@ -1,6 +1,7 @@
 //! Plays conversations against a target and owns the snapshot tree.
 
 mod action_log;
+mod backends;
 mod boot;
 mod checks;
 mod dead_ends;
@@ -11,11 +12,13 @@ mod fill;
 mod forking;
 mod modules;
 mod play;
+mod reach;
 mod responses;
 mod runner;
 mod serving;
 mod session;
 mod start;
+mod traffic;
 mod tree;
 mod trial;
 mod waiting;

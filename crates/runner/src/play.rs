@@ -29,9 +29,7 @@ impl Session {
     pub fn step(&mut self, step: &Step, record: &mut StepRecord) -> StepResult {
         // What is heard of a step must not depend on what the run's earlier steps have sent.
         self.outside.reply_start = self.outside.replies.len();
-        if let Some(greeting) = self.world.greeting.take() {
-            self.outside.replies.extend_from_slice(&greeting);
-        }
+        self.repeat_greeting(record);
         // This marks where the step's own replies begin.
         self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));
         if step.is_modifier() {
@@ -64,13 +62,13 @@ impl Session {
             Step::Resume { connection } => {
                 record.skipped = !self.limit_replies(connection, None)?
             }
-            Step::Open { connection, port } => {
-                if port.is_some()
+            Step::Open { connection, to } => {
+                if to.port.is_some()
                     || !matches!(self.connection(connection), ConnectionState::Early(_))
                 {
                     self.close(connection)?;
                 }
-                record.closed = self.open(connection, port, Horizon::STEP)?.is_none();
+                record.closed = self.open(connection, to, Horizon::STEP)?.is_none();
             }
             Step::Shutdown { connection } => {
                 let client = self.connection(connection).client();

@@ -23,7 +23,7 @@ const UNBROKEN_STEPS: usize = 64;
 /// The target as some steps left it. Holding one keeps it alive past its eviction from the tree.
 #[derive(Clone)]
 pub struct Snapshot {
-    world: Rc<World>,
+    pub(crate) world: Rc<World>,
     /// With [`Reset::FirstSnapshot`], the steps that lead to it.
     steps: Option<Rc<[Step]>>,
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use statewalk_conversation::{Heard, Step};
+use statewalk_conversation::{Connection, Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
 use statewalk_machine::{Machine, PostMortem};
 use statewalk_model::{
@@ -15,6 +15,7 @@ use crate::drivers::flights::Relay;
 use crate::drivers::peer::Peer;
 use crate::drivers::sockets::ConnectionState;
 use crate::responses::Responses;
+use crate::traffic::Greeting;
 
 /// A loop may do much between two comparisons. So a step is also out of fuel after one tick of the
 /// CPU timer for so much of its budget, which is ten times the usual pace.
@@ -37,8 +38,7 @@ pub(crate) struct World {
     pub kernel: Kernel,
     pub responses: Responses,
     pub connections: Vec<ConnectionState>,
-    /// What the target said when the early connection opened. It is part of the first step's reply.
-    pub greeting: Option<Rc<[u8]>>,
+    pub greeting: Option<Rc<Greeting>>,
     /// The peer's kernel, unless [`Peer`] has a newer one.
     pub peer: Option<Rc<Kernel>>,
     pub relay: Relay,
@@ -61,6 +61,10 @@ pub(crate) struct Session {
     pub driver: Driver,
     /// The sockets that it opened during start-up.
     pub first_endpoints: Vec<Endpoint>,
+    /// What it cannot start without, and so is answered from its start.
+    pub first_backends: Vec<Endpoint>,
+    /// The dials that have been answered in the step in progress.
+    pub new_dials: Vec<(Connection, Endpoint)>,
     /// The nanoseconds from its first socket until it has closed those that only start-up uses.
     pub closes_sockets_for: u64,
     pub peer: Peer,
@@ -100,6 +104,8 @@ impl Session {
             run,
             driver: Driver::default(),
             first_endpoints,
+            first_backends: Vec::new(),
+            new_dials: Vec::new(),
             closes_sockets_for: 0,
             peer,
             limits,
@@ -262,6 +268,7 @@ impl Session {
 
         self.collect_coverage();
         self.report_response_codes(reply, states);
+        self.record_traffic(&mut record, reply);
         let outside = &mut self.outside;
         merge_hits(&mut outside.coverage.hits, hits);
         record.hits = hits..outside.coverage.hits.len();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use statewalk_machine::{Module, PostMortem};
-use statewalk_model::{Endpoint, Failure, Role};
+use statewalk_model::{Endpoint, Failure, Role, Traffic};
 
 use crate::Place;
 
@@ -16,8 +16,10 @@ pub struct Startup {
     pub role: Role,
     /// The socket of a server, as it would be on the real kernel.
     pub served: Option<Place>,
-    /// Every TCP and UDP socket on which it takes input.
+    /// Every TCP and UDP socket on which it takes input, and each group that those have joined.
     pub endpoints: Vec<Endpoint>,
+    /// What it dialled, other than a client's first connection.
+    pub traffic: Traffic,
     /// Its Unix sockets, with their paths.
     pub unix_sockets: Vec<(Endpoint, Vec<u8>)>,
     /// What it printed.

@@ -15,6 +15,7 @@ impl Session {
         let lengths = [&outside.replies, &outside.output, &outside.report].map(Vec::len);
         let kept = (outside.reply_ends.clone(), outside.activity, outside.progress);
         let (cores, failed_call) = (outside.cores.take(), outside.failed_call.take());
+        let traffic = (std::mem::take(&mut outside.unheard), std::mem::take(&mut self.new_dials));
         let action_log = self.action_log.take();
         let logs = std::mem::take(&mut control(&mut self.machine).log_comparisons);
         let trips = std::mem::take(&mut self.machine.tripwires.are_on);
@@ -31,6 +32,7 @@ impl Session {
         streams.into_iter().zip(lengths).for_each(|(stream, length)| stream.truncate(length));
         (outside.reply_ends, outside.activity, outside.progress) = kept;
         (outside.cores, outside.failed_call) = (cores, failed_call);
+        (outside.unheard, self.new_dials) = traffic;
         (self.action_log, self.rewound_to) = (action_log, None);
         control(&mut self.machine).log_comparisons = logs;
         self.machine.tripwires.are_on = trips;

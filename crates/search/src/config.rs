@@ -159,6 +159,10 @@ pub enum Technique {
     Reordering,
     /// Random mutants. Without them, a batch ends when its other jobs have nothing left.
     RandomMutants,
+    /// The target's other sockets.
+    Sockets,
+    /// Answering what the target dials.
+    Backends,
 }
 
 impl Technique {
@@ -175,9 +179,8 @@ impl Technique {
         use Technique::*;
         match self {
             StateEntries | StateEnergy | KeyBytes => Some(States),
-            Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders => {
-                Some(Messages)
-            }
+            Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
+            | Sockets | Backends => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
             | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => None,

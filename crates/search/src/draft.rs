@@ -1,6 +1,6 @@
 //! The steps of the next run, in buffers that are used again.
 
-use statewalk_conversation::{Connection, Edit, Step};
+use statewalk_conversation::{Connection, Destination, Edit, FIRST_REVERSED, Step};
 
 /// Where a step's bytes go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +30,36 @@ impl Route {
     /// Its connection, or the usual one.
     pub fn connection(self) -> Connection {
         if let Self::Connection(connection) = self { connection } else { 0 }
+    }
+}
+
+/// Who is at the target's end of a route, and so which protocol is likely spoken on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Service {
+    Socket(Destination),
+    /// Something that the target has dialled.
+    Backend,
+}
+
+impl Service {
+    pub const USUAL: Self = Self::Socket(Destination::USUAL);
+
+    /// That of `route` after the steps `before`.
+    pub fn of(route: Route, before: &[Step]) -> Self {
+        let own = route.connection();
+        if own >= FIRST_REVERSED {
+            return Self::Backend;
+        }
+        let opened = before.iter().rev().find_map(|step| match *step {
+            Step::Open { connection, to } if connection == own => Some(to),
+            _ => None,
+        });
+        Self::Socket(opened.unwrap_or_default())
+    }
+
+    /// Where a client opens it. For a backend that is the usual socket, which leads to it.
+    pub fn destination(self) -> Destination {
+        if let Self::Socket(to) = self { to } else { Destination::USUAL }
     }
 }
 
@@ -88,7 +118,7 @@ impl Draft {
         let connection = route.connection();
         match (step, step.message()) {
             (_, Some(bytes)) => self.send(route, bytes),
-            (&Step::Open { port, .. }, _) => self.steps.push(Step::Open { connection, port }),
+            (&Step::Open { to, .. }, _) => self.steps.push(Step::Open { connection, to }),
             (Step::Shutdown { .. }, _) => self.steps.push(Step::Shutdown { connection }),
             (Step::Close { .. }, _) => self.steps.push(Step::Close { connection }),
             (&Step::Stall { room, .. }, _) => self.steps.push(Step::Stall { connection, room }),

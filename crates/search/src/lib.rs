@@ -4,6 +4,7 @@
 //!
 //! - `search`: the loop, which plays one run at a time and decides what to keep.
 //! - `jobs`: the strategies that make the next run from a snapshot.
+//! - `network`: the first conversations with each socket and backend.
 //! - `mutate`: the mutations, and what they learn about the protocol.
 //! - `schedule`: which step of which entry is mutated next, and for how long.
 //! - `corpus`: the conversations that are kept.
@@ -21,6 +22,7 @@ mod feedback;
 mod fields;
 mod jobs;
 mod mutate;
+mod network;
 mod player;
 mod random;
 mod schedule;

@@ -1,6 +1,6 @@
 //! What the search needs of a runner.
 
-use statewalk_conversation::{Heard, Step};
+use statewalk_conversation::{Connection, Destination, Heard, Step};
 use statewalk_model::{Run, RunOptions};
 
 /// What tells which mutations suit a snapshot.
@@ -8,6 +8,10 @@ use statewalk_model::{Run, RunOptions};
 pub struct Surroundings {
     /// The target's last replies.
     pub heard: Heard,
+    /// Its sockets other than the usual one.
+    pub sockets: Vec<Destination>,
+    /// The connections on which a backend can answer it, now or once it has dialled again.
+    pub backends: Vec<Connection>,
     /// Its threads, in all its processes.
     pub threads: usize,
     /// Whether clients can come and go.
@@ -18,7 +22,14 @@ pub struct Surroundings {
 
 impl Default for Surroundings {
     fn default() -> Self {
-        Self { heard: Heard::default(), threads: 1, has_connections: true, has_streams: true }
+        Self {
+            heard: Heard::default(),
+            sockets: Vec::new(),
+            backends: Vec::new(),
+            threads: 1,
+            has_connections: true,
+            has_streams: true,
+        }
     }
 }
 

@@ -23,14 +23,23 @@ pub enum Origin {
     Earlier,
     /// It replaces seeds where there are none, and is kept only for something new.
     Starter,
+    /// It opens a socket or answers a dial for the first time, and is kept only for something new.
+    Derived,
     /// The one connection on which a point reached new edges, such as these, without the others.
     /// If it reaches them too, it takes the point's place.
     Isolated { point: usize, edges: [u32; 2] },
 }
 
+impl Origin {
+    /// Whether the search has made it from its own runs.
+    fn is_own(self) -> bool {
+        matches!(self, Self::Derived | Self::Isolated { .. })
+    }
+}
+
 /// First messages for a target of which nothing is known: lines, blocks of lines, and binary
 /// with and without lengths. Distinct bytes let a comparison show which of them it read.
-const STARTERS: [&[u8]; 7] = [
+pub const STARTERS: [&[u8]; 7] = [
     b"word\r\n",
     b"one two 3 45\n",
     b"first /second third\r\nname: value\r\n\r\n",
@@ -47,8 +56,8 @@ pub fn starter() -> Step {
 
 pub struct Seeds {
     queue: VecDeque<(Origin, Vec<Step>)>,
-    /// How many in the queue are [`Origin::Isolated`].
-    isolated: usize,
+    /// How many in the queue the search has made from its own runs.
+    own: usize,
     /// The corpus of an earlier search. Its entries come after the queue, and are read only then,
     /// as they may be many.
     pub earlier: Box<dyn ExactSizeIterator<Item = Conversation>>,
@@ -56,12 +65,12 @@ pub struct Seeds {
 
 impl Seeds {
     pub fn new(given: Vec<Conversation>) -> Self {
-        Self { queue: queue(given), isolated: 0, earlier: Box::new(std::iter::empty()) }
+        Self { queue: queue(given), own: 0, earlier: Box::new(std::iter::empty()) }
     }
 
     /// How many of those that the search was given are yet to be played.
     pub fn pending(&self) -> usize {
-        self.queue.len() - self.isolated + self.earlier.len()
+        self.queue.len() - self.own + self.earlier.len()
     }
 
     pub fn push_first(&mut self, given: Vec<Step>) {
@@ -69,13 +78,13 @@ impl Seeds {
     }
 
     pub fn push(&mut self, origin: Origin, steps: Vec<Step>) {
-        self.isolated += usize::from(matches!(origin, Origin::Isolated { .. }));
+        self.own += usize::from(origin.is_own());
         self.queue.push_back((origin, steps));
     }
 
     pub fn pop(&mut self) -> Option<(Origin, Vec<Step>)> {
         let next = self.queue.pop_front();
-        self.isolated -= usize::from(matches!(next, Some((Origin::Isolated { .. }, _))));
+        self.own -= usize::from(next.as_ref().is_some_and(|(origin, _)| origin.is_own()));
         let mut earlier = self.earlier.by_ref().filter(|it| !it.steps.is_empty());
         next.or_else(|| Some((Origin::Earlier, earlier.next()?.steps)))
     }

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use statewalk_model::Transport;
+
 use super::flows::{Flow, Flows, MOST_SENT};
 use super::stream::{Direction, Gap, Timestamp};
 use crate::import::{Found, ImportOptions, Join, Side};
 use crate::{
-    Carrier, Connection, Conversation, FIRST_REVERSED, MAX_MESSAGE_BYTES, MAX_STEPS, Protocol,
-    SeedFormat, Split, Step, protocol,
+    Carrier, Connection, Conversation, Destination, FIRST_REVERSED, MAX_MESSAGE_BYTES, MAX_STEPS,
+    Protocol, SeedFormat, Split, Step, protocol,
 };
 
 /// The most ports that a note lists.
@@ -197,7 +199,13 @@ impl Builder<'_> {
                     Some(_) => port != main.server.port() && !is_reversed(flow),
                     None => has_data_flows && flow.parent.is_none(),
                 };
-                let open = Step::Open { connection, port: is_named.then_some(port) };
+                let mut to = Destination::port(is_named.then_some(port));
+                if flow.carrier != main.carrier {
+                    let is_stream = flow.carrier == Carrier::Stream;
+                    to.transport = Some(if is_stream { Transport::Tcp } else { Transport::Udp });
+                    to.port = Some(port);
+                }
+                let open = Step::Open { connection, to };
                 self.steps.extend((!is_first).then_some((flow.first, open)));
             } else if is_reversed(flow) || flow.parent.is_some() {
                 let port = (!is_exported).then_some(port);

@@ -34,6 +34,20 @@ pub fn is_capture(head: &[u8]) -> Option<bool> {
     has_magic(&start).then_some(true)
 }
 
+/// The program whose own format of capture a file that starts with `head` has.
+pub fn other_format(head: &[u8]) -> Option<&'static str> {
+    const MAGICS: [(&[u8], &str); 7] = [
+        (b"GMBU", "Network Monitor"),
+        (b"RTSS", "Network Monitor"),
+        (b"snoop\0\0\0", "snoop"),
+        (b"TRSNIFF data    \x1a", "Sniffer"),
+        (b"XCP\x000", "NetXRay"),
+        (b"\x7fver", "OmniPeek"),
+        (b"iptrace 2.0", "iptrace"),
+    ];
+    MAGICS.into_iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, program)| program)
+}
+
 fn has_magic(head: &[u8]) -> bool {
     const PCAP_MICROSECONDS: u32 = 0xa1b2_c3d4;
     const PCAP_NANOSECONDS: u32 = 0xa1b2_3c4d;

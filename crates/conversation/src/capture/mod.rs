@@ -4,13 +4,14 @@ mod assemble;
 mod file;
 mod flows;
 mod fragments;
+mod links;
 mod packet;
 mod stream;
 mod write;
 
 use std::io::Read;
 
-pub(crate) use file::is_capture;
+pub(crate) use file::{is_capture, other_format};
 pub use write::Wire;
 
 use crate::import::{Found, ImportOptions, Report};
@@ -23,7 +24,7 @@ pub(crate) fn read(
     report: &mut dyn FnMut(Report),
 ) -> Result<(), String> {
     let mut flows = flows::Flows::new(options);
-    let mut decoder = packet::Decoder::default();
+    let mut decoder = packet::Decoder::new(options.port.or(options.likely_port));
     let mut frames = 0u64;
     let early_end = file::read(input, is_gzip, &mut |bytes| report(Report::Read(bytes)), |frame| {
         frames += 1;

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
-use etherparse::{
-    EtherType, IpNumber, Ipv6ExtensionSlice, LaxNetSlice, LaxSlicedPacket, TcpSlice, UdpSlice,
-};
+use etherparse::{IpNumber, Ipv6ExtensionSlice, LaxNetSlice, TcpSlice, UdpSlice};
 
 use super::file::Frame;
 use super::fragments::{Fragment, Fragments};
+use super::links::Layer;
 use crate::Connection;
 
 /// In a capture that statewalk wrote, its packets come from this locally administered Ethernet
 /// address. The last byte is the connection's number.
 pub const OWN_ADDRESS: [u8; 5] = *b"\x02walk";
+
+/// Tunnels in tunnels are opened to this depth.
+const MOST_TUNNELS: usize = 4;
 
 pub struct Packet<'a> {
     pub from: SocketAddr,
@@ -40,14 +42,33 @@ pub struct Tcp {
 
 #[derive(Default)]
 pub struct Decoder {
+    /// The target's port. A tunnel there is the protocol itself, and is not opened.
+    own_port: Option<u16>,
     fragments: Fragments,
     unknown_links: BTreeSet<u16>,
     cut_in_headers: u64,
 }
 
 impl Decoder {
-    pub fn decode(&mut self, frame: &Frame, found: impl FnOnce(Packet)) -> Option<()> {
-        let (from, to, payload, fragment) = match self.network(frame)?.net? {
+    pub fn new(own_port: Option<u16>) -> Self {
+        Self { own_port, ..Self::default() }
+    }
+
+    pub fn decode(&mut self, frame: &Frame, found: impl FnOnce(Packet)) {
+        match Layer::of_link(frame.link) {
+            Some(layer) => _ = self.decode_layer(frame, (layer, frame.bytes), MOST_TUNNELS, found),
+            None => _ = self.unknown_links.insert(frame.link),
+        }
+    }
+
+    fn decode_layer(
+        &mut self,
+        frame: &Frame,
+        (layer, bytes): (Layer, &[u8]),
+        tunnels: usize,
+        found: impl FnOnce(Packet),
+    ) -> Option<()> {
+        let (from, to, payload, fragment) = match layer.packet(bytes)?.net? {
             LaxNetSlice::Ipv4(ip) => {
                 let header = ip.header();
                 let fragment = Fragment {
@@ -73,7 +94,8 @@ impl Decoder {
             }
             LaxNetSlice::Arp(_) => return None,
         };
-        if ![IpNumber::TCP, IpNumber::UDP].contains(&payload.ip_number) {
+        let tunnel = Layer::of_protocol(payload.ip_number);
+        if tunnel.is_none() && ![IpNumber::TCP, IpNumber::UDP].contains(&payload.ip_number) {
             return None;
         }
         let whole;
@@ -83,10 +105,20 @@ impl Decoder {
             whole = self.fragments.add((from, to), fragment?, part)?;
             bytes = &whole;
         }
+        if let Some(inner) = tunnel {
+            return self.decode_layer(frame, (inner, bytes), tunnels.checked_sub(1)?, found);
+        }
         let Some((ports, tcp, data)) = transport(payload.ip_number, bytes) else {
             self.cut_in_headers += u64::from(payload.incomplete);
             return None;
         };
+        if tcp.is_none()
+            && self.own_port != Some(ports.1)
+            && let Some(inner) = Layer::of_datagram(ports.1, data)
+            && inner.0.packet(inner.1).is_some()
+        {
+            return self.decode_layer(frame, inner, tunnels.checked_sub(1)?, found);
+        }
         let source = frame.bytes.get(6..12).filter(|_| frame.link == 1);
         found(Packet {
             from: (from, ports.0).into(),
@@ -98,27 +130,6 @@ impl Decoder {
             mark: source.and_then(|address| address.strip_prefix(&OWN_ADDRESS)?.first().copied()),
         });
         Some(())
-    }
-
-    /// The link types are those of tcpdump.org/linktypes.html.
-    fn network<'a>(&mut self, frame: &Frame<'a>) -> Option<LaxSlicedPacket<'a>> {
-        let bytes = frame.bytes;
-        let cooked = |type_at: usize, size: usize| {
-            let kind = EtherType(u16::from_be_bytes(*bytes.get(type_at..)?.first_chunk()?));
-            Some(LaxSlicedPacket::from_ether_type(kind, bytes.get(size..)?))
-        };
-        match frame.link {
-            1 => LaxSlicedPacket::from_ethernet(bytes).ok(),
-            // BSD's loopback. The family's number and byte order vary, and IP tells its version.
-            0 | 108 => LaxSlicedPacket::from_ip(bytes.get(4..)?).ok(),
-            12 | 14 | 101 | 228 | 229 => LaxSlicedPacket::from_ip(bytes).ok(),
-            113 => cooked(14, 16),
-            276 => cooked(0, 20),
-            other => {
-                self.unknown_links.insert(other);
-                None
-            }
-        }
     }
 
     /// What could not be decoded.

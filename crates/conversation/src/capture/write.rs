@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use etherparse::{PacketBuilder, TcpHeader};
+use statewalk_model::Transport;
 
 use super::packet::OWN_ADDRESS;
-use crate::{Carrier, Connection, Conversation, FIRST_REVERSED, Side, Step};
+use crate::{Carrier, Connection, Conversation, Destination, FIRST_REVERSED, Side, Step};
 
 const TARGET_ADDRESS: [u8; 6] = *b"\x02targe";
 const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
@@ -14,6 +15,8 @@ const LARGEST_DATAGRAM: usize = 65_507;
 const FIRST_CLIENT_PORT: u16 = 49_152;
 /// Where a server dials, unless the conversation says.
 const REVERSED_PORT: u16 = 49_000;
+/// A capture has no Unix sockets, so each is shown as the TCP port of this plus its number.
+const UNIX_PORTS: u16 = 48_000;
 /// Version 2.4, little-endian, in microseconds, up to 256 KiB of each Ethernet frame.
 const HEADER: [u32; 6] = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 256 << 10, 1];
 
@@ -46,6 +49,7 @@ impl Conversation {
 #[derive(Clone, Copy)]
 struct Flow {
     connection: Connection,
+    carrier: Carrier,
     /// Ours and the target's, as in `sequence`.
     ports: [u16; 2],
     sequence: [u32; 2],
@@ -79,15 +83,16 @@ impl Writer {
         match *step {
             Step::Send { connection, ref bytes } => {
                 let known = self.flows.get(&connection).copied();
-                let mut flow = known.map_or_else(|| self.open(connection, None), Ok)?;
+                let mut flow =
+                    known.map_or_else(|| self.open(connection, Destination::USUAL), Ok)?;
                 if !flow.is_shut {
                     self.send(&mut flow, bytes)?;
                 }
                 self.flows.insert(connection, flow);
             }
-            Step::Open { connection, port } => {
+            Step::Open { connection, to } => {
                 self.end(connection, true)?;
-                let flow = self.open(connection, port)?;
+                let flow = self.open(connection, to)?;
                 self.flows.insert(connection, flow);
             }
             Step::Shutdown { connection } => self.end(connection, false)?,
@@ -98,7 +103,15 @@ impl Writer {
         Ok(())
     }
 
-    fn open(&mut self, connection: Connection, port: Option<u16>) -> Result<Flow, String> {
+    fn open(&mut self, connection: Connection, to: Destination) -> Result<Flow, String> {
+        let (port, carrier) = match to.transport {
+            None => (to.port, self.wire.carrier),
+            Some(Transport::Udp) => (to.port, Carrier::Datagrams),
+            Some(Transport::Tcp) => (to.port, Carrier::Stream),
+            Some(Transport::Unix) => {
+                (to.port.map(|it| UNIX_PORTS.saturating_add(it)), Carrier::Stream)
+            }
+        };
         let is_reversed = connection >= FIRST_REVERSED;
         let server = port.unwrap_or(if is_reversed { REVERSED_PORT } else { self.wire.port });
         let dialler = if is_reversed == (self.wire.side == Side::Server) { OURS } else { TARGETS };
@@ -108,7 +121,7 @@ impl Writer {
             self.opened = self.opened.wrapping_add(1);
         }
         let mut flow =
-            Flow { connection, ports, sequence: [0; 2], is_shut: false, is_closed: false };
+            Flow { connection, carrier, ports, sequence: [0; 2], is_shut: false, is_closed: false };
         self.segment(&mut flow, dialler, Flag::Syn, &[])?;
         self.segment(&mut flow, 1 - dialler, Flag::SynAck, &[])?;
         self.segment(&mut flow, dialler, Flag::Ack, &[])?;
@@ -116,7 +129,7 @@ impl Writer {
     }
 
     fn send(&mut self, flow: &mut Flow, bytes: &[u8]) -> Result<(), String> {
-        if self.wire.carrier == Carrier::Datagrams {
+        if flow.carrier == Carrier::Datagrams {
             if bytes.len() > LARGEST_DATAGRAM {
                 let size = bytes.len();
                 return Err(format!(
@@ -167,7 +180,7 @@ impl Writer {
         flag: Flag,
         bytes: &[u8],
     ) -> Result<(), String> {
-        if self.wire.carrier == Carrier::Datagrams {
+        if flow.carrier == Carrier::Datagrams {
             return Ok(());
         }
         let (ports, sequence) = (flow.ports, flow.sequence);

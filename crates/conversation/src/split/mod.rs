@@ -2,6 +2,7 @@
 
 pub(crate) mod frames;
 mod length;
+mod switch;
 pub(crate) mod typed;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::str::FromStr;
 use statewalk_model::text::escape;
 
 pub use length::LengthField;
+use switch::Switch;
 
 use crate::quoting::unescape;
 use crate::{Carrier, MAX_STEPS, Protocol};
@@ -61,11 +63,18 @@ impl Split {
         turns: &[usize],
     ) -> Pieces<'a> {
         let (mut pieces, mut at, mut ssh) = (Pieces::default(), 0, frames::Ssh::default());
+        let mut switch = None;
         while at < bytes.len() {
             let rest = &bytes[at..];
+            if let (None, Some(before), Self::Protocol(_) | Self::Delimiter(_)) =
+                (switch, pieces.messages.last(), self)
+            {
+                switch = Switch::at(before, rest);
+            }
             let size = match self {
                 _ if pieces.messages.len() == MAX_STEPS => Some(rest.len()),
                 _ if pieces.unframed.len() >= MOST_FAILURES => None,
+                _ if switch.is_some() => switch.and_then(|it| it.size(rest)),
                 Self::None => None,
                 Self::Protocol(protocol) => frames::size(*protocol, carrier, rest, &mut ssh),
                 Self::Delimiter(delimiter) => frames::through(rest, delimiter),

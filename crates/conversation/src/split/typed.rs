@@ -36,7 +36,8 @@ pub fn mend(split: &Split, text: &[u8], changes: &mut Changes) -> Option<Vec<u8>
         Split::Delimiter(bytes) if bytes.ends_with(b"\n") => {
             // Either ending will do, so the author's stays.
             mender.out = text.into();
-            if !text.ends_with(b"\n") {
+            let last = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+            if !last.is_empty() && !starts_as_binary(last) {
                 let has_crlf = text.windows(2).any(|pair| pair == b"\r\n");
                 mender.out.extend_from_slice(if has_crlf { mender.ending } else { b"\n" });
                 mender.note("ended the last line");
@@ -60,6 +61,12 @@ pub fn stray_blanks(split: &Split, text: &[u8]) -> Option<usize> {
         }
     }
     ends_in_blank_line.then_some(number)
+}
+
+/// Whether a message starts here that no editor wrote. A command or a method starts in ASCII, and
+/// any other typed line with a whole character.
+fn starts_as_binary(rest: &[u8]) -> bool {
+    rest.utf8_chunks().next().is_some_and(|start| start.valid().is_empty())
 }
 
 struct Mender<'a> {
@@ -101,7 +108,8 @@ impl<'a> Mender<'a> {
     }
 
     fn lines(&mut self) {
-        while self.line().is_some() {}
+        while !starts_as_binary(self.rest) && self.line().is_some() {}
+        self.copy(self.rest.len());
     }
 
     /// Copies lines through the next blank one, which it adds if the text ends first.
@@ -120,6 +128,8 @@ impl<'a> Mender<'a> {
         while !self.rest.is_empty() {
             if self.rest.trim_ascii().is_empty() {
                 return self.note("dropped the blank end");
+            } else if starts_as_binary(self.rest) {
+                return self.copy(self.rest.len());
             } else if self.rest.starts_with(b"\r\n") {
                 self.line();
                 continue;

@@ -7,7 +7,9 @@ use statewalk_conversation::{
 
 pub fn exercise(bytes: &[u8]) {
     let printable = |text: &str| assert!(!text.contains(char::is_control), "{text:?}");
-    for error in [parse_dictionary(bytes).err(), parse_names(bytes).err()].into_iter().flatten() {
+    for error in
+        [parse_dictionary(bytes).bad_lines.pop(), parse_names(bytes).err()].into_iter().flatten()
+    {
         printable(&error.to_string());
     }
     let rules = ["lines", r"delimiter:\r\n", "length:u64le@1-9", "length:varint+2"];

@@ -103,7 +103,7 @@ proptest! {
     fn dictionaries_read_back(tokens in prop::collection::btree_set(any::<Vec<u8>>(), 0..8)) {
         let text: String = tokens.iter().map(|token| format!("a@1=\"{}\"\n", escape(token))).collect();
         let tokens: Vec<_> = tokens.into_iter().filter(|token| !token.is_empty()).collect();
-        prop_assert_eq!(parse_dictionary(text.as_bytes())?, tokens);
+        prop_assert_eq!(parse_dictionary(text.as_bytes()).tokens, tokens);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Finds out what a finding needs of the world that statewalk holds still.
 
 use statewalk_conversation::Step;
-use statewalk_model::{Effort, RunOptions};
+use statewalk_model::{Effort, FIRST_REVERSED, Role, RunOptions};
 use statewalk_runner::Variation;
 use statewalk_symbols::Cause;
 
@@ -9,6 +9,8 @@ use crate::session::Session;
 
 /// How the line in a report starts.
 pub const LABEL: &str = "Depends on: ";
+
+const NEEDS_BACKEND: &str = "Needs a hostile backend: the bytes that it takes come over a connection that the target dials.\n";
 
 const MILLISECOND: u64 = 1_000_000;
 /// Each costs a fresh start or two. The clocks differ from the usual one, and from each other, in
@@ -63,12 +65,24 @@ impl Session {
                 names.push(name);
             }
         }
-        match report.split_once('\n') {
-            Some((first, rest)) if !names.is_empty() => {
-                format!("{first}\n{LABEL}{}\n{rest}", names.join(", "))
-            }
-            _ => report.into(),
+        let mut lines = Vec::new();
+        if !names.is_empty() {
+            lines.push(format!("{LABEL}{}\n", names.join(", ")));
         }
+        if self.needs_backend(steps, cause) {
+            lines.push(NEEDS_BACKEND.into());
+        }
+        let (first, rest) = report.split_at(report.find('\n').map_or(0, |end| end + 1));
+        format!("{first}{}{rest}", lines.concat())
+    }
+
+    /// Whether `steps` fail only if something is said on a connection that a server has dialled.
+    fn needs_backend(&mut self, steps: &[Step], cause: &Cause) -> bool {
+        let mut others = steps.to_vec();
+        others.retain(|step| !matches!(step, Step::Send { connection: FIRST_REVERSED.., .. }));
+        !matches!(self.runner.startup().role, Role::Client(_))
+            && others.len() < steps.len()
+            && !self.still_fails(&others, cause, Variation::Seed(0))
     }
 
     fn still_fails(&mut self, steps: &[Step], cause: &Cause, variation: Variation) -> bool {

@@ -190,6 +190,7 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
     });
     lines.push("Check that its configuration admits a client from the loopback address.".into());
     let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
+    let others = others.filter(|other| !other.address.ip().is_multicast());
     lines.extend(others.map(|other| format!("Or try --listen {other}")));
     let calls = session.runner.unsupported_calls();
     if !calls.is_empty() {

@@ -118,9 +118,8 @@ impl Supervisor<'_> {
 
     fn add_finding(&mut self, slot: usize, failure: &Finding, is_own: bool) -> Result<()> {
         let (cause, steps) = (&failure.cause, &failure.conversation);
-        let unsaved = || {
-            format!("cannot save {cause}. This conversation shows it:\n{steps}The reason")
-        };
+        let unsaved =
+            || format!("cannot save {cause}. This conversation shows it:\n{steps}The reason");
         let is_new_place = !(self.campaign.findings().iter().flat_map(|finding| finding.causes()))
             .any(|it| (&it.kind, &it.location) == (&cause.kind, &cause.location));
         let saved = self.campaign.add_failure(failure).with_context(unsaved)?;

@@ -1,6 +1,7 @@
 //! Shows what was sent, answered and printed, and how the state changed.
 
 mod changes;
+mod traffic;
 
 use statewalk_campaign::{Exposure, Secrets};
 use statewalk_conversation::{Edit, Step};
@@ -22,7 +23,8 @@ const CLOSED: &str = "  the target closed the connection";
 #[derive(PartialEq, Eq)]
 pub struct Exchange<'a> {
     pub step: &'a str,
-    pub reply: Option<&'a str>,
+    /// All that the target sent, on any connection, as it stands between quotes.
+    pub reply: Option<String>,
     pub is_skipped: bool,
     pub is_closed: bool,
 }
@@ -34,7 +36,11 @@ pub fn exchanges(text: &str) -> Vec<Exchange<'_>> {
         if let Some(step) = line.strip_prefix(STEP) {
             all.push(Exchange { step, reply: None, is_skipped: false, is_closed: false });
         } else if let Some(last) = all.last_mut() {
-            last.reply = last.reply.or(line.strip_prefix(REPLY));
+            if let Some((_, quoted)) = line.strip_prefix(REPLY).and_then(|it| it.split_once('"')) {
+                last.reply
+                    .get_or_insert_default()
+                    .push_str(quoted.strip_suffix('"').unwrap_or(quoted));
+            }
             last.is_skipped |= line.starts_with(SKIPPED);
             last.is_closed |= line == CLOSED;
         }
@@ -67,13 +73,14 @@ pub fn startup_lines(startup: &Startup) -> Vec<String> {
         role => format!("taking input through {role}"),
     });
     let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
-    lines.extend(others.map(|other| format!("also on {other}, which --listen can choose")));
+    lines.extend(others.map(|other| format!("also on {other}")));
     lines.extend(
         startup
             .unix_sockets
             .iter()
             .map(|(endpoint, path)| format!("{endpoint} is \"{}\"", escape(path))),
     );
+    lines.extend(traffic::dials(&startup.traffic));
     lines.extend(quote_peer(&startup.peer_output));
     lines
 }
@@ -108,8 +115,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
             continue;
         }
         lines.push(format!("{STEP}{step}"));
-        let reply = (!record.reply.is_empty())
-            .then(|| format!("{REPLY}\"{}\"", escape(&run.replies[record.reply.clone()])));
+        let reply = traffic::replies(run, record);
         if record.skipped {
             // A server that hangs up at once often says why in its greeting.
             lines.extend(reply);
@@ -134,6 +140,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         );
         lines.extend(quote_peer(&run.peer_output[record.peer_output.clone()]));
         lines.extend(quote(&run.output[record.output.clone()]));
+        lines.extend(traffic::dials(&record.traffic));
         lines.extend(reply);
         lines.extend(describe_changes(&run.states[record.states.clone()], variables));
         if record.unwaited > 0 {

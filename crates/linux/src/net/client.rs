@@ -25,8 +25,8 @@ pub(super) const FIRST_PORT: u16 = *EPHEMERAL_PORTS.end() + 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Client {
     /// The fuzzer's address, and the guest's.
-    from: SocketAddr,
-    to: SocketAddr,
+    pub(super) from: SocketAddr,
+    pub(super) to: SocketAddr,
     serial: u64,
     /// For a stream, the guest's end. The serial number tells it from a later file.
     pub(super) file: Option<FileId>,
@@ -104,7 +104,7 @@ impl Kernel {
     }
 
     /// Connects a new client, unless nothing is at `endpoint`. It comes from the loopback address,
-    /// or from that of `eth0` if the target listens only on that device.
+    /// or from that of `eth0` if the target listens only on that device or `endpoint` is a group that it has joined.
     pub fn connect(&mut self, endpoint: Endpoint) -> Option<Client> {
         let serial = self.net.clients_made;
         let port = FIRST_PORT + (serial % u64::from(u16::MAX - FIRST_PORT)) as u16;
@@ -112,7 +112,9 @@ impl Kernel {
         let kind = if endpoint.transport == Transport::Udp { Kind::Datagram } else { Kind::Stream };
         let mut sockets = self.inet_sockets(kind).map(|(_, socket)| socket);
         let serving = sockets.find(|socket| socket.address() == endpoint.address);
-        let is_remote = serving.and_then(Socket::device).is_some_and(|one| !one.is_loopback());
+        let is_remote = serving.map_or(to.ip().is_multicast(), |socket| {
+            socket.device().is_some_and(|one| !one.is_loopback())
+        });
         drop(sockets);
         let interface = if is_remote { ETHERNET } else { LOOPBACK };
         let from = SocketAddr::new(interface.address_like(to.ip()), port);
@@ -174,13 +176,13 @@ impl Kernel {
         client
     }
 
-    /// The serial number of the client that gets a guest's datagram. Several sockets may have
+    /// The client that gets a guest's datagram. Several sockets may have
     /// dialled one address, and each has a client of its own.
-    pub(super) fn udp_client(&self, from: SocketAddr, to: SocketAddr) -> Option<u64> {
+    pub(super) fn udp_client(&self, from: SocketAddr, to: SocketAddr) -> Option<Client> {
         let hears = |client: &&Client| {
             client.from == to && (to.port() >= FIRST_PORT || client.to.port() == from.port())
         };
-        self.net.udp_clients.iter().find(hears).map(|client| client.serial)
+        self.net.udp_clients.iter().find(hears).copied()
     }
 
     /// The socket that gets what `client` sends.
@@ -190,7 +192,8 @@ impl Kernel {
                 (self.try_socket(file)?.link == Link::Client(client.serial)).then_some(file)
             }
             None if self.net.udp_clients.contains(&client) => {
-                self.receiver(Kind::Datagram, client.from, client.to)
+                let followed = self.followed(client).map(|(file, _)| file);
+                followed.or_else(|| self.receiver(Kind::Datagram, client.from, client.to))
             }
             None => None,
         }
@@ -213,8 +216,9 @@ impl Kernel {
         self.set_reader(file, self.socket(file).reader.caught_up());
         if client.file.is_none() {
             let bytes = &bytes[..bytes.len().min(longest_datagram(client.to))];
-            let file = self.steer(file, [client.from, client.to], bytes);
-            self.deliver_datagram(file, Packet::datagram(client.from, client.to, bytes.to_vec()));
+            let to = self.followed(client).map_or(client.to, |(_, address)| address);
+            let file = self.steer(file, [client.from, to], bytes);
+            self.deliver_datagram(file, Packet::datagram(client.from, to, bytes.to_vec()));
         } else if !bytes.is_empty() {
             let (sent, socket) = (self.now, self.socket_mut(file));
             let sender = socket.identity;

@@ -49,6 +49,11 @@ impl Kernel {
         is_new
     }
 
+    /// Whether any dial would be answered.
+    pub fn answers_dials(&self) -> bool {
+        !self.net.dials.answers.is_empty()
+    }
+
     /// Whether the fuzzer has had any connection.
     pub fn has_clients(&self) -> bool {
         self.net.clients_made > 0
@@ -70,7 +75,27 @@ impl Kernel {
         std::mem::replace(refused, on.then(Vec::new)).unwrap_or_default()
     }
 
+    /// Gives those noted so far, and goes on noting if it was.
+    pub fn take_refusals(&mut self) -> Vec<Endpoint> {
+        let has_any = self.net.dials.refused.as_ref().is_some_and(|noted| !noted.is_empty());
+        if has_any { self.note_refusals(true) } else { Vec::new() }
+    }
+
+    /// Whether the UDP socket at `endpoint` has sent to someone who had not sent to it.
+    pub fn is_asking(&self, endpoint: Endpoint) -> bool {
+        let mut sockets = self.inet_sockets(Kind::Datagram);
+        endpoint.transport == Transport::Udp
+            && sockets.any(|(_, it)| it.address() == endpoint.address && it.extras().has_dialled)
+    }
+
+    fn note_dial(&mut self, file: FileId) {
+        if self.socket(file).is_udp() && !self.socket(file).extras().has_dialled {
+            self.socket_mut(file).extras_mut().has_dialled = true;
+        }
+    }
+
     pub(super) fn note_refusal(&mut self, file: FileId, to: SocketAddr) {
+        self.note_dial(file);
         let endpoint = Endpoint { transport: transport(self.socket(file).kind), address: to };
         let is_wanted =
             |noted: &Vec<Endpoint>| noted.len() < MOST_DIALS && !noted.contains(&endpoint);
@@ -86,6 +111,7 @@ impl Kernel {
             self.note_refusal(file, to);
             return None;
         }
+        self.note_dial(file);
         let client = self.new_client(to, from, (kind == Kind::Stream).then_some(file));
         Rc::make_mut(&mut self.net).dials.waiting.push(client);
         Some(client.serial())

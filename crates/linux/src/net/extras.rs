@@ -14,6 +14,8 @@ pub(super) struct Extras {
     pub bounced: VecDeque<Packet>,
     pub filters: Filters,
     pub groups: Vec<Membership>,
+    /// Whether it has sent a datagram to someone who had not sent to it.
+    pub has_dialled: bool,
     pub unfinished: Option<Unfinished>,
 }
 
@@ -21,6 +23,7 @@ const NONE: &Extras = &Extras {
     bounced: VecDeque::new(),
     filters: Filters::NONE,
     groups: Vec::new(),
+    has_dialled: false,
     unfinished: None,
 };
 

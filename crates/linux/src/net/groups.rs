@@ -4,6 +4,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use linux_raw_sys::net::{self as abi, SOL_IP, SOL_IPV6, SOL_SOCKET};
+use statewalk_model::{Endpoint, Transport};
 use syscalls::Errno;
 
 use super::interfaces::{ETHERNET, INTERFACES, Interface, LOOPBACK, interface_of};
@@ -146,6 +147,21 @@ impl Socket {
 }
 
 impl Kernel {
+    /// Each multicast group that a UDP socket with a wildcard address has joined, with its port.
+    pub fn groups(&self) -> Vec<Endpoint> {
+        let mut all = Vec::new();
+        for (_, socket) in self.inet_sockets(Kind::Datagram) {
+            for &(group, _) in &socket.extras().groups {
+                let address = SocketAddr::new(group, socket.address().port());
+                let endpoint = Endpoint { transport: Transport::Udp, address };
+                if socket.address().ip().is_unspecified() && !all.contains(&endpoint) {
+                    all.push(endpoint);
+                }
+            }
+        }
+        all
+    }
+
     /// The sockets of this machine that get a copy of what `sender` sends to a group.
     pub(super) fn members(&self, sender: FileId, from: SocketAddr, to: SocketAddr) -> Vec<FileId> {
         let (sender, group) = (self.socket(sender), to.ip());

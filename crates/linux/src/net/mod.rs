@@ -1,5 +1,6 @@
 //! Sockets, all in memory: between guests, and between a guest and the fuzzer's clients.
 
+mod answerers;
 mod client;
 mod connect;
 mod control;
@@ -26,6 +27,7 @@ mod teardown;
 #[cfg(test)]
 mod tests;
 mod udp;
+mod unsupported;
 
 pub use client::{Client, ClientStatus};
 pub(crate) use connect::{accept, accept4, connect, listen, next_deadline};

@@ -1,4 +1,4 @@
-//! `NETLINK_ROUTE`: it lists the interfaces and their addresses, and lets nothing be changed.
+//! `NETLINK_ROUTE`: it tells of the interfaces, their addresses and the routes to those, and lets nothing be changed.
 
 use std::net::IpAddr;
 
@@ -10,7 +10,7 @@ use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::inbox::Packet;
-use super::interfaces::{INTERFACES, Interface, QUEUE_LENGTH};
+use super::interfaces::{INTERFACES, Interface, LOOPBACK, QUEUE_LENGTH, interface_of};
 use super::name::Name;
 use crate::call::{Call, Reply};
 use crate::files::FileId;
@@ -128,7 +128,12 @@ fn datagrams(request: Header, body: &[u8], port: u32) -> [Vec<u8>; 2] {
             }
             None => Errno::ENODEV,
         },
-        GET_ROUTE => Errno::ENETUNREACH,
+        GET_ROUTE => match route(body) {
+            Some(found) => {
+                return [message(abi::RTM_NEWROUTE as u32, 0, &found), acknowledgement(None)];
+            }
+            None => Errno::ENETUNREACH,
+        },
         _ => Errno::EOPNOTSUPP,
     };
     [Vec::new(), acknowledgement(Some(error))]
@@ -142,6 +147,42 @@ fn find_link(body: &[u8]) -> Option<&'static Interface> {
         info[4..].starts_with(interface.index.as_bytes())
             || attributes.windows(named.len()).any(|part| part == named)
     })
+}
+
+/// The data of the attribute of this `kind`.
+fn find_attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
+    loop {
+        let ([length, own], _) = <[u16; 2]>::read_from_prefix(attributes).ok()?;
+        let data = attributes.get(size_of::<abi::rtattr>()..length.into())?;
+        if own == kind {
+            return Some(data);
+        }
+        attributes = attributes.get(usize::from(length).next_multiple_of(4)..)?;
+    }
+}
+
+/// An `rtmsg` with its attributes, for the destination that the one in `request` asks about.
+/// Only this machine's own addresses have a route.
+fn route(request: &[u8]) -> Option<Vec<u8>> {
+    use abi::rtattr_type_t::{RTA_DST, RTA_OIF, RTA_PREFSRC, RTA_TABLE};
+    let (&[family, ..], attributes) = request.split_first_chunk::<{ size_of::<abi::rtmsg>() }>()?;
+    let to = find_attribute(attributes, RTA_DST as u16)?;
+    let (ip, table) = match family.into() {
+        AF_INET => (IpAddr::from(<[u8; 4]>::try_from(to).ok()?), abi::rt_class_t::RT_TABLE_MAIN),
+        AF_INET6 => (IpAddr::from(<[u8; 16]>::try_from(to).ok()?), abi::rt_class_t::RT_TABLE_LOCAL),
+        _ => return None,
+    };
+    let source = match interface_of(ip)?.address_like(ip) {
+        IpAddr::V4(source) => source.octets().to_vec(),
+        IpAddr::V6(source) => source.octets().to_vec(),
+    };
+    let (bits, kind) = (8 * to.len() as u8, abi::RTN_LOCAL as u8);
+    let mut body = vec![family, bits, 0, 0, table as u8, 0, 0, kind, 0, 0, 0, 0];
+    add_attribute(&mut body, RTA_TABLE as u16, (table as u32).as_bytes());
+    add_attribute(&mut body, RTA_DST as u16, to);
+    add_attribute(&mut body, RTA_OIF as u16, LOOPBACK.index.as_bytes());
+    add_attribute(&mut body, RTA_PREFSRC as u16, &source);
+    Some(body)
 }
 
 fn terminated(text: &str) -> Vec<u8> {

@@ -9,9 +9,9 @@ use syscalls::Errno;
 
 use super::control::Identity;
 use super::name::{Name, RawName, UnixName};
-use super::netlink;
 use super::options::Options;
 use super::socket::{Domain, Kind, Link, Socket};
+use super::{netlink, unsupported};
 use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
 use crate::files::{FileId, Object};
@@ -25,6 +25,7 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
     if kind & !(TYPE_MASK | OPEN_FLAGS) != 0 {
         return Err(Errno::EINVAL.into());
     }
+    let name = || unsupported::describe(family, kind & TYPE_MASK, protocol);
     let domain = match family {
         abi::AF_UNIX => Domain::Unix,
         abi::AF_INET => Domain::Inet,
@@ -32,7 +33,7 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
         abi::AF_NETLINK => Domain::Netlink,
         abi::AF_UNSPEC | abi::AF_MAX.. => return Err(Errno::EAFNOSUPPORT.into()),
         _ => {
-            call.outside.note_unsupported(format_args!("socket(family {family})"));
+            call.outside.note_unsupported(format_args!("{}", name()));
             return Err(Errno::EAFNOSUPPORT.into());
         }
     };
@@ -47,8 +48,12 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
             (Kind::Datagram, abi::IPPROTO_UDP as u32)
         }
         (_, abi::SOCK_RAW) => {
-            call.outside.note_unsupported(format_args!("socket(SOCK_RAW)"));
+            call.outside.note_unsupported(format_args!("{}", name()));
             return Err(Errno::EPERM.into());
+        }
+        (Domain::Inet | Domain::Inet6, abi::SOCK_SEQPACKET) => {
+            call.outside.note_unsupported(format_args!("{}", name()));
+            return Err(Errno::ESOCKTNOSUPPORT.into());
         }
         _ => return Err(Errno::ESOCKTNOSUPPORT.into()),
     };
@@ -57,8 +62,7 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
         let is_audit = (domain, protocol) == (Domain::Netlink, NETLINK_AUDIT);
         // Go tries multipath TCP for every listener, and falls back to plain TCP.
         if !is_audit && protocol != abi::IPPROTO_MPTCP as u32 {
-            call.outside
-                .note_unsupported(format_args!("socket(family {family}, protocol {protocol})"));
+            call.outside.note_unsupported(format_args!("{}", name()));
         }
         return Err(Errno::EPROTONOSUPPORT.into());
     }

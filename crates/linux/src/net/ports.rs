@@ -8,6 +8,7 @@ use linux_raw_sys::net as abi;
 use syscalls::Errno;
 
 use super::Client;
+use super::answerers::Answerers;
 use super::dials::Dials;
 use super::groups::{is_broadcast, is_group};
 use super::interfaces::{interface_of, loopback_like};
@@ -30,6 +31,7 @@ pub(crate) struct Network {
     pub(super) clients_made: u64,
     /// The fuzzer's UDP clients.
     pub(super) udp_clients: Vec<Client>,
+    pub(super) answerers: Answerers,
     pub(super) dials: Dials,
 }
 

@@ -83,7 +83,8 @@ fn transmit(
 ) -> Reply<()> {
     let length = source.len();
     if let Some(client) = call.kernel.udp_client(from, to) {
-        return reply(call, file, client, source, 0..length);
+        call.kernel.note_answerer(client, from);
+        return reply(call, file, client.serial(), source, 0..length);
     }
     let mut packet = Packet { marks, ..Packet::datagram(from, to, whole(call, source, length)?) };
     if is_group(to.ip()) {
@@ -103,6 +104,7 @@ fn transmit(
     if let Some(client) = call.kernel.dial(file, from, to) {
         return reply(call, file, client, source, 0..length);
     }
+    call.outside.note_unheard(to, &packet.bytes);
     // A sender need never learn that its listeners have left, so its stream is still no hang.
     if is_group(to.ip()) || to.port() >= FIRST_PORT {
         note_sent(call, file, length);

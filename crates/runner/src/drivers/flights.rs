@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Edit, MAX_MESSAGE_BYTES, Step};
 use statewalk_linux::{Client, ClientStatus, Outside};
-use statewalk_model::{Flight, Side, StepRecord, Transport};
+use statewalk_model::{Destination, Flight, Side, StepRecord, Transport};
 
 use super::sockets::ConnectionState;
 use crate::session::{Session, StepResult};
@@ -191,7 +191,10 @@ impl Session {
             relay.bridges.push(Bridge { connection, client: None, endings: Default::default() });
             let port = client.own_end().address.port();
             let is_usual = self.driver.dials(port);
-            relay.push(Side::Peer, Step::Open { connection, port: (!is_usual).then_some(port) });
+            relay.push(
+                Side::Peer,
+                Step::Open { connection, to: Destination::port((!is_usual).then_some(port)) },
+            );
         }
     }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use statewalk_conversation::{Connection, Edit, Step};
 use statewalk_linux::{Budget, Client, ClientStatus, Kernel, Launch, Outside, Pause, control};
 use statewalk_machine::Bank;
-use statewalk_model::{FUEL_COST, Flight, Limits, Side, Transport};
+use statewalk_model::{Destination, FUEL_COST, Flight, Limits, Side, Transport};
 
 use super::sockets::ConnectionState;
 use crate::PeerFailure;
@@ -168,7 +168,7 @@ impl Session {
                 Step::Close { connection } => {
                     client(connection).into_iter().for_each(|client| kernel.disconnect(client))
                 }
-                Step::Open { connection, port } => session.open_to_peer(connection, port),
+                Step::Open { connection, to } => session.open_to_peer(connection, to.port),
                 _ => {}
             }
             session.run_peer(Horizon::STEP, |_| false);
@@ -309,7 +309,9 @@ impl Session {
             endings: Default::default(),
         });
         if matches!(self.connection(connection), ConnectionState::Unused) {
-            self.world.relay.push(Side::Target, Step::Open { connection, port: Some(port) });
+            self.world
+                .relay
+                .push(Side::Target, Step::Open { connection, to: Destination::port(Some(port)) });
         }
     }
 }

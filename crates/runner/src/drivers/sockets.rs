@@ -2,7 +2,7 @@
 
 use statewalk_conversation::Connection;
 use statewalk_linux::{Client, ClientStatus};
-use statewalk_model::{Endpoint, StepRecord, Transport};
+use statewalk_model::{Destination, Endpoint, StepRecord, Transport};
 
 use crate::Action;
 use crate::play::Horizon;
@@ -56,49 +56,53 @@ impl Session {
     pub fn open_early(&mut self) -> StepResult {
         let client = match self.connection(0).client() {
             Some(client) => self.settle(client, Horizon::START).map(|_| Some(client))?,
-            None => self.open(0, None, Horizon::START)?,
+            None => self.open(0, Destination::USUAL, Horizon::START)?,
         };
         if let Some(client) = client {
             *self.connection(0) = ConnectionState::Early(client);
         }
-        self.world.greeting = Some(self.outside.replies.as_slice().into());
+        self.keep_greeting();
         Ok(())
     }
 
     /// Where a new connection goes.
-    fn destination(&self, connection: Connection, port: Option<u16>) -> Option<Endpoint> {
-        let usual = self.driver.served();
-        let is_wanted = |endpoint: &Endpoint| match port {
-            Some(port) => endpoint.address.port() == port,
+    fn destination(&self, connection: Connection, to: Destination) -> Option<Endpoint> {
+        let (usual, kernel) = (self.driver.served(), &self.world.kernel);
+        let Some(port) = to.port else {
             // FTP's passive mode is the model. A UDP socket is more often for asking others.
-            None => {
-                endpoint.transport == Transport::Tcp && !self.first_endpoints.contains(endpoint)
-            }
+            let is_new = |it: &Endpoint| {
+                it.transport == Transport::Tcp && !self.first_endpoints.contains(it)
+            };
+            let newest = || kernel.endpoints().into_iter().rfind(is_new);
+            return if connection == 0 { usual } else { newest().or(usual) };
         };
-        match port {
-            None if connection == 0 => usual,
-            None => self.world.kernel.endpoints().into_iter().rfind(is_wanted).or(usual),
-            Some(_) => usual.into_iter().chain(self.world.kernel.endpoints()).find(is_wanted),
+        let mut inet = usual.into_iter().chain(kernel.endpoints());
+        let is_named = |it: &Endpoint| Destination::from(*it) == to;
+        match to.transport {
+            None => inet.find(|it| it.address.port() == port),
+            Some(Transport::Unix) => kernel.unix_endpoints().map(|(it, _)| it).find(is_named),
+            Some(Transport::Tcp | Transport::Udp) => inet.chain(kernel.groups()).find(is_named),
         }
     }
 
     pub fn open(
         &mut self,
         connection: Connection,
-        port: Option<u16>,
+        to: Destination,
         horizon: Horizon,
     ) -> StepResult<Option<Client>> {
         if let ConnectionState::Early(client) = *self.connection(connection) {
             *self.connection(connection) = ConnectionState::Open(client);
             return Ok(Some(client));
         }
-        let to = self.destination(connection, port);
+        let to = self.destination(connection, to);
         let client = to.and_then(|to| self.world.kernel.connect(to));
         if let Some((client, to)) = client.zip(to) {
             self.log_action(|session| {
                 let is_usual = session.driver.served() == Some(to);
                 let is_new = !is_usual
                     && to.transport != Transport::Unix
+                    && !to.address.ip().is_multicast()
                     && !session.first_endpoints.contains(&to);
                 Action::Connect { connection, to: session.place(to), is_new }
             });
@@ -120,6 +124,7 @@ impl Session {
                         connection,
                         at: session.place(client.own_end()),
                     });
+                    self.new_dials.push((connection, client.own_end()));
                     self.note_dial(connection, client);
                 }
                 None => self.world.kernel.disconnect(client),
@@ -146,7 +151,7 @@ impl Session {
     ) -> StepResult {
         let client = match *self.connection(connection) {
             ConnectionState::Unused | ConnectionState::Early(_) => {
-                self.open(connection, None, Horizon::STEP)?
+                self.open(connection, Destination::USUAL, Horizon::STEP)?
             }
             ConnectionState::Open(client) => Some(client),
             ConnectionState::Closed => None,
@@ -156,6 +161,9 @@ impl Session {
             return Ok(());
         };
         self.run.messages += 1;
+        if self.world.kernel.follows(client) {
+            self.log_action(|_| Action::Follow);
+        }
         self.log_action(|_| Action::Send { connection, bytes: bytes.into() });
         self.world.kernel.send(client, &self.world.heard.resolve(bytes));
         let (start, unread) =

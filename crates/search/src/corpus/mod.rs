@@ -5,6 +5,7 @@ mod step;
 use statewalk_conversation::{Conversation, Step};
 pub use step::{ExecutedStep, Metrics, Reach, as_edits};
 
+use crate::draft::{Route, Service};
 use crate::feedback::states::{Changes, Offspring};
 
 /// A conversation in the corpus.
@@ -95,6 +96,8 @@ pub struct Corpus {
     pub fixed: Vec<Step>,
     /// An entry with the most steps.
     pub longest: usize,
+    /// Whether some entry talks to another socket than the usual one, or answers for a backend.
+    pub has_services: bool,
     /// About the memory that the entries take.
     pub bytes: usize,
 }
@@ -104,6 +107,10 @@ impl Corpus {
         if self.entries.get(self.longest).is_none_or(|old| old.metrics.len() < new.metrics.len()) {
             self.longest = self.entries.len();
         }
+        let steps = &new.conversation.steps;
+        let is_other =
+            |at: usize| Service::of(Route::of(&steps[at]), &steps[at..=at]) != Service::USUAL;
+        self.has_services = self.has_services || (0..steps.len()).any(is_other);
         self.bytes += new.bytes();
         // A copy has no spare capacity.
         self.entries.push(new.clone());

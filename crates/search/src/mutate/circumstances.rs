@@ -2,10 +2,10 @@
 //!
 //! Each function fills an empty draft with steps that replace the first step of the source.
 
-use statewalk_conversation::{Connection, Step};
+use statewalk_conversation::{Connection, Destination, Step};
 
 use super::{Donor, Material, Mutation, Mutator};
-use crate::draft::{Draft, Route};
+use crate::draft::{Draft, Route, Service};
 use crate::tuning::*;
 
 /// A message is split at up to this many places.
@@ -59,7 +59,10 @@ const OWN_LOGIN_CHANCE: usize = 40;
 const LOGIN_STEP_CHANCE: usize = 70;
 
 /// Whether the fuzzer has `connection` open after `steps`.
-fn is_open<'a>(connection: Connection, steps: impl DoubleEndedIterator<Item = &'a Step>) -> bool {
+pub(super) fn is_open<'a>(
+    connection: Connection,
+    steps: impl DoubleEndedIterator<Item = &'a Step>,
+) -> bool {
     let mut newest_first = steps.rev();
     let last = newest_first.find_map(|step| match *step {
         Step::Send { connection: own, .. } | Step::Open { connection: own, .. } => {
@@ -129,7 +132,7 @@ impl Mutator {
         }
         draft.push(&Step::Close { connection });
         self.perhaps_wait(draft, TIMEOUT_CHANCE);
-        if self.random.chance(RECONNECT_CHANCE) {
+        if self.random.chance(RECONNECT_CHANCE) && material.service() != Service::Backend {
             self.log_in(draft, connection, material);
         }
     }
@@ -242,11 +245,11 @@ impl Mutator {
         self.waits.draw(&mut self.random)
     }
 
-    fn hangs_up(&mut self, chance: usize) -> bool {
+    pub(super) fn hangs_up(&mut self, chance: usize) -> bool {
         self.mix.has(Mutation::Disconnect) && self.random.chance(chance)
     }
 
-    fn perhaps_wait(&mut self, draft: &mut Draft, chance: usize) {
+    pub(super) fn perhaps_wait(&mut self, draft: &mut Draft, chance: usize) {
         if self.mix.has(Mutation::Wait) && self.random.chance(chance) {
             draft.push(&self.wait());
         }
@@ -273,10 +276,28 @@ impl Mutator {
     /// Opens `connection`, and repeats on it the first messages of this conversation or of another,
     /// which as a rule are a login.
     fn log_in(&mut self, draft: &mut Draft, connection: Connection, material: Material<'_>) {
-        let Donor { before, steps } = match self.random.chance(OWN_LOGIN_CHANCE) {
-            true if !material.extends => Donor { before: material.prefix, steps: material.source },
-            _ => material.donors.draw(&mut self.random),
+        let service = Service::Socket(material.service().destination());
+        let donor = match self.random.chance(OWN_LOGIN_CHANCE) {
+            true if !material.extends && service == material.service() => {
+                Donor { before: material.prefix, steps: material.source }
+            }
+            _ => {
+                let same = material.donors.of_service(service, &mut self.random);
+                same.unwrap_or_else(|| material.donors.draw(&mut self.random))
+            }
         };
+        self.open_like(draft, connection, service.destination(), donor, material);
+    }
+
+    /// Opens `connection`, and sends on it the first messages of the donor's session.
+    pub(super) fn open_like(
+        &mut self,
+        draft: &mut Draft,
+        connection: Connection,
+        to: Destination,
+        Donor { before, steps }: Donor<'_>,
+        material: Material<'_>,
+    ) {
         let (theirs, ours) = (Route::of(&steps[0]), Route::Connection(connection));
         let opens = |step: &Step| matches!(step, Step::Open { .. }) && Route::of(step) == theirs;
         let session = &before[before.iter().rposition(opens).unwrap_or(0)..];
@@ -286,7 +307,7 @@ impl Mutator {
         let first = session.iter().filter(is_said).take(self.random.size(MOST_LOGIN_MESSAGES));
         let has_last = session.is_empty() || self.random.chance(LOGIN_STEP_CHANCE);
         let last = steps.iter().take(has_last.into());
-        draft.push(&Step::open(connection));
+        draft.push(&Step::Open { connection, to });
         for step in first.chain(last.filter(is_said)) {
             draft.push_on(ours, step);
             self.mutate_last(draft, material, LOGIN_MUTATION_CHANCE);

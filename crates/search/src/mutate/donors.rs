@@ -3,10 +3,15 @@
 use statewalk_conversation::Step;
 
 use crate::corpus::Corpus;
-use crate::draft::Route;
+use crate::draft::{Route, Service};
 use crate::random::Random;
 use crate::schedule::Queue;
 use crate::tuning::{ANSWERED_CHANCE, DONOR_DRAWS, FAVOURED_CHANCE, MAX_MESSAGE};
+
+/// Chance that a message is borrowed from the same service. Two may well share a protocol.
+const SAME_SERVICE_CHANCE: usize = 85;
+/// A service that few entries talk to takes this many times the usual draws.
+const SERVICE_ROUNDS: usize = 4;
 
 /// A step that reached new coverage, in its conversation.
 #[derive(Clone, Copy)]
@@ -16,9 +21,16 @@ pub struct Donor<'a> {
     pub steps: &'a [Step],
 }
 
+static EMPTY: [Step; 1] = [Step::Send { connection: 0, bytes: Vec::new() }];
+const NOTHING: Donor<'_> = Donor { before: &[], steps: &EMPTY };
+
 impl<'a> Donor<'a> {
     pub fn step(self) -> &'a Step {
         &self.steps[0]
+    }
+
+    pub fn service(self) -> Service {
+        Service::of(Route::of(self.step()), self.before)
     }
 
     pub fn message(self) -> &'a [u8] {
@@ -36,17 +48,26 @@ pub struct Donors<'a> {
 impl<'a> Donors<'a> {
     /// Any message, or an empty one if a few draws find none.
     pub fn draw(self, random: &mut Random) -> Donor<'a> {
-        self.suiting(random, |_| true)
+        self.suiting(random, |_| true).unwrap_or(NOTHING)
     }
 
-    /// One that likely suits `route`: the peer's input and the wire speak different protocols.
-    pub fn draw_for(self, route: Route, random: &mut Random) -> Donor<'a> {
+    /// One that likely suits `route`: the peer's input and the wire speak different protocols,
+    /// and so may each socket and backend.
+    pub fn draw_for(self, route: Route, service: Service, random: &mut Random) -> Donor<'a> {
         let is_input = route == Route::Input;
-        self.suiting(random, |step| (Route::of(step) == Route::Input) == is_input)
+        let suits = |it: Donor<'_>| (Route::of(it.step()) == Route::Input) == is_input;
+        let same = if is_input { None } else { self.of_service(service, random) };
+        same.filter(|&it| suits(it)).or_else(|| self.suiting(random, suits)).unwrap_or(NOTHING)
     }
 
-    fn suiting(self, random: &mut Random, suits: impl Fn(&Step) -> bool) -> Donor<'a> {
-        static NOTHING: [Step; 1] = [Step::Send { connection: 0, bytes: Vec::new() }];
+    /// Most often one that was sent to `service`, if the corpus talks to several.
+    pub fn of_service(self, service: Service, random: &mut Random) -> Option<Donor<'a>> {
+        let is_wanted = self.corpus.has_services && random.chance(SAME_SERVICE_CHANCE);
+        let rounds = if is_wanted { SERVICE_ROUNDS } else { 0 };
+        (0..rounds).find_map(|_| self.suiting(random, |it| it.service() == service))
+    }
+
+    fn suiting(self, random: &mut Random, suits: impl Fn(Donor<'_>) -> bool) -> Option<Donor<'a>> {
         let mut donors = (0..DONOR_DRAWS).filter_map(|_| {
             let among = if random.chance(ANSWERED_CHANCE) && !self.queue.answered.is_empty() {
                 &self.queue.answered
@@ -63,7 +84,6 @@ impl<'a> Donors<'a> {
             Some(Donor { before, steps })
         });
         let is_message = |step: &Step| step.message().is_some_and(|it| it.len() <= MAX_MESSAGE);
-        let found = donors.find(|donor| is_message(donor.step()) && suits(donor.step()));
-        found.unwrap_or(Donor { before: &[], steps: &NOTHING })
+        donors.find(|&donor| is_message(donor.step()) && suits(donor))
     }
 }

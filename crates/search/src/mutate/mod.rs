@@ -9,6 +9,7 @@ mod flights;
 mod havoc;
 mod mix;
 mod mutation;
+mod network;
 mod records;
 mod references;
 mod replacements;
@@ -23,6 +24,7 @@ use donors::Donor;
 pub use donors::Donors;
 pub use mix::SavedMix;
 pub use mutation::{Material, Mutation};
+pub use network::connection_for;
 pub use replacements::Replacements;
 pub use words::Words;
 

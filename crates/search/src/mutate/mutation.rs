@@ -7,7 +7,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::{Donors, Mutator};
 use crate::config::Technique;
-use crate::draft::{Draft, Route};
+use crate::draft::{Draft, Route, Service};
 use crate::fields::framing::starts_as_text;
 use crate::player::Surroundings;
 use crate::random::Random;
@@ -37,6 +37,8 @@ pub enum Mutation {
     ThreadOrder,
     #[strum(serialize = "Fail")]
     FailingCall,
+    Socket,
+    Backend,
 }
 
 /// How the search treats a mutation and its mutants.
@@ -73,6 +75,8 @@ impl Mutation {
             Self::Stall => noisy(2.0, Stalls),
             Self::ThreadOrder => Profile { is_costly: true, ..noisy(2.0, ThreadOrders) },
             Self::FailingCall => noisy(8.0, FailingCalls),
+            Self::Socket => Profile { is_costly: true, ..plain(6.0, Sockets) },
+            Self::Backend => Profile { is_costly: true, ..plain(10.0, Backends) },
         }
     }
 }
@@ -97,6 +101,10 @@ impl<'a> Material<'a> {
         let has_route = !step.is_modifier() && !matches!(step, Step::Wait { .. });
         let last = || self.prefix.iter().rfind(|step| matches!(step, Step::Send { .. }));
         Route::of(if has_route { step } else { last().unwrap_or(step) })
+    }
+
+    pub(super) fn service(self) -> Service {
+        Service::of(self.route(), self.prefix)
     }
 
     /// A message from anywhere in the same conversation.
@@ -141,6 +149,8 @@ impl Mutator {
             Mutation::Stall => when(is_direct && surroundings.has_streams),
             // The step itself may start a thread.
             Mutation::ThreadOrder => when(surroundings.threads > 1).max(RARELY),
+            Mutation::Socket => when(is_direct && !surroundings.sockets.is_empty()),
+            Mutation::Backend => when(is_direct && !surroundings.backends.is_empty()),
         });
     }
 
@@ -164,6 +174,8 @@ impl Mutator {
             Mutation::Stall => self.stall(draft, material),
             Mutation::ThreadOrder => self.reorder_threads(draft, material),
             Mutation::FailingCall => self.fail_a_call(draft, material),
+            Mutation::Socket => self.use_other_socket(draft, material),
+            Mutation::Backend => self.act_as_backend(draft, material),
         }
         self.add_tail(draft, material.source, used)
     }
@@ -183,7 +195,7 @@ impl Mutator {
 
     /// A message of the corpus that reached new coverage, and suits the step's route.
     pub(super) fn borrowed<'a>(&mut self, material: Material<'a>) -> &'a [u8] {
-        material.donors.draw_for(material.route(), &mut self.random).message()
+        material.donors.draw_for(material.route(), material.service(), &mut self.random).message()
     }
 
     /// Adds some of the steps of `source` after the first `used`. Returns how many are used then.

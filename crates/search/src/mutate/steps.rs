@@ -3,7 +3,7 @@
 use statewalk_conversation::Step;
 
 use super::{Donors, Material, Mutation, Mutator};
-use crate::draft::{Draft, Route};
+use crate::draft::{Draft, Route, Service};
 use crate::random::weighted_enum;
 use crate::tuning::*;
 
@@ -29,8 +29,11 @@ impl Mutator {
             return own.filter(|_| self.mix.has(Mutation::Steps)).cloned();
         }
         let mut draft = Draft::default();
-        let step = donors.draw(&mut self.random).step();
-        match prefix.iter().rfind(|step| matches!(step, Step::Send { .. })) {
+        let last = prefix.iter().rfind(|step| matches!(step, Step::Send { .. }));
+        let service = last.map_or(Service::USUAL, |last| Service::of(Route::of(last), prefix));
+        let same = donors.of_service(service, &mut self.random);
+        let step = same.unwrap_or_else(|| donors.draw(&mut self.random)).step();
+        match last {
             Some(last) if Route::of(step) != Route::Input => draft.push_on(Route::of(last), step),
             _ => draft.push(step),
         }
@@ -66,7 +69,7 @@ impl Mutator {
         let span = self.random.size(STEP_SPAN);
         match Transplant::draw(&mut self.random) {
             Transplant::Splice if route != Route::Input => {
-                let donor = material.donors.draw_for(route, &mut self.random);
+                let donor = material.donors.draw_for(route, material.service(), &mut self.random);
                 let (theirs, ours) = (Route::of(donor.step()), route);
                 for step in donor.steps.iter().take(span + 1) {
                     // Its other connections stay other connections.

@@ -1,6 +1,7 @@
 //! The loop: decides what each run is for.
 
 mod checkpoint;
+mod derive;
 mod keep;
 mod observe;
 
@@ -16,6 +17,7 @@ use crate::feedback::Feedback;
 use crate::feedback::states::StateSpace;
 use crate::jobs::{Batch, Context, JobYield, Jobs, Trim};
 use crate::mutate::{Donors, Mutator, Words};
+use crate::network::{Backends, Sockets};
 use crate::player::Player;
 use crate::schedule::{Choice, DeadEnds, Scheduler, StageStats, Throttle, stage_of};
 use crate::seeds::{Origin, Seeds};
@@ -54,6 +56,8 @@ pub struct Search<S> {
     throttle: Throttle,
     dead_ends: DeadEnds,
     seeds: Seeds,
+    sockets: Sockets,
+    backends: Backends,
     /// The runs of the search that this one continues.
     earlier_runs: u64,
     /// Another search's, to be merged before the next batch.
@@ -90,6 +94,8 @@ impl<S> Search<S> {
             throttle: Throttle::default(),
             dead_ends: DeadEnds::default(),
             seeds: Seeds::new(seeds),
+            sockets: Sockets::default(),
+            backends: Backends::default(),
             earlier_runs: 0,
             checkpoint: None,
             batch: None,
@@ -282,7 +288,8 @@ impl<S> Search<S> {
             }
             self.draft.extend(&steps);
             self.move_to(Choice::default(), player, before);
-            let stops_at_dead_ends = matches!(origin, Origin::Starter | Origin::Isolated { .. });
+            let stops_at_dead_ends =
+                matches!(origin, Origin::Starter | Origin::Derived | Origin::Isolated { .. });
             let options = RunOptions { stops_at_dead_ends, ..RunOptions::default() };
             return (Purpose::Seed(origin), options);
         }
@@ -309,10 +316,11 @@ impl<S> Search<S> {
             choice = Choice { step: first, extends: false, ..choice };
             self.move_to(choice, player, before);
         }
-        let Self { corpus, scheduler, feedback, mutator, batch, snapshot, .. } = self;
-        let surroundings = snapshot.as_ref().map(|snapshot| player.surroundings(snapshot));
-        let donors = Donors { corpus, queue: &scheduler.queue };
-        let (surroundings, states) = (surroundings.unwrap_or_default(), &mut feedback.states);
+        let surroundings = self.snapshot.as_ref().map(|snapshot| player.surroundings(snapshot));
+        let surroundings = surroundings.unwrap_or_default();
+        self.derive_from_snapshot(choice, &surroundings);
+        let Self { corpus, scheduler, feedback, mutator, batch, .. } = self;
+        let (donors, states) = (Donors { corpus, queue: &scheduler.queue }, &mut feedback.states);
         *batch = Some(Batch::new(choice, surroundings, donors, states, mutator));
         if let Some((jobs, mut cx)) = self.context() {
             jobs.begin(&mut cx);

@@ -87,6 +87,9 @@ impl<S> Search<S> {
         if new.has_edge && self.config.uses(Technique::Words) {
             self.learn_words(run);
         }
+        if new.has_edge && is_mutant || matches!(purpose, Purpose::Seed(_)) && new.has_count {
+            self.derive_from_run(run);
+        }
         match purpose {
             Purpose::Seed(origin) => self.observe_seed(origin, run, new),
             Purpose::Trim(mut trim) => {

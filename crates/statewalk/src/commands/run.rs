@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use statewalk_campaign::Campaign;
-use statewalk_conversation::{Conversation, ImportOptions, RawFiles, Step, read_dictionary};
+use statewalk_conversation::{
+    Conversation, Dictionary, ImportOptions, RawFiles, Step, read_dictionary,
+};
 use statewalk_engine::tasks::Seed;
 use statewalk_engine::tasks::fuzz::Options;
 use statewalk_engine::{Supervisor, Update};
@@ -123,11 +125,7 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let prefix = args.prefix.as_deref().map(|path| prefix(path, &reading)).transpose()?;
     let mut dictionary = Vec::new();
     for path in &args.dictionaries {
-        let tokens = read_dictionary(path)?;
-        if tokens.is_empty() {
-            output::warning(&format!("{} holds no tokens", quoted(path)));
-        }
-        dictionary.extend(tokens);
+        dictionary.extend(tokens(path)?);
     }
 
     let ignored = args.ignore.read()?;
@@ -157,6 +155,20 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
             .run(start, args.time);
     view.clear();
     found
+}
+
+fn tokens(path: &Path) -> Result<Vec<Vec<u8>>> {
+    const MOST_WARNINGS: usize = 10;
+    let (Dictionary { tokens, bad_lines }, name) = (read_dictionary(path)?, quoted(path));
+    for bad in bad_lines.iter().take(MOST_WARNINGS) {
+        output::warning(&format!("{name}: {bad}; that line is left out"));
+    }
+    if bad_lines.len() > MOST_WARNINGS {
+        output::warning(&format!("{name}: {} lines in all are left out", bad_lines.len()));
+    } else if tokens.is_empty() {
+        output::warning(&format!("{name} holds no tokens"));
+    }
+    Ok(tokens)
 }
 
 /// Reads `--prefix` in the same way as the seeds, so that a seed that starts with it is recognized.

@@ -28,11 +28,11 @@ pub struct Leeway {
 pub fn divergence(saved: &str, new: &str, leeway: Leeway) -> Option<String> {
     let [saved, new] = [saved, new].map(without_lengths);
     let (saved, new) = (exchanges(&saved), exchanges(&new));
-    let excerpt = |reply: Option<&str>| match reply {
+    let excerpt = |reply: &Option<String>| match reply.as_ref().map(|it| format!("\"{it}\"")) {
         Some(reply) if reply.len() > EXCERPT => {
             reply.chars().take(EXCERPT).chain("...".chars()).collect()
         }
-        reply => reply.unwrap_or("nothing").to_owned(),
+        reply => reply.unwrap_or("nothing".into()),
     };
     if saved.is_empty() {
         return Some("its transcript shows no step".into());
@@ -49,11 +49,13 @@ pub fn divergence(saved: &str, new: &str, leeway: Leeway) -> Option<String> {
                 format!("step {number} is now skipped")
             }
             Some(_) if number == saved.len() => break,
-            Some(now) if lasting(now.reply) != lasting(then.reply) => format!(
-                "step {number} now gets {}, not {}",
-                excerpt(now.reply),
-                excerpt(then.reply)
-            ),
+            Some(now) if lasting(now.reply.as_deref()) != lasting(then.reply.as_deref()) => {
+                format!(
+                    "step {number} now gets {}, not {}",
+                    excerpt(&now.reply),
+                    excerpt(&then.reply)
+                )
+            }
             Some(now) if (now.is_skipped, now.is_closed) == (then.is_skipped, then.is_closed) => {
                 continue;
             }
@@ -79,7 +81,7 @@ fn without_lengths(transcript: &str) -> String {
 /// every number goes but the status with which a line starts.
 fn lasting_words(reply: &str, greeting_lines: usize) -> Vec<&str> {
     let mut lasting = Vec::new();
-    for (number, line) in reply.trim_matches('"').split(LINE_END).enumerate() {
+    for (number, line) in reply.split(LINE_END).enumerate() {
         let words = words(line);
         let is_dated = words.iter().any(|word| is_date_word(word));
         let is_passing = |&(index, word): &(usize, &str)| {
@@ -143,6 +145,7 @@ mod tests {
         let saved = "listening\r\n> a\r\n| > log\r\n< \"1\" \r\n> b\r\n  the target failed\r\n";
         for (new, expected) in [
             ("> a\n| other\n< \"1\"\n~ state\n> b\n< \"no\"", None),
+            ("> a\n< 3 \"\"\n  dialled\n< 100 \"1\"\n> b", None),
             ("> a\n< \"2\"\n> b", Some("step 1 now gets \"2\", not \"1\"")),
             ("> a\n< \"1\"\n> b\n  skipped, as", Some("step 2 is now skipped")),
             ("> a\n< \"1\"", Some("the conversation now ends before step 2")),

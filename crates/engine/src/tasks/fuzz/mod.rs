@@ -22,6 +22,7 @@ use std::sync::Once;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Conversation, Step};
+use statewalk_model::{Listen, Role};
 use statewalk_runner::{Reset, Snapshot};
 use statewalk_search::{Checkpoint, Search, Technique};
 
@@ -290,7 +291,14 @@ fn start(
         Some(prefix) => prefix::effective(session, &prefix.steps, options.config.stages.pinned)?,
         None => Vec::new(),
     };
-    let config = options.config.clone();
+    let mut config = options.config.clone();
+    let startup = session.runner.startup();
+    if session.is_live() || startup.role == Role::Function {
+        config.without.extend([Technique::Sockets, Technique::Backends]);
+    } else if session.target.listen != Listen::default() {
+        config.without.insert(Technique::Sockets);
+    }
+    let refused = startup.traffic.refused.clone();
     if config.without.contains(&Technique::Rewinding) {
         session.runner.set_reset(Reset::Fork);
     } else if config.without.contains(&Technique::Snapshots) {
@@ -298,6 +306,7 @@ fn start(
     }
     let search = Search::new(config, seeds, options.dictionary.clone())
         .with_fixed_start(prefix)
+        .with_refused_at_start(&refused)
         .with_words(words(session))
         .with_memory(session.target.limits.snapshot_memory / 2);
     Ok(if options.fail_calls { search.with_failing_calls() } else { search })

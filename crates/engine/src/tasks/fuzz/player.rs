@@ -35,6 +35,8 @@ impl Player for RunnerPlayer<'_> {
         let role = self.0.startup().role;
         Surroundings {
             heard: snapshot.heard().clone(),
+            sockets: self.0.other_sockets(snapshot),
+            backends: if role.served().is_some() { snapshot.backends() } else { Vec::new() },
             threads: snapshot.thread_count(),
             has_connections: !matches!(role, Role::Harness | Role::Function),
             has_streams: match role {

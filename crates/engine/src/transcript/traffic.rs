@@ -1,0 +1,38 @@
+//! The lines that tell who got what the target sent, and what it dialled.
+
+use statewalk_model::text::escape;
+use statewalk_model::{Piece, Run, StepRecord, Traffic};
+
+use super::REPLY;
+
+/// A line for each piece, with its connection unless that is 0, as a step has it.
+pub fn replies(run: &Run, record: &StepRecord) -> Vec<String> {
+    let whole = [Piece { connection: 0, bytes: record.reply.clone() }];
+    let pieces = match &record.traffic.pieces[..] {
+        [] if !record.reply.is_empty() => &whole,
+        pieces => pieces,
+    };
+    let line = |Piece { connection, bytes }: &Piece| {
+        // The end of a very long reply is not kept.
+        let bytes = run.replies.get(bytes.start..bytes.end.min(record.reply.end))?;
+        let number = if *connection == 0 { String::new() } else { format!("{connection} ") };
+        Some(format!("{REPLY}{number}\"{}\"", escape(bytes)))
+    };
+    pieces.iter().filter_map(line).collect()
+}
+
+pub fn dials(traffic: &Traffic) -> Vec<String> {
+    let answered = traffic.dialled.iter();
+    let mut lines: Vec<_> = answered
+        .map(|(connection, to)| format!("  dialled {to}, as connection {connection}"))
+        .collect();
+    for to in &traffic.refused {
+        if traffic.unheard.iter().all(|(other, _)| other != to) {
+            lines.push(format!("  dialled {to}, where nobody listens"));
+        }
+    }
+    for (to, bytes) in &traffic.unheard {
+        lines.push(format!("  sent to {to}, where nobody listens: \"{}\"", escape(bytes)));
+    }
+    lines
+}

@@ -1,0 +1,50 @@
+//! Which of a target's sockets a connection is opened to.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use crate::{Endpoint, Transport};
+
+/// What an `open` step says about its socket. What it leaves out is chosen as it is played.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Destination {
+    /// Without one, a port is that of TCP or UDP, whichever the target bound first.
+    pub transport: Option<Transport>,
+    /// The port, or the number of a Unix socket.
+    pub port: Option<u16>,
+    /// A multicast group that the socket has joined, to send to in place of its own address.
+    pub group: Option<IpAddr>,
+}
+
+impl Destination {
+    /// The target's usual socket. For any connection but 0, it is the newest TCP socket that the
+    /// target has opened since start-up, if it has one.
+    pub const USUAL: Self = Self::port(None);
+
+    /// The socket with this port, on either transport.
+    pub const fn port(port: Option<u16>) -> Self {
+        Self { transport: None, port, group: None }
+    }
+}
+
+impl From<Endpoint> for Destination {
+    fn from(Endpoint { transport, address }: Endpoint) -> Self {
+        let group = Some(address.ip()).filter(IpAddr::is_multicast);
+        Self { transport: Some(transport), port: Some(address.port()), group }
+    }
+}
+
+/// As it follows `open`, with a blank before it.
+impl fmt::Display for Destination {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(port) = self.port else { return Ok(()) };
+        let word = match self.transport {
+            None => "port",
+            Some(Transport::Tcp) => "tcp",
+            Some(Transport::Udp) => "udp",
+            Some(Transport::Unix) => "unix",
+        };
+        write!(out, " {word} {port}")?;
+        self.group.map_or(Ok(()), |group| write!(out, " group {group}"))
+    }
+}
