@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use statewalk_model::Transport;
+use statewalk_model::{ServedFile, Source, Transport, is_group};
 
 use crate::quoting::unquote;
 use crate::text::{decode, excerpt, is_blank, lines, number, take};
@@ -19,6 +19,9 @@ pub const MAX_STEPS: usize = 10_000;
 
 /// How a reference to one of the target's variables or arguments begins, in a stored message.
 pub const SECRET_MARK: &str = "${statewalk:";
+
+/// Linux's `PATH_MAX`, less the terminator.
+const LONGEST_PATH: usize = 4095;
 
 /// The newest. A file has the oldest version that holds its steps.
 const VERSION: u32 = 5;
@@ -120,10 +123,13 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             (call, rest) => (Step::Fail(call), rest),
         },
         b"refer" => reference(arguments)?,
+        b"from" => source(arguments)?,
+        b"file" => served_file(arguments, true)?,
+        b"folder" => served_file(arguments, false)?,
         _ => {
             return Err(format!(
-                "{} is no step; use send, open, shutdown, close, listen, wait, stall, resume, \
-                 fill, together, order, fail, refer, forward or input",
+                "{} is no step; use send, open, from, shutdown, close, listen, wait, stall, \
+                 resume, fill, together, order, fail, refer, file, folder, forward or input",
                 excerpt(line)
             ));
         }
@@ -150,8 +156,7 @@ fn port(text: &[u8]) -> Result<(Option<u16>, &[u8]), String> {
 }
 
 fn destination(text: &[u8]) -> Result<(Destination, &[u8]), String> {
-    let transports = [("tcp", Transport::Tcp), ("udp", Transport::Udp), ("unix", Transport::Unix)];
-    let named = transports.into_iter().find_map(|(word, it)| Some((it, after_word(text, word)?)));
+    let named = Transport::ALL.into_iter().find_map(|it| Some((it, after_word(text, it.name())?)));
     let Some((transport, rest)) = named else {
         return port(text).map(|(port, rest)| (Destination::port(port), rest));
     };
@@ -159,11 +164,44 @@ fn destination(text: &[u8]) -> Result<(Destination, &[u8]), String> {
     let port = number(digits).ok_or("a number up to 65535 must follow, as in `open 1 udp 53`")?;
     let to = Destination { transport: Some(transport), port: Some(port), group: None };
     let Some(rest) = after_word(rest, "group") else { return Ok((to, rest)) };
-    let (address, rest) = take(rest, |byte| !byte.is_ascii_whitespace() && *byte != b'#');
-    let group =
-        number(address).filter(|it: &IpAddr| it.is_multicast() && transport == Transport::Udp);
-    let advice = "a group is a multicast address, as in `open 1 udp 5353 group 224.0.0.251`";
+    let (address, rest) = take(rest, is_in_address);
+    let group = number(address).filter(|&it: &IpAddr| is_group(it) && transport == Transport::Udp);
+    let advice = "a group is 255.255.255.255 or a multicast address, as in \
+        `open 1 udp 5353 group 224.0.0.251`";
     Ok((Destination { group: Some(group.ok_or(advice)?), ..to }, rest))
+}
+
+fn is_in_address(byte: &u8) -> bool {
+    !byte.is_ascii_whitespace() && *byte != b'#'
+}
+
+fn source(text: &[u8]) -> Result<(Step, &[u8]), String> {
+    let advice =
+        "a source is one machine's address, a port or both, as in `from 192.0.2.1 port 53`";
+    let (host, rest) = match take(text, is_in_address) {
+        _ if after_word(text, "port").is_some() => (None, text),
+        (address, rest) => {
+            let host = number(address).map(|it: IpAddr| it.to_canonical());
+            (Some(host.filter(|&it| !is_group(it)).ok_or(advice)?), rest)
+        }
+    };
+    match port(rest)? {
+        (Some(0), _) => Err("nothing comes from port 0; leave the port out to get any".into()),
+        (port, rest) => Ok((Step::From(Source { host, port }), rest)),
+    }
+}
+
+fn served_file(text: &[u8], has_contents: bool) -> Result<(Step, &[u8]), String> {
+    let (path, rest) = message(text)?;
+    if path.is_empty() || path.len() > LONGEST_PATH || path.contains(&0) {
+        return Err(format!("a path needs 1 to {LONGEST_PATH} bytes, and none of them is zero"));
+    }
+    let (contents, rest) = match rest.first() {
+        _ if !has_contents => (None, rest),
+        Some(b'"') => message(rest).map(|(bytes, rest)| (Some(bytes), rest))?,
+        _ => (Some(Vec::new()), rest),
+    };
+    Ok((Step::Create(Box::new(ServedFile { path, contents })), rest))
 }
 
 fn count<'a>(text: &'a [u8], example: &str) -> Result<(u32, &'a [u8]), String> {
@@ -249,6 +287,7 @@ impl fmt::Display for Conversation {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
             Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
+            Step::From(_) | Step::Create(_) => 5,
             Step::Fill => 3,
             Step::Stall { .. } | Step::Resume { .. } => 2,
             Step::Together | Step::Order(_) | Step::Fail(_) | Step::Refer(_) => 2,

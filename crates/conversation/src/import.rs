@@ -23,6 +23,8 @@ pub struct ImportOptions {
     pub keep_bytes: bool,
     /// Take only this server's port from a capture.
     pub port: Option<u16>,
+    /// Take every server in a capture, where `port` names none, and not only the likeliest.
+    pub takes_every_port: bool,
     /// Whose messages to take from a capture.
     pub side: Side,
     /// Which flows of a capture make one conversation.

@@ -29,6 +29,6 @@ pub use seeds::{Seed, SeedFormat, Seeds, parse_seed, read_conversation, read_see
 pub use split::{LengthField, Pieces, Split};
 pub use statewalk_model::{
     Connection, Destination, Edit, FIRST_REVERSED, Heard, MAX_MESSAGE_BYTES, MAX_REFERENCE_BYTES,
-    Protocol, Reference, Splice, Step,
+    Protocol, Reference, ServedFile, Source, Splice, Step,
 };
 pub use text::{ParseError, decode as decode_text};

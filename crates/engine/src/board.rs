@@ -1,6 +1,6 @@
 //! Memory that a supervisor shares with its worker.
 //!
-//! It carries the job, which must outlast the worker's executing itself again, and whatever
+//! It carries the task, which must outlast the worker's executing itself again, and whatever
 //! changes with every run: that costs no system call here, and outlasts the worker's death.
 
 use std::io;
@@ -14,13 +14,13 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 const STOP: usize = 0;
 const END_IS_NEAR: usize = 1;
-const JOB_LENGTH: usize = 8;
+const TASK_LENGTH: usize = 8;
 const STEPS_LENGTH: usize = 16;
 const COUNTERS: usize = 64;
 const STEPS: usize = 4096;
 /// Pages that are never written cost nothing. Steps past this are left out.
 const STEPS_CAPACITY: usize = 16 << 20;
-const JOB: usize = STEPS + STEPS_CAPACITY;
+const TASK: usize = STEPS + STEPS_CAPACITY;
 
 /// Each step is one of these, its connection, a 32-bit length and that many bytes.
 const SEND: u8 = 0;
@@ -84,12 +84,12 @@ pub struct Board {
 }
 
 impl Board {
-    /// `kind` tells the worker which type `job` has.
-    pub fn create(kind: impl Serialize, job: impl Serialize) -> io::Result<Self> {
-        let job = [serde_json::to_vec(&kind)?, serde_json::to_vec(&job)?].join(&b'\n');
-        let mut board = Self::new(SharedBuffer::create(JOB + job.len())?);
-        board.set(JOB_LENGTH, &job.len());
-        board.buffer.write(JOB, &job);
+    /// `kind` tells the worker which type `task` has.
+    pub fn create(kind: impl Serialize, task: impl Serialize) -> io::Result<Self> {
+        let task = [serde_json::to_vec(&kind)?, serde_json::to_vec(&task)?].join(&b'\n');
+        let mut board = Self::new(SharedBuffer::create(TASK + task.len())?);
+        board.set(TASK_LENGTH, &task.len());
+        board.buffer.write(TASK, &task);
         Ok(board)
     }
 
@@ -109,12 +109,12 @@ impl Board {
         self.line(0)
     }
 
-    pub fn job<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+    pub fn task<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         self.line(1)
     }
 
     fn line<T: DeserializeOwned>(&self, number: usize) -> serde_json::Result<T> {
-        let lines = self.bytes(JOB, self.get(JOB_LENGTH));
+        let lines = self.bytes(TASK, self.get(TASK_LENGTH));
         serde_json::from_slice(lines.split(|&byte| byte == b'\n').nth(number).unwrap_or_default())
     }
 
@@ -227,7 +227,7 @@ mod tests {
 
     #[test]
     fn the_running_conversation_can_be_read_back() {
-        let mut board = Board::new(SharedBuffer::create(JOB).unwrap());
+        let mut board = Board::new(SharedBuffer::create(TASK).unwrap());
         let first = [Step::send("a"), Step::Close { connection: 2 }, Step::open(2)];
         let second = [
             Step::Wait { milliseconds: 9 },

@@ -36,7 +36,7 @@ pub fn main(descriptor: i32, parent: i32) -> Result<()> {
 
 fn work<T: Task>(board: Board, perform: fn(&mut Session, T) -> Result<T::Output>) {
     let attempt = || {
-        let (target, mut task): (WholeTarget, T) = board.job()?;
+        let (target, mut task): (WholeTarget, T) = board.task()?;
         let target = target.restore();
         let secrets = Rc::new(Secrets::of(&target));
         outbox::set_secrets(secrets.clone());

@@ -61,7 +61,7 @@ impl Kernel {
 
     fn leads_outside(&self, file: FileId) -> bool {
         match &self.files[file].object {
-            Object::Node(_) => true,
+            Object::Node(_) | Object::Terminal(_) => true,
             Object::Socket(socket) => socket.own_peer().is_none(),
             Object::Pipe(end) => end.name.is_some(),
             Object::Epoll(epoll) => epoll.files().any(|file| self.leads_outside(file)),

@@ -51,6 +51,7 @@ pub(crate) enum Object {
     Node(fs::OpenNode),
     Socket(net::Socket),
     Pipe(PipeEnd),
+    Terminal(crate::terminal::TerminalEnd),
     Counter(EventCounter),
     Timer(Timer),
     Signals(SignalFile),

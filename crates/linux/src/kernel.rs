@@ -25,6 +25,7 @@ pub struct Kernel {
     pub(crate) boot_time: u64,
     pub(crate) files: Table<File>,
     pub(crate) pipes: Table<events::Pipe>,
+    pub(crate) terminals: Table<crate::terminal::Terminal>,
     pub(crate) processes: Table<Process>,
     pub(crate) threads: Table<Thread>,
     pub(crate) fs: Rc<fs::FileSystem>,
@@ -67,6 +68,7 @@ impl Kernel {
             boot_time,
             files,
             pipes,
+            terminals,
             processes,
             threads,
             fs,
@@ -87,6 +89,7 @@ impl Kernel {
         self.idle_time = *idle_time;
         self.files.clone_from(files);
         self.pipes.clone_from(pipes);
+        self.terminals.clone_from(terminals);
         self.processes.clone_from(processes);
         self.threads.clone_from(threads);
         self.fs.clone_from(fs);

@@ -33,6 +33,7 @@ mod signal;
 mod spinning;
 mod system;
 mod table;
+mod terminal;
 mod time;
 mod turns;
 mod wait;

@@ -1,14 +1,13 @@
 //! What the kernel needs or produces that no rewind takes back.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use statewalk_machine::HostFile;
-use statewalk_model::{Endpoint, Transport};
+use statewalk_model::Endpoint;
 
-use crate::fs::HostFiles;
+use crate::fs::{HostFiles, Lookups};
 use crate::net::StepTraffic;
 use crate::shim::{Coverage, States};
 
@@ -73,6 +72,8 @@ pub struct Outside {
     pub tainted: bool,
     /// What the fuzzer's clients have been sent in the current step.
     pub(crate) traffic: StepTraffic,
+    /// The names that it has looked up in vain.
+    pub(crate) lookups: Lookups,
     /// The host's files, each as it was when it was first looked at.
     pub(crate) host: HostFiles,
 }
@@ -96,11 +97,12 @@ impl Outside {
         self.traffic = StepTraffic::default();
         self.reply_ends.clear();
         self.unheard.clear();
+        self.lookups.clear();
     }
 
-    pub(crate) fn note_unheard(&mut self, address: SocketAddr, bytes: &[u8]) {
+    pub(crate) fn note_unheard(&mut self, to: Endpoint, bytes: &[u8]) {
         if self.keep_output && self.unheard.len() < MOST_UNHEARD {
-            self.unheard.push((Endpoint { transport: Transport::Udp, address }, bytes.into()));
+            self.unheard.push((to, bytes.into()));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which of a target's sockets a connection is opened to.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use crate::{Endpoint, Transport};
 
@@ -12,7 +12,7 @@ pub struct Destination {
     pub transport: Option<Transport>,
     /// The port, or the number of a Unix socket.
     pub port: Option<u16>,
-    /// A multicast group that the socket has joined, to send to in place of its own address.
+    /// A multicast group that the socket has joined, or the broadcast address, to send to.
     pub group: Option<IpAddr>,
 }
 
@@ -27,9 +27,14 @@ impl Destination {
     }
 }
 
+/// Whether `ip` is a multicast address, or the one that broadcasts on any link.
+pub fn is_group(ip: IpAddr) -> bool {
+    ip.is_multicast() || ip == Ipv4Addr::BROADCAST
+}
+
 impl From<Endpoint> for Destination {
     fn from(Endpoint { transport, address }: Endpoint) -> Self {
-        let group = Some(address.ip()).filter(IpAddr::is_multicast);
+        let group = Some(address.ip()).filter(|&ip| is_group(ip));
         Self { transport: Some(transport), port: Some(address.port()), group }
     }
 }
@@ -38,12 +43,7 @@ impl From<Endpoint> for Destination {
 impl fmt::Display for Destination {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(port) = self.port else { return Ok(()) };
-        let word = match self.transport {
-            None => "port",
-            Some(Transport::Tcp) => "tcp",
-            Some(Transport::Udp) => "udp",
-            Some(Transport::Unix) => "unix",
-        };
+        let word = self.transport.map_or("port", Transport::name);
         write!(out, " {word} {port}")?;
         self.group.map_or(Ok(()), |group| write!(out, " group {group}"))
     }

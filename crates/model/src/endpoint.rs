@@ -11,8 +11,25 @@ pub enum Transport {
     Tcp,
     /// One datagram for each message.
     Udp,
-    /// A stream on a Unix socket. Its port is its place among those, counted from 1.
+    /// A Unix socket of any type. Its port is its place among those, counted from 1.
     Unix,
+    /// An association for each client, which keeps messages apart.
+    Sctp,
+}
+
+impl Transport {
+    /// Every transport.
+    pub const ALL: [Self; 4] = [Self::Tcp, Self::Udp, Self::Unix, Self::Sctp];
+
+    /// Its name in conversations and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tcp => "tcp",
+            Self::Udp => "udp",
+            Self::Unix => "unix",
+            Self::Sctp => "sctp",
+        }
+    }
 }
 
 /// Somewhere that the target takes input.
@@ -26,12 +43,10 @@ pub struct Endpoint {
 
 impl std::fmt::Display for Endpoint {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let scheme = match self.transport {
-            Transport::Tcp => "tcp",
-            Transport::Udp => "udp",
-            Transport::Unix => return write!(out, "unix:{}", self.address.port()),
-        };
-        write!(out, "{scheme}://{}", self.address)
+        match self.transport {
+            Transport::Unix => write!(out, "unix:{}", self.address.port()),
+            other => write!(out, "{}://{}", other.name(), self.address),
+        }
     }
 }
 

@@ -86,6 +86,8 @@ pub struct StepRecord {
     pub reply: Range<usize>,
     /// Who got that, and what the target dialled.
     pub traffic: Traffic,
+    /// The paths that the target looked up in vain, by a name from the step's message.
+    pub missing: Vec<Vec<u8>>,
     /// What the target printed.
     pub output: Range<usize>,
     /// What the peer printed.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::text::escape;
-use crate::{Destination, Edit, Reference, Splice};
+use crate::{Destination, Edit, Reference, ServedFile, Source, Splice};
 
 /// The most bytes that a message may have.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -81,6 +81,10 @@ pub enum Step {
     Fail(u32),
     /// From now on, some bytes in messages stand for what the target has last issued.
     Refer(Box<Reference>),
+    /// The connection that the next step opens comes from here.
+    From(Source),
+    /// Makes a file or folder exist, with the folders above it. The step is skipped if it does.
+    Create(Box<ServedFile>),
 }
 
 impl Step {
@@ -117,11 +121,17 @@ impl Step {
         }
     }
 
-    /// Whether it only says how later steps are played. The target does not run.
+    /// Whether it only prepares later steps. The target does not run.
     pub fn is_modifier(&self) -> bool {
         matches!(
             self,
-            Self::Fill | Self::Together | Self::Order(_) | Self::Fail(_) | Self::Refer(_)
+            Self::Fill
+                | Self::Together
+                | Self::Order(_)
+                | Self::Fail(_)
+                | Self::Refer(_)
+                | Self::From(_)
+                | Self::Create(_)
         )
     }
 
@@ -152,6 +162,8 @@ impl fmt::Display for Step {
             Self::Together => ("together", 0),
             Self::Order(order) => return write!(out, "order {order}"),
             Self::Fail(call) => return write!(out, "fail {call}"),
+            Self::From(source) => return source.fmt(out),
+            Self::Create(ref file) => return file.fmt(out),
             Self::Refer(ref reference) => {
                 let [name, after] = [&reference.name, &reference.after].map(|text| escape(text));
                 return write!(out, "refer \"{name}\" after \"{after}\"");

@@ -1,27 +1,23 @@
 //! Opens and accepts the player's connections, and keeps them by number.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rustix::net::sockopt::{Timeout, set_socket_timeout};
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use statewalk_conversation::Connection;
+use statewalk_model::{Source, is_group};
 use statewalk_runner::{Action, Place};
 
 use crate::channel::{Backlog, Channel, narrow};
+use crate::dialling::{self, seen_from};
 use crate::plan::{Move, Plan};
 use crate::sockets::{self, Socket};
 
-/// Loopback connects at once, unless the listener's queue is full.
-const CONNECT_TIME: Duration = Duration::from_millis(200);
+/// More dials than a step can make.
+const BACKLOG: i32 = 128;
 
 enum Listener {
+    /// For SCTP too, which has the same calls.
     Tcp(TcpListener),
     /// With the senders that have a connection.
     Udp(UdpSocket, Vec<SocketAddr>),
@@ -57,7 +53,12 @@ impl<'a> Channels<'a> {
     /// Makes connection 0, and gives its other end.
     pub fn pair(&mut self, port: u16) -> Result<TcpStream> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        let near = TcpStream::from(connect_tcp(listener.local_addr()?, self.plan.stalls(0))?);
+        let near = dialling::connect(
+            &Place::Tcp(listener.local_addr()?),
+            Source::default(),
+            self.plan.stalls(0),
+        )?;
+        let near = TcpStream::from(near.context("cannot connect on loopback")?);
         let (far, from) = listener.accept()?;
         ensure!(from == near.local_addr()?, "another program took the target's connection");
         self.open.insert(0, Channel::new(near.into(), Place::Tcp(listener.local_addr()?)));
@@ -70,26 +71,29 @@ impl<'a> Channels<'a> {
         connection: Connection,
         to: &Place,
         is_new: bool,
+        from: Source,
     ) -> Result<Option<Place>> {
+        let will_stall = self.plan.stalls(connection);
+        // SCTP is played only in the private network, where whoever listens is the target.
+        if let Place::Sctp(address) = to {
+            let peer = Place::Sctp(seen_from(*address, from));
+            let Some(socket) = dialling::connect(&peer, from, will_stall)? else { return Ok(None) };
+            self.open.insert(connection, Channel::new(socket, peer));
+            return Ok(Some(to.clone()));
+        }
         let old = self.first.as_deref().filter(|_| is_new);
         let Some(found) = sockets::find(to, old)? else { return Ok(None) };
-        let (socket, peer) = match &found.local {
-            Place::Tcp(address) => {
-                let peer = sockets::reachable(*address);
-                let Ok(socket) = connect_tcp(peer, self.plan.stalls(connection)) else {
-                    return Ok(None);
-                };
-                (socket, Place::Tcp(peer))
-            }
-            Place::Udp(address) => {
-                let peer = sockets::reachable(*address);
-                (UdpSocket::bind((peer.ip(), 0))?.into(), Place::Udp(peer))
-            }
-            Place::Unix(path) => {
-                let Ok(socket) = connect_unix(path, &found) else { return Ok(None) };
-                (socket, found.local.clone())
-            }
+        let peer = match (&found.local, to) {
+            (_, Place::Udp(group)) if is_group(group.ip()) => to.clone(),
+            (Place::Tcp(address), _) => Place::Tcp(seen_from(*address, from)),
+            (Place::Udp(address), _) => Place::Udp(seen_from(*address, from)),
+            (Place::Unix(_) | Place::Sctp(_), _) => found.local.clone(),
         };
+        let socket = match &peer {
+            Place::Unix(path) => dialling::connect_unix(path, found.owner.unwrap_or(0)),
+            _ => dialling::connect(&peer, from, will_stall)?,
+        };
+        let Some(socket) = socket else { return Ok(None) };
         // The port may have changed hands since the look.
         if !self.is_isolated {
             let is_rival = |other: &Socket| {
@@ -115,16 +119,21 @@ impl<'a> Channels<'a> {
             }
             _ => false,
         };
-        let bind = || -> std::io::Result<Listener> {
+        let bind = || -> Result<Listener> {
             if let Place::Udp(_) = at {
                 let socket = UdpSocket::bind(address)?;
-                return socket.set_nonblocking(true).map(|()| Listener::Udp(socket, Vec::new()));
+                return Ok(socket
+                    .set_nonblocking(true)
+                    .map(|()| Listener::Udp(socket, Vec::new()))?);
             }
-            let socket = TcpListener::bind(address)?;
+            let socket = TcpListener::from(dialling::inet_socket(at)?);
+            rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
+            rustix::net::bind(&socket, &address)?;
+            rustix::net::listen(&socket, BACKLOG)?;
             if self.plan.moves.iter().any(is_stalled) {
                 narrow(&socket)?;
             }
-            socket.set_nonblocking(true).map(|()| Listener::Tcp(socket))
+            Ok(socket.set_nonblocking(true).map(|()| Listener::Tcp(socket))?)
         };
         let listener =
             bind().with_context(|| format!("cannot listen on {at}, which the target dials"))?;
@@ -246,32 +255,4 @@ fn holds_port(kind: &Place, address: SocketAddr) -> bool {
         })
     });
     !all.is_empty() && all.iter().all(|socket| socket.owner.is_some())
-}
-
-fn connect_tcp(to: SocketAddr, will_stall: bool) -> std::io::Result<OwnedFd> {
-    let family = if to.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    let socket = rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-    if will_stall {
-        narrow(&socket)?;
-    }
-    // This bounds `connect` too: see socket(7).
-    set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_TIME))?;
-    rustix::net::connect(&socket, &to)?;
-    Ok(socket)
-}
-
-fn connect_unix(path: &[u8], found: &Socket) -> rustix::io::Result<OwnedFd> {
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
-    let connect = |address| rustix::net::connect(&socket, &address);
-    if let [0, name @ ..] = path {
-        connect(SocketAddrUnix::new_abstract_name(name)?)?;
-    } else {
-        // A relative path is from where the target is, or else from where it started.
-        let path = Path::new(OsStr::from_bytes(path));
-        let there = Path::new(&format!("/proc/{}/cwd", found.owner.unwrap_or(0))).join(path);
-        let path = if there.exists() && !path.exists() { &there } else { path };
-        connect(SocketAddrUnix::new(path)?)?;
-    }
-    Ok(socket)
 }

@@ -6,6 +6,7 @@
 mod channel;
 mod channels;
 mod deaths;
+mod dialling;
 mod files;
 mod fill;
 mod idleness;
@@ -16,8 +17,10 @@ mod pause;
 mod plan;
 mod player;
 mod processes;
+mod recording;
 mod sandbox;
 mod script;
+mod served;
 mod settling;
 mod sockets;
 mod transcript;
@@ -39,6 +42,7 @@ use statewalk_machine::native::inherit_nothing;
 use statewalk_model::text::printable;
 
 pub use plan::Plan;
+pub use recording::{Recording, record};
 pub use script::write as write_script;
 pub use watch::is_error;
 

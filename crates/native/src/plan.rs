@@ -1,6 +1,7 @@
 //! What to do to a real target, and what to expect of it: the emulated run, with its choices made.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -68,7 +69,8 @@ impl Plan {
                 Action::Accept { ref at, .. } => {
                     let mut earlier = moves.iter_mut();
                     let cause = earlier.rfind(|made| {
-                        !made.is_held && !matches!(made.action, Action::Accept { .. })
+                        !made.is_held
+                            && !matches!(made.action, Action::Accept { .. } | Action::Create(_))
                     });
                     cause.into_iter().for_each(|cause| cause.dials.push(at.clone()));
                 }
@@ -84,7 +86,10 @@ impl Plan {
             // A dial is the target's own doing, and a harness takes one buffer at a time.
             let can_be_held = !matches!(
                 action,
-                Action::Accept { .. } | Action::Release(_) | Action::Refer { .. }
+                Action::Accept { .. }
+                    | Action::Release(_)
+                    | Action::Refer { .. }
+                    | Action::Create(_)
             );
             let made = Move {
                 action,
@@ -121,6 +126,27 @@ impl Plan {
     pub(crate) fn stalls(&self, wanted: Connection) -> bool {
         let is_stall = |made: &Move| matches!(made.action, Action::Stall { connection, .. } if connection == wanted);
         self.moves.iter().any(is_stall)
+    }
+
+    /// The addresses of the clients that come through `eth0`, each once.
+    pub(crate) fn remote_hosts(&self) -> Vec<IpAddr> {
+        let hosts = self.moves.iter().filter_map(|made| match made.action {
+            Action::Connect { from, .. } => from.host.filter(|host| !host.is_loopback()),
+            _ => None,
+        });
+        hosts.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// What it does that is only possible, or only harmless, in a private network and file overlay.
+    pub(crate) fn need_for_isolation(&self) -> Option<String> {
+        let need = |made: &Move| match &made.action {
+            Action::Create(_) => Some("adds a file"),
+            Action::Connect { to: Place::Sctp(_), .. }
+            | Action::Accept { at: Place::Sctp(_), .. } => Some("uses SCTP"),
+            _ => None,
+        };
+        let remote = self.remote_hosts().first().map(|host| format!("has a client at {host}"));
+        remote.or(self.moves.iter().find_map(need).map(String::from))
     }
 
     /// The same up to the first thing that is said to the target, or opened to it.

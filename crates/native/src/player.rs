@@ -1,11 +1,12 @@
 //! Makes the plan's moves against the real target.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use statewalk_conversation::{Connection, Step};
-use statewalk_model::Target;
 use statewalk_model::text::escape;
+use statewalk_model::{Source, Target};
 use statewalk_runner::{Action, Launch, Place};
 
 use crate::channels::Channels;
@@ -17,7 +18,7 @@ use crate::sandbox::Host;
 use crate::settling::{Due, LONGEST_LOOK_PERIOD, LOOK_PERIOD};
 use crate::transcript::Transcript;
 use crate::watch::Watch;
-use crate::{Ending, Job, Replayed, leak_check};
+use crate::{Ending, Job, Replayed, leak_check, served};
 
 /// How long a target that hung asleep in the emulated run must stay so here.
 const DEADLOCK_TIME: Duration = Duration::from_secs(2);
@@ -40,6 +41,8 @@ impl From<anyhow::Error> for Stop {
 pub(crate) struct Player<'a> {
     pub job: &'a Job,
     pub host: Host,
+    /// The folder in which the target is started.
+    directory: PathBuf,
     pub watch: Watch,
     pub channels: Channels<'a>,
     pub limits: Limits,
@@ -66,6 +69,9 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<R
              point it at a loopback address, or drop --no-isolation"
         ));
     }
+    if let Some(need) = job.plan.need_for_isolation().filter(|_| !job.is_isolated) {
+        return Err(anyhow!("the conversation {need}, which needs isolation; drop --no-isolation"));
+    }
     // With no isolation, the target must not reach whatever else holds one of these.
     let first = job.plan.moves.first().map_or(0, |made| made.dials.len());
     for at in dials().take(if job.is_isolated { first } else { usize::MAX }) {
@@ -77,6 +83,7 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<R
     let mut player = Player {
         job,
         host,
+        directory: target.directory.clone(),
         watch,
         channels,
         limits: Limits::new(job, target),
@@ -121,7 +128,7 @@ impl Player<'_> {
             }
             self.due.add_reply(made.reply);
             self.act(made)?;
-            if made.is_held || matches!(made.action, Action::Refer { .. }) {
+            if made.is_held || matches!(made.action, Action::Refer { .. } | Action::Create(_)) {
                 continue;
             }
             self.watch.pause.end();
@@ -147,11 +154,14 @@ impl Player<'_> {
     fn act(&mut self, made: &Move) -> Result<(), Stop> {
         match made.action {
             Action::Start | Action::Follow => {}
-            Action::Connect { connection, ref to, is_new } => {
+            Action::Connect { connection, ref to, is_new, from } => {
                 let missing = format!("the target did not listen on {to}");
-                let at =
-                    self.obtain(missing, |player| player.channels.connect(connection, to, is_new))?;
-                self.transcript.say(format!("connected to {at}"));
+                let at = self.obtain(missing, |player| {
+                    player.channels.connect(connection, to, is_new, from)
+                })?;
+                let from =
+                    if from == Source::default() { String::new() } else { format!(" {from}") };
+                self.transcript.say(format!("connected to {at}{from}"));
             }
             Action::Accept { connection, ref at } => {
                 let accept =
@@ -185,6 +195,11 @@ impl Player<'_> {
             Action::Wait(time) => self.wait(time, made.is_held)?,
             Action::Refer(ref reference) => {
                 self.transcript.heard().refer(reference);
+            }
+            Action::Create(ref file) => {
+                self.transcript.say(format!("> {file}"));
+                served::create(&self.directory, file)
+                    .map_err(|error| stuck(format!("that path cannot be made: {error}")))?;
             }
             Action::Release(ref bytes) => {
                 // A thread that is stopped has left the call that takes these bytes.

@@ -10,6 +10,7 @@ import base64
 import contextlib
 import fcntl
 import glob
+import ipaddress
 import os
 import re
 import select
@@ -40,6 +41,7 @@ class Move(NamedTuple):
     With `alarm`, a timer that sends a signal was running. With `together`, the move is to arrive
     with the next. `amount` is the bytes that a stall still reads, or how often a fill was sent.
     With `follows`, a datagram goes to the port from which its connection was last answered.
+    `source` is the address and port that a client came from, and `path` that of a file or folder.
     """
 
     action: str
@@ -54,6 +56,8 @@ class Move(NamedTuple):
     together: bool = False
     amount: int = 0
     follows: bool = False
+    source: Tuple[str, int] = ("", 0)
+    path: bytes = b""
 
 
 # ----
@@ -65,6 +69,8 @@ MOVES: List[Move] = []
 
 # Seconds for the program to listen or dial, to reply, and to fail after the last move.
 START_TIME, REPLY_TIME, END_TIME = 30, 2, 3
+# The moves that the program does not notice.
+SILENT = ("refer", "file", "folder")
 # The waiting system calls of x86-64 Linux: read, readv, pause, accept, recvfrom, recvmsg, wait4,
 # sigsuspend, waitid and accept4 have no timeout. Of select, futex, pselect and ppoll, the argument
 # with this index points to one. Of poll and the epoll calls, it is one unless it is negative.
@@ -83,11 +89,32 @@ def text_of(path: str) -> str:
     return ""
 
 
+def connect_unix(path: bytes) -> socket.socket:
+    """Of the three types, only that of the program's socket connects."""
+    for kind in socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM:
+        link = socket.socket(socket.AF_UNIX, kind)
+        link.settimeout(START_TIME)
+        if kind == socket.SOCK_DGRAM:
+            link.bind(b"")
+        if not link.connect_ex(path):
+            return link
+        link.close()
+    raise ConnectionRefusedError(f"nothing listens on {shown(path)}")
+
+
+def come_from(link: socket.socket, source: Tuple[str, int]) -> None:
+    host, port = source
+    if host and not ipaddress.ip_address(host).is_loopback:
+        host = ""
+    if host or port:
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        link.bind((host or ("::1" if link.family == socket.AF_INET6 else "127.0.0.1"), port))
+
+
 def new_socket(place: Place, will_stall: bool = False) -> socket.socket:
-    if place.kind == "unix":
-        return socket.socket(socket.AF_UNIX)
     family = socket.AF_INET6 if ":" in place.host else socket.AF_INET
-    new = socket.socket(family, socket.SOCK_DGRAM if place.kind == "udp" else socket.SOCK_STREAM)
+    kind = socket.SOCK_DGRAM if place.kind == "udp" else socket.SOCK_STREAM
+    new = socket.socket(family, kind, socket.IPPROTO_SCTP if place.kind == "sctp" else 0)
     if will_stall and place.kind == "tcp":
         # A client on Ethernet with the smallest buffer. On loopback it would take megabytes.
         new.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
@@ -193,6 +220,7 @@ class Player:
         # The seconds that the program may still sleep, and that have not been waited for.
         self.sleep = 0.0
         self.program: Optional[Program] = None
+        self.created: List[bytes] = []
 
     def has_failed(self) -> bool:
         return self.program is not None and self.program.has_failed()
@@ -214,10 +242,10 @@ class Player:
         for place in {move.place for move in accepts}:
             will_stall = any(stalls(move.connection) for move in accepts if move.place == place)
             listener = self.listeners[place] = new_socket(place, will_stall)
-            if place.kind == "tcp":
+            if place.kind != "udp":
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(self.address(place))
-            if place.kind == "tcp":
+            if place.kind != "udp":
                 listener.listen()
             print("listening on %s port %d" % self.address(place))
         if INPUT == "inetd" and self.command:
@@ -237,10 +265,14 @@ class Player:
                     probe.bind(self.address(self.usual))
             self.program = Program(self.command)
 
-    def connect(self, connection: int, place: Place) -> None:
+    def connect(self, connection: int, place: Place, source: Tuple[str, int] = ("", 0)) -> None:
         end = self.deadline()
+        if source[0] and not ipaddress.ip_address(source[0]).is_loopback:
+            print(f"this client came from {source[0]}, and here it is on loopback; "
+                  "`statewalk replay --native` gives it that address")
         if place.kind == "udp" and any(it.follows and it.connection == connection for it in MOVES):
             link = self.links[connection] = new_socket(place)
+            come_from(link, source)
             self.first_peer[link] = self.address(place)
             bound = r"\d: \w+:%04X " % self.first_peer[link][1]
             while time.monotonic() < end and not self.has_failed():
@@ -249,19 +281,42 @@ class Player:
                 time.sleep(0.05)
             return
         while True:
-            link = new_socket(place, stalls(connection))
-            link.settimeout(START_TIME)
             try:
-                link.connect(self.address(place))
-                break
+                self.links[connection] = self.dial(connection, place, source)
+                return
             except OSError:
-                link.close()
                 if time.monotonic() > end or self.has_failed():
                     raise
                 time.sleep(0.05)
-        if place.kind == "tcp":
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.links[connection] = link
+
+    def dial(self, connection: int, place: Place, source: Tuple[str, int]) -> socket.socket:
+        if place.kind == "unix":
+            return connect_unix(place.path)
+        with new_socket(place, stalls(connection)) as link:
+            come_from(link, source)
+            link.settimeout(START_TIME)
+            link.connect(self.address(place))
+            if place.kind == "tcp":
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return link.dup()
+
+    def create(self, path: bytes, contents: Optional[bytes]) -> None:
+        """Adds a file or folder until the end of the replay. Nothing that exists is touched."""
+        if not path or os.path.lexists(path):
+            return
+        self.create(os.path.dirname(path.rstrip(b"/")), None)
+        print("creating", shown(path))
+        if contents is None:
+            os.mkdir(path)
+        else:
+            with open(path, "xb") as file:
+                file.write(contents)
+        self.created.append(path)
+
+    def remove_created(self) -> None:
+        for path in reversed(self.created):
+            with contextlib.suppress(OSError):
+                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
 
     def announced(self, place: Place) -> Place:
         """The port of a data connection, if a reply has named it as FTP does."""
@@ -345,9 +400,9 @@ class Player:
         if move.action == "start":
             self.start()
         elif move.action == "connect":
-            self.connect(move.connection, move.place)
+            self.connect(move.connection, move.place, move.source)
         elif move.action == "connect to new":
-            self.connect(move.connection, self.announced(move.place))
+            self.connect(move.connection, self.announced(move.place), move.source)
         elif move.action == "accept":
             self.accept(move.connection, move.place)
         elif move.action in ("send", "fill"):
@@ -359,6 +414,8 @@ class Player:
                 self.send(move.connection, data, move.follows)
         elif move.action == "refer":
             self.refer(move.data, move.after)
+        elif move.action in ("file", "folder"):
+            self.create(move.path, move.data if move.action == "file" else None)
         elif move.action == "stall":
             self.room[self.links[move.connection]] = move.amount
         elif move.action == "resume":
@@ -436,7 +493,7 @@ class Player:
         while moves:
             move = moves.pop(0)
             link = self.links.get(move.connection)
-            is_stream = link is not None and link.type == socket.SOCK_STREAM
+            is_stream = link is not None and link.type == socket.SOCK_STREAM and not link.proto
             while is_stream and moves and moves[0][:2] == move[:2] == ("send", move.connection):
                 move = move._replace(data=move.data + moves.pop(0).data)
             if stopped and not moves and (move.action == "fill" or move.action == "wait"):
@@ -454,7 +511,7 @@ class Player:
         held: List[Move] = []
         for move, following in zip(MOVES, MOVES[1:] + [Move("end")]):
             held.append(move)
-            is_held = move.together or move.action == "refer" and len(held) > 1
+            is_held = move.together or move.action in SILENT and len(held) > 1
             if is_held and following.action != "end":
                 continue
             self.make_together(held)
@@ -462,7 +519,7 @@ class Player:
             if move.action == "start" and INPUT == "sockets":
                 # Start-up is over when the program listens or dials.
                 self.sleep = move.seconds
-            elif move.action != "refer":
+            elif move.action not in SILENT:
                 self.listen(move, following)
                 self.note_reply()
 
@@ -545,7 +602,8 @@ def main() -> int:
     if not options.command and (INPUT == "function" or INPUT == "inetd" and not options.port):
         parser.error("this program has no socket of its own; give its command after --")
     MOVES[:] = [move._replace(data=revealed(move.data, options.command),
-                              after=revealed(move.after, options.command)) for move in MOVES]
+                              after=revealed(move.after, options.command),
+                              path=revealed(move.path, options.command)) for move in MOVES]
     # The program has a session of its own, so it ends only if this lives to end it.
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
@@ -561,6 +619,7 @@ def main() -> int:
     finally:
         if player.program:
             player.program.end()
+        player.remove_created()
 
 
 if __name__ == "__main__":

@@ -39,28 +39,52 @@ pub fn enter(job: &Job, target: &Target, parent: i32) -> Result<Option<Host>> {
     }
     set_parent_process_death_signal(Some(Signal::KILL))?;
     ensure!(Pid::as_raw(getppid()) == parent, "a helper is started by `replay`");
-    let (mut reader, mut writer) = io::pipe()?;
-    if let Some(child) = fork_into_namespaces().context(FORBIDDEN)? {
-        let has_all_ids = map_ids(child, target).context(FORBIDDEN)?;
-        writer.write_all(&[has_all_ids.into()])?;
-        waitpid(Some(child), WaitOptions::empty())?;
+    let Side::Inside { has_all_ids } = split(target.user, target.group).context(FORBIDDEN)? else {
         return Ok(None);
-    }
-    set_parent_process_death_signal(Some(Signal::KILL))?;
-    drop(writer);
-    let mut has_all_ids = [0];
-    if reader.read_exact(&mut has_all_ids).is_err() {
-        return Ok(None);
-    }
+    };
     setsid()?;
-    let identity = (has_all_ids != [0]).then_some((target.user, target.group));
-    network::raise().context("cannot set up a network").context(FORBIDDEN)?;
+    let identity = has_all_ids.then_some((target.user, target.group));
+    let hosts = job.plan.remote_hosts();
+    if !hosts.is_empty() {
+        network::add_ethernet(&hosts).context(
+            "a client comes from another host, and this kernel cannot make a device for that; \
+             load its module `dummy` or `bridge`",
+        )?;
+    }
     let hidden = files::overlay(target, identity.is_some())
         .context("cannot set up a file overlay")
         .context(FORBIDDEN)?;
     files::place(target, identity)?;
     let is_lone_root = identity.is_none() && target.user == 0;
     Ok(Some(Host { identity, is_lone_root, parent: None, hidden }))
+}
+
+/// Which of two processes has returned from [`split`].
+pub enum Side {
+    /// The caller, after the other has ended. It `has_succeeded` if its status was 0.
+    Outside { has_succeeded: bool },
+    /// The first process of new namespaces, with its network up. It ends with the caller.
+    Inside { has_all_ids: bool },
+}
+
+/// Forks into new namespaces, where someone other than root has the ids `user` and `group`.
+pub fn split(user: u32, group: u32) -> Result<Side> {
+    let (mut reader, mut writer) = io::pipe()?;
+    if let Some(child) = fork_into_namespaces()? {
+        writer.write_all(&[map_ids(child, user, group)?.into()])?;
+        let ended = rustix::io::retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()))?;
+        let has_succeeded = ended.is_some_and(|(_, status)| status.exit_status() == Some(0));
+        return Ok(Side::Outside { has_succeeded });
+    }
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    drop(writer);
+    let mut has_all_ids = [0];
+    if reader.read_exact(&mut has_all_ids).is_err() {
+        // The caller has failed, and says why.
+        std::process::exit(1);
+    }
+    network::raise().context("cannot set up a network")?;
+    Ok(Side::Inside { has_all_ids: has_all_ids != [0] })
 }
 
 fn stay(target: &Target, parent: i32) -> Result<Host> {
@@ -82,9 +106,9 @@ fn stay(target: &Target, parent: i32) -> Result<Host> {
     })
 }
 
-/// Root keeps every id as it is. Anyone else has one, which becomes the target's.
+/// Root keeps every id as it is. Anyone else has one, which becomes `user`.
 /// Says whether it was the former.
-fn map_ids(child: Pid, target: &Target) -> io::Result<bool> {
+fn map_ids(child: Pid, user: u32, group: u32) -> io::Result<bool> {
     let file = |name: &str| format!("/proc/{}/{name}", child.as_raw_nonzero());
     let same = |name: &str| -> io::Result<String> {
         let own = fs::read_to_string(format!("/proc/self/{name}"))?;
@@ -99,7 +123,7 @@ fn map_ids(child: Pid, target: &Target) -> io::Result<bool> {
         return fs::write(file("gid_map"), groups).map(|()| true);
     }
     fs::write(file("setgroups"), "deny")?;
-    fs::write(file("uid_map"), format!("{} {} 1", target.user, geteuid().as_raw()))?;
-    fs::write(file("gid_map"), format!("{} {} 1", target.group, getegid().as_raw()))?;
+    fs::write(file("uid_map"), format!("{user} {} 1", geteuid().as_raw()))?;
+    fs::write(file("gid_map"), format!("{group} {} 1", getegid().as_raw()))?;
     Ok(false)
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use statewalk_campaign::Secrets;
 use statewalk_conversation::Reference;
-use statewalk_model::Target;
 use statewalk_model::text::escape;
+use statewalk_model::{ServedFile, Source, Target};
 use statewalk_runner::{Action, Place};
 use statewalk_symbols::Cause;
 
@@ -29,6 +29,7 @@ fn place(place: &Place) -> String {
     let (kind, address) = match place {
         Place::Tcp(address) => ("tcp", address),
         Place::Udp(address) => ("udp", address),
+        Place::Sctp(address) => ("sctp", address),
         Place::Unix(path) => return format!("Place(\"unix\", path={})", literal(path)),
     };
     let host = address.ip().to_canonical();
@@ -59,9 +60,14 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> 
         let mut fields = match &made.action {
             Action::Follow => continue,
             Action::Start => "\"start\"".into(),
-            Action::Connect { connection, to, is_new } => {
+            Action::Connect { connection, to, is_new, from } => {
                 let action = if *is_new { "connect to new" } else { "connect" };
-                format!("\"{action}\", {connection}, place={}", place(to))
+                let (host, port) = (from.host.map(|it| it.to_string()), from.port.unwrap_or(0));
+                let source = match *from == Source::default() {
+                    true => String::new(),
+                    false => format!(", source=(\"{}\", {port})", host.unwrap_or_default()),
+                };
+                format!("\"{action}\", {connection}, place={}{source}", place(to))
             }
             Action::Accept { connection, at } => {
                 format!("\"accept\", {connection}, place={}", place(at))
@@ -79,6 +85,12 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> 
             Action::Wait(_) => "\"wait\"".into(),
             Action::Refer(Reference { name, after }) => {
                 format!("\"refer\", 0, {}, after={}", message(name), message(after))
+            }
+            Action::Create(ServedFile { path, contents: None }) => {
+                format!("\"folder\", path={}", message(path))
+            }
+            Action::Create(ServedFile { path, contents: Some(contents) }) => {
+                format!("\"file\", 0, {}, path={}", message(contents), message(path))
             }
             Action::Release(bytes) => format!("\"call\", 0, {}", message(bytes)),
         };

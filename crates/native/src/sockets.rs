@@ -15,6 +15,8 @@ const FIRST_EPHEMERAL_PORT: u16 = 32768;
 /// The flags of a Unix socket that listens, and of any other.
 const UNIX_LISTENING: &str = "00010000";
 const UNIX_OTHER: &str = "00000000";
+/// The type of one that is both where clients go, and the end of their connections.
+const UNIX_DATAGRAMS: &str = "0002";
 
 pub struct Socket {
     pub local: Place,
@@ -28,7 +30,7 @@ pub struct Socket {
     pub unread: u64,
 }
 
-/// The sockets of the same kind as `place`. Of Unix sockets, those that listen.
+/// The sockets of the same kind as `place`. Of Unix sockets, those that take clients.
 pub fn like(place: &Place) -> Vec<Socket> {
     table(place, UNIX_LISTENING)
 }
@@ -56,6 +58,7 @@ fn table(place: &Place, unix_flags: &str) -> Vec<Socket> {
     let mut all = match place {
         Place::Tcp(_) => tcp_sockets(),
         Place::Udp(_) => udp_sockets(),
+        Place::Sctp(_) => Vec::new(),
         Place::Unix(_) => {
             let text = fs::read("/proc/self/net/unix").unwrap_or_default();
             let lines = text.split(|&byte| byte == b'\n');
@@ -122,8 +125,8 @@ fn udp_sockets() -> Vec<Socket> {
 fn unix_socket(line: &[u8], wanted_flags: &str) -> Option<Socket> {
     let text = String::from_utf8_lossy(line);
     let words: Vec<&str> = text.split_ascii_whitespace().collect();
-    let [_, _, _, flags, _, _, inode, _, ..] = words[..] else { return None };
-    let inode = inode.parse().ok().filter(|_| flags == wanted_flags)?;
+    let [_, _, _, flags, kind, _, inode, _, ..] = words[..] else { return None };
+    let inode = inode.parse().ok().filter(|_| flags == wanted_flags || kind == UNIX_DATAGRAMS)?;
     let mut path = line;
     for _ in 0..7 {
         path = path.trim_ascii_start().splitn(2, |&byte| byte == b' ').nth(1)?;

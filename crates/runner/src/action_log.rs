@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Connection, Reference};
 use statewalk_model::text::escape;
-use statewalk_model::{Endpoint, Transport};
+use statewalk_model::{Endpoint, ServedFile, Source, Transport};
 
 use crate::session::Session;
 
@@ -16,6 +16,7 @@ use crate::session::Session;
 pub enum Place {
     Tcp(SocketAddr),
     Udp(SocketAddr),
+    Sctp(SocketAddr),
     /// An abstract name starts with a zero.
     Unix(Vec<u8>),
 }
@@ -23,7 +24,9 @@ pub enum Place {
 impl Place {
     /// Its address, with an IPv4 one in its own form. A Unix socket has none.
     pub fn address(&self) -> Option<SocketAddr> {
-        let (Self::Tcp(address) | Self::Udp(address)) = self else { return None };
+        let (Self::Tcp(address) | Self::Udp(address) | Self::Sctp(address)) = self else {
+            return None;
+        };
         Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
     }
 
@@ -38,6 +41,7 @@ impl std::fmt::Display for Place {
         match self {
             Self::Tcp(address) => write!(out, "tcp://{address}"),
             Self::Udp(address) => write!(out, "udp://{address}"),
+            Self::Sctp(address) => write!(out, "sctp://{address}"),
             Self::Unix(path) => write!(out, "\"{}\"", escape(path)),
         }
     }
@@ -50,8 +54,8 @@ pub enum Action {
     /// It was started.
     Start,
     /// A connection was opened to it. A socket that `is_new` was opened after start-up, and may get
-    /// another port each time.
-    Connect { connection: Connection, to: Place, is_new: bool },
+    /// another port each time. `from` has what sets the client apart from one on loopback.
+    Connect { connection: Connection, to: Place, is_new: bool, from: Source },
     /// It dialled, and was answered.
     Accept { connection: Connection, at: Place },
     /// The message that is next went to the port from which its connection was last answered.
@@ -74,6 +78,8 @@ pub enum Action {
     Release(Vec<u8>),
     /// A name in later messages came to stand for a value from a reply.
     Refer(Reference),
+    /// A file or folder came to exist.
+    Create(ServedFile),
 }
 
 /// An action, and what the target did before the next.
@@ -150,6 +156,7 @@ impl Session {
         match endpoint.transport {
             Transport::Tcp => Place::Tcp(endpoint.address),
             Transport::Udp => Place::Udp(endpoint.address),
+            Transport::Sctp => Place::Sctp(endpoint.address),
             Transport::Unix => {
                 let known = self.world.kernel.unix_endpoints().find(|(it, _)| *it == endpoint);
                 Place::Unix(known.map(|(_, path)| path.into()).unwrap_or_default())

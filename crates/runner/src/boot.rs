@@ -196,6 +196,9 @@ pub(crate) fn boot(
     session.outside.states.start(&mut session.machine);
     session.world.kernel.mark_ready(&mut session.machine);
     session.first_endpoints = session.world.kernel.endpoints();
+    if session.driver.role.is_none() && session.world.kernel.has_unused_terminal() {
+        session.outside.unsupported.insert("a pseudo-terminal as its only input".into());
+    }
     let failure = match (session.run.outcome, session.driver.role) {
         (Outcome::Exited(status), _) => StartFailure::Exited(status),
         (Outcome::Failed(failure), _) => StartFailure::Failed(failure),

@@ -1,8 +1,8 @@
 //! Carries out steps, and decides when the target has settled after each.
 
-use statewalk_conversation::{Reference, Step};
+use statewalk_conversation::{Reference, ServedFile, Step};
 use statewalk_linux::{Instant, Kernel, Pause};
-use statewalk_model::{Effort, Failure, Outcome, StepRecord};
+use statewalk_model::{Effort, Failure, Outcome, Source, StepRecord};
 
 use crate::Action;
 use crate::drivers::sockets::ConnectionState;
@@ -42,6 +42,7 @@ impl Session {
             action_log.begin_step(self.run.steps.len(), fills);
         }
         let played = if fills { self.fill(step, record) } else { self.act(step, record) };
+        self.world.source = Source::default();
         let played = played.and_then(|()| self.rule_out_blockage(start));
         if !std::mem::take(&mut self.world.is_held) {
             self.world.kernel.shuffle_threads(None);
@@ -92,6 +93,14 @@ impl Session {
             Step::Fill => self.world.fills = true,
             Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
             Step::Fail(call) => self.world.kernel.fail_call(call),
+            Step::From(source) => self.world.source = source,
+            Step::Create(ref file) => {
+                record.skipped =
+                    !self.world.kernel.create(&mut self.machine, &mut self.outside, file);
+                if !record.skipped {
+                    self.log_action(|_| Action::Create(ServedFile::clone(file)));
+                }
+            }
             Step::Refer(ref reference) => {
                 self.log_action(|_| Action::Refer(Reference::clone(reference)));
                 record.skipped = !self.world.heard.refer(reference);

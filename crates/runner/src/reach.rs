@@ -1,10 +1,20 @@
 //! What a conversation can open, and who can answer the target, at a snapshot.
 
-use statewalk_model::{Connection, Destination, FIRST_REVERSED, Transport};
+use std::net::{IpAddr, Ipv4Addr};
+
+use statewalk_model::{
+    Connection, DISTANT_HOST, Destination, Endpoint, FIRST_REVERSED, NEIGHBOUR, Source, Transport,
+    address_like,
+};
 
 use crate::boot::FIRST_EPHEMERAL_PORT;
 use crate::drivers::sockets::ConnectionState;
 use crate::runner::{Runner, Snapshot};
+
+/// The only kind of other host that reaches a socket on loopback.
+const SECOND_LOOPBACK: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
+/// Only root can bind this, which rsh and NFS take as proof.
+const PRIVILEGED_PORT: u16 = 1021;
 
 impl Runner {
     /// The target's sockets other than its usual one, with one entry for IPv4 and IPv6 together.
@@ -27,6 +37,26 @@ impl Runner {
             }
         }
         all
+    }
+
+    /// Where else a client of the usual socket could be: on other hosts, and on ports that servers
+    /// treat apart. The ports next to the server's own are those of DHCP's clients.
+    pub fn sources(&self) -> Vec<Source> {
+        let served = self.session.driver.served().filter(|it| it.transport != Transport::Unix);
+        let Some(Endpoint { address, .. }) = served else { return Vec::new() };
+        let hosts: Vec<IpAddr> = match address.ip().to_canonical() {
+            IpAddr::V4(ip) if ip.is_loopback() => vec![SECOND_LOOPBACK.into()],
+            IpAddr::V6(ip) if ip.is_loopback() => Vec::new(),
+            IpAddr::V6(ip) if ip.is_unspecified() => {
+                vec![NEIGHBOUR.1.into(), DISTANT_HOST.0.into()]
+            }
+            ip => [NEIGHBOUR, DISTANT_HOST].map(|host| address_like(host, ip)).into(),
+        };
+        let own = address.port();
+        let ports = [None, Some(own), own.checked_add(1), own.checked_sub(1).filter(|&it| it > 0)];
+        let others =
+            hosts.into_iter().flat_map(|host| ports.map(|port| Source { host: Some(host), port }));
+        others.chain([Source { host: None, port: Some(PRIVILEGED_PORT) }]).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use statewalk_conversation::{Connection, Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
 use statewalk_machine::{Machine, PostMortem};
 use statewalk_model::{
-    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, StepRecord,
+    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, Source, StepRecord,
 };
 
 use crate::dead_ends::EdgePlaces;
@@ -47,6 +47,8 @@ pub(crate) struct World {
     pub is_held: bool,
     /// The next step follows a `fill`.
     pub fills: bool,
+    /// What a `from` has said of the next step.
+    pub source: Source,
 }
 
 /// An `Err` ends the step, and the run, before the target has settled.
@@ -141,6 +143,7 @@ impl Session {
         self.world.responses = saved.responses;
         self.world.heard.clone_from(&saved.heard);
         (self.world.is_held, self.world.fills) = (saved.is_held, saved.fills);
+        self.world.source = saved.source;
         self.rewound_to = Some(std::ptr::from_ref(saved).addr());
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use statewalk_model::{Connection, FIRST_REVERSED, Piece, StepRecord, Transport};
+use statewalk_model::{Connection, FIRST_REVERSED, Piece, StepRecord};
 
 use crate::session::Session;
 
@@ -63,8 +63,7 @@ impl Session {
             else {
                 continue;
             };
-            let is_apart =
-                client.own_end().transport == Transport::Udp && pieces.len() < MOST_APART;
+            let is_apart = client.keeps_boundaries() && pieces.len() < MOST_APART;
             match pieces.last_mut().filter(|it| it.connection == connection && !is_apart) {
                 Some(last) if last.bytes.end == bytes.start => last.bytes.end = end,
                 _ => pieces.push(Piece { connection, bytes }),

@@ -163,6 +163,10 @@ pub enum Technique {
     Sockets,
     /// Answering what the target dials.
     Backends,
+    /// Clients on other hosts and ports.
+    Sources,
+    /// Making the files and folders that a message names.
+    Files,
 }
 
 impl Technique {
@@ -180,7 +184,7 @@ impl Technique {
         match self {
             StateEntries | StateEnergy | KeyBytes => Some(States),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
-            | Sockets | Backends => Some(Messages),
+            | Sockets | Backends | Sources | Files => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
             | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => None,

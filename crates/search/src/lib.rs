@@ -4,11 +4,12 @@
 //!
 //! - `search`: the loop, which plays one run at a time and decides what to keep.
 //! - `jobs`: the strategies that make the next run from a snapshot.
-//! - `network`: the first conversations with each socket and backend.
+//! - `network`: the first conversations with each socket, backend and served file.
 //! - `mutate`: the mutations, and what they learn about the protocol.
 //! - `schedule`: which step of which entry is mutated next, and for how long.
 //! - `corpus`: the conversations that are kept.
 //! - `feedback`: what counts as new in a run: edges, states and progress.
+//! - `fields`: the lengths and records in a message.
 //!
 //! A **mutation point** is one step of one entry. A **batch** is some hundreds of runs from the
 //! snapshot before such a step. A **discovery** is the first entry or point to reach an edge, or a

@@ -1,6 +1,6 @@
 //! What the search needs of a runner.
 
-use statewalk_conversation::{Connection, Destination, Heard, Step};
+use statewalk_conversation::{Connection, Destination, Heard, Source, Step};
 use statewalk_model::{Run, RunOptions};
 
 /// What tells which mutations suit a snapshot.
@@ -10,6 +10,8 @@ pub struct Surroundings {
     pub heard: Heard,
     /// Its sockets other than the usual one.
     pub sockets: Vec<Destination>,
+    /// The other addresses and ports that a client can come from.
+    pub sources: Vec<Source>,
     /// The connections on which a backend can answer it, now or once it has dialled again.
     pub backends: Vec<Connection>,
     /// Its threads, in all its processes.
@@ -25,6 +27,7 @@ impl Default for Surroundings {
         Self {
             heard: Heard::default(),
             sockets: Vec::new(),
+            sources: Vec::new(),
             backends: Vec::new(),
             threads: 1,
             has_connections: true,

@@ -23,7 +23,7 @@ pub enum Origin {
     Earlier,
     /// It replaces seeds where there are none, and is kept only for something new.
     Starter,
-    /// It opens a socket or answers a dial for the first time, and is kept only for something new.
+    /// It is the first to open a socket, answer a dial or make a file, and is kept only for something new.
     Derived,
     /// The one connection on which a point reached new edges, such as these, without the others.
     /// If it reaches them too, it takes the point's place.

@@ -20,7 +20,7 @@ pub enum Command {
     Check(commands::CheckArgs),
     /// Fuzz a target
     Run(commands::RunArgs),
-    /// Save what a live peer sends the target, as a seed
+    /// Make seeds of what a live peer sends the target, or of a test suite's traffic
     Record(commands::RecordArgs),
     /// Make seeds of captures, AFLNet's files, corpora and text
     Import(commands::ImportArgs),

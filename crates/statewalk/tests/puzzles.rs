@@ -97,10 +97,11 @@ macro_rules! puzzles {
 }
 
 puzzles! {
-    abort checksum clean_exit client dlopen failing_call fields flights handshake hang hash_table
-    keyword libfuzzer magic_number nonces out_of_memory own_segv_handler race reconnect
-    second_thread short_write signed_overflow split_read states_class states_defines states_enum
-    states_ijon stdio string_keyword three_messages timeout transplant two_clients udp
+    abort backend checksum clean_exit client dlopen failing_call fields flights handshake hang
+    hash_table keyword libfuzzer magic_number nonces out_of_memory own_segv_handler race reconnect
+    remote_client second_socket second_thread served_file short_write signed_overflow split_read
+    states_class states_defines states_enum states_ijon stdio string_keyword three_messages timeout
+    transplant two_clients udp
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use statewalk_model::text::printable_line;
 
-use crate::kind::{DOUBLE_FREE, USE_AFTER_FREE};
+use crate::kind::{OF_FREED_BLOCKS, USE_AFTER_FREE};
 
 /// The most of a kind or a function's name that goes into an id.
 const ID_PART_LENGTH: usize = 40;
@@ -83,7 +83,7 @@ impl Cause {
 
     /// Whether its key needs the stack of a free, which only a detailed start records.
     pub fn lacks_free(&self) -> bool {
-        self.freed.is_none() && [USE_AFTER_FREE, DOUBLE_FREE].contains(&&*self.kind)
+        self.freed.is_none() && OF_FREED_BLOCKS.contains(&&*self.kind)
     }
 
     /// It, as what the failure with the cause `earlier` has become. Ids of that go on naming it.

@@ -7,7 +7,7 @@ use crate::cause::{Cause, Place};
 use crate::fingerprint::fingerprint;
 use crate::frame::{Frame, Owner};
 use crate::kind::{
-    ABORT, ALARM, DOUBLE_FREE, HANG, OUT_OF_MEMORY, PANIC, STACK_OVERFLOW, USE_AFTER_FREE,
+    ABORT, ALARM, DOUBLE_FREE, HANG, OF_FREED_BLOCKS, OUT_OF_MEMORY, PANIC, STACK_OVERFLOW,
 };
 use crate::source::Service;
 use crate::symbols::Symbols;
@@ -29,7 +29,7 @@ impl Stacks {
     /// The frame in which the block was freed, as far as the target's own logic goes.
     pub fn free(&self, symbols: &Symbols, kind: &str) -> Option<&Frame> {
         let own = own_frames(&self.freeing);
-        let is_of_freed = [USE_AFTER_FREE, DOUBLE_FREE].contains(&kind);
+        let is_of_freed = OF_FREED_BLOCKS.contains(&kind);
         is_of_freed.then(|| own.get(requester(symbols, &own, Service::Allocation)).copied())?
     }
 

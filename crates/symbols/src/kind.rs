@@ -16,6 +16,8 @@ pub(crate) const OUT_OF_MEMORY: &str = "out-of-memory";
 pub(crate) const STACK_OVERFLOW: &str = "stack-overflow";
 pub(crate) const USE_AFTER_FREE: &str = "heap-use-after-free";
 pub(crate) const DOUBLE_FREE: &str = "double-free";
+/// The kinds whose report may have the stack of a free. The last is `malloc_usable_size`'s.
+pub(crate) const OF_FREED_BLOCKS: [&str; 3] = [USE_AFTER_FREE, DOUBLE_FREE, "bad-malloc"];
 
 /// A fault this close to the stack pointer is a push, or the first use of a new frame.
 const STACK_REACH: u64 = 64 << 10;

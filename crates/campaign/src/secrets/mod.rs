@@ -244,6 +244,10 @@ fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
             Step::Forward(Edit::Splices(splices)) => {
                 splices.iter_mut().for_each(|splice| splice.bytes = change(&splice.bytes));
             }
+            Step::Create(file) => {
+                let parts = std::iter::once(&mut file.path).chain(&mut file.contents);
+                parts.for_each(|bytes| *bytes = change(bytes));
+            }
             Step::Refer(reference) => {
                 let changed = [&reference.name, &reference.after].map(|bytes| change(bytes));
                 if changed.iter().all(|it| it.len() <= statewalk_conversation::MAX_REFERENCE_BYTES)

@@ -75,6 +75,7 @@ enum TransportName {
     Tcp,
     Udp,
     Unix,
+    Sctp,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,6 +151,7 @@ impl RecordedTarget {
             Transport::Udp => TransportName::Udp,
             Transport::Unix => TransportName::Unix,
             Transport::Tcp => TransportName::Tcp,
+            Transport::Sctp => TransportName::Sctp,
         });
         let paths =
             |file: &Placement| [&file.path, &file.source].map(|path| OsText::new(path.as_os_str()));
@@ -212,6 +214,7 @@ impl RecordedTarget {
             TransportName::Tcp => Transport::Tcp,
             TransportName::Udp => Transport::Udp,
             TransportName::Unix => Transport::Unix,
+            TransportName::Sctp => Transport::Sctp,
         });
         let Limits { fuel, memory, snapshot_memory } = self.limits;
         let Variables { block, add, only } = self.variables.clone();

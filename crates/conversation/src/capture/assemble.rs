@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, HashMap};
 use statewalk_model::Transport;
 
 use super::flows::{Flow, Flows, MOST_SENT};
+use super::legs;
 use super::stream::{Direction, Gap, Timestamp};
+use super::write::source_of;
 use crate::import::{Found, ImportOptions, Join, Side};
 use crate::{
     Carrier, Connection, Conversation, Destination, FIRST_REVERSED, MAX_MESSAGE_BYTES, MAX_STEPS,
@@ -30,19 +32,17 @@ const UNFRAMED: &str = "some bytes do not fit --split, and are cut at the replie
 
 /// Calls `found` with each conversation. Returns the cause to give if there was none.
 pub fn conversations(
-    flows: &Flows,
+    flows: &mut Flows,
     options: &ImportOptions,
     notes: &mut Vec<String>,
     found: &mut dyn FnMut(Found),
 ) -> String {
+    let is_exported = flows.all.iter().any(|flow| flow.mark.is_some()) && options.port.is_none();
+    let chosen = if is_exported { Vec::new() } else { choose_services(&flows.all, options, notes) };
+    legs::adopt(&mut flows.all, |flow| chosen.contains(&service(flow)));
     let all = &flows.all;
-    let groups = if all.iter().any(|flow| flow.mark.is_some()) && options.port.is_none() {
-        exported(all)
-    } else if let Some(service) = choose_service(all, options, notes) {
-        group(all, service, options.join)
-    } else {
-        Vec::new()
-    };
+    let mut groups = if is_exported { exported(all) } else { Vec::new() };
+    groups.extend(chosen.into_iter().flat_map(|service| group(all, service, options.join)));
     let mut losses = Losses::new();
     for group in &groups {
         let builder = Builder { options, losses: &mut losses, steps: Vec::new(), bytes: 0 };
@@ -92,24 +92,28 @@ fn protocol(flow: &Flow) -> Option<Protocol> {
     protocol::of_session(request).or(protocol::of_reply(flow.carrier, reply)).or_else(by_port)
 }
 
-/// The target's port, or else one with its protocol, or else the busiest.
-fn choose_service(
-    all: &[Flow],
-    options: &ImportOptions,
-    notes: &mut Vec<String>,
-) -> Option<Service> {
+/// The target's port, or else one with its protocol, or else the busiest, unless all are wanted.
+/// A port that only serves as another's backend is taken only if it is the target's.
+fn choose_services(all: &[Flow], options: &ImportOptions, notes: &mut Vec<String>) -> Vec<Service> {
     let wanted = match options.split {
         Some(Split::Protocol(protocol)) => Some(protocol),
         _ => options.likely_protocol,
     };
     let mut services = BTreeMap::<Service, (bool, usize)>::new();
-    for flow in all.iter().filter(|flow| flow.parent.is_none()) {
+    let is_own = |flow: &&Flow| match options.port {
+        Some(port) => port == flow.server.port(),
+        None => options.likely_port == Some(flow.server.port()) || legs::front(all, flow).is_none(),
+    };
+    for flow in all.iter().filter(|flow| flow.parent.is_none()).filter(is_own) {
         let sent = halves(flow, options.side).0.segments.len();
         if sent > 0 {
             let (fits, packets) = services.entry(service(flow)).or_default();
             *fits |= wanted.is_some() && protocol(flow) == wanted;
             *packets += sent;
         }
+    }
+    if options.takes_every_port {
+        return services.into_keys().collect();
     }
     let mut ranked: Vec<_> = services.into_iter().collect();
     ranked.sort_by_key(|&((port, is_udp), merit)| {
@@ -126,7 +130,7 @@ fn choose_service(
             others.join(", ")
         ));
     }
-    ranked.first().map(|entry| entry.0)
+    ranked.first().map(|entry| entry.0).into_iter().collect()
 }
 
 fn name((port, is_udp): Service) -> String {
@@ -206,6 +210,8 @@ impl Builder<'_> {
                     to.port = Some(port);
                 }
                 let open = Step::Open { connection, to };
+                let source = source_of(flow.client).filter(|_| is_exported && side == Side::Client);
+                self.steps.extend(source.map(|source| (flow.first, Step::From(source))));
                 self.steps.extend((!is_first).then_some((flow.first, open)));
             } else if is_reversed(flow) || flow.parent.is_some() {
                 let port = (!is_exported).then_some(port);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use super::legs;
 use super::packet::Packet;
 use super::stream::{Direction, Timestamp};
 use crate::import::{ImportOptions, Side};
@@ -31,6 +32,8 @@ pub struct Flow {
     pub last: Timestamp,
     /// The flow in which this one's port was announced, and whether its client did that.
     pub parent: Option<(usize, bool)>,
+    /// The flow whose server may have dialled this one.
+    pub front: Option<usize>,
     pub mark: Option<Connection>,
 }
 
@@ -82,7 +85,9 @@ impl<'a> Flows<'a> {
         flow.last = timestamp;
         flow.mark = flow.mark.or(packet.mark);
         let is_leader = is_client != flow.parent.is_some_and(|(_, by_client)| by_client);
-        let is_wanted = packet.mark.is_some() || is_leader == (self.options.side == Side::Client);
+        let is_wanted = packet.mark.is_some()
+            || flow.front.is_some()
+            || is_leader == (self.options.side == Side::Client);
         let half = if is_client { &mut flow.from_client } else { &mut flow.from_server };
         self.cost += half.add(packet, timestamp, if is_wanted { MOST_SENT } else { MOST_HEARD });
         if let (true, None, Some(port)) = (is_tcp, flow.parent, announced_port(packet.payload))
@@ -114,9 +119,13 @@ impl<'a> Flows<'a> {
         if asked.is_none() {
             let parent = if is_tcp { self.announced.remove(&server) } else { None };
             let is_other = self.options.port.is_some_and(|port| port != server.port());
+            let may_be_leg =
+                parent.is_none() && self.options.side == Side::Client && packet.mark.is_none();
+            let front =
+                may_be_leg.then(|| legs::waiting_front(&self.all, client, server)).flatten();
             if is_other && parent.is_none() {
                 self.other_ports.insert(server.port());
-                return None;
+                front?;
             }
             if !is_tcp {
                 self.asking.insert(client, index);
@@ -130,6 +139,7 @@ impl<'a> Flows<'a> {
                 first: timestamp,
                 last: timestamp,
                 parent,
+                front,
                 mark: None,
             });
         }

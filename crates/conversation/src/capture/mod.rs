@@ -4,6 +4,7 @@ mod assemble;
 mod file;
 mod flows;
 mod fragments;
+mod legs;
 mod links;
 mod packet;
 mod stream;
@@ -44,7 +45,7 @@ pub(crate) fn read(
         count += 1;
         report(Report::Found(found));
     };
-    let lack = assemble::conversations(&flows, options, &mut notes, &mut found);
+    let lack = assemble::conversations(&mut flows, options, &mut notes, &mut found);
     if count > 0 {
         notes.into_iter().for_each(|note| report(Report::Note(note)));
         return Ok(());

@@ -1,15 +1,16 @@
 //! Writes a conversation as a pcap file. It has the steps and TCP's own packets, but no replies.
 
 use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use etherparse::{PacketBuilder, TcpHeader};
-use statewalk_model::Transport;
+use statewalk_model::{OWN_ADDRESSES, Source, Transport};
 
 use super::packet::OWN_ADDRESS;
 use crate::{Carrier, Connection, Conversation, Destination, FIRST_REVERSED, Side, Step};
 
 const TARGET_ADDRESS: [u8; 6] = *b"\x02targe";
-const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
+const LOOPBACK: (Ipv4Addr, Ipv6Addr) = (Ipv4Addr::LOCALHOST, Ipv6Addr::LOCALHOST);
 const LARGEST_SEGMENT: usize = 32_768;
 const LARGEST_DATAGRAM: usize = 65_507;
 const FIRST_CLIENT_PORT: u16 = 49_152;
@@ -40,16 +41,26 @@ impl Conversation {
             microseconds: 0,
             flows: BTreeMap::new(),
             opened: 0,
+            source: Source::default(),
         };
         self.steps.iter().try_for_each(|step| writer.step(step))?;
         Ok(writer.out)
     }
 }
 
+/// The `from` step that an exported client's address stands for, if any.
+pub fn source_of(client: SocketAddr) -> Option<Source> {
+    let host = Some(client.ip()).filter(|&host| host != LOOPBACK.0);
+    let port = Some(client.port()).filter(|&port| port < FIRST_CLIENT_PORT);
+    Some(Source { host, port }).filter(|&source| source != Source::default())
+}
+
 #[derive(Clone, Copy)]
 struct Flow {
     connection: Connection,
     carrier: Carrier,
+    /// Our address.
+    host: IpAddr,
     /// Ours and the target's, as in `sequence`.
     ports: [u16; 2],
     sequence: [u32; 2],
@@ -76,6 +87,8 @@ struct Writer {
     microseconds: u64,
     flows: BTreeMap<Connection, Flow>,
     opened: u16,
+    /// What a `from` has said of the next step.
+    source: Source,
 }
 
 impl Writer {
@@ -98,7 +111,11 @@ impl Writer {
             Step::Shutdown { connection } => self.end(connection, false)?,
             Step::Close { connection } => self.end(connection, true)?,
             Step::Wait { milliseconds } => self.microseconds += u64::from(milliseconds) * 1000,
+            Step::From(source) => self.source = source,
             _ => {}
+        }
+        if !step.is_modifier() {
+            self.source = Source::default();
         }
         Ok(())
     }
@@ -107,7 +124,7 @@ impl Writer {
         let (port, carrier) = match to.transport {
             None => (to.port, self.wire.carrier),
             Some(Transport::Udp) => (to.port, Carrier::Datagrams),
-            Some(Transport::Tcp) => (to.port, Carrier::Stream),
+            Some(Transport::Tcp | Transport::Sctp) => (to.port, Carrier::Stream),
             Some(Transport::Unix) => {
                 (to.port.map(|it| UNIX_PORTS.saturating_add(it)), Carrier::Stream)
             }
@@ -120,8 +137,17 @@ impl Writer {
             ports[dialler] = FIRST_CLIENT_PORT + self.opened % (u16::MAX - FIRST_CLIENT_PORT);
             self.opened = self.opened.wrapping_add(1);
         }
-        let mut flow =
-            Flow { connection, carrier, ports, sequence: [0; 2], is_shut: false, is_closed: false };
+        ports[OURS] = self.source.port.unwrap_or(ports[OURS]);
+        let host = self.source.host.unwrap_or(LOOPBACK.0.into());
+        let mut flow = Flow {
+            connection,
+            carrier,
+            host,
+            ports,
+            sequence: [0; 2],
+            is_shut: false,
+            is_closed: false,
+        };
         self.segment(&mut flow, dialler, Flag::Syn, &[])?;
         self.segment(&mut flow, 1 - dialler, Flag::SynAck, &[])?;
         self.segment(&mut flow, dialler, Flag::Ack, &[])?;
@@ -205,8 +231,18 @@ impl Writer {
     ) -> Result<(), String> {
         let mut addresses = [[flow.connection; 6], TARGET_ADDRESS];
         addresses[OURS][..OWN_ADDRESS.len()].copy_from_slice(&OWN_ADDRESS);
-        let ip = PacketBuilder::ethernet2(addresses[from], addresses[1 - from])
-            .ipv4(LOOPBACK, LOOPBACK, 64);
+        let link = PacketBuilder::ethernet2(addresses[from], addresses[1 - from]);
+        let target = if flow.host.is_loopback() { LOOPBACK } else { OWN_ADDRESSES };
+        let ip = match flow.host {
+            IpAddr::V4(ours) => {
+                let hosts = [ours.octets(), target.0.octets()];
+                link.ipv4(hosts[from], hosts[1 - from], 64)
+            }
+            IpAddr::V6(ours) => {
+                let hosts = [ours.octets(), target.1.octets()];
+                link.ipv6(hosts[from], hosts[1 - from], 64)
+            }
+        };
         let mut frame = Vec::new();
         let written = match tcp {
             Some(header) => ip.tcp_header(header).write(&mut frame, bytes),

@@ -71,8 +71,8 @@ fn what_a_capture_lacks_is_said_and_never_made_up() {
     let ftp = file("ftp.pcap");
     assert!(read(&ftp[..1001], |_| {}).1.contains("cut short after packet"));
     assert!(read(&ftp[..24], |_| {}).1.contains("no packets"));
-    let wireless = [&ftp[..20], &[105, 0, 0, 0], &ftp[24..]].concat();
-    assert!(read(&wireless, |_| {}).1.contains("link type 105"));
+    let bluetooth = [&ftp[..20], &[187, 0, 0, 0], &ftp[24..]].concat();
+    assert!(read(&bluetooth, |_| {}).1.contains("link type 187"));
 }
 
 #[test]

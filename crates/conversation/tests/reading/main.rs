@@ -4,6 +4,7 @@ mod captures;
 mod fuzzing;
 mod harness;
 mod splitting;
+mod tunnels;
 
 use proptest::test_runner::{Config, RngSeed};
 use statewalk_conversation::{Conversation, ImportOptions, RawFiles, Report, import};

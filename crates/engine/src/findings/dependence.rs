@@ -1,4 +1,5 @@
-//! Finds out what a finding needs of the world that statewalk holds still.
+//! Finds out whether a finding depends on randomness, the clock, the order of threads, a failing
+//! call or a backend, by playing it again with each of them changed.
 
 use statewalk_conversation::Step;
 use statewalk_model::{Effort, FIRST_REVERSED, Role, RunOptions};

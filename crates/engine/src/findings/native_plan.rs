@@ -14,7 +14,8 @@ use crate::session::{Session, diagnosis};
 
 /// A sleep that is shorter than this is not worth a fresh start to be rid of.
 const LONG_SLEEP: Duration = Duration::from_millis(200);
-/// The most steps that are tried one by one, where they cannot all be hurried.
+/// If the finding is lost when the sleeps after all steps are skipped, at most so many steps have
+/// their sleep skipped one at a time.
 const MOST_SINGLE_TRIALS: usize = 8;
 
 /// One emulated run, from a fresh start.
@@ -60,7 +61,8 @@ impl Session {
 
     /// The text of a finding's `replay.py`.
     pub fn script(&mut self, steps: &[Step], cause: &Cause) -> Result<String> {
-        // The plan is whole once the last step has begun, and that of these kinds takes long.
+        // The script needs only the actions, which are known once the last step has begun. The
+        // last step of a hang or of a flood of memory is slow, so it gets less fuel.
         let effort = match cause.kind.as_str() {
             "hang" => Effort::Full,
             "out-of-memory" => Effort::Quick { fuel: self.target.limits.fuel / 10 },

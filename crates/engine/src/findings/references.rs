@@ -1,4 +1,5 @@
-//! Gives a finding the references that only another random seed would miss.
+//! Adds `refer` steps for the values that a finding spells out, such as a session id. The literal
+//! value works under statewalk, but a native replay has other random numbers.
 
 use statewalk_conversation::{Heard, Reference, Step};
 use statewalk_model::Run;

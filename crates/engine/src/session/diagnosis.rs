@@ -65,8 +65,8 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             headline = "the target never dialled".into();
             "Give it an address to connect to, or drop `--role client`.".into()
         }
-        StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP, UDP or Unix socket \
-            for input, and dialled none. Give it the option or configuration that makes it listen or \
+        StartFailure::NeverListened(bound) if bound.is_empty() => "It bound no TCP, UDP, SCTP or Unix \
+            socket for input, and dialled none. Give it the option or configuration that makes it listen or \
             connect. If it serves its standard input and output, add `--role inetd`."
             .into(),
         StartFailure::NeverListened(bound) => {
@@ -190,7 +190,7 @@ pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<
     });
     lines.push("Check that its configuration admits a client from the loopback address.".into());
     let others = startup.endpoints.iter().filter(|&&other| Some(other) != startup.role.served());
-    let others = others.filter(|other| !other.address.ip().is_multicast());
+    let others = others.filter(|other| !statewalk_model::is_group(other.address.ip()));
     lines.extend(others.map(|other| format!("Or try --listen {other}")));
     let calls = session.runner.unsupported_calls();
     if !calls.is_empty() {

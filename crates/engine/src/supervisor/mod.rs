@@ -275,7 +275,8 @@ impl<'a> Supervisor<'a> {
         if let Some(id) =
             self.unchecked.first().filter(|_| self.started && !running.steps.is_empty()).cloned()
         {
-            // It might be the end of the next worker too.
+            // The worker died while it replayed this earlier finding. Give the finding a verdict, so
+            // that the next worker does not replay it and die too.
             self.add_verdict(
                 slot,
                 &id,

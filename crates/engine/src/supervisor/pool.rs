@@ -72,8 +72,8 @@ pub struct Pool {
     /// The totals of the workers that have ended, in this `statewalk run` or before it.
     earlier: Counters,
     earlier_yields: Yields,
-    /// Their processor time before it, less that of the children which a shell has bequeathed
-    /// by executing statewalk in its own place.
+    /// The workers' processor time in earlier `run`s. When a shell executes statewalk in its own
+    /// place, Linux counts that shell's children as ours, so their time is subtracted here.
     earlier_cpu_seconds: f64,
 }
 

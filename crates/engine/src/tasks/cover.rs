@@ -84,7 +84,8 @@ fn choose(reached: &[Vec<u32>], sizes: &[Size], feature_count: usize) -> Vec<usi
     let mut queue: BinaryHeap<_> = (0..reached.len()).map(|i| rank(i, reached[i].len())).collect();
     let mut chosen = Vec::new();
     while let Some((promised, Reverse((_, index)))) = queue.pop() {
-        // Gains only fall, so one that has kept its promise is the best.
+        // An entry's gain only falls as others are chosen. So if the top entry still has the gain
+        // with which it was queued, no other can have more.
         match reached[index].iter().filter(|&&feature| holders[feature as usize] == 0).count() {
             0 => {}
             gain if gain < promised => queue.push(rank(index, gain)),

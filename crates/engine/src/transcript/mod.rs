@@ -80,7 +80,7 @@ pub fn startup_lines(startup: &Startup) -> Vec<String> {
             .iter()
             .map(|(endpoint, path)| format!("{endpoint} is \"{}\"", escape(path))),
     );
-    lines.extend(traffic::dials(&startup.traffic));
+    lines.extend(traffic::dials(&startup.traffic).chain(traffic::refusals(&startup.traffic)));
     lines.extend(quote_peer(&startup.peer_output));
     lines
 }
@@ -126,6 +126,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                 Step::Stall { .. } | Step::Resume { .. } => {
                     "that is so already, or it is no open stream"
                 }
+                Step::Create(_) => "that path exists, or cannot be made",
                 Step::Refer(_) => "no recent reply has such a value",
                 _ => "the connection is closed",
             };
@@ -142,6 +143,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         lines.extend(quote(&run.output[record.output.clone()]));
         lines.extend(traffic::dials(&record.traffic));
         lines.extend(reply);
+        lines.extend(traffic::refusals(&record.traffic));
         lines.extend(describe_changes(&run.states[record.states.clone()], variables));
         if record.unwaited > 0 {
             let left = std::time::Duration::from_nanos(record.unwaited).as_secs_f64();

@@ -21,11 +21,15 @@ pub fn replies(run: &Run, record: &StepRecord) -> Vec<String> {
     pieces.iter().filter_map(line).collect()
 }
 
-pub fn dials(traffic: &Traffic) -> Vec<String> {
-    let answered = traffic.dialled.iter();
-    let mut lines: Vec<_> = answered
+pub fn dials(traffic: &Traffic) -> impl Iterator<Item = String> {
+    traffic
+        .dialled
+        .iter()
         .map(|(connection, to)| format!("  dialled {to}, as connection {connection}"))
-        .collect();
+}
+
+pub fn refusals(traffic: &Traffic) -> Vec<String> {
+    let mut lines = Vec::new();
     for to in &traffic.refused {
         if traffic.unheard.iter().all(|(other, _)| other != to) {
             lines.push(format!("  dialled {to}, where nobody listens"));

@@ -62,6 +62,7 @@ fn stamp(kernel: &Kernel, file: FileId, wanted: Events) -> u64 {
     let edges = match &kernel.files[file].object {
         Object::Socket(socket) => net::edges(kernel, socket),
         Object::Pipe(end) => end.edges(kernel),
+        Object::Terminal(end) => end.edges(kernel),
         Object::Counter(counter) => counter.edges,
         Object::Timer(timer) => timer.edges,
         Object::Signals(signals) => signals.edges,
@@ -83,6 +84,7 @@ pub(crate) fn would_block(kernel: &Kernel, file: FileId, events: Events) -> Stop
 pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply {
     match call.kernel.files[file].object {
         Object::Pipe(PipeEnd { pipe, .. }) => pipe::read(call, file, pipe, buffers),
+        Object::Terminal(ref end) => end.clone().read(call, file, buffers),
         Object::Counter(counter) => counter.read(call, file, buffers),
         Object::Timer(timer) => timer.read(call, file, buffers),
         Object::Signals(signals) => signals.read(call, file, buffers),
@@ -93,6 +95,7 @@ pub(crate) fn read(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply {
 pub(crate) fn write(call: &mut Call, file: FileId, source: Source) -> Reply {
     match call.kernel.files[file].object {
         Object::Pipe(PipeEnd { pipe, .. }) => pipe::write(call, file, pipe, source),
+        Object::Terminal(ref end) => end.clone().write(call, file, source),
         Object::Counter(counter) => counter.write(call, file, source),
         _ => Err(Errno::EINVAL.into()),
     }
@@ -104,6 +107,7 @@ pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Addre
             let unread = end.unread(call.kernel) as i32;
             call.write(argument, &unread).map(|()| 0)
         }
+        Object::Terminal(end) => crate::terminal::ioctl(call, &end.clone(), request, argument),
         Object::Epoll(_) => Err(Errno::EINVAL.into()),
         _ => Err(Errno::ENOTTY.into()),
     }
@@ -112,6 +116,7 @@ pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Addre
 pub(crate) fn readiness(kernel: &Kernel, thread: usize, file: FileId) -> Events {
     match &kernel.files[file].object {
         Object::Pipe(end) => end.readiness(kernel),
+        Object::Terminal(end) => end.readiness(kernel),
         Object::Counter(counter) => counter.readiness(),
         Object::Timer(timer) => timer.readiness(kernel.now),
         Object::Signals(signals) => signals.readiness(kernel, thread),
@@ -121,7 +126,10 @@ pub(crate) fn readiness(kernel: &Kernel, thread: usize, file: FileId) -> Events 
 }
 
 pub(crate) fn close(kernel: &mut Kernel, file: FileId) {
-    pipe::close(kernel, file);
+    match &kernel.files[file].object {
+        Object::Terminal(end) => end.clone().close(kernel),
+        _ => pipe::close(kernel, file),
+    }
 }
 
 /// A short wait, for the rare call that needs something which no file's readiness tells of.

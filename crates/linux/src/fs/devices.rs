@@ -24,8 +24,12 @@ pub(super) enum Device {
     Full,
     Random,
     Urandom,
-    /// `/dev/tty`. The target has no terminal, so it never opens.
+    /// `/dev/tty`. It opens only in a session that has taken a pseudo-terminal.
     Terminal,
+    /// `/dev/ptmx`.
+    TerminalMaker,
+    /// The pseudo-terminal with this name in `/dev/pts`.
+    Pseudo(usize),
     /// Standard input: a pipe that nobody writes to, since some servers quit at end of file.
     Input,
     /// Standard output and error.
@@ -55,6 +59,8 @@ impl Device {
             Self::Random => (1, 8),
             Self::Urandom => (1, 9),
             Self::Terminal => (5, 0),
+            Self::TerminalMaker => (5, 2),
+            Self::Pseudo(number) => (136, number as u32),
             // With a pseudo-terminal's number, glibc flushes each line, as it does in a shell.
             Self::Output => (136, 0),
             Self::Input | Self::Report | Self::Watcher => (0, 0),
@@ -83,7 +89,8 @@ impl Device {
 
     pub fn read(self, call: &mut Call, file: FileId, buffers: &Buffers) -> Reply<usize> {
         match self {
-            Self::Null | Self::Terminal | Self::Output | Self::Report => Ok(0),
+            Self::Null | Self::Output | Self::Report => Ok(0),
+            Self::Terminal | Self::TerminalMaker | Self::Pseudo(_) => Err(Errno::EINVAL.into()),
             Self::Input if buffers.len() == 0 => Ok(0),
             Self::Input => Err(would_block(call.kernel, file, Events::READABLE)),
             Self::Watcher => super::watches::read_events(call, file, buffers),
@@ -105,7 +112,9 @@ impl Device {
         match self {
             Self::Null | Self::Zero => Ok(source.len()),
             Self::Full => Err(Errno::ENOSPC.into()),
-            Self::Terminal | Self::Watcher => Err(Errno::EINVAL.into()),
+            Self::Terminal | Self::TerminalMaker | Self::Pseudo(_) | Self::Watcher => {
+                Err(Errno::EINVAL.into())
+            }
             Self::Report => {
                 let written = append(call.machine, source, &mut outside.report, STREAM_CAPACITY);
                 crate::cores::at_report(call);

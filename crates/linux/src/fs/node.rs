@@ -152,6 +152,6 @@ pub(super) fn child_number(folder: u64, name: &[u8]) -> u64 {
 }
 
 /// The names that make up a path.
-pub(super) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     path.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
 }

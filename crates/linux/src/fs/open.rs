@@ -11,12 +11,13 @@ use super::devices::Device;
 use super::node::{Entry, Inode, Kind, NO_DISK, Node, State};
 use super::permissions::{self, EXECUTE, Identity, READ, WRITE};
 use super::resolve::{self, Follow};
-use super::{layer, locks, names, sanitizer_files, sharing, transfer, watches};
+use super::{layer, locks, names, sanitizer_files, sharing, synthetic, transfer, watches};
 use crate::Kernel;
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::{Descriptor, Fd};
 use crate::events::{Edges, PipeEnd, pipe};
 use crate::files::{Events, FileId, Object};
+use crate::terminal::{self, TerminalEnd};
 
 /// The flags of `open` that `F_GETFL` gives back.
 const KEPT_FLAGS: u32 = abi::O_ACCMODE
@@ -112,7 +113,9 @@ pub(crate) fn is_writable(flags: u32) -> bool {
 /// The node of any open file. One is made up for those that have no path.
 pub(super) fn node_of(call: &Call, file: FileId) -> Node {
     let (format, permissions) = match &call.kernel.files[file].object {
-        Object::Node(open) | Object::Pipe(PipeEnd { name: Some(open), .. }) => {
+        Object::Node(open)
+        | Object::Pipe(PipeEnd { name: Some(open), .. })
+        | Object::Terminal(TerminalEnd { name: open, .. }) => {
             return open.node.clone();
         }
         Object::Socket(_) => (abi::S_IFSOCK, 0o777),
@@ -178,7 +181,11 @@ pub(crate) fn openat(
         (_, true) => Follow::OnSlash,
         _ => Follow::Always,
     };
-    let found = resolve::locate(call, directory, &path, follow)?;
+    let found = resolve::locate(call, directory, &path, follow);
+    if !found.as_ref().is_ok_and(|found| found.node.is_some()) {
+        note_missing_device(call, &path);
+    }
+    let found = found?;
     if creates && found.wants_folder && found.has_plain_name() {
         return Err(Errno::EISDIR.into());
     }
@@ -213,10 +220,38 @@ pub(crate) fn openat(
         return Ok(call.install(file, 0, has(abi::O_CLOEXEC))? as u64);
     }
     watches::notify(call.kernel, &node, abi::IN_OPEN);
-    if let Kind::Special(abi::S_IFIFO) = node.kind {
-        return pipe::open_named(call, node.number, OpenNode::new(node), kept);
+    let with_control = kept | flags & abi::O_NOCTTY;
+    match node.kind {
+        Kind::Special(abi::S_IFIFO) => {
+            pipe::open_named(call, node.number, OpenNode::new(node), kept)
+        }
+        Kind::Device(Device::TerminalMaker) => {
+            terminal::open_master(call, OpenNode::new(node), kept)
+        }
+        Kind::Device(Device::Pseudo(number)) => {
+            terminal::open_program_side(call, number, OpenNode::new(node), with_control)
+        }
+        Kind::Device(Device::Terminal) => {
+            let number =
+                call.kernel.controlling_terminal(call.process().session).ok_or(Errno::ENXIO)?;
+            terminal::open_program_side(call, number, OpenNode::new(node), with_control)
+        }
+        _ => Ok(call.open(OpenNode::object(node), kept)? as u64),
     }
-    Ok(call.open(OpenNode::object(node), kept)? as u64)
+}
+
+/// Opens the program's side of a pseudo-terminal by its number.
+pub(crate) fn open_terminal(call: &mut Call, number: usize, flags: u32) -> Reply {
+    let name = OpenNode::new(synthetic::terminal(call, number)?);
+    terminal::open_program_side(call, number, name, flags & (KEPT_FLAGS | abi::O_NOCTTY))
+}
+
+/// Tells the user of a missing device that a server may take its input from.
+fn note_missing_device(call: &mut Call, path: &[u8]) {
+    let kinds = [("/dev/tty", "the serial port"), ("/dev/net/tun", "the tunnel device")];
+    if let Some((_, kind)) = kinds.iter().find(|(start, _)| path.starts_with(start.as_bytes())) {
+        call.outside.note_unsupported(format_args!("open of {kind} {}", path.escape_ascii()));
+    }
 }
 
 /// Checks that an existing node may be opened with `flags`, and truncates it if they say so.
@@ -240,11 +275,13 @@ fn prepare(call: &mut Call, node: &Node, flags: u32) -> Reply<()> {
     match node.kind {
         Kind::File if truncates => layer::resize(call, node, 0),
         Kind::Anonymous(_, abi::S_IFIFO) | Kind::Special(abi::S_IFIFO) => {}
-        Kind::Special(abi::S_IFSOCK) | Kind::Anonymous(..) | Kind::Device(Device::Terminal) => {
+        Kind::Special(abi::S_IFSOCK) | Kind::Anonymous(..) => {
             return Err(Errno::ENXIO.into());
         }
         Kind::Special(_) => {
-            call.outside.note_unsupported(format_args!("open of a device"));
+            let path = call.kernel.fs.path(node, &call.outside.host.root());
+            call.outside
+                .note_unsupported(format_args!("open of the device {}", path.escape_ascii()));
             return Err(Errno::ENXIO.into());
         }
         _ => {}

@@ -57,6 +57,9 @@ impl Walk {
         let mut names = components(path).peekable();
         while let Some(name) = names.next() {
             let node = self.step(call, &folder, name)?;
+            if node.is_none() {
+                call.outside.lookups.note(&folder, std::iter::once(name).chain(names.clone()));
+            }
             if names.peek().is_some() {
                 let node = node.ok_or(Errno::ENOENT)?;
                 folder = match self.follow(call, &folder, &node)? {
@@ -108,6 +111,23 @@ impl Walk {
             return Ok(Some(Found { folder, name, node: direct.clone(), wants_folder: false }));
         }
         self.walk(call, folder, target, Follow::Always).map(Some)
+    }
+}
+
+/// What `name` is in `folder`, for someone outside any `chroot`. A link is followed unless it `is_last`.
+pub(super) fn from_outside(
+    call: &mut Call,
+    folder: Node,
+    name: &[u8],
+    is_last: bool,
+) -> Reply<Option<Node>> {
+    let mut walk = Walk { root: call.outside.host.root(), identity: Identity::ROOT, links: 0 };
+    match walk.step(call, &folder, name)? {
+        Some(node) if !is_last => match walk.follow(call, &folder, &node)? {
+            Some(found) => found.existing().map(Some),
+            None => Ok(Some(node)),
+        },
+        node => Ok(node),
     }
 }
 

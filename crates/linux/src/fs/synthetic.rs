@@ -35,6 +35,8 @@ pub(super) enum Item {
     Threads,
     Descriptors,
     Descriptor(Fd),
+    /// `/dev/pts`.
+    Terminals,
     Device(Device),
     Link(&'static str),
     LiveLink(fn(&mut Call, Subject) -> Reply<Kind>),
@@ -54,6 +56,8 @@ const DEV: Items = &[
     ("fd", Link("/proc/self/fd")),
     ("full", Item::Device(Device::Full)),
     ("null", Item::Device(Device::Null)),
+    ("ptmx", Item::Device(Device::TerminalMaker)),
+    ("pts", Item::Terminals),
     ("random", Item::Device(Device::Random)),
     ("shm", Item::OpenFolder(&[], 0o1777)),
     ("stderr", Link("/proc/self/fd/2")),
@@ -154,7 +158,7 @@ impl Item {
     fn mode(self) -> (u32, u32) {
         match self {
             Self::OpenFolder(_, permissions) => (abi::S_IFDIR, permissions),
-            Folder(_) | Self::Processes | Self::Threads | Self::Descriptors => {
+            Folder(_) | Self::Processes | Self::Threads | Self::Descriptors | Self::Terminals => {
                 (abi::S_IFDIR, 0o555)
             }
             Link(_) | LiveLink(_) | Self::Descriptor(_) => (abi::S_IFLNK, 0o777),
@@ -207,6 +211,15 @@ pub(super) fn magic(fs: &FileSystem, node: &Inode) -> u32 {
     }
 }
 
+/// The node of a pseudo-terminal, which a `chroot` does not hide from its master.
+pub(super) fn terminal(call: &mut Call, number: usize) -> Reply<Node> {
+    let mut node = call.outside.host.root();
+    for name in ["dev", "pts", &number.to_string()] {
+        node = super::folders::child(call, &node, name.as_bytes())?.ok_or(Errno::EIO)?;
+    }
+    Ok(node)
+}
+
 /// The device of `/dev` that `mknod` means by `number`.
 pub(super) fn device_numbered(number: u32) -> Option<Device> {
     let numbers = (rustix::fs::major(number.into()), rustix::fs::minor(number.into()));
@@ -236,6 +249,10 @@ fn children(call: &Call, folder: &Inode) -> Vec<(Cow<'static, str>, Item, Subjec
         (Item::Descriptors, Some(process)) => {
             let descriptors = kernel.processes[process].descriptors.iter();
             descriptors.map(|(fd, _)| numbered(fd, Item::Descriptor(fd), subject)).collect()
+        }
+        (Item::Terminals, _) => {
+            let device = |it| numbered(it as i32, Item::Device(Device::Pseudo(it)), subject);
+            kernel.terminal_numbers().map(device).collect()
         }
         _ => Vec::new(),
     }

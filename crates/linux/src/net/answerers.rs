@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::Client;
-use super::socket::Kind;
 use crate::Kernel;
 use crate::files::FileId;
 
@@ -30,7 +29,7 @@ impl Kernel {
     /// servers send from a socket that they never read.
     pub(super) fn followed(&self, client: Client) -> Option<(FileId, SocketAddr)> {
         let address = self.answerer(client)?;
-        let file = self.receiver(Kind::Datagram, client.from, address)?;
+        let file = self.receiver(client.transport, client.from, address)?;
         (self.socket(file).remote.is_some() || self.awaits_input(file)).then_some((file, address))
     }
 

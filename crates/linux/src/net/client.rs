@@ -1,11 +1,12 @@
 //! The fuzzer's side of the network.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
 use linux_raw_sys::general::O_RDWR;
-use statewalk_model::{Endpoint, Transport};
+use statewalk_model::{Endpoint, NEIGHBOUR, Source, Transport, address_like};
 
+use super::groups::{is_broadcast, is_group};
 use super::inbox::Packet;
 use super::interfaces::{ETHERNET, LOOPBACK};
 use super::name::Name;
@@ -27,9 +28,13 @@ pub struct Client {
     /// The fuzzer's address, and the guest's.
     pub(super) from: SocketAddr,
     pub(super) to: SocketAddr,
-    serial: u64,
-    /// For a stream, the guest's end. The serial number tells it from a later file.
+    pub(super) transport: Transport,
+    pub(super) serial: u64,
+    /// For a connection, the guest's end. The serial number tells it from a later file.
     pub(super) file: Option<FileId>,
+    /// The guest dialled it.
+    pub(super) is_backend: bool,
+    pub(super) keeps_boundaries: bool,
 }
 
 impl Client {
@@ -40,8 +45,12 @@ impl Client {
 
     /// The fuzzer's end, which is what the guest dialled if it did.
     pub fn own_end(self) -> Endpoint {
-        let transport = if self.file.is_some() { Transport::Tcp } else { Transport::Udp };
-        Endpoint { transport, address: self.from }
+        Endpoint { transport: self.transport, address: self.from }
+    }
+
+    /// Whether each message arrives by itself, as opposed to joining a stream.
+    pub fn keeps_boundaries(self) -> bool {
+        self.keeps_boundaries
     }
 }
 
@@ -61,18 +70,16 @@ pub struct ClientStatus {
 }
 
 impl Kernel {
-    /// The TCP listeners and the UDP sockets that were bound and not connected, oldest first.
+    /// The Internet sockets that listen, or take datagrams and are not connected, oldest first.
     pub fn endpoints(&self) -> Vec<Endpoint> {
         let mut endpoints = Vec::new();
         for (_, socket) in self.bound_sockets() {
-            let transport = if socket.is_tcp() && socket.is_listening() {
-                Transport::Tcp
-            } else if socket.is_udp() && socket.asked.is_some() && socket.remote.is_none() {
-                Transport::Udp
-            } else {
+            let takes_datagrams =
+                socket.is_udp() && socket.asked.is_some() && socket.remote.is_none();
+            if !(takes_datagrams || socket.is_tcp() && socket.is_listening()) {
                 continue;
-            };
-            let endpoint = Endpoint { transport, address: socket.address() };
+            }
+            let endpoint = Endpoint { transport: socket.transport(), address: socket.address() };
             if endpoint.address.port() != 0 && !endpoints.contains(&endpoint) {
                 endpoints.push(endpoint);
             }
@@ -80,65 +87,58 @@ impl Kernel {
         endpoints
     }
 
-    /// The Unix stream sockets that listen, oldest first, with their paths.
-    fn unix_listeners(&self) -> impl Iterator<Item = (FileId, &[u8])> {
-        self.bound_sockets().filter_map(|(file, socket)| match &socket.local {
-            Some(Name::Unix(name)) if socket.kind == Kind::Stream && socket.is_listening() => {
-                Some((file, &name.path[..]))
-            }
-            _ => None,
-        })
-    }
-
-    /// The endpoint and path of each Unix listener. An abstract name starts with a zero.
-    pub fn unix_endpoints(&self) -> impl Iterator<Item = (Endpoint, &[u8])> {
-        (1..=u16::MAX).zip(self.unix_listeners()).map(|(place, (_, path))| {
-            (
-                Endpoint {
-                    transport: Transport::Unix,
-                    address: (Ipv4Addr::LOCALHOST, place).into(),
-                },
-                path,
-            )
-        })
-    }
-
-    /// Connects a new client, unless nothing is at `endpoint`. It comes from the loopback address,
-    /// or from that of `eth0` if the target listens only on that device or `endpoint` is a group that it has joined.
+    /// Connects a new client from the usual address, unless nothing is at `endpoint`.
     pub fn connect(&mut self, endpoint: Endpoint) -> Option<Client> {
+        self.connect_from(endpoint, Source::default())
+    }
+
+    /// Connects a new client, unless nothing is at `endpoint` or `source` cannot reach it.
+    pub fn connect_from(&mut self, endpoint: Endpoint, source: Source) -> Option<Client> {
         let serial = self.net.clients_made;
         let port = FIRST_PORT + (serial % u64::from(u16::MAX - FIRST_PORT)) as u16;
-        let mut to = SocketAddr::new(endpoint.address.ip().to_canonical(), endpoint.address.port());
-        let kind = if endpoint.transport == Transport::Udp { Kind::Datagram } else { Kind::Stream };
-        let mut sockets = self.inet_sockets(kind).map(|(_, socket)| socket);
-        let serving = sockets.find(|socket| socket.address() == endpoint.address);
-        let is_remote = serving.map_or(to.ip().is_multicast(), |socket| {
-            socket.device().is_some_and(|one| !one.is_loopback())
-        });
-        drop(sockets);
-        let interface = if is_remote { ETHERNET } else { LOOPBACK };
-        let from = SocketAddr::new(interface.address_like(to.ip()), port);
-        if to.ip().is_unspecified() {
-            to.set_ip(from.ip());
+        if endpoint.transport == Transport::Unix {
+            return self.connect_unix(endpoint, port);
         }
-        let file = match endpoint.transport {
-            Transport::Tcp => {
-                let listener = self.steer(self.receiver(Kind::Stream, from, to)?, [from, to], &[]);
-                let (local, remote) = (Some(Name::Inet(to)), Some(Name::Inet(from)));
-                Some(self.admit(listener, Link::Client(serial), local, remote)?)
+        let mut to = SocketAddr::new(endpoint.address.ip().to_canonical(), endpoint.address.port());
+        let host = source.host.unwrap_or_else(|| self.usual_host(endpoint, to.ip()));
+        let from = SocketAddr::new(host, source.port.unwrap_or(port));
+        if to.ip().is_unspecified() {
+            to.set_ip(if host.is_loopback() { LOOPBACK } else { ETHERNET }.address_like(host));
+        }
+        let is_martian =
+            to.ip().is_loopback() && !host.is_loopback() || is_group(to.ip()) && host.is_loopback();
+        let is_twin = |it: &Client| (it.transport, it.from) == (endpoint.transport, from);
+        if is_martian
+            || from == to
+            || from.is_ipv4() != to.is_ipv4()
+            || self.net.datagram_clients.iter().any(is_twin)
+        {
+            return None;
+        }
+        let mut file = self.receiver(endpoint.transport, from, to)?;
+        if self.socket(file).needs_connection() {
+            let (local, remote) = (Some(Name::Inet(to)), Some(Name::Inet(from)));
+            let is_taken = |it: &Socket| {
+                matches!(it.link, Link::Client(_)) && it.local == local && it.remote == remote
+            };
+            let mut all = (0..self.files.end()).filter_map(|file| self.try_socket(file));
+            if host.is_unspecified() || source.port.is_some() && all.any(is_taken) {
+                return None;
             }
-            Transport::Unix => {
-                let (listener, _) =
-                    self.unix_listeners().nth(usize::from(to.port()).checked_sub(1)?)?;
-                let Socket { ref local, identity, .. } = *self.socket(listener);
-                let file = self.admit(listener, Link::Client(serial), local.clone(), None)?;
-                // Servers commonly let only their own user in.
-                self.socket_mut(file).identity = identity;
-                Some(file)
-            }
-            Transport::Udp => self.receiver(Kind::Datagram, from, to).map(|_| None)?,
-        };
-        Some(self.new_client(from, to, file))
+            file =
+                self.admit(self.steer(file, [from, to], &[]), Link::Client(serial), local, remote)?;
+        }
+        Some(self.add_client(self.client_of(file, from, to)))
+    }
+
+    /// The loopback address, unless only `eth0` leads to `endpoint`.
+    fn usual_host(&self, endpoint: Endpoint, to: IpAddr) -> IpAddr {
+        let mut sockets = self.inet_sockets(endpoint.transport).map(|(_, socket)| socket);
+        match sockets.find(|socket| socket.address() == endpoint.address).map(Socket::device) {
+            None if is_group(to) => address_like(NEIGHBOUR, to),
+            Some(Some(device)) if !device.is_loopback() => ETHERNET.address_like(to),
+            _ => LOOPBACK.address_like(to),
+        }
     }
 
     /// Gives the oldest process a connection from a new client as each of `descriptors`.
@@ -160,29 +160,54 @@ impl Kernel {
             }
         }
         self.release(file);
-        self.new_client(from, to, Some(file))
+        self.add_client(self.client_of(file, from, to))
     }
 
-    pub(super) fn new_client(
-        &mut self,
-        from: SocketAddr,
-        to: SocketAddr,
-        file: Option<FileId>,
-    ) -> Client {
+    /// The next client, whose messages go to `file`. It exists once it has been added.
+    pub(super) fn client_of(&self, file: FileId, from: SocketAddr, to: SocketAddr) -> Client {
+        let socket = self.socket(file);
+        Client {
+            from,
+            to,
+            transport: socket.transport(),
+            serial: self.net.clients_made,
+            file: socket.needs_connection().then_some(file),
+            is_backend: false,
+            keeps_boundaries: socket.keeps_boundaries(),
+        }
+    }
+
+    pub(super) fn add_client(&mut self, client: Client) -> Client {
         let net = Rc::make_mut(&mut self.net);
-        let client = Client { from, to, serial: net.clients_made, file };
         net.clients_made += 1;
-        net.udp_clients.extend(file.is_none().then_some(client));
+        net.datagram_clients.extend(client.file.is_none().then_some(client));
         client
     }
 
-    /// The client that gets a guest's datagram. Several sockets may have
-    /// dialled one address, and each has a client of its own.
-    pub(super) fn udp_client(&self, from: SocketAddr, to: SocketAddr) -> Option<Client> {
-        let hears = |client: &&Client| {
-            client.from == to && (to.port() >= FIRST_PORT || client.to.port() == from.port())
+    /// The client that gets a guest's datagram. Several sockets may have dialled one address, and
+    /// each has a client of its own. A client with no address yet hears all that is for its port.
+    pub(super) fn datagram_client(
+        &self,
+        transport: Transport,
+        from: SocketAddr,
+        to: SocketAddr,
+    ) -> Option<Client> {
+        let hears = |client: &&Client| match client.from.ip() {
+            _ if (client.transport, client.from.port()) != (transport, to.port()) => false,
+            own if client.is_backend => own == to.ip() && client.to.port() == from.port(),
+            own => {
+                own == to.ip()
+                    || own.is_unspecified()
+                    || is_broadcast(to.ip()) && !own.is_loopback()
+            }
         };
-        self.net.udp_clients.iter().find(hears).copied()
+        self.net.datagram_clients.iter().find(hears).copied()
+    }
+
+    /// The address of the client at the other end of an SCTP association.
+    pub(super) fn associated(&self, id: u32) -> Option<SocketAddr> {
+        let mut all = self.net.datagram_clients.iter().filter(|it| it.transport == Transport::Sctp);
+        all.find(|client| u32::from(client.from.port()) == id).map(|client| client.from)
     }
 
     /// The socket that gets what `client` sends.
@@ -191,11 +216,14 @@ impl Kernel {
             Some(file) => {
                 (self.try_socket(file)?.link == Link::Client(client.serial)).then_some(file)
             }
-            None if self.net.udp_clients.contains(&client) => {
+            None if !self.net.datagram_clients.contains(&client) => None,
+            None if client.transport == Transport::Unix => self
+                .unix_socket(client.to.port())
+                .filter(|&it| self.socket(it).kind == Kind::Datagram),
+            None => {
                 let followed = self.followed(client).map(|(file, _)| file);
-                followed.or_else(|| self.receiver(Kind::Datagram, client.from, client.to))
+                followed.or_else(|| self.receiver(client.transport, client.from, client.to))
             }
-            None => None,
         }
     }
 
@@ -214,7 +242,9 @@ impl Kernel {
     pub fn send(&mut self, client: Client, bytes: &[u8]) {
         let Some(file) = self.served_by(client).filter(|_| self.can_send(client)) else { return };
         self.set_reader(file, self.socket(file).reader.caught_up());
-        if client.file.is_none() {
+        if client.file.is_none() && client.transport == Transport::Unix {
+            self.send_unix_datagram(client, file, bytes);
+        } else if client.file.is_none() {
             let bytes = &bytes[..bytes.len().min(longest_datagram(client.to))];
             let to = self.followed(client).map_or(client.to, |(_, address)| address);
             let file = self.steer(file, [client.from, to], bytes);
@@ -257,9 +287,8 @@ impl Kernel {
     /// Has `client` read only so many bytes more of its stream, or with none, everything again.
     /// The guest can still fill its send buffer after that. Says whether this is a change.
     pub fn limit_replies(&mut self, client: Client, allowance: Option<u32>) -> bool {
-        let Some(file) = self.served_by(client).filter(|_| client.file.is_some()) else {
-            return false;
-        };
+        let is_stream = |&file: &FileId| self.socket(file).kind == Kind::Stream;
+        let Some(file) = self.served_by(client).filter(is_stream) else { return false };
         let reader = self.socket(file).reader;
         self.set_reader(file, allowance.map_or_else(Reader::default, |it| reader.stalled_after(it)))
     }
@@ -274,7 +303,7 @@ impl Kernel {
     /// unread resets a connection, and so does a TCP client that has stopped reading.
     pub fn disconnect(&mut self, client: Client) {
         if client.file.is_none() {
-            Rc::make_mut(&mut self.net).udp_clients.retain(|&other| other != client);
+            Rc::make_mut(&mut self.net).datagram_clients.retain(|&other| other != client);
         } else if let Some(file) = self.served_by(client) {
             let socket = self.socket_mut(file);
             let (reader, is_tcp) = (socket.reader, socket.is_tcp());

@@ -45,7 +45,7 @@ impl Kernel {
             link,
             local,
             remote,
-            ..Socket::new(parent.domain, parent.kind, parent.options.clone())
+            ..parent.fresh_copy()
         };
         let file = self.open(Object::Socket(socket), O_RDWR);
         let parent = self.socket_mut(listener);
@@ -81,7 +81,7 @@ pub(crate) fn listen(call: &mut Call, fd: Fd) -> Reply {
     let file = call.socket_file(fd)?;
     let socket = call.kernel.socket(file);
     if !socket.needs_connection() {
-        return Err(Errno::EOPNOTSUPP.into());
+        return if socket.is_sctp { Ok(0) } else { Err(Errno::EOPNOTSUPP.into()) };
     } else if socket.is_listening() {
         return Ok(0);
     } else if socket.is_linked() || (socket.domain == Domain::Unix && socket.local.is_none()) {
@@ -181,7 +181,7 @@ pub(super) fn connect_tcp(kernel: &mut Kernel, file: FileId, name: &RawName) -> 
     let from = kernel.route(file, to)?;
     let (near, far) = (Some(Name::Inet(from)), Some(Name::Inet(to)));
     let other = kernel
-        .receiver(Kind::Stream, from, to)
+        .receiver(kernel.socket(file).transport(), from, to)
         .map(|listener| kernel.steer(listener, [from, to], &[]))
         .and_then(|listener| kernel.admit(listener, Link::Guest(file), far.clone(), near.clone()));
     let link = other.map(Link::Guest).or_else(|| kernel.dial(file, from, to).map(Link::Client));

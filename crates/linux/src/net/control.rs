@@ -13,6 +13,7 @@ use super::interfaces::{ETHERNET, LOOPBACK, interface_of};
 use super::name::{Name, as_ipv6};
 use super::options::HOP_LIMIT;
 use super::receive::release_all;
+use super::sctp;
 use super::socket::Domain;
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
@@ -90,6 +91,8 @@ pub(super) struct Ancillary {
     /// The address to send a datagram from.
     pub source: Option<IpAddr>,
     pub marks: Marks,
+    /// The SCTP association to send on.
+    pub association: Option<u32>,
 }
 
 impl Ancillary {
@@ -150,6 +153,10 @@ impl Ancillary {
                 self.marks.class = header_byte(data)?;
                 return Ok(());
             }
+            (sctp::SOL_SCTP, kind) => {
+                self.association = sctp::association(kind, data).or(self.association);
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         self.source = Some(source).filter(|ip| !ip.is_unspecified());
@@ -202,6 +209,11 @@ impl Writer {
         let socket = call.kernel.socket(file);
         let (domain, device, options) = (socket.domain, socket.device(), socket.options.clone());
         let time = call.kernel.wall_clock().reading(packet.sent);
+        if let Some(from) = packet.from.as_ref().and_then(Name::inet).filter(|_| socket.is_sctp) {
+            for (kind, data) in sctp::descriptions(&options, from.port()) {
+                self.put(call, sctp::SOL_SCTP, kind, &[&data]);
+            }
+        }
         let mut offer = |level, option, kind, parts: &[&[u8]]| {
             if options.is_on(level, option) {
                 self.put(call, level, kind, parts);

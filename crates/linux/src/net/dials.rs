@@ -6,7 +6,6 @@ use std::rc::Rc;
 use statewalk_model::{Endpoint, Transport};
 
 use super::Client;
-use super::socket::Kind;
 use crate::Kernel;
 use crate::files::FileId;
 
@@ -25,14 +24,10 @@ pub(super) struct Dials {
     refused: Option<Vec<Endpoint>>,
 }
 
-fn transport(kind: Kind) -> Transport {
-    if kind == Kind::Stream { Transport::Tcp } else { Transport::Udp }
-}
-
 impl Dials {
-    pub fn answers(&self, kind: Kind, to: SocketAddr) -> bool {
+    pub fn answers(&self, transport: Transport, to: SocketAddr) -> bool {
         let matches = |&(wanted, port): &Answer| {
-            wanted.is_none_or(|wanted| wanted == transport(kind))
+            wanted.is_none_or(|wanted| wanted == transport)
                 && port.is_none_or(|port| port == to.port())
         };
         self.waiting.len() < MOST_DIALS && self.answers.iter().any(matches)
@@ -83,7 +78,7 @@ impl Kernel {
 
     /// Whether the UDP socket at `endpoint` has sent to someone who had not sent to it.
     pub fn is_asking(&self, endpoint: Endpoint) -> bool {
-        let mut sockets = self.inet_sockets(Kind::Datagram);
+        let mut sockets = self.inet_sockets(Transport::Udp);
         endpoint.transport == Transport::Udp
             && sockets.any(|(_, it)| it.address() == endpoint.address && it.extras().has_dialled)
     }
@@ -96,7 +91,7 @@ impl Kernel {
 
     pub(super) fn note_refusal(&mut self, file: FileId, to: SocketAddr) {
         self.note_dial(file);
-        let endpoint = Endpoint { transport: transport(self.socket(file).kind), address: to };
+        let endpoint = Endpoint { transport: self.socket(file).transport(), address: to };
         let is_wanted =
             |noted: &Vec<Endpoint>| noted.len() < MOST_DIALS && !noted.contains(&endpoint);
         if self.net.dials.refused.as_ref().is_some_and(is_wanted) {
@@ -106,13 +101,12 @@ impl Kernel {
 
     /// Makes the fuzzer the other end of `file`, if it answers at `to`. Gives the serial number.
     pub(super) fn dial(&mut self, file: FileId, from: SocketAddr, to: SocketAddr) -> Option<u64> {
-        let kind = self.socket(file).kind;
-        if !self.net.dials.answers(kind, to) {
+        if !self.net.dials.answers(self.socket(file).transport(), to) {
             self.note_refusal(file, to);
             return None;
         }
         self.note_dial(file);
-        let client = self.new_client(to, from, (kind == Kind::Stream).then_some(file));
+        let client = self.add_client(Client { is_backend: true, ..self.client_of(file, to, from) });
         Rc::make_mut(&mut self.net).dials.waiting.push(client);
         Some(client.serial())
     }

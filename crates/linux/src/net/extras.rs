@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::control::Identity;
 use super::filter::Filters;
 use super::groups::Membership;
 use super::inbox::Packet;
@@ -16,6 +17,8 @@ pub(super) struct Extras {
     pub groups: Vec<Membership>,
     /// Whether it has sent a datagram to someone who had not sent to it.
     pub has_dialled: bool,
+    /// Who bound a Unix datagram socket.
+    pub owner: Identity,
     pub unfinished: Option<Unfinished>,
 }
 
@@ -24,6 +27,7 @@ const NONE: &Extras = &Extras {
     filters: Filters::NONE,
     groups: Vec::new(),
     has_dialled: false,
+    owner: Identity::NOBODY,
     unfinished: None,
 };
 

@@ -148,10 +148,15 @@ impl Socket {
 
 impl Kernel {
     /// Each multicast group that a UDP socket with a wildcard address has joined, with its port.
+    /// One that may send broadcasts is taken to expect them too.
     pub fn groups(&self) -> Vec<Endpoint> {
         let mut all = Vec::new();
-        for (_, socket) in self.inet_sockets(Kind::Datagram) {
-            for &(group, _) in &socket.extras().groups {
+        for (_, socket) in self.inet_sockets(Transport::Udp) {
+            let broadcasts = socket.domain == Domain::Inet
+                && socket.asked.is_some_and(|asked| asked.port() != 0)
+                && socket.options.is_on(SOL_SOCKET, abi::SO_BROADCAST);
+            let joined = socket.extras().groups.iter().map(|&(group, _)| group);
+            for group in joined.chain(broadcasts.then_some(Ipv4Addr::BROADCAST.into())) {
                 let address = SocketAddr::new(group, socket.address().port());
                 let endpoint = Endpoint { transport: Transport::Udp, address };
                 if socket.address().ip().is_unspecified() && !all.contains(&endpoint) {
@@ -189,7 +194,7 @@ impl Kernel {
                     || socket.extras().groups.contains(&membership)
                     || socket.keeps_on(group, abi::IP_MULTICAST_ALL, abi::IPV6_MULTICAST_ALL))
         };
-        let members = self.inet_sockets(Kind::Datagram).filter(|(_, socket)| hears(socket));
+        let members = self.inet_sockets(Transport::Udp).filter(|(_, socket)| hears(socket));
         members.map(|(file, _)| file).collect()
     }
 }

@@ -41,6 +41,11 @@ impl Inbox {
         self.packets.is_empty()
     }
 
+    /// Whether no packet has been read in part.
+    pub fn is_at_start(&self) -> bool {
+        self.offset == 0
+    }
+
     pub fn unread(&self) -> usize {
         self.unread
     }

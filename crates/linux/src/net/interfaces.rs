@@ -2,11 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use linux_raw_sys::general::CAP_NET_ADMIN;
 use linux_raw_sys::if_arp::{ARPHRD_ETHER, ARPHRD_LOOPBACK};
 use linux_raw_sys::ioctl as requests;
 use linux_raw_sys::net::net_device_flags::{
     IFF_BROADCAST, IFF_LOOPBACK, IFF_MULTICAST, IFF_RUNNING, IFF_UP,
 };
+use statewalk_model::{OWN_ADDRESSES, address_like};
 use syscalls::Errno;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -39,7 +41,7 @@ pub(super) const LOOPBACK: &Interface = &Interface {
     ipv6: (Ipv6Addr::LOCALHOST, 128),
 };
 
-/// It leads nowhere, and has addresses that are reserved for documentation. Without it,
+/// Only the fuzzer's clients are behind it. Without it,
 /// `getaddrinfo` with `AI_ADDRCONFIG` would take the machine to have neither IPv4 nor IPv6.
 pub(super) const ETHERNET: &Interface = &Interface {
     index: 2,
@@ -48,8 +50,8 @@ pub(super) const ETHERNET: &Interface = &Interface {
     hardware: ARPHRD_ETHER as u16,
     hardware_address: [2, 0, 0, 0, 0, 1],
     mtu: 1500,
-    ipv4: (Ipv4Addr::new(198, 51, 100, 77), 24),
-    ipv6: (Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0x77), 64),
+    ipv4: (OWN_ADDRESSES.0, 24),
+    ipv6: (OWN_ADDRESSES.1, 64),
 };
 
 pub(super) const INTERFACES: [&Interface; 2] = [LOOPBACK, ETHERNET];
@@ -61,7 +63,16 @@ impl Interface {
 
     /// Its address of the same family as `ip`.
     pub fn address_like(&self, ip: IpAddr) -> IpAddr {
-        if ip.is_ipv4() { self.ipv4.0.into() } else { self.ipv6.0.into() }
+        address_like((self.ipv4.0, self.ipv6.0), ip)
+    }
+
+    pub fn is_on_link(&self, ip: IpAddr) -> bool {
+        match ip {
+            IpAddr::V4(ip) => ip & self.netmask() == self.ipv4.0 & self.netmask(),
+            IpAddr::V6(ip) => {
+                (ip.to_bits() ^ self.ipv6.0.to_bits()).leading_zeros() >= self.ipv6.1.into()
+            }
+        }
     }
 
     fn netmask(&self) -> Ipv4Addr {
@@ -112,6 +123,9 @@ impl Request {
 pub(super) fn ioctl(call: &mut Call, request: u32, argument: Address) -> Reply {
     let answer: fn(&mut Request, &Interface) = match request {
         requests::SIOCGIFCONF => return list(call, argument),
+        // A DHCP server does this before it answers a client that has no address yet.
+        requests::SIOCSARP if call.process().credentials.may(CAP_NET_ADMIN) => return Ok(0),
+        requests::SIOCSARP => return Err(Errno::EPERM.into()),
         requests::SIOCGIFNAME => Request::set_name,
         requests::SIOCGIFINDEX => |out, interface| out.set(interface.index.as_bytes()),
         requests::SIOCGIFFLAGS => |out, interface| out.set((interface.flags as u16).as_bytes()),

@@ -20,6 +20,7 @@ mod ports;
 mod reach;
 mod reader;
 mod receive;
+mod sctp;
 mod send;
 mod send_buffer;
 mod socket;
@@ -27,12 +28,13 @@ mod teardown;
 #[cfg(test)]
 mod tests;
 mod udp;
+mod unix_clients;
 mod unsupported;
 
 pub use client::{Client, ClientStatus};
 pub(crate) use connect::{accept, accept4, connect, listen, next_deadline};
 pub(crate) use failures::fail;
-use linux_raw_sys::ioctl::{FIONREAD, SIOCATMARK, TIOCOUTQ};
+use linux_raw_sys::ioctl::{FIONREAD, SIOCATMARK, SIOCGSTAMP, TIOCOUTQ};
 pub(crate) use messages::{read, recvfrom, recvmmsg, recvmsg, sendmmsg, sendmsg, sendto, write};
 pub(crate) use open::{bind, getpeername, getsockname, socket, socketpair};
 pub(crate) use options::{getsockopt, setsockopt};
@@ -45,6 +47,7 @@ pub(crate) use teardown::{close, shutdown};
 use self::socket::{Domain, Kind, Link};
 use crate::call::{Address, Call, Reply};
 use crate::files::FileId;
+use crate::time::Timeval;
 
 pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Address) -> Reply {
     let socket = call.kernel.socket(file);
@@ -59,6 +62,11 @@ pub(crate) fn ioctl(call: &mut Call, file: FileId, request: u32, argument: Addre
         }
         (TIOCOUTQ, Link::Client(_)) => socket.reader.queued().max(0) as usize,
         (TIOCOUTQ, _) => 0,
+        // The time of the last datagram, which arrives at most a step before it is read.
+        (SIOCGSTAMP, _) if socket.is_udp() => {
+            let now = call.kernel.wall_clock().reading(call.kernel.now);
+            return call.write(argument, &Timeval::from_nanoseconds(now)).map(|()| 0);
+        }
         (SIOCATMARK, _) if socket.kind == Kind::Stream => 0,
         _ => return interfaces::ioctl(call, request, argument),
     };

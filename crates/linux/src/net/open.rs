@@ -1,5 +1,6 @@
 //! Making sockets and naming them.
 
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use linux_raw_sys::general::{O_CLOEXEC, O_NONBLOCK, O_RDWR};
@@ -11,7 +12,7 @@ use super::control::Identity;
 use super::name::{Name, RawName, UnixName};
 use super::options::Options;
 use super::socket::{Domain, Kind, Link, Socket};
-use super::{netlink, unsupported};
+use super::{netlink, sctp, unsupported};
 use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
 use crate::files::{FileId, Object};
@@ -37,6 +38,11 @@ fn create(call: &mut Call, family: u32, kind: u32, protocol: u32) -> Reply<Socke
             return Err(Errno::EAFNOSUPPORT.into());
         }
     };
+    if matches!(domain, Domain::Inet | Domain::Inet6)
+        && let Some(socket) = sctp::create(domain, kind & TYPE_MASK, protocol)
+    {
+        return Ok(socket);
+    }
     let (kind, own_protocol) = match (domain, kind & TYPE_MASK) {
         (Domain::Unix, abi::SOCK_STREAM) => (Kind::Stream, abi::AF_UNIX),
         (Domain::Unix, abi::SOCK_DGRAM | abi::SOCK_RAW) => (Kind::Datagram, abi::AF_UNIX),
@@ -107,15 +113,20 @@ pub(crate) fn bind(call: &mut Call, fd: Fd, name: Address, length: i32) -> Reply
             netlink::bind(call, file, port, groups)?;
         }
         Domain::Inet | Domain::Inet6 => {
-            let address = name.inet(socket.domain)?;
-            if socket.address().port() != 0 || (address.is_ipv4() && socket.is_v6_only()) {
-                return Err(Errno::EINVAL.into());
-            }
-            call.kernel.bind_inet(file, address)?;
-            call.kernel.socket_mut(file).asked = Some(address);
+            bind_address(call, file, name.inet(socket.domain)?)?;
         }
     }
     Ok(0)
+}
+
+pub(super) fn bind_address(call: &mut Call, file: FileId, address: SocketAddr) -> Reply<()> {
+    let socket = call.kernel.socket(file);
+    if socket.address().port() != 0 || (address.is_ipv4() && socket.is_v6_only()) {
+        return Err(Errno::EINVAL.into());
+    }
+    call.kernel.bind_inet(file, address)?;
+    call.kernel.socket_mut(file).asked = Some(address);
+    Ok(())
 }
 
 fn bind_unix(call: &mut Call, file: FileId, path: &[u8]) -> Reply<()> {
@@ -137,6 +148,10 @@ fn bind_unix(call: &mut Call, file: FileId, path: &[u8]) -> Reply<()> {
         },
     };
     call.kernel.give_name(file, Name::Unix(Rc::new(name)));
+    if call.kernel.socket(file).kind == Kind::Datagram && !call.kernel.socket(file).is_linked() {
+        // The fuzzer's datagrams carry this, as servers commonly heed only their own user.
+        call.kernel.socket_mut(file).extras_mut().owner = Identity::effective(call);
+    }
     Ok(())
 }
 

@@ -8,13 +8,14 @@ use linux_raw_sys::net::{
 };
 use linux_raw_sys::netlink;
 use smallvec::SmallVec;
+use statewalk_model::Transport;
 use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::interfaces::{ETHERNET, INTERFACES, LOOPBACK};
 use super::send_buffer::LEAST_RECEIVE_BUFFER;
 use super::socket::{Domain, Link, Socket};
-use super::{filter, groups};
+use super::{filter, groups, sctp};
 use crate::call::{Address, Call, Reply};
 use crate::descriptors::Fd;
 use crate::files::FileId;
@@ -42,7 +43,7 @@ fn value<T: IntoBytes + Immutable + ?Sized>(value: &T) -> Value {
 pub(super) struct Options(Rc<Vec<((u32, u32), Value)>>);
 
 impl Options {
-    fn get(&self, level: u32, name: u32) -> Option<&Value> {
+    pub fn get(&self, level: u32, name: u32) -> Option<&Value> {
         self.0.iter().find(|(key, _)| *key == (level, name)).map(|(_, value)| value)
     }
 
@@ -157,8 +158,8 @@ fn has_level(socket: &Socket, level: u32) -> bool {
         SOL_SOCKET => true,
         SOL_IP => socket.is_inet(),
         SOL_IPV6 => socket.domain == Domain::Inet6,
-        SOL_TCP => socket.is_tcp(),
-        SOL_UDP => socket.is_udp(),
+        SOL_TCP => socket.transport() == Transport::Tcp,
+        SOL_UDP => socket.transport() == Transport::Udp,
         SOL_NETLINK => socket.domain == Domain::Netlink,
         _ => false,
     }
@@ -175,7 +176,9 @@ pub(crate) fn setsockopt(
     let file = call.socket_file(fd)?;
     let length = usize::try_from(length).map_err(|_| Errno::EINVAL)?;
     let socket = call.kernel.socket(file);
-    if !has_level(socket, level) {
+    if socket.is_sctp && level == sctp::SOL_SCTP {
+        return sctp::set(call, file, name, from, length);
+    } else if !has_level(socket, level) {
         return Err(if socket.domain == Domain::Unix {
             Errno::EOPNOTSUPP
         } else {
@@ -290,7 +293,9 @@ pub(crate) fn getsockopt(
 ) -> Reply {
     let file = call.socket_file(fd)?;
     let socket = call.kernel.socket(file);
-    if !has_level(socket, level) {
+    if socket.is_sctp && level == sctp::SOL_SCTP {
+        return sctp::get(call, file, name, to, length);
+    } else if !has_level(socket, level) {
         let knows_levels = matches!(socket.domain, Domain::Inet6 | Domain::Netlink);
         return Err(if knows_levels { Errno::ENOPROTOOPT } else { Errno::EOPNOTSUPP }.into());
     }
@@ -309,6 +314,10 @@ fn current(call: &mut Call, file: FileId, level: u32, name: u32) -> Reply<Value>
         (SOL_SOCKET, abi::SO_ERROR) => {
             call.kernel.take_error(file).err().map_or(0, Errno::into_raw)
         }
+        (SOL_SOCKET, abi::SO_TYPE) if socket.is_sctp && socket.is_udp() => {
+            abi::SOCK_SEQPACKET as i32
+        }
+        (SOL_SOCKET, abi::SO_PROTOCOL) if socket.is_sctp => abi::IPPROTO_SCTP as i32,
         (SOL_SOCKET, abi::SO_TYPE) => socket.kind as i32,
         (SOL_SOCKET, abi::SO_DOMAIN) => socket.domain as i32,
         (SOL_SOCKET, abi::SO_PROTOCOL) if socket.is_tcp() => abi::IPPROTO_TCP as i32,

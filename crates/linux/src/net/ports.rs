@@ -5,13 +5,14 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use linux_raw_sys::net as abi;
+use statewalk_model::Transport;
 use syscalls::Errno;
 
 use super::Client;
 use super::answerers::Answerers;
 use super::dials::Dials;
 use super::groups::{is_broadcast, is_group};
-use super::interfaces::{interface_of, loopback_like};
+use super::interfaces::{ETHERNET, interface_of, loopback_like};
 use super::name::{Name, RawName};
 use super::socket::{Kind, Socket};
 use crate::call::{Call, Reply};
@@ -29,8 +30,8 @@ pub(crate) struct Network {
     ports_tried: usize,
     /// How many clients the fuzzer has had.
     pub(super) clients_made: u64,
-    /// The fuzzer's UDP clients.
-    pub(super) udp_clients: Vec<Client>,
+    /// The fuzzer's clients that have no connection.
+    pub(super) datagram_clients: Vec<Client>,
     pub(super) answerers: Answerers,
     pub(super) dials: Dials,
 }
@@ -59,8 +60,11 @@ impl Kernel {
         self.net.bound.iter().map(|&file| (file, self.socket(file)))
     }
 
-    pub(super) fn inet_sockets(&self, kind: Kind) -> impl Iterator<Item = (FileId, &Socket)> {
-        self.bound_sockets().filter(move |(_, socket)| socket.is_inet() && socket.kind == kind)
+    pub(super) fn inet_sockets(
+        &self,
+        transport: Transport,
+    ) -> impl Iterator<Item = (FileId, &Socket)> {
+        self.bound_sockets().filter(move |(_, it)| it.is_inet() && it.transport() == transport)
     }
 
     pub(super) fn give_name(&mut self, file: FileId, name: Name) {
@@ -72,7 +76,7 @@ impl Kernel {
 
     pub(super) fn is_taken(&self, file: FileId, address: SocketAddr) -> bool {
         let socket = self.socket(file);
-        self.inet_sockets(socket.kind)
+        self.inet_sockets(socket.transport())
             .any(|(other, holder)| other != file && excludes(holder, socket, address))
     }
 
@@ -83,7 +87,8 @@ impl Kernel {
         mut address: SocketAddr,
     ) -> Result<SocketAddr, Errno> {
         if address.port() == 0 {
-            address.set_port(self.free_port(self.socket(file).kind).ok_or(Errno::EADDRINUSE)?);
+            address
+                .set_port(self.free_port(self.socket(file).transport()).ok_or(Errno::EADDRINUSE)?);
         } else if self.is_taken(file, address) {
             return Err(Errno::EADDRINUSE);
         }
@@ -97,19 +102,20 @@ impl Kernel {
         if address.port() == 0 { self.bind_inet(file, address) } else { Ok(address) }
     }
 
-    fn free_port(&mut self, kind: Kind) -> Option<u16> {
+    fn free_port(&mut self, transport: Transport) -> Option<u16> {
         (0..EPHEMERAL_PORTS.len()).find_map(|_| {
             let port =
                 EPHEMERAL_PORTS.start() + (self.net.ports_tried % EPHEMERAL_PORTS.len()) as u16;
             Rc::make_mut(&mut self.net).ports_tried += 1;
-            self.inet_sockets(kind)
+            self.inet_sockets(transport)
                 .all(|(_, socket)| socket.address().port() != port)
                 .then_some(port)
         })
     }
 
-    /// The address that a socket's packets to `to` come from. Only this machine can be reached,
-    /// and any address that a socket has been bound to, or that the fuzzer answers, counts as its own.
+    /// The address that a socket's packets to `to` come from. Any address that a socket has been
+    /// bound to, or that the fuzzer answers, counts as this machine's. Beyond the machine, only
+    /// datagrams go anywhere: to the link of `eth0`, and to the fuzzer's clients.
     pub(super) fn route(&mut self, file: FileId, to: SocketAddr) -> Result<SocketAddr, Errno> {
         let ip = to.ip();
         let kind = self.socket(file).kind;
@@ -118,9 +124,15 @@ impl Kernel {
         if is_to_group && is_broadcast(ip) && !may_broadcast {
             return Err(Errno::EACCES);
         }
+        let is_client =
+            || self.net.datagram_clients.iter().any(|it| !it.is_backend && it.from.ip() == ip);
+        let is_by_ethernet = kind == Kind::Datagram
+            && interface_of(ip).is_none()
+            && (ETHERNET.is_on_link(ip) || is_client());
         let is_local = interface_of(ip).is_some()
             || is_to_group
-            || self.net.dials.answers(kind, to)
+            || is_by_ethernet
+            || self.net.dials.answers(self.socket(file).transport(), to)
             || self
                 .bound_sockets()
                 .any(|(_, socket)| socket.asked.is_some_and(|asked| asked.ip() == ip));
@@ -133,22 +145,31 @@ impl Kernel {
         if is_to_group && (own.is_unspecified() || is_group(own)) {
             from.set_ip(self.socket(file).group_interface(ip).address_like(ip));
         } else if own.is_unspecified() || is_group(own) {
-            from.set_ip(if ip.is_loopback() { loopback_like(ip) } else { ip });
+            from.set_ip(match ip.is_loopback() {
+                true => loopback_like(ip),
+                false if is_by_ethernet => ETHERNET.address_like(ip),
+                false => ip,
+            });
         }
         Ok(from)
     }
 
     /// The TCP listener or UDP socket that best matches a packet. Of equals it is the one bound
     /// first, where Linux would choose by a hash.
-    pub(super) fn receiver(&self, kind: Kind, from: SocketAddr, to: SocketAddr) -> Option<FileId> {
-        let matches = self.inet_sockets(kind).filter(|(_, socket)| {
+    pub(super) fn receiver(
+        &self,
+        transport: Transport,
+        from: SocketAddr,
+        to: SocketAddr,
+    ) -> Option<FileId> {
+        let matches = self.inet_sockets(transport).filter(|(_, socket)| {
             let bound = socket.address();
             bound.port() == to.port()
                 && covers(socket, bound.ip(), to.ip())
                 && socket.device().is_none_or(|one| {
                     is_group(to.ip()) || one.is_loopback() == to.ip().is_loopback()
                 })
-                && (kind == Kind::Datagram || socket.is_listening())
+                && (socket.kind == Kind::Datagram || socket.is_listening())
                 && socket.remote_address().is_none_or(|remote| remote == from)
         });
         let best = matches.min_by_key(|(_, socket)| {
@@ -166,7 +187,7 @@ impl Kernel {
             return receiver;
         }
         let group = || {
-            self.inet_sockets(first.kind).filter(|(_, socket)| {
+            self.inet_sockets(first.transport()).filter(|(_, socket)| {
                 socket.address() == first.address()
                     && socket.remote.is_none()
                     && socket.is_listening() == first.is_listening()

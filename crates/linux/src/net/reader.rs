@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::socket::Kind;
 use crate::buffers::Source;
 use crate::call::{Call, Reply};
 use crate::files::FileId;
@@ -157,7 +158,7 @@ pub(super) fn reply(
 /// Accounts for `count` bytes that have left the machine through `file`.
 pub(super) fn note_sent(call: &mut Call, file: FileId, count: usize) {
     let (socket, fuel) = (call.kernel.socket(file), call.outside.fuel);
-    let (is_stream, traffic) = (!socket.is_udp(), &mut call.outside.traffic);
+    let (is_stream, traffic) = (socket.kind == Kind::Stream, &mut call.outside.traffic);
     let has_had_enough = traffic.count(if is_stream { 1 } else { DATAGRAM_WRITES }, count, fuel);
     let Reader { mut pace, mut queued } = socket.reader;
     if pace == Pace::Prompt && !has_had_enough {

@@ -53,10 +53,16 @@ pub(super) fn receive(
         let is_unix_stream = (socket.domain, socket.kind) == (Domain::Unix, Kind::Stream);
         return Err(if is_unix_stream { Errno::EINVAL } else { Errno::ENOTCONN }.into());
     }
-    let received = match socket.kind {
+    let is_sctp = socket.is_sctp;
+    let mut received = match socket.kind {
         Kind::Stream => receive_stream(call, file, buffers, flags, resumable)?,
         _ => receive_packet(call, file, buffers, flags)?,
     };
+    let is_whole =
+        received.flags & abi::MSG_TRUNC == 0 && call.kernel.socket(file).inbox.is_at_start();
+    if is_sctp && received.count > 0 && is_whole {
+        received.flags |= abi::MSG_EOR;
+    }
     call.outside.charge_copy(received.count);
     if let Some(envelope) = received.envelope.as_ref().filter(|_| flags & abi::MSG_PEEK != 0) {
         envelope.rights.iter().for_each(|&passed| call.kernel.retain(passed));
@@ -152,6 +158,9 @@ fn receive_stream(
         if !is_tcp {
             received.envelope = Some(envelope(packet));
             at_boundary = !packet.rights.is_empty();
+        } else if socket.is_sctp {
+            received.envelope = Some(Packet { from: socket.remote.clone(), ..envelope(packet) });
+            at_boundary = true;
         }
     }
     let is_ending = socket.is_at_end() || socket.error.is_some();

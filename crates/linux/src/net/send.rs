@@ -166,6 +166,17 @@ fn wait_for_room(call: &mut Call, file: FileId, message: &Outgoing, done: usize)
 fn send_unix_packet(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
     call.kernel.take_error(file)?;
     let socket = call.kernel.socket(file);
+    let longest = socket.send_buffer_size() - UNIX_PACKET_MARGIN;
+    let client = match (message.to, &socket.link) {
+        (_, &Link::Client(client)) => Some(client),
+        (Some(name), _) if socket.kind == Kind::Datagram => call.kernel.unix_client(name.path()?),
+        _ => None,
+    };
+    if let Some(client) = client.filter(|_| !socket.shut_write) {
+        let length =
+            Some(message.source.len()).filter(|&it| it <= longest).ok_or(Errno::EMSGSIZE)?;
+        return reply(call, file, client, message.source, 0..length).map(|()| length as u64);
+    }
     let other = match (message.to, &socket.link) {
         _ if socket.shut_write => return Err(Errno::EPIPE.into()),
         (Some(name), _) if socket.kind == Kind::Datagram => find_unix(call, Kind::Datagram, name)?,
@@ -176,7 +187,6 @@ fn send_unix_packet(call: &mut Call, file: FileId, message: &Outgoing) -> Reply 
         }
         _ => return Err(Errno::ENOTCONN.into()),
     };
-    let longest = call.kernel.socket(file).send_buffer_size() - UNIX_PACKET_MARGIN;
     let bytes = whole(call, message.source, longest)?;
     let receiver = call.kernel.socket(other);
     if !receiver.accepts_from(file) {

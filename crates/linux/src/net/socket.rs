@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use linux_raw_sys::net as abi;
+use statewalk_model::Transport;
 use syscalls::Errno;
 
 use super::control::Identity;
@@ -61,6 +62,8 @@ pub(super) enum Link {
 pub(crate) struct Socket {
     pub(super) domain: Domain,
     pub(super) kind: Kind,
+    /// An SCTP socket acts as a TCP one, or as a UDP one if it is of the one-to-many style.
+    pub(super) is_sctp: bool,
     pub(super) local: Option<Name>,
     pub(super) remote: Option<Name>,
     /// The address that the guest gave to `bind`, before a connection narrowed it.
@@ -92,6 +95,7 @@ impl Socket {
         Self {
             domain,
             kind,
+            is_sctp: false,
             local: None,
             remote: None,
             asked: None,
@@ -109,6 +113,26 @@ impl Socket {
             options,
             edges: Edges::default(),
         }
+    }
+
+    /// One of the same type with the same options, and no name or connection.
+    pub(super) fn fresh_copy(&self) -> Self {
+        Self { is_sctp: self.is_sctp, ..Self::new(self.domain, self.kind, self.options.clone()) }
+    }
+
+    /// Each transport has ports of its own.
+    pub(super) fn transport(&self) -> Transport {
+        match self.kind {
+            _ if !self.is_inet() => Transport::Unix,
+            _ if self.is_sctp => Transport::Sctp,
+            Kind::Stream => Transport::Tcp,
+            _ => Transport::Udp,
+        }
+    }
+
+    /// Whether each message is read by itself.
+    pub(super) fn keeps_boundaries(&self) -> bool {
+        self.kind != Kind::Stream || self.is_sctp
     }
 
     pub(super) fn is_inet(&self) -> bool {
@@ -129,7 +153,8 @@ impl Socket {
 
     /// Whether it listens, or is bound and takes datagrams from anyone.
     pub(crate) fn takes_clients(&self) -> bool {
-        self.is_listening() || self.is_udp() && self.local.is_some() && self.remote.is_none()
+        let takes_datagrams = self.kind == Kind::Datagram && self.domain != Domain::Netlink;
+        self.is_listening() || takes_datagrams && self.local.is_some() && self.remote.is_none()
     }
 
     pub(super) fn is_listening(&self) -> bool {
@@ -197,7 +222,7 @@ impl Socket {
     }
 
     pub(super) fn deliver(&mut self, packet: Packet) {
-        self.inbox.push(packet, self.kind == Kind::Stream);
+        self.inbox.push(packet, !self.keeps_boundaries());
         self.edges.note_input();
     }
 

@@ -58,7 +58,7 @@ pub(super) fn dissolve(kernel: &mut Kernel, file: FileId) {
     let socket = kernel.socket_mut(file);
     socket.remote = None;
     if socket.is_tcp() {
-        let fresh = Socket::new(socket.domain, socket.kind, socket.options.clone());
+        let fresh = socket.fresh_copy();
         *socket = Socket {
             local: socket.local.take(),
             asked: socket.asked,

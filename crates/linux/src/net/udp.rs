@@ -3,16 +3,18 @@
 use std::net::SocketAddr;
 
 use linux_raw_sys::net::{self as abi, SOL_IP, SOL_IPV6};
+use statewalk_model::Endpoint;
 use syscalls::Errno;
 
 use super::client::FIRST_PORT;
 use super::control::Marks;
 use super::groups::is_group;
 use super::inbox::Packet;
+use super::interfaces::{ETHERNET, interface_of};
 use super::name::Name;
 use super::reader::{note_sent, reply};
 use super::send::{Outgoing, whole};
-use super::socket::{Kind, Socket};
+use super::socket::Socket;
 use crate::Kernel;
 use crate::buffers::Source;
 use crate::call::{Call, Reply};
@@ -40,7 +42,10 @@ pub(super) fn send(call: &mut Call, file: FileId, message: &Outgoing) -> Reply {
         (None, Some(name)) => {
             Some(name.destination(socket)?).filter(|to| to.port() != 0).ok_or(Errno::EINVAL)?
         }
-        (None, None) => socket.remote_address().ok_or(Errno::EDESTADDRREQ)?,
+        (None, None) => {
+            let associated = || call.kernel.associated(message.ancillary.association?);
+            socket.remote_address().or_else(associated).ok_or(Errno::EDESTADDRREQ)?
+        }
     };
     let marks = message.ancillary.marks.or(socket.marks(to));
     let has_more = message.flags & abi::MSG_MORE != 0;
@@ -81,8 +86,8 @@ fn transmit(
     marks: Marks,
     source: Source,
 ) -> Reply<()> {
-    let length = source.len();
-    if let Some(client) = call.kernel.udp_client(from, to) {
+    let (length, transport) = (source.len(), call.kernel.socket(file).transport());
+    if let Some(client) = call.kernel.datagram_client(transport, from, to) {
         call.kernel.note_answerer(client, from);
         return reply(call, file, client.serial(), source, 0..length);
     }
@@ -93,10 +98,12 @@ fn transmit(
             call.kernel.deliver_datagram(member, packet.clone());
         }
         // A target that serves this port is announcing itself, and is no client of the group.
-        if call.kernel.receiver(Kind::Datagram, from, to).is_some() {
+        if call.kernel.receiver(transport, from, to).is_some() {
             return Ok(());
         }
-    } else if let Some(receiver) = call.kernel.receiver(Kind::Datagram, from, to) {
+    } else if let Some(receiver) = call.kernel.receiver(transport, from, to)
+        && call.kernel.socket(receiver).is_udp()
+    {
         let receiver = call.kernel.steer(receiver, [from, to], &packet.bytes);
         call.kernel.deliver_datagram(receiver, packet);
         return Ok(());
@@ -104,12 +111,13 @@ fn transmit(
     if let Some(client) = call.kernel.dial(file, from, to) {
         return reply(call, file, client, source, 0..length);
     }
-    call.outside.note_unheard(to, &packet.bytes);
+    call.outside.note_unheard(Endpoint { transport, address: to }, &packet.bytes);
     // A sender need never learn that its listeners have left, so its stream is still no hang.
     if is_group(to.ip()) || to.port() >= FIRST_PORT {
         note_sent(call, file, length);
     }
-    if !is_group(to.ip()) {
+    // Nobody is at an address on the link to say that its port is closed.
+    if !is_group(to.ip()) && (!ETHERNET.is_on_link(to.ip()) || interface_of(to.ip()).is_some()) {
         call.kernel.bounce(file, to, packet.bytes);
     }
     Ok(())

@@ -144,6 +144,7 @@ impl Kernel {
             sandbox: Default::default(),
         });
         self.switch_to(process, machine, outside);
+        outside.lookups.start = launch.directory[..].into();
         let mut call =
             Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() };
         for file in launch.files {

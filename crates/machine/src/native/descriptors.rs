@@ -28,11 +28,18 @@ pub fn inherit_nothing(command: &mut Command) -> io::Result<()> {
 
 /// Sets `TCP_MAXSEG`. The other end learns of it only if the connection has yet to be made.
 pub fn set_segment_size(socket: BorrowedFd, bytes: i32) -> io::Result<()> {
-    let (value, length) = ((&raw const bytes).cast(), size_of::<i32>() as libc::socklen_t);
+    set_option(socket, libc::IPPROTO_TCP, libc::TCP_MAXSEG, bytes)
+}
+
+/// Sets `PACKET_IGNORE_OUTGOING` on a packet socket.
+pub fn ignore_outgoing_packets(socket: BorrowedFd) -> io::Result<()> {
+    set_option(socket, libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, 1)
+}
+
+fn set_option(socket: BorrowedFd, level: i32, name: i32, number: i32) -> io::Result<()> {
+    let (value, length) = ((&raw const number).cast(), size_of::<i32>() as libc::socklen_t);
     // SAFETY: the kernel reads one `int`.
-    let result = unsafe {
-        libc::setsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_MAXSEG, value, length)
-    };
+    let result = unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, value, length) };
     checked(result.into()).map(drop)
 }
 

@@ -9,7 +9,7 @@ use std::io;
 use rustix::process::Pid;
 
 pub use crate::arch::trace::{Thread, kill, spawn};
-pub use descriptors::{inherit_nothing, set_segment_size, unsent_bytes};
+pub use descriptors::{ignore_outgoing_packets, inherit_nothing, set_segment_size, unsent_bytes};
 pub use filter::{Filter, Request, Stopped};
 pub use symbols::function_offset;
 

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Edit, MAX_MESSAGE_BYTES, Step};
 use statewalk_linux::{Client, ClientStatus, Outside};
-use statewalk_model::{Destination, Flight, Side, StepRecord, Transport};
+use statewalk_model::{Destination, Flight, Side, StepRecord};
 
+use super::pacing::Pacing;
 use super::sockets::ConnectionState;
 use crate::session::{Session, StepResult};
 
@@ -42,6 +43,7 @@ pub(crate) struct Relay {
     pub ports: Vec<u16>,
     /// The peer has exited, or has been given up on.
     pub is_gone: bool,
+    pub pacing: Pacing,
 }
 
 impl Relay {
@@ -49,7 +51,7 @@ impl Relay {
         self.queue.clone_from(&saved.queue);
         self.bridges.clone_from(&saved.bridges);
         self.ports.clone_from(&saved.ports);
-        (self.input, self.is_gone) = (saved.input, saved.is_gone);
+        (self.input, self.is_gone, self.pacing) = (saved.input, saved.is_gone, saved.pacing);
     }
 
     pub fn bridge(&mut self, connection: Connection) -> Option<&mut Bridge> {
@@ -57,6 +59,7 @@ impl Relay {
     }
 
     pub fn push(&mut self, to: Side, step: Step) {
+        self.pacing.pauses = 0;
         if self.queue.len() < MOST_WAITING {
             self.queue.push_back(Rc::new(Flight { to, step }));
         }
@@ -78,7 +81,7 @@ impl Relay {
                     return false;
                 };
                 (flight.to, *same) == (to, connection)
-                    && client.own_end().transport == Transport::Tcp
+                    && !client.keeps_boundaries()
                     && earlier.len() + bytes.len() <= MAX_MESSAGE_BYTES
             };
             match self.queue.iter_mut().rfind(|flight| flight.to == to).filter(joins) {
@@ -147,7 +150,9 @@ impl Session {
                 step: Step::Forward(Edit::Replace(bytes.into())),
             }));
         }
-        let at = self.world.relay.queue.iter().position(|flight| self.is_deliverable(flight))?;
+        let Some(at) = self.world.relay.queue.iter().position(|it| self.is_deliverable(it)) else {
+            return self.pause_as_flight();
+        };
         let queue = &mut self.world.relay.queue;
         if keep && matches!(queue[at].step, Step::Send { .. }) {
             Some(queue[at].clone())

@@ -2,6 +2,7 @@
 
 mod calls;
 pub(crate) mod flights;
+mod pacing;
 pub(crate) mod peer;
 pub(crate) mod sockets;
 

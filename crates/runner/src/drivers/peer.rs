@@ -13,6 +13,7 @@ use statewalk_model::{Destination, FUEL_COST, Flight, Limits, Side, Transport};
 
 use super::sockets::ConnectionState;
 use crate::PeerFailure;
+use crate::boot::FIRST_EPHEMERAL_PORT;
 use crate::drivers::flights::Bridge;
 use crate::play::{Horizon, jump};
 use crate::session::Session;
@@ -234,6 +235,7 @@ impl Session {
                 break;
             }
         }
+        world.relay.pacing.peer_deadline = kernel.next_deadline().filter(|_| !world.relay.is_gone);
         *cost += TURN_COST + (outside.fuel_with_ticks() - began) * FUEL_COST;
         self.outside.tainted |= outside.tainted;
         self.run.peer_output.append(&mut outside.output);
@@ -248,12 +250,12 @@ impl Session {
         let Self { peer: Peer { kernel, outside, .. }, machine, world, driver, .. } = self;
         let relay = &mut world.relay;
         // The target must be let through to a port before it is told of it, as in FTP's active mode.
-        for endpoint in
-            kernel.endpoints().into_iter().filter(|endpoint| endpoint.transport == Transport::Tcp)
-        {
+        for endpoint in kernel.endpoints() {
             let port = endpoint.address.port();
-            let is_usual = driver.dials(port);
-            if !is_usual && !relay.ports.contains(&port) {
+            // A UDP client binds a port too, only to hear answers there.
+            let is_client = endpoint.transport == Transport::Udp
+                && (port >= FIRST_EPHEMERAL_PORT || kernel.is_asking(endpoint));
+            if !is_client && !driver.dials(port) && !relay.ports.contains(&port) {
                 relay.ports.push(port);
                 relay.push(Side::Target, Step::Listen { port: Some(port) });
             }

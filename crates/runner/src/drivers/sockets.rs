@@ -2,7 +2,7 @@
 
 use statewalk_conversation::Connection;
 use statewalk_linux::{Client, ClientStatus};
-use statewalk_model::{Destination, Endpoint, StepRecord, Transport};
+use statewalk_model::{Destination, Endpoint, Source, StepRecord, Transport, is_group};
 
 use crate::Action;
 use crate::play::Horizon;
@@ -81,7 +81,9 @@ impl Session {
         match to.transport {
             None => inet.find(|it| it.address.port() == port),
             Some(Transport::Unix) => kernel.unix_endpoints().map(|(it, _)| it).find(is_named),
-            Some(Transport::Tcp | Transport::Udp) => inet.chain(kernel.groups()).find(is_named),
+            Some(Transport::Tcp | Transport::Udp | Transport::Sctp) => {
+                inet.chain(kernel.groups()).find(is_named)
+            }
         }
     }
 
@@ -91,20 +93,27 @@ impl Session {
         to: Destination,
         horizon: Horizon,
     ) -> StepResult<Option<Client>> {
+        let source = self.world.source;
         if let ConnectionState::Early(client) = *self.connection(connection) {
-            *self.connection(connection) = ConnectionState::Open(client);
-            return Ok(Some(client));
+            // A client or an inetd-style target has its first connection from the start.
+            if source == Source::default() || self.driver.served().is_none() {
+                *self.connection(connection) = ConnectionState::Open(client);
+                return Ok(Some(client));
+            }
+            self.close(connection)?;
         }
         let to = self.destination(connection, to);
-        let client = to.and_then(|to| self.world.kernel.connect(to));
+        let client = to.and_then(|to| self.world.kernel.connect_from(to, source));
         if let Some((client, to)) = client.zip(to) {
             self.log_action(|session| {
                 let is_usual = session.driver.served() == Some(to);
                 let is_new = !is_usual
                     && to.transport != Transport::Unix
-                    && !to.address.ip().is_multicast()
+                    && !is_group(to.address.ip())
                     && !session.first_endpoints.contains(&to);
-                Action::Connect { connection, to: session.place(to), is_new }
+                let host = Some(client.own_end().address.ip()).filter(|it| !it.is_loopback());
+                let from = Source { host: host.or(source.host), ..source };
+                Action::Connect { connection, to: session.place(to), is_new, from }
             });
             *self.connection(connection) = ConnectionState::Open(client);
             self.settle(client, horizon)?;
@@ -174,6 +183,7 @@ impl Session {
             self.rule_out_deafness(start)?;
             status = self.world.kernel.client_status(client);
         }
+        record.missing = self.world.kernel.missing_paths(&mut self.outside, bytes);
         (record.closed, record.unread) = (status.closed, status.unread);
         Ok(())
     }

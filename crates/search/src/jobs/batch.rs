@@ -17,7 +17,8 @@ pub struct Batch {
     pub(super) surroundings: Surroundings,
     /// The step to mutate and those after it. Never empty.
     pub(super) source: Vec<Step>,
-    /// The first one's message. Solving changes it on the way round a loop.
+    /// The message of `source[0]`. `Solve` edits it each time that it passes one more byte of a
+    /// keyword which the target compares in a loop.
     pub(super) message: Vec<u8>,
     /// How many steps of `source` the last mutant stands for.
     pub(super) used: usize,
@@ -33,7 +34,7 @@ pub struct Batch {
     pub options: RunOptions,
     pub(super) runs: u64,
     pub result: BatchYield,
-    /// The part of the result's cost that does not count against the budget.
+    /// The part of `result`'s cost that is not taken from `budget`, so that the batch gets more runs.
     pub(super) forgiven: u64,
     /// The entry with which the batch has raised the measure of progress, which ends it.
     pub raised: Option<usize>,

@@ -25,7 +25,8 @@ pub struct Fill {
 }
 
 impl Fill {
-    /// Takes a message that is new at this snapshot, unless another is still being filled.
+    /// Takes a message that has just joined the corpus, unless another is still being filled.
+    /// Fills that are left when a batch ends are played in the next, from that batch's snapshot.
     /// `limits` are what the target compares sizes with.
     pub fn offer(&mut self, message: &[u8], limits: &[usize]) {
         if !self.waiting.is_empty() || !starts_as_text(message) {

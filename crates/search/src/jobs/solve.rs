@@ -86,7 +86,8 @@ impl Solve {
             batch.effort = Effort::Full;
             Phase::Baseline
         } else if self.compares && !batch.choice.first && cx.mutator.random.coin() {
-            // A mutant shows other comparisons, and tells equal bytes apart.
+            // An earlier batch has logged this message's comparisons. A mutated copy reaches others,
+            // and has fewer equal bytes, so it is clearer which of them an operand came from.
             cx.mutator.mutate_bytes(&mut batch.message, cx.donors);
             Phase::Log
         } else {

@@ -25,7 +25,8 @@ pub struct Sweep {
 impl Sweep {
     /// Takes the run of the batch's unchanged step, which shows the message to sweep.
     pub fn observe_baseline(&mut self, cx: &mut Context<'_>, run: &Run) {
-        // The entry's own edits may get the flight turned away before any field is looked at.
+        // With a peer, sweep the flight as the peer sent it. With the entry's edits, the target
+        // might reject the flight before it looks at the swept byte.
         let flight = run.steps.first().and_then(|step| step.flight.as_ref()?.step.message());
         let (message, stage) =
             flight.map_or((&cx.batch.message[..], 0), |flight| (flight, cx.batch.choice.step));

@@ -127,7 +127,8 @@ impl Trim {
     /// Takes the result of the trial that was drafted last, and whether it has a new state.
     pub fn observe(&mut self, steps: &[Step], run: &Run, has_new_state: bool) {
         let is_tail = !self.is_shortening();
-        // A long message may go through a new state and on. What follows it is best left out.
+        // A shorter message passes if its changes of state are the start of the original's. That
+        // lets trimming cut off whatever came after the new state.
         let same_changes = |wanted: &Changes| {
             run.steps.last().is_some_and(|last| wanted.starts_with(changes(run, last)))
         };

@@ -13,6 +13,7 @@ mod network;
 mod records;
 mod references;
 mod replacements;
+mod sources;
 mod steps;
 mod text;
 mod tokens;

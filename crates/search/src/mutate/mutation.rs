@@ -39,6 +39,7 @@ pub enum Mutation {
     FailingCall,
     Socket,
     Backend,
+    Source,
 }
 
 /// How the search treats a mutation and its mutants.
@@ -77,6 +78,7 @@ impl Mutation {
             Self::FailingCall => noisy(8.0, FailingCalls),
             Self::Socket => Profile { is_costly: true, ..plain(6.0, Sockets) },
             Self::Backend => Profile { is_costly: true, ..plain(10.0, Backends) },
+            Self::Source => Profile { is_costly: true, ..noisy(0.5, Sources) },
         }
     }
 }
@@ -151,6 +153,7 @@ impl Mutator {
             Mutation::ThreadOrder => when(surroundings.threads > 1).max(RARELY),
             Mutation::Socket => when(is_direct && !surroundings.sockets.is_empty()),
             Mutation::Backend => when(is_direct && !surroundings.backends.is_empty()),
+            Mutation::Source => when(can_connect && !surroundings.sources.is_empty()),
         });
     }
 
@@ -176,6 +179,7 @@ impl Mutator {
             Mutation::FailingCall => self.fail_a_call(draft, material),
             Mutation::Socket => self.use_other_socket(draft, material),
             Mutation::Backend => self.act_as_backend(draft, material),
+            Mutation::Source => self.change_source(draft, material),
         }
         self.add_tail(draft, material.source, used)
     }

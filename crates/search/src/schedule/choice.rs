@@ -18,11 +18,12 @@ pub struct Choice {
     pub delay: usize,
     /// The stage that chose the point, which may lie before or after `step`.
     pub stage: Option<usize>,
-    /// The point that pays for the batch.
+    /// The mutation point that is charged the batch's cost, and credited with its finds.
     pub point: Option<usize>,
-    /// No batch has been here before.
+    /// This is the point's first batch in the whole campaign.
     pub first: bool,
-    /// No batch of this search has been here, so the message has not been probed.
+    /// This is its first batch since `run` started. What probes learn is not saved, so a continued
+    /// campaign must probe the message again.
     pub is_unvisited: bool,
     /// The batch only plays known steps in new orders.
     pub reorders: bool,

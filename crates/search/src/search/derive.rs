@@ -1,4 +1,4 @@
-//! Queues the first conversations with the sockets and backends that runs bring to light.
+//! Queues the first conversations with the sockets, backends and files that runs bring to light.
 
 use statewalk_conversation::Step;
 use statewalk_model::{Endpoint, Run};
@@ -21,8 +21,12 @@ impl<S> Search<S> {
     }
 
     pub(super) fn derive_from_run(&mut self, run: &Run) {
+        let fixed = self.corpus.fixed.len();
+        if self.derives(Technique::Files) && !run.tainted {
+            let made = self.files.derive(&self.prefix, fixed, self.draft.steps(), run);
+            self.queue_derived(made);
+        }
         if self.derives(Technique::Backends) && !run.tainted {
-            let fixed = self.corpus.fixed.len();
             let made = self.backends.derive(&self.prefix, fixed, self.draft.steps(), run);
             self.queue_derived(made);
         }

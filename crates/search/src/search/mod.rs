@@ -17,7 +17,7 @@ use crate::feedback::Feedback;
 use crate::feedback::states::StateSpace;
 use crate::jobs::{Batch, Context, JobYield, Jobs, Trim};
 use crate::mutate::{Donors, Mutator, Words};
-use crate::network::{Backends, Sockets};
+use crate::network::{Backends, Files, Sockets};
 use crate::player::Player;
 use crate::schedule::{Choice, DeadEnds, Scheduler, StageStats, Throttle, stage_of};
 use crate::seeds::{Origin, Seeds};
@@ -58,6 +58,7 @@ pub struct Search<S> {
     seeds: Seeds,
     sockets: Sockets,
     backends: Backends,
+    files: Files,
     /// The runs of the search that this one continues.
     earlier_runs: u64,
     /// Another search's, to be merged before the next batch.
@@ -96,6 +97,7 @@ impl<S> Search<S> {
             seeds: Seeds::new(seeds),
             sockets: Sockets::default(),
             backends: Backends::default(),
+            files: Files::default(),
             earlier_runs: 0,
             checkpoint: None,
             batch: None,

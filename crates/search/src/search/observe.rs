@@ -87,7 +87,13 @@ impl<S> Search<S> {
         if new.has_edge && self.config.uses(Technique::Words) {
             self.learn_words(run);
         }
-        if new.has_edge && is_mutant || matches!(purpose, Purpose::Seed(_)) && new.has_count {
+        let may_lead_on = match purpose {
+            // A datagram takes the same edges whether or not anybody hears it.
+            Purpose::Seed(Origin::Given | Origin::Split | Origin::Derived) => true,
+            Purpose::Seed(_) => new.has_count,
+            _ => new.has_edge && is_mutant,
+        };
+        if may_lead_on {
             self.derive_from_run(run);
         }
         match purpose {

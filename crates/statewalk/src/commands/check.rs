@@ -1,12 +1,12 @@
-//! `check` and `record`: one pass over the seeds, with a transcript.
+//! `check`: one pass over the seeds, with a transcript.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clap::Args;
 use statewalk_engine::tasks::check::{Check, Event};
-use statewalk_engine::tasks::record::Record;
-use statewalk_model::text::{counted, grouped, quoted};
+use statewalk_model::text::{counted, grouped};
 
 use super::inputs;
 use super::tasks::{perform_with, show};
@@ -14,9 +14,6 @@ use crate::options::TargetOptions;
 use crate::options::ignore::IgnoreOptions;
 use crate::options::split::SplitOptions;
 use crate::output;
-use clap::Args;
-use std::ffi::OsString;
-use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct CheckArgs {
@@ -32,22 +29,6 @@ pub struct CheckArgs {
     pub options: TargetOptions,
     #[command(flatten)]
     pub split: SplitOptions,
-    /// The program and its arguments
-    #[arg(help_heading = None, last = true, required = true)]
-    pub target: Vec<OsString>,
-}
-
-#[derive(Args)]
-#[command(mut_arg("peer", |arg| arg.required(true)))]
-pub struct RecordArgs {
-    /// The folder of seeds to add to
-    #[arg(short, long, value_name = "SEEDS")]
-    pub out: PathBuf,
-    /// What the peer reads on its standard input: a file, or a folder with one for each seed
-    #[arg(long, value_name = "FILE")]
-    pub peer_input: Vec<PathBuf>,
-    #[command(flatten)]
-    pub options: TargetOptions,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
     pub target: Vec<OsString>,
@@ -73,26 +54,4 @@ pub fn check(args: &CheckArgs) -> Result<bool> {
     let (reached, total) = (grouped(checked.edges), counted(checked.total_edges, "edge"));
     output::print(&format!("\nreached {reached} of {total}; {verdict}"));
     Ok(checked.failures > 0)
-}
-
-pub fn record(args: &RecordArgs) -> Result<bool> {
-    let target = args.options.target(&args.target)?;
-    let seeds = inputs::all_seeds(&[], &Default::default(), &args.peer_input)?;
-    let task = Record { live: seeds.into_iter().map(|seed| seed.steps).collect() };
-    let folder = quoted(&args.out);
-    fs::create_dir_all(&args.out).with_context(|| format!("cannot create the folder {folder}"))?;
-    let mut names = (1..).map(|number: u64| args.out.join(format!("recorded-{number}")));
-    perform_with(&target, &task, show, |seed| {
-        for path in &mut names {
-            match File::create_new(&path)
-                .and_then(|mut file| file.write_all(seed.to_string().as_bytes()))
-            {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-                written => written.with_context(|| format!("cannot write to {folder}"))?,
-            }
-            output::note(&format!("saved {}", quoted(&path)));
-            break;
-        }
-        Ok(())
-    })
 }

@@ -49,6 +49,7 @@ pub fn export(args: &ExportArgs) -> Result<()> {
         let conversation = &source.found.conversation;
         let fits = |step: &&Step| match step {
             Step::Send { connection, .. } => is_pcap || *connection == 0,
+            Step::From(_) => is_pcap,
             Step::Stall { .. } | Step::Resume { .. } => false,
             _ => is_pcap && !step.is_live() && !step.is_modifier(),
         };

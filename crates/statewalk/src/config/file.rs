@@ -180,7 +180,8 @@ fn rebase(arg: &Arg, text: &str, folder: &Path) -> OsString {
         _ => folder.join(path),
     };
     let is_placement = arg.get_value_names().is_some_and(|names| names == [PLACEMENT]);
-    // Such as NAMES|FILE, which its command tells apart in the same way.
+    // An option such as `--ignore NAMES|FILE` takes names or a file. Its value is a path only if
+    // that file exists, which is also how the command itself decides.
     let may_be_file = arg.get_value_names().into_iter().flatten().any(|n| n.ends_with("|FILE"));
     match text.split_once('=') {
         Some((seen, host)) if is_placement && !host.is_empty() => {

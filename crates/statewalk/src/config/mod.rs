@@ -19,7 +19,8 @@ use crate::output;
 use file::{Config, Setting};
 
 const DEFAULT_FILE: &str = "statewalk.toml";
-/// This option has two meanings, so its values add up: each meaning takes the first that suits it.
+/// `--join` names a fleet, or says how a capture's flows are joined. So the file's values are
+/// added to the typed ones, and each meaning takes the first value of its own kind.
 const JOIN: &str = "join";
 /// The commands that read no file. `aflnet` must mean what it means to AFLNet.
 const UNCONFIGURED: [&str; 6] = ["aflnet", "completions", "header", "man", "native", "worker"];

@@ -12,13 +12,13 @@ use super::{PASSWORD_VARIABLE, shell_words, units};
 
 #[derive(Args)]
 pub struct TargetOptions {
-    /// A client for a server, or a server for a client, as it would be typed in a shell
+    /// A client for a server, or a server for a client, as it would be typed in a shell. Repeat it for a backend
     #[arg(long, value_name = "COMMAND", value_parser = peer)]
-    peer: Option<Words>,
+    peer: Vec<Words>,
     /// How the target takes input [default: a server if it listens, and otherwise a client]
     #[arg(long, value_enum)]
     role: Option<RoleName>,
-    /// The socket to talk to: PORT, tcp:PORT, udp:PORT or unix:N [default: the first that is bound or dialled]
+    /// The socket to talk to: PORT, tcp:PORT, udp:PORT, sctp:PORT or unix:N [default: the first that is bound or dialled]
     #[arg(long, value_name = "SOCKET", value_parser = units::listen)]
     pub listen: Option<Listen>,
     /// The memory past which the target has a finding, such as 512M [default: 2G]
@@ -53,6 +53,20 @@ fn peer(command: &str) -> Result<Words, String> {
     Ok(Words(shell_words(command, "use --peer-input, ")?.into_iter().map(OsString::from).collect()))
 }
 
+/// One command that runs all of `peers`. The last has the standard input. Each word stays an
+/// argument by itself, so that no shell expands it and a password among them is still recognized.
+fn together(peers: &[Words]) -> Option<Vec<OsString>> {
+    if peers.len() < 2 {
+        return peers.first().map(|words| words.0.clone());
+    }
+    let mut parameters = (1..).map(|number: usize| format!("\"${{{number}}}\""));
+    let mut command =
+        |words: &Words| parameters.by_ref().take(words.0.len()).collect::<Vec<_>>().join(" ");
+    let script = peers.iter().map(&mut command).collect::<Vec<_>>().join(" & ") + "; wait";
+    let shell = ["/bin/sh", "-c", &script, "peer"].map(OsString::from);
+    Some(shell.into_iter().chain(peers.iter().flat_map(|words| words.0.clone())).collect())
+}
+
 fn module(name: &str) -> Result<String, &'static str> {
     match name.trim() {
         name if name.is_empty() || name.contains('/') => {
@@ -74,7 +88,7 @@ impl TargetOptions {
         target.listen = self.listen.unwrap_or(target.listen);
         target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
         target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);
-        target.peer = self.peer.clone().map(|words| words.0).or(target.peer);
+        target.peer = together(&self.peer).or(target.peer);
         target.role = self.role.map_or(target.role, |role| match role {
             RoleName::Server => RoleChoice::Server,
             RoleName::Client => RoleChoice::Client,

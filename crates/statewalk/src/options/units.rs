@@ -70,13 +70,8 @@ pub fn size(text: &str) -> Result<u64, String> {
 /// An address may precede the port, as statewalk and AFLNet print it. It selects nothing.
 pub fn listen(text: &str) -> Result<Listen, String> {
     let text = text.trim().to_ascii_lowercase();
-    let (transport, rest) = match text.split_at_checked(3) {
-        Some(("tcp", rest)) => (Some(Transport::Tcp), rest),
-        Some(("udp", rest)) => (Some(Transport::Udp), rest),
-        _ => text
-            .strip_prefix("unix")
-            .map_or((None, text.as_str()), |rest| (Some(Transport::Unix), rest)),
-    };
+    let named = Transport::ALL.into_iter().find_map(|it| Some((it, text.strip_prefix(it.name())?)));
+    let (transport, rest) = named.map_or((None, text.as_str()), |(it, rest)| (Some(it), rest));
     if transport.is_some() && rest.is_empty() {
         return Ok(Listen { transport, port: None });
     }

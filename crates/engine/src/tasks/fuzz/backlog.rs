@@ -10,7 +10,8 @@ use super::share::Share;
 use crate::findings::proof::Confirmed;
 
 const MILLISECOND: u64 = 1_000_000;
-/// The credit that a run of unknown cost waits for. It is also the least that any play is given.
+/// A suspect of unknown cost is played once this much time has been saved up for confirming.
+/// Every suspect may cost at least this much before it is stopped.
 pub const COSTLY: u64 = 500 * MILLISECOND;
 
 /// A conversation that may be a finding.

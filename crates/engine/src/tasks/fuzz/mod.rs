@@ -95,7 +95,8 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut seeds = if has_stand_ins { oldest } else { options.seeds.clone() };
     seeds.retain(|seed| !is_fatal(seed));
 
-    // The supervisor holds a death against the seed that was played, and not against the worker.
+    // Publish that seeds are waiting. If this worker then dies, the supervisor blames the seed that
+    // was being played, and starts another worker without it.
     let behind = u64::from(!earlier.is_empty());
     let mut counters =
         Counters { waiting: seeds.len() as u64 + behind, behind, ..Counters::default() };
@@ -294,7 +295,7 @@ fn start(
     let mut config = options.config.clone();
     let startup = session.runner.startup();
     if session.is_live() || startup.role == Role::Function {
-        config.without.extend([Technique::Sockets, Technique::Backends]);
+        config.without.extend([Technique::Sockets, Technique::Backends, Technique::Sources]);
     } else if session.target.listen != Listen::default() {
         config.without.insert(Technique::Sockets);
     }

@@ -36,6 +36,7 @@ impl Player for RunnerPlayer<'_> {
         Surroundings {
             heard: snapshot.heard().clone(),
             sockets: self.0.other_sockets(snapshot),
+            sources: self.0.sources(),
             backends: if role.served().is_some() { snapshot.backends() } else { Vec::new() },
             threads: snapshot.thread_count(),
             has_connections: !matches!(role, Role::Harness | Role::Function),

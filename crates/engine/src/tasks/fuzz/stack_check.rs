@@ -12,7 +12,8 @@ use super::share::Share;
 use super::suspects::Suspects;
 use crate::session::{Session, diagnosis};
 
-/// The advance covers the seeds and first finds of a small target.
+/// This check gets 3% of the cost. It starts with enough credit for the seeds and the first
+/// entries of a small target.
 const SHARE: Share = Share::new(3, 100_000_000);
 /// The change to the other start and back costs about this much. So entries are played in batches,
 /// which wait for ten times that in credit.

@@ -197,8 +197,8 @@ impl Suspects {
         if cause.as_ref().is_some_and(|cause| self.knows_failure(cause)) {
             return Ok(Attended::Other);
         }
-        // Work that has been seen to end is not waited for again while it shows progress: the
-        // search can always ask for more of it. A loop in the same function shows none.
+        // This function was slow before, and did finish. A mutant can always make it slower, so
+        // the wait is capped. A true loop there shows no progress, and is found within the cap.
         let is_slow = key.is_some_and(|key| self.slow.contains(key));
         let patience = session.target.limits.fuel.saturating_mul(PATIENCE + 2);
         let fuel = if is_slow { Some(patience) } else { limit.map(|cost| cost / FUEL_COST) };

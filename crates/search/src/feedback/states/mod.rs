@@ -37,7 +37,8 @@ pub enum Novelty {
     Node,
     /// A sequence of one variable, given by its index among the tracked ones.
     Sequence { slot: usize },
-    /// A value, a transition, or what an annotation asks for. There are few of those.
+    /// A value or a transition that no run has had, or a new value from an annotation in the
+    /// target. These are few, so the level of the quota does not limit them.
     First,
 }
 

@@ -1,8 +1,8 @@
 //! Shares out the entries that are kept only for state.
 //!
-//! The tree grows exponentially, so any fixed budget would go in seconds to the noisiest
-//! variable. Instead the allowance grows with the runs towards the budget, and every source of
-//! new sequences may fill up to the same level.
+//! A busy variable makes new sequences so fast that it would use up `--state-entries` in seconds.
+//! So that budget is released gradually, as the runs add up. Each variable, and the tree of all
+//! variables, may keep the same number of entries. That number is called the level.
 
 use super::Novelty;
 use crate::tuning::{ENTRY_BYTES, FIRST_QUOTA, HALF_BUDGET_RUNS, PACED_SHARE};
@@ -36,7 +36,8 @@ impl Quota {
         self.budget.saturating_mul(PACED_SHARE) / 100
     }
 
-    /// Raises the level if there is room after so many runs. It is called between batches.
+    /// Shares what `runs` have released of the budget among the variables that have reached the
+    /// level, by raising it. It is called between batches.
     pub fn pace(&mut self, runs: u64) {
         let allowance =
             self.paced() as u128 * u128::from(runs) / u128::from(runs + HALF_BUDGET_RUNS);

@@ -19,7 +19,7 @@ type Node = (NodeId, PairId, u64, bool);
 #[serde(default)]
 pub struct SavedStates {
     variables: Vec<SavedVariable>,
-    /// The place of a variable among those, and a value of it.
+    /// Each is an index into `variables`, and a value that the variable has had.
     pairs: Vec<(usize, i64)>,
     transitions: Vec<(Option<PairId>, PairId, u64)>,
     nodes: Vec<Node>,

@@ -1,0 +1,77 @@
+//! The fuzzer's clients of Unix sockets: streams, sequenced packets and datagrams.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::rc::Rc;
+
+use statewalk_model::{Endpoint, Transport};
+
+use super::Client;
+use super::inbox::Packet;
+use super::name::{Name, UnixName};
+use super::socket::{DEFAULT_CAPACITY, Kind, Link, Socket};
+use crate::Kernel;
+use crate::files::FileId;
+
+/// The abstract name to which a datagram's answer is sent. It is as long as one that Linux chooses.
+fn name_of(client: Client) -> Vec<u8> {
+    format!("\0f{:04x}", client.from.port()).into_bytes()
+}
+
+impl Kernel {
+    /// The Unix sockets that take clients, with their paths. Streams come first, oldest first, so
+    /// that the other types never change the number of a stream.
+    fn unix_sockets(&self) -> impl Iterator<Item = (FileId, &[u8])> {
+        let of_kind = |kind| {
+            self.bound_sockets().filter_map(move |(file, socket)| match &socket.local {
+                Some(Name::Unix(name)) if socket.kind == kind && socket.takes_clients() => {
+                    Some((file, &name.path[..]))
+                }
+                _ => None,
+            })
+        };
+        [Kind::Stream, Kind::Seqpacket, Kind::Datagram].into_iter().flat_map(of_kind)
+    }
+
+    /// The endpoint and path of each of those. An abstract name starts with a zero.
+    pub fn unix_endpoints(&self) -> impl Iterator<Item = (Endpoint, &[u8])> {
+        (1..=u16::MAX).zip(self.unix_sockets()).map(|(number, (_, path))| {
+            let address = (Ipv4Addr::LOCALHOST, number).into();
+            (Endpoint { transport: Transport::Unix, address }, path)
+        })
+    }
+
+    pub(super) fn unix_socket(&self, number: u16) -> Option<FileId> {
+        self.unix_sockets().nth(usize::from(number).checked_sub(1)?).map(|(file, _)| file)
+    }
+
+    /// `port` tells the client from the fuzzer's others.
+    pub(super) fn connect_unix(&mut self, endpoint: Endpoint, port: u16) -> Option<Client> {
+        let mut file = self.unix_socket(endpoint.address.port())?;
+        let Socket { ref local, identity, kind, .. } = *self.socket(file);
+        if kind != Kind::Datagram {
+            file = self.admit(file, Link::Client(self.net.clients_made), local.clone(), None)?;
+            // Servers commonly let only their own user in.
+            self.socket_mut(file).identity = identity;
+        }
+        let from = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        Some(self.add_client(self.client_of(file, from, endpoint.address)))
+    }
+
+    /// The serial number of the client that has this name.
+    pub(super) fn unix_client(&self, path: &[u8]) -> Option<u64> {
+        let mut all = self.net.datagram_clients.iter().filter(|it| it.transport == Transport::Unix);
+        all.find(|&&client| name_of(client) == path).map(|client| client.serial())
+    }
+
+    pub(super) fn send_unix_datagram(&mut self, client: Client, file: FileId, bytes: &[u8]) {
+        let name = UnixName { path: name_of(client), node: None };
+        let packet = Packet {
+            // More than a sender's buffer holds cannot be sent.
+            bytes: bytes[..bytes.len().min(DEFAULT_CAPACITY / 2)].into(),
+            from: Some(Name::Unix(Rc::new(name))),
+            sender: self.socket(file).extras().owner,
+            ..Packet::default()
+        };
+        self.deliver_datagram(file, packet);
+    }
+}
