@@ -96,7 +96,10 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             (Step::Open { connection: connection()?, to }, rest)
         }
         b"shutdown" => (Step::Shutdown { connection: connection()? }, rest),
-        b"listen" => port(arguments).map(|(port, rest)| (Step::Listen { port }, rest))?,
+        b"listen" => match after_word(arguments, "unix") {
+            Some(rest) => message(rest).map(|(path, rest)| (Step::ListenUnix(path), rest))?,
+            None => port(arguments).map(|(port, rest)| (Step::Listen { port }, rest))?,
+        },
         b"forward" => edit(arguments).map(|(edit, rest)| (Step::Forward(edit), rest))?,
         b"input" => match after_word(arguments, "end") {
             Some(rest) => (Step::EndInput, rest),
@@ -287,7 +290,7 @@ impl fmt::Display for Conversation {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
             Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
-            Step::From(_) | Step::Create(_) => 5,
+            Step::From(_) | Step::Create(_) | Step::ListenUnix(_) => 5,
             Step::Fill => 3,
             Step::Stall { .. } | Step::Resume { .. } => 2,
             Step::Together | Step::Order(_) | Step::Fail(_) | Step::Refer(_) => 2,

@@ -42,6 +42,8 @@ pub enum Step {
         /// Only those to this port.
         port: Option<u16>,
     },
+    /// The same for the Unix socket with this path. An abstract name starts with a zero.
+    ListenUnix(Vec<u8>),
     /// Closes a connection.
     Close {
         /// Which one.
@@ -150,6 +152,7 @@ impl fmt::Display for Step {
             Self::Shutdown { connection } => ("shutdown", connection),
             Self::Close { connection } => ("close", connection),
             Self::Listen { port } => return write!(out, "listen{}", Destination::port(port)),
+            Self::ListenUnix(ref path) => return write!(out, "listen unix \"{}\"", escape(path)),
             Self::Wait { milliseconds } => return write!(out, "wait {milliseconds}ms"),
             Self::Forward(Edit::Drop) => ("forward drop", 0),
             Self::Forward(Edit::Repeat) => ("forward repeat", 0),

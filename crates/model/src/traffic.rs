@@ -16,7 +16,9 @@ pub struct Traffic {
     pub dialled: Vec<(Connection, Endpoint)>,
     /// Where the target dialled or sent datagrams, and nobody listened.
     pub refused: Vec<Endpoint>,
-    /// Those datagrams, if the run keeps its output.
+    /// The paths of the Unix sockets that it dialled in vain.
+    pub refused_paths: Vec<Vec<u8>>,
+    /// The datagrams that nobody got, if the run keeps its output.
     pub unheard: Vec<(Endpoint, Vec<u8>)>,
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use statewalk_conversation::Connection;
@@ -11,6 +13,7 @@ use statewalk_runner::{Action, Place};
 use crate::channel::{Backlog, Channel, narrow};
 use crate::dialling::{self, seen_from};
 use crate::plan::{Move, Plan};
+use crate::served;
 use crate::sockets::{self, Socket};
 
 /// More dials than a step can make.
@@ -19,6 +22,7 @@ const BACKLOG: i32 = 128;
 enum Listener {
     /// For SCTP too, which has the same calls.
     Tcp(TcpListener),
+    Unix(UnixListener),
     /// With the senders that have a connection.
     Udp(UdpSocket, Vec<SocketAddr>),
 }
@@ -26,6 +30,8 @@ enum Listener {
 pub struct Channels<'a> {
     plan: &'a Plan,
     is_isolated: bool,
+    /// The folder in which the target is started.
+    directory: &'a Path,
     open: BTreeMap<Connection, Channel>,
     listeners: HashMap<Place, Listener>,
     /// The inodes of the TCP sockets that the target had after start-up.
@@ -33,8 +39,15 @@ pub struct Channels<'a> {
 }
 
 impl<'a> Channels<'a> {
-    pub fn new(plan: &'a Plan, is_isolated: bool) -> Self {
-        Self { plan, is_isolated, open: BTreeMap::new(), listeners: HashMap::new(), first: None }
+    pub fn new(plan: &'a Plan, is_isolated: bool, directory: &'a Path) -> Self {
+        Self {
+            plan,
+            is_isolated,
+            directory,
+            open: BTreeMap::new(),
+            listeners: HashMap::new(),
+            first: None,
+        }
     }
 
     pub fn get(&self, connection: Connection) -> Option<&Channel> {
@@ -109,10 +122,20 @@ impl<'a> Channels<'a> {
     }
 
     pub fn listen(&mut self, at: &Place) -> Result<()> {
-        let Some(address) = at.address().filter(|_| !self.listeners.contains_key(at)) else {
+        if self.listeners.contains_key(at) {
             return Ok(());
+        }
+        let address = match at {
+            Place::Tcp(address) | Place::Udp(address) | Place::Sctp(address) => {
+                sockets::reachable(*address)
+            }
+            Place::Unix(path) => {
+                let listener = served::listen(self.directory, path)
+                    .with_context(|| format!("cannot listen on {at}, which the target dials"))?;
+                self.listeners.insert(at.clone(), Listener::Unix(listener));
+                return Ok(());
+            }
         };
-        let address = sockets::reachable(address);
         let is_stalled = |made: &Move| match &made.action {
             Action::Accept { connection, at: place } => {
                 place == at && self.plan.stalls(*connection)
@@ -172,6 +195,10 @@ impl<'a> Channels<'a> {
                 let Some(peer) = new else { return Ok(false) };
                 known.push(peer);
                 (socket.try_clone()?.into(), Place::Udp(peer))
+            }
+            Some(Listener::Unix(listener)) => {
+                let Ok((stream, _)) = listener.accept() else { return Ok(false) };
+                (stream.into(), at.clone())
             }
             None => return Ok(false),
         };

@@ -141,6 +141,7 @@ impl Plan {
     pub(crate) fn need_for_isolation(&self) -> Option<String> {
         let need = |made: &Move| match &made.action {
             Action::Create(_) => Some("adds a file"),
+            Action::Accept { at: Place::Unix(_), .. } => Some("answers on a Unix socket"),
             Action::Connect { to: Place::Sctp(_), .. }
             | Action::Accept { at: Place::Sctp(_), .. } => Some("uses SCTP"),
             _ => None,

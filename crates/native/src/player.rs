@@ -1,6 +1,6 @@
 //! Makes the plan's moves against the real target.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -42,7 +42,7 @@ pub(crate) struct Player<'a> {
     pub job: &'a Job,
     pub host: Host,
     /// The folder in which the target is started.
-    directory: PathBuf,
+    directory: &'a Path,
     pub watch: Watch,
     pub channels: Channels<'a>,
     pub limits: Limits,
@@ -58,7 +58,7 @@ pub(crate) struct Player<'a> {
 }
 
 pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<Replayed> {
-    let mut channels = Channels::new(&job.plan, job.is_isolated);
+    let mut channels = Channels::new(&job.plan, job.is_isolated, &target.directory);
     let dials = || job.plan.moves.iter().flat_map(|made| &made.dials);
     let is_remote = |at: &&Place| {
         at.address().is_some_and(|address| !super::sockets::reachable(address).ip().is_loopback())
@@ -83,7 +83,7 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<R
     let mut player = Player {
         job,
         host,
-        directory: target.directory.clone(),
+        directory: &target.directory,
         watch,
         channels,
         limits: Limits::new(job, target),
@@ -198,7 +198,7 @@ impl Player<'_> {
             }
             Action::Create(ref file) => {
                 self.transcript.say(format!("> {file}"));
-                served::create(&self.directory, file)
+                served::create(self.directory, file)
                     .map_err(|error| stuck(format!("that path cannot be made: {error}")))?;
             }
             Action::Release(ref bytes) => {

@@ -112,6 +112,8 @@ def come_from(link: socket.socket, source: Tuple[str, int]) -> None:
 
 
 def new_socket(place: Place, will_stall: bool = False) -> socket.socket:
+    if place.kind == "unix":
+        return socket.socket(socket.AF_UNIX)
     family = socket.AF_INET6 if ":" in place.host else socket.AF_INET
     kind = socket.SOCK_DGRAM if place.kind == "udp" else socket.SOCK_STREAM
     new = socket.socket(family, kind, socket.IPPROTO_SCTP if place.kind == "sctp" else 0)
@@ -244,10 +246,13 @@ class Player:
             listener = self.listeners[place] = new_socket(place, will_stall)
             if place.kind != "udp":
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            if place.kind == "unix" and place.path[:1] != b"\0":
+                self.create(os.path.dirname(place.path), None)
             listener.bind(self.address(place))
+            self.created += [place.path] if place.path[:1] not in b"\0" else []
             if place.kind != "udp":
                 listener.listen()
-            print("listening on %s port %d" % self.address(place))
+            print("listening on", shown(place.path) if place.path else "%s port %d" % self.address(place))
         if INPUT == "inetd" and self.command:
             with socket.create_server(("127.0.0.1", 0)) as listener:
                 self.links[0] = new_socket(Place("tcp"), stalls(0))

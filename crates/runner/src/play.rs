@@ -83,6 +83,7 @@ impl Session {
             }
             Step::Close { connection } => record.skipped = !self.close(connection)?,
             Step::Listen { port } => record.skipped = !self.world.kernel.answer((None, port)),
+            Step::ListenUnix(ref path) => record.skipped = !self.world.kernel.answer_unix(path),
             Step::Wait { milliseconds } => {
                 record.unwaited = self.wait(u64::from(milliseconds) * MILLISECOND)?;
                 self.wake_peer();

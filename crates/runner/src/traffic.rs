@@ -50,6 +50,7 @@ impl Session {
         }
         traffic.dialled = std::mem::take(&mut self.new_dials);
         traffic.refused = self.world.kernel.take_refusals();
+        traffic.refused_paths = self.world.kernel.take_refused_paths();
         traffic.unheard = std::mem::take(&mut self.outside.unheard);
     }
 

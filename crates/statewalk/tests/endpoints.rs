@@ -88,6 +88,20 @@ fn a_server_starts_that_needs_its_backend() {
 }
 
 #[test]
+fn the_search_answers_a_unix_socket() {
+    let bench = bench();
+    check(&bench, "fastcgi", r#"send "a""#)
+        .exits(0)
+        .says("dialled \"run/backend\", where nobody listens");
+    bench
+        .statewalk("run -i seed -o out --seed 1 --runs 20000 --stop-on-finding -- ./server fastcgi")
+        .exits(1)
+        .says(CAUSE);
+    let report = bench.path(&bench.findings("out")[0].1).join("report.txt");
+    assert!(fs::read_to_string(report).unwrap().contains("\nNeeds a hostile backend"));
+}
+
+#[test]
 fn what_cannot_be_fuzzed_is_refused_by_name() {
     let bench = bench();
     for (kind, name) in [
@@ -108,6 +122,7 @@ fn findings_replay_natively_and_from_their_scripts() {
         ("seqpacket", "", true),
         ("tftp", r#"send "get"; "#, true),
         ("database", "", true),
+        ("fastcgi", r#"listen unix "run/backend"; send "get"; send 100 "BOOM"; "#, true),
         ("dhcp", "", false),
     ] {
         bench.write(
@@ -181,5 +196,5 @@ fn a_file_step_changes_nothing_on_the_host() {
 fn version_5_opens_and_is_written_the_same() {
     let stored = fs::read_to_string(puzzles().join("../fixtures/conversation-5")).unwrap();
     let read: Conversation = stored.parse().unwrap();
-    assert_eq!((read.steps.len(), read.to_string()), (13, stored));
+    assert_eq!((read.steps.len(), read.to_string()), (14, stored));
 }

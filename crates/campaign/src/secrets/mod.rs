@@ -244,6 +244,7 @@ fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
             Step::Forward(Edit::Splices(splices)) => {
                 splices.iter_mut().for_each(|splice| splice.bytes = change(&splice.bytes));
             }
+            Step::ListenUnix(path) => *path = change(path),
             Step::Create(file) => {
                 let parts = std::iter::once(&mut file.path).chain(&mut file.contents);
                 parts.for_each(|bytes| *bytes = change(bytes));

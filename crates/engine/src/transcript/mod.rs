@@ -122,7 +122,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
             let why = match step {
                 Step::Forward(_) => "no flight is waiting",
                 Step::Input(_) | Step::EndInput => "no peer is reading",
-                Step::Listen { .. } => "that is so already",
+                Step::Listen { .. } | Step::ListenUnix(_) => "that is so already",
                 Step::Stall { .. } | Step::Resume { .. } => {
                     "that is so already, or it is no open stream"
                 }

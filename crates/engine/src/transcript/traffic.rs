@@ -1,7 +1,7 @@
 //! The lines that tell who got what the target sent, and what it dialled.
 
 use statewalk_model::text::escape;
-use statewalk_model::{Piece, Run, StepRecord, Traffic};
+use statewalk_model::{Piece, Run, StepRecord, Traffic, Transport};
 
 use super::REPLY;
 
@@ -22,10 +22,10 @@ pub fn replies(run: &Run, record: &StepRecord) -> Vec<String> {
 }
 
 pub fn dials(traffic: &Traffic) -> impl Iterator<Item = String> {
-    traffic
-        .dialled
-        .iter()
-        .map(|(connection, to)| format!("  dialled {to}, as connection {connection}"))
+    traffic.dialled.iter().map(|(connection, to)| match to.transport {
+        Transport::Unix => format!("  dialled a Unix socket, as connection {connection}"),
+        _ => format!("  dialled {to}, as connection {connection}"),
+    })
 }
 
 pub fn refusals(traffic: &Traffic) -> Vec<String> {
@@ -34,6 +34,9 @@ pub fn refusals(traffic: &Traffic) -> Vec<String> {
         if traffic.unheard.iter().all(|(other, _)| other != to) {
             lines.push(format!("  dialled {to}, where nobody listens"));
         }
+    }
+    for path in &traffic.refused_paths {
+        lines.push(format!("  dialled \"{}\", where nobody listens", escape(path)));
     }
     for (to, bytes) in &traffic.unheard {
         lines.push(format!("  sent to {to}, where nobody listens: \"{}\"", escape(bytes)));

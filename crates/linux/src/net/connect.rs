@@ -13,7 +13,7 @@ use super::ports::find_unix;
 use super::socket::{Domain, Kind, Link, Socket};
 use super::{netlink, teardown};
 use crate::Kernel;
-use crate::call::{Address, Call, Reply};
+use crate::call::{Address, Call, Reply, Stop};
 use crate::descriptors::Fd;
 use crate::files::{Events, FileId, Object};
 use crate::time::{Instant, SECOND};
@@ -201,7 +201,16 @@ pub(super) fn connect_tcp(kernel: &mut Kernel, file: FileId, name: &RawName) -> 
 }
 
 fn connect_unix(call: &mut Call, file: FileId, name: &RawName) -> Reply<()> {
-    let found = find_unix(call, call.kernel.socket(file).kind, name)?;
+    let socket = call.kernel.socket(file);
+    let may_dial = socket.needs_connection() && socket.link == Link::None;
+    let found = match find_unix(call, socket.kind, name) {
+        Err(Stop::Error(Errno::ENOENT | Errno::ECONNREFUSED))
+            if may_dial && call.kernel.dial_unix(file, name.path()?) =>
+        {
+            return Ok(());
+        }
+        found => found?,
+    };
     let (socket, named) = (call.kernel.socket(file), call.kernel.socket(found));
     let (near, far, identity) = (socket.local.clone(), named.local.clone(), named.identity);
     let other = if !socket.needs_connection() {

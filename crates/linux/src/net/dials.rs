@@ -46,7 +46,7 @@ impl Kernel {
 
     /// Whether any dial would be answered.
     pub fn answers_dials(&self) -> bool {
-        !self.net.dials.answers.is_empty()
+        !self.net.dials.answers.is_empty() || self.net.unix_dials.answers_any()
     }
 
     /// Whether the fuzzer has had any connection.
@@ -106,6 +106,19 @@ impl Kernel {
             return None;
         }
         self.note_dial(file);
+        self.add_dial(file, from, to)
+    }
+
+    /// Gives the serial number of the new client, unless too many wait to be taken.
+    pub(super) fn add_dial(
+        &mut self,
+        file: FileId,
+        from: SocketAddr,
+        to: SocketAddr,
+    ) -> Option<u64> {
+        if self.net.dials.waiting.len() >= MOST_DIALS {
+            return None;
+        }
         let client = self.add_client(Client { is_backend: true, ..self.client_of(file, to, from) });
         Rc::make_mut(&mut self.net).dials.waiting.push(client);
         Some(client.serial())

@@ -29,6 +29,7 @@ mod teardown;
 mod tests;
 mod udp;
 mod unix_clients;
+mod unix_dials;
 mod unsupported;
 
 pub use client::{Client, ClientStatus};

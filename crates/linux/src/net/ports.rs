@@ -15,6 +15,7 @@ use super::groups::{is_broadcast, is_group};
 use super::interfaces::{ETHERNET, interface_of, loopback_like};
 use super::name::{Name, RawName};
 use super::socket::{Kind, Socket};
+use super::unix_dials::UnixDials;
 use crate::call::{Call, Reply};
 use crate::files::FileId;
 use crate::{Kernel, fs};
@@ -34,6 +35,7 @@ pub(crate) struct Network {
     pub(super) datagram_clients: Vec<Client>,
     pub(super) answerers: Answerers,
     pub(super) dials: Dials,
+    pub(super) unix_dials: UnixDials,
 }
 
 /// Whether a socket bound to `bound` gets what is sent to `ip`.

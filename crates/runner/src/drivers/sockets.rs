@@ -4,9 +4,9 @@ use statewalk_conversation::Connection;
 use statewalk_linux::{Client, ClientStatus};
 use statewalk_model::{Destination, Endpoint, Source, StepRecord, Transport, is_group};
 
-use crate::Action;
 use crate::play::Horizon;
 use crate::session::{Session, StepResult, World};
+use crate::{Action, Place};
 
 /// One of the fuzzer's connections.
 #[derive(Clone, Copy, Default)]
@@ -131,7 +131,10 @@ impl Session {
                     *self.connection(connection) = ConnectionState::Open(client);
                     self.log_action(|session| Action::Accept {
                         connection,
-                        at: session.place(client.own_end()),
+                        at: match session.world.kernel.dialled_path(client) {
+                            Some(path) => Place::Unix(path.into()),
+                            None => session.place(client.own_end()),
+                        },
                     });
                     self.new_dials.push((connection, client.own_end()));
                     self.note_dial(connection, client);

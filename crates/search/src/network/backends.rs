@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashSet;
 use statewalk_conversation::{Connection, FIRST_REVERSED, Step};
-use statewalk_model::{Endpoint, Run, StepRecord};
+use statewalk_model::{Run, StepRecord, Traffic};
 
 use crate::feedback::{hits, signature};
 use crate::seeds::STARTERS;
@@ -23,7 +23,7 @@ const RETRIES: [u32; 4] = [1_500, 6_000, 31_000, 125_000];
 
 #[derive(Default)]
 pub struct Backends {
-    ports: Vec<u16>,
+    listens: Vec<Step>,
     /// The steps that have been followed up, by their edges, and whether that was with an answer.
     followed: FxHashSet<(u64, bool)>,
     /// Where each dial that got every guess went. None is one from an earlier step.
@@ -33,9 +33,9 @@ pub struct Backends {
 }
 
 impl Backends {
-    /// Conversations that wait for the target to dial again what was `refused` at its start.
-    pub fn retries(&mut self, refused: &[Endpoint]) -> Vec<Vec<Step>> {
-        let listens: Vec<_> = refused.iter().filter_map(|&to| self.listen(to)).collect();
+    /// Conversations that wait for the target to dial again what was refused at its start.
+    pub fn retries(&mut self, at_start: &Traffic) -> Vec<Vec<Step>> {
+        let listens = self.listen(at_start);
         let waits = RETRIES.map(|milliseconds| Step::Wait { milliseconds });
         let with_waits = |listen: Step| waits.clone().map(|wait| vec![listen.clone(), wait]);
         listens.into_iter().flat_map(with_waits).collect()
@@ -55,14 +55,12 @@ impl Backends {
         for (index, record) in played.iter().enumerate() {
             let (start, rest) = steps.split_at(index + 1);
             let edges = || signature(hits(run, record));
-            if let [_, ..] = record.traffic.refused[..]
-                && self.followed.insert((edges(), false))
-            {
-                let listens = record.traffic.refused.iter().filter_map(|&to| self.listen(to));
+            let listens = self.listen(&record.traffic);
+            if !listens.is_empty() && self.followed.insert((edges(), false)) {
                 let mut all = [prefix, steps].concat();
-                let (at, before) = (fixed.min(all.len()), all.len());
+                let at = fixed.min(all.len());
                 all.splice(at..at, listens);
-                made.extend((all.len() > before).then_some(all));
+                made.push(all);
             }
             let Some((connection, port)) = asked(record) else { continue };
             let is_answer =
@@ -80,12 +78,18 @@ impl Backends {
         made
     }
 
-    fn listen(&mut self, to: Endpoint) -> Option<Step> {
-        let port = to.address.port();
-        if !self.ports.contains(&port) && self.ports.len() < MOST_PORTS {
-            self.ports.push(port);
-        }
-        self.ports.contains(&port).then_some(Step::Listen { port: Some(port) })
+    /// The steps that would have answered the dials which were refused.
+    fn listen(&mut self, traffic: &Traffic) -> Vec<Step> {
+        let ports = traffic.refused.iter().map(|to| Step::Listen { port: Some(to.address.port()) });
+        let mut wanted: Vec<_> =
+            ports.chain(traffic.refused_paths.iter().cloned().map(Step::ListenUnix)).collect();
+        wanted.retain(|step| {
+            if !self.listens.contains(step) && self.listens.len() < MOST_PORTS {
+                self.listens.push(step.clone());
+            }
+            self.listens.contains(step)
+        });
+        wanted
     }
 
     fn learn_reply(&mut self, run: &Run, record: &StepRecord) {

@@ -1,7 +1,7 @@
 //! Queues the first conversations with the sockets, backends and files that runs bring to light.
 
 use statewalk_conversation::Step;
-use statewalk_model::{Endpoint, Run};
+use statewalk_model::{Run, Traffic};
 
 use super::Search;
 use crate::config::Technique;
@@ -12,9 +12,9 @@ use crate::seeds::Origin;
 impl<S> Search<S> {
     /// Tells it what the target dialled in vain during start-up.
     #[must_use]
-    pub fn with_refused_at_start(mut self, refused: &[Endpoint]) -> Self {
+    pub fn with_refused_at_start(mut self, traffic: &Traffic) -> Self {
         if self.derives(Technique::Backends) {
-            let made = self.backends.retries(refused);
+            let made = self.backends.retries(traffic);
             self.queue_derived(made);
         }
         self

@@ -50,7 +50,7 @@ pub fn export(args: &ExportArgs) -> Result<()> {
         let fits = |step: &&Step| match step {
             Step::Send { connection, .. } => is_pcap || *connection == 0,
             Step::From(_) => is_pcap,
-            Step::Stall { .. } | Step::Resume { .. } => false,
+            Step::Stall { .. } | Step::Resume { .. } | Step::ListenUnix(_) => false,
             _ => is_pcap && !step.is_live() && !step.is_modifier(),
         };
         let kept = || conversation.steps.iter().filter(fits);

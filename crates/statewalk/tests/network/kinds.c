@@ -88,6 +88,16 @@ static void transfer(int fd) {
     for (send(own, "block", 5, 0); answer(own, 1);) {}
 }
 
+static void ask_backend(int fd) {
+    struct sockaddr_un address = {AF_UNIX, "run/backend"};
+    for (char request[8]; read(fd, request, sizeof request) >= 0;) {
+        int backend = socket(AF_UNIX, SOCK_STREAM, 0);
+        if (connect(backend, (struct sockaddr *)&address, sizeof address) == 0)
+            answer(backend, 1);
+        close(backend);
+    }
+}
+
 int main(int count, char **words) {
     kind = count > 1 ? words[1] : "";
     int on = 1, fd = -1;
@@ -107,6 +117,8 @@ int main(int count, char **words) {
         fd = bound(SOCK_DGRAM, 0, PORT);
     } else if (is("tftp")) {
         transfer(bound(SOCK_DGRAM, 0, PORT));
+    } else if (is("fastcgi")) {
+        ask_backend(bound(SOCK_DGRAM, 0, PORT));
     } else if (is("dhcp")) {
         fd = bound(SOCK_DGRAM, 0, PORT);
         must(setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &on, sizeof on), "broadcast");

@@ -299,7 +299,7 @@ fn start(
     } else if session.target.listen != Listen::default() {
         config.without.insert(Technique::Sockets);
     }
-    let refused = startup.traffic.refused.clone();
+    let at_start = startup.traffic.clone();
     if config.without.contains(&Technique::Rewinding) {
         session.runner.set_reset(Reset::Fork);
     } else if config.without.contains(&Technique::Snapshots) {
@@ -307,7 +307,7 @@ fn start(
     }
     let search = Search::new(config, seeds, options.dictionary.clone())
         .with_fixed_start(prefix)
-        .with_refused_at_start(&refused)
+        .with_refused_at_start(&at_start)
         .with_words(words(session))
         .with_memory(session.target.limits.snapshot_memory / 2);
     Ok(if options.fail_calls { search.with_failing_calls() } else { search })
