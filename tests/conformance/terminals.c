@@ -16,7 +16,7 @@ static int events_of(int fd) {
 }
 
 /* Linux passes bytes on from another thread, a moment later. */
-static void put(int fd, const char *text) {
+static void type(int fd, const char *text) {
   if (write(fd, text, strlen(text)) < 0) show_bytes("write", "", -1);
   usleep(50000);
 }
@@ -51,25 +51,25 @@ static void lines(void) {
   tcgetattr(program, &settings);
   printf("%x %x %x %x\n", settings.c_iflag, settings.c_oflag, settings.c_cflag, settings.c_lflag);
   show_bytes("characters", (char *)settings.c_cc, 17);
-  put(master, "half");
+  type(master, "half");
   SHOW(events_of(program));
   take("program", program);
-  put(master, "x\177 line\rgone\025\001second\nend\004\004");
+  type(master, "x\177 line\rgone\025\001second\nend\004\004");
   for (int i = 0; i < 5; i++) take("program", program);
   take("echo", master);
-  put(program, "out\n");
+  type(program, "out\n");
   take("master", master);
 
-  put(master, "kept");
+  type(master, "kept");
   cfmakeraw(&settings);
   SHOW(tcsetattr(program, TCSANOW, &settings));
-  put(master, "\r\003");
+  type(master, "\r\003");
   take("raw", program);
-  put(program, "out\n");
+  type(program, "out\n");
   take("master", master);
   int on = 1;
   SHOW(ioctl(master, TIOCPKT, &on));
-  put(program, "packet");
+  type(program, "packet");
   take("master", master);
   settings.c_cc[VMIN] = 0, settings.c_cc[VTIME] = 1;
   SHOW(tcsetattr(program, TCSANOW, &settings) + fcntl(program, F_SETFL, 0));
@@ -79,7 +79,7 @@ static void lines(void) {
 
 static void ends(void) {
   open_both();
-  put(program, "last");
+  type(program, "last");
   close(program);
   SHOW(events_of(master));
   take("master", master);
@@ -89,7 +89,7 @@ static void ends(void) {
   close(master);
   SHOW(events_of(program));
   take("program", program);
-  put(program, "lost");
+  type(program, "lost");
   close(program);
 }
 
@@ -103,7 +103,7 @@ static void session(const char *typed) {
     for (;;) pause();
   }
   take("foreground", master);
-  if (typed) put(master, typed);
+  if (typed) type(master, typed);
   else close(master);
   SHOW(end_of(child));
 }

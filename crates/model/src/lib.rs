@@ -27,7 +27,7 @@ pub use flight::{Flight, Side};
 pub use protocol::{Protocol, ResponseCodes, UnknownProtocol};
 pub use reference::{Heard, MAX_REFERENCE_BYTES, Reference};
 pub use run::{Effort, FUEL_COST, Hit, ModuleCounts, Outcome, Run, RunOptions, StepRecord};
-pub use served_file::ServedFile;
+pub use served_file::{Missing, ServedFile};
 pub use source::{DISTANT_HOST, NEIGHBOUR, OWN_ADDRESSES, Source, address_like};
 pub use states::{Change as StateChange, Kind as StateKind, Selection, Site, Variable};
 pub use step::{Connection, FIRST_REVERSED, MAX_MESSAGE_BYTES, Step};

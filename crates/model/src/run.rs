@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::abi::Comparison;
-use crate::{Failure, Flight, Side, StateChange, Step, Traffic};
+use crate::{Failure, Flight, Missing, Side, StateChange, Step, Traffic};
 
 /// About how many nanoseconds one unit of fuel adds to [`Run::cost`].
 pub const FUEL_COST: u64 = 5;
@@ -87,7 +87,7 @@ pub struct StepRecord {
     /// Who got that, and what the target dialled.
     pub traffic: Traffic,
     /// The paths that the target looked up in vain, by a name from the step's message.
-    pub missing: Vec<Vec<u8>>,
+    pub missing: Vec<Missing>,
     /// What the target printed.
     pub output: Range<usize>,
     /// What the peer printed.

@@ -25,3 +25,12 @@ impl fmt::Display for ServedFile {
         }
     }
 }
+
+/// A path that the target looked up in vain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Missing {
+    /// As a [`ServedFile`] has it.
+    pub path: Vec<u8>,
+    /// The first name in it that does not exist.
+    pub name: Vec<u8>,
+}

@@ -86,11 +86,11 @@ fn a_forked_child_opens_and_dials_data_connections() {
         }"#
     ));
     check(&bench, "send \"PASV\"\nopen 1\nsend \"TAKE\"\nsend 1 \"data\"\nclose 1", "")
-        .says("< \"data\"")
+        .says("< 1 \"data\"")
         .says("< \"transferred\"");
     check(&bench, "send \"DIAL\"", "").says("< \"refused\"");
     check(&bench, "listen port 5001\nsend \"DIAL\"", "").says("< \"refused\"");
     check(&bench, "listen port 5000\nsend \"DIAL\"\nsend 100 \"data\"\nclose 100", "")
-        .says("< \"data\"")
+        .says("< 100 \"data\"")
         .says("< \"transferred\"");
 }

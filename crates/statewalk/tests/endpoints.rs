@@ -193,6 +193,20 @@ fn a_file_step_changes_nothing_on_the_host() {
 }
 
 #[test]
+fn the_search_leaves_the_targets_own_files_alone() {
+    let bench = Bench::with_server(
+        r#"static const char *handle(const char *message, size_t length) {
+            fclose(fopen("journal", "w"));
+            unlink("journal");
+            return message + length / 2;
+        }
+        int main(void) { serve(handle); }"#,
+    );
+    bench.write("seed", "show journal");
+    bench.statewalk("run -i seed --seed 1 --runs 2000 -- ./server").exits(0);
+}
+
+#[test]
 fn version_5_opens_and_is_written_the_same() {
     let stored = fs::read_to_string(puzzles().join("../fixtures/conversation-5")).unwrap();
     let read: Conversation = stored.parse().unwrap();

@@ -74,16 +74,6 @@ fn a_script_with_no_traffic_is_an_error() {
 fn two_peers_are_live_at_once() {
     let bench = bench();
     let mut check = bench.command("check");
-    check.args([
-        "--peer",
-        "./plain backend",
-        "--peer",
-        "./plain client 'key $HOME'",
-        "--",
-        "./server",
-    ]);
-    Ended::from(check.output().unwrap())
-        .exits(0)
-        .says("< 100 \"key $HOME\"")
-        .says("peer | got value");
+    check.args(["--peer", "./plain backend", "--peer", "./plain client 'key;a'", "--", "./server"]);
+    Ended::from(check.output().unwrap()).exits(0).says("< 100 \"key;a\"").says("peer | got value");
 }

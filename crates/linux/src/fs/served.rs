@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use statewalk_machine::Machine;
-use statewalk_model::ServedFile;
+use statewalk_model::{Missing, ServedFile};
 use syscalls::Errno;
 
 use super::contents::CHUNK;
@@ -47,20 +47,19 @@ impl Lookups {
 impl Kernel {
     /// The paths that were missing in this step, if `message` has a name of the missing part.
     /// One below the folder in which the target was started is relative, so that it can be moved.
-    pub fn missing_paths(&self, outside: &mut Outside, message: &[u8]) -> Vec<Vec<u8>> {
+    pub fn missing_paths(&self, outside: &mut Outside, message: &[u8]) -> Vec<Missing> {
         let mut paths = Vec::new();
         for (folder, rest) in &outside.lookups.missing {
-            let is_sent = |name: &[u8]| message.windows(name.len()).any(|it| it == name);
-            if !components(rest).next().is_some_and(is_sent) {
-                continue;
-            }
+            let is_sent = |name: &&[u8]| message.windows(name.len()).any(|it| it == *name);
+            let Some(name) = components(rest).next().filter(is_sent) else { continue };
             let start = outside.host.starting_folder(&outside.lookups.start).ok();
             let start = start.filter(|start| self.fs.is_within(folder, start));
             let above = self.fs.path(folder, &start.clone().unwrap_or_else(|| outside.host.root()));
             let above = Path::new(OsStr::from_bytes(&above[usize::from(start.is_some())..]));
             let path = above.join(OsStr::from_bytes(rest)).as_os_str().as_bytes().to_vec();
-            if !paths.contains(&path) {
-                paths.push(path);
+            let missing = Missing { path, name: name.into() };
+            if !paths.contains(&missing) {
+                paths.push(missing);
             }
         }
         paths

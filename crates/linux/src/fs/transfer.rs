@@ -173,7 +173,9 @@ pub(crate) fn lseek(call: &mut Call, fd: Fd, offset: i64, whence: u32) -> Reply 
         return Err(Errno::EINVAL.into());
     }
     let node = open::node_of(call, file);
-    if node.format() == 0 || node.format() == abi::S_IFCHR {
+    let is_plain_device =
+        node.format() == abi::S_IFCHR && open::opened(call.kernel, file).is_some();
+    if node.format() == 0 || is_plain_device {
         return Ok(0);
     }
     let current = position(call.kernel, file)?;

@@ -105,8 +105,8 @@ impl Kernel {
         if to.ip().is_unspecified() {
             to.set_ip(if host.is_loopback() { LOOPBACK } else { ETHERNET }.address_like(host));
         }
-        let is_martian =
-            to.ip().is_loopback() && !host.is_loopback() || is_group(to.ip()) && host.is_loopback();
+        let is_martian = to.ip().is_loopback() && !host.is_loopback()
+            || is_group(to.ip()) && source.host.is_some_and(|it| it.is_loopback());
         let is_twin = |it: &Client| (it.transport, it.from) == (endpoint.transport, from);
         if is_martian
             || from == to

@@ -163,6 +163,7 @@ impl Mutator {
         let (more, times) = match next {
             Some(next) => (next, 1),
             None if self.random.chance(JOIN_COPIES_CHANCE) => (rest, self.random.size(MAX_STEPS)),
+            None if !self.mix.has(Mutation::Transplant) => (material.own(&mut self.random), 1),
             None => (self.borrowed(material), 1),
         };
         if let Some(joined) = draft.last_message() {

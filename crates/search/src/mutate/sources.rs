@@ -2,7 +2,7 @@
 
 use statewalk_conversation::{Connection, Step};
 
-use super::{Material, Mutator};
+use super::{Material, Mutation, Mutator};
 use crate::draft::{Draft, Route, Service};
 use crate::tuning::{MAX_MESSAGE, MOST_CLIENTS};
 
@@ -14,7 +14,11 @@ impl Mutator {
     pub(super) fn change_source(&mut self, draft: &mut Draft, material: Material<'_>) {
         let (step, own) = (&material.source[0], material.route());
         let mut connection = own.connection();
-        if material.service() == Service::Backend || self.random.coin() {
+        let may_replace = material.prefix.is_empty() || self.mix.has(Mutation::Disconnect);
+        let must_join = !may_replace || material.service() == Service::Backend;
+        if must_join && !self.mix.has(Mutation::Clients) {
+            return draft.push(step);
+        } else if must_join || self.mix.has(Mutation::Clients) && self.random.coin() {
             draft.push(step);
             connection = ((usize::from(connection) + 1) % MOST_CLIENTS) as Connection;
         }

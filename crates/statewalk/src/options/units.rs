@@ -112,7 +112,7 @@ mod tests {
             assert_eq!(listen(text), udp);
         }
         assert_eq!(listen("80"), Ok(Listen { transport: None, port: Some(80) }));
-        for bad in ["", "65536", "tcp:", "tcp80", "sctp:1", "éé"] {
+        for bad in ["", "65536", "tcp:", "tcp80", "quic:1", "éé"] {
             assert!(listen(bad).is_err(), "{bad}");
         }
     }

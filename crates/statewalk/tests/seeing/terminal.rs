@@ -75,8 +75,11 @@ fn an_error_is_left_to_be_read() {
     terminal.shows(true, &["runs a second"]);
     let child = |parent: String| tool(&terminal.0, "pgrep", &["-P", parent.trim()]).exits(0).stdout;
     let worker = child(child(terminal.tmux("display -p #{pane_pid}")));
-    std::fs::write(format!("/proc/{}/fd/2", worker.trim()), "last words\n").unwrap();
-    terminal.shows(true, &["• last words"]);
+    // The notes of findings may push these words off the dashboard before they are drawn.
+    eventually("the worker's words", || {
+        std::fs::write(format!("/proc/{}/fd/2", worker.trim()), "last words\n").unwrap();
+        terminal.tmux("capture-pane -p").contains("• last words").then_some(())
+    });
     std::fs::rename(terminal.0.path("out"), terminal.0.path("gone")).unwrap();
     terminal.shows(false, &["last words", "error: cannot "]);
 }
