@@ -34,6 +34,7 @@ mod spinning;
 mod system;
 mod table;
 mod terminal;
+mod ticks;
 mod time;
 mod turns;
 mod wait;

@@ -60,6 +60,7 @@ pub struct Outside {
     pub switched: u64,
     /// How often the CPU timer has found a thread running with no trap in sight.
     pub ticks: u64,
+    pub(crate) excuses: crate::ticks::Excuses,
     /// The edges taken.
     pub coverage: Coverage,
     /// The state variables, and their changes.

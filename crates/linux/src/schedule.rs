@@ -185,7 +185,8 @@ impl Round {
                     return Some(Pause::OutOfEffort);
                 }
                 _ if outside.fuel_with_ticks() > self.budget.fuel
-                    || call.machine.timer_ticks > self.budget.timer_ticks =>
+                    || call.machine.timer_ticks
+                        > self.budget.timer_ticks.saturating_add(outside.excused_ticks()) =>
                 {
                     return Some(Pause::OutOfFuel);
                 }
@@ -234,8 +235,8 @@ impl Round {
                 }
                 Trap::MemoryLimit => Next::Pause(Pause::OutOfMemory(call.machine.resident_bytes())),
                 Trap::Tripwire(label) => Next::Pause(Pause::Tripped(label)),
+                Trap::Tick if !call.outside.count_tick() => Next::Resume,
                 Trap::Tick => {
-                    call.outside.ticks += 1;
                     ticks += 1;
                     self.after_tick(call, ticks)
                 }

@@ -91,7 +91,8 @@ pub(crate) struct Session {
     pub action_log: Option<crate::action_log::ActionLog>,
     /// The address of the world that it was rewound to, until it plays anything.
     pub rewound_to: Option<usize>,
-    /// The totals when the run began: effort, fuel for ticks, and ticks of the CPU timer.
+    /// The totals when the run began: effort, fuel for ticks, and ticks of the CPU timer, to which
+    /// each step adds those that it is excused.
     began: (u64, u64, u64),
 }
 
@@ -181,7 +182,7 @@ impl Session {
         let faults = self.machine.heated_pages().saturating_sub(FREE_FAULTS) as u64;
         self.run.outcome = played.err().unwrap_or_default();
         self.run.cost = RUN_COST + fuel * FUEL_COST + faults * FAULT_COST + self.peer.cost;
-        let ticks = (self.machine.timer_ticks - self.began.2).saturating_sub(FEWEST_TICKS);
+        let ticks = self.machine.timer_ticks.saturating_sub(self.began.2 + FEWEST_TICKS);
         self.run.cost = self.run.cost.max(ticks * TICK_COST);
         self.spent = self.spent.saturating_add(self.run.cost);
         self.machine.tripwires.are_on = false;
@@ -257,6 +258,7 @@ impl Session {
             ..Budget::ENDLESS
         };
         self.step_fuel = fuel;
+        self.outside.forget_excuses();
         self.renew_budget(1);
         if self.options.comparisons {
             let control = control(&mut self.machine);
@@ -268,6 +270,7 @@ impl Session {
         let played = action(self, &mut record);
         let played = self.judge(played);
         self.take_from_target();
+        self.began.2 += self.outside.excused_ticks();
 
         self.collect_coverage();
         self.report_response_codes(reply, states);

@@ -59,7 +59,7 @@ impl Relay {
     }
 
     pub fn push(&mut self, to: Side, step: Step) {
-        self.pacing.pauses = 0;
+        self.pacing.silence = 0;
         if self.queue.len() < MOST_WAITING {
             self.queue.push_back(Rc::new(Flight { to, step }));
         }

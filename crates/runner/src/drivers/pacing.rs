@@ -11,15 +11,13 @@ use crate::session::Session;
 
 /// Covers pacing and delayed acknowledgements. Timers for retransmission are left to `wait` steps.
 const LONGEST_PAUSE: u64 = 50 * MILLISECOND;
-/// A side with a periodic timer is waited for only so often in one silence.
-const MOST_PAUSES: u8 = 3;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Pacing {
     /// When the peer's next timer is due. It is kept here so that the peer need not be rewound.
     pub peer_deadline: Option<Instant>,
-    /// The pauses since either side last sent anything.
-    pub pauses: u8,
+    /// The nanoseconds that have been waited since either side last sent anything.
+    pub silence: u64,
 }
 
 impl Session {
@@ -29,14 +27,15 @@ impl Session {
         let (kernel, pacing) = (&self.world.kernel, &mut self.world.relay.pacing);
         if !self.peer.is_wanted
             || socket.transport != Transport::Udp
-            || pacing.pauses >= MOST_PAUSES
+            || pacing.silence >= LONGEST_PAUSE
         {
             return None;
         }
         let next = kernel.next_deadline().into_iter().chain(pacing.peer_deadline).min()?;
         let pause = Some(next.since(kernel.now())).filter(|&pause| pause <= LONGEST_PAUSE)?;
-        pacing.pauses += 1;
-        let milliseconds = pause.div_ceil(MILLISECOND).max(1) as u32;
+        // Pauses grow, so that a fast timer which sends nothing uses up few steps.
+        let milliseconds = pause.max(2 * pacing.silence).div_ceil(MILLISECOND).max(1) as u32;
+        pacing.silence += u64::from(milliseconds) * MILLISECOND;
         Some(Rc::new(Flight { to: Side::Target, step: Step::Wait { milliseconds } }))
     }
 }

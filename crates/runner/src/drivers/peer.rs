@@ -206,6 +206,7 @@ impl Session {
             Limits::default().fuel * PATIENCE * u64::from(horizon.jumps / Horizon::STEP.jumps);
         let budget = Budget { fuel: outside.fuel_with_ticks() + fuel, ..Budget::ENDLESS };
         let ticks = outside.ticks;
+        outside.forget_excuses();
         for _ in 0..=horizon.jumps {
             let polling = match kernel.run(machine, outside, budget) {
                 Pause::Idle => false,
