@@ -108,7 +108,19 @@ static void session(const char *typed) {
   SHOW(end_of(child));
 }
 
+/* A leader's exit hangs up its foreground, and a write-only open takes no terminal. */
+static void leader(void) {
+  int hold[2];
+  if (pipe(hold) != 0) abort();
+  open_both();
+  SHOW(end_of(CHILD(setsid(); open(ptsname(master), O_WRONLY); TRY(open("/dev/tty", O_RDWR)))));
+  SHOW(end_of(CHILD(signal(SIGHUP, SIG_DFL); setsid(); ioctl(program, TIOCSCTTY, 0); CHILD(pause()))));
+  close(hold[1]);
+  take("the orphan has gone", hold[0]);
+  close(program), close(master);
+}
+
 int main(void) {
-  names(), lines(), ends();
+  names(), lines(), ends(), leader();
   session("\003"), session(NULL);
 }

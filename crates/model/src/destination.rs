@@ -8,7 +8,7 @@ use crate::{Endpoint, Transport};
 /// What an `open` step says about its socket. What it leaves out is chosen as it is played.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Destination {
-    /// Without one, a port is that of TCP or UDP, whichever the target bound first.
+    /// Without one, a port means the usual socket if that has it, and else the oldest that does.
     pub transport: Option<Transport>,
     /// The port, or the number of a Unix socket.
     pub port: Option<u16>,

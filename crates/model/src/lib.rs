@@ -21,7 +21,7 @@ mod traffic;
 pub use abi::Comparison;
 pub use destination::{Destination, is_group};
 pub use edit::{Edit, Splice};
-pub use endpoint::{Endpoint, Listen, Role, Transport};
+pub use endpoint::{DNS_PORT, Endpoint, Listen, Role, Transport};
 pub use failure::Failure;
 pub use flight::{Flight, Side};
 pub use protocol::{Protocol, ResponseCodes, UnknownProtocol};

@@ -42,7 +42,7 @@ pub enum Step {
         /// Only those to this port.
         port: Option<u16>,
     },
-    /// The same for the Unix socket with this path. An abstract name starts with a zero.
+    /// Answers dials to the Unix socket with this path. An abstract name starts with a zero.
     ListenUnix(Vec<u8>),
     /// Closes a connection.
     Close {
@@ -85,7 +85,7 @@ pub enum Step {
     Refer(Box<Reference>),
     /// The connection that the next step opens comes from here.
     From(Source),
-    /// Makes a file or folder exist, with the folders above it. The step is skipped if it does.
+    /// Makes a file or folder exist, with the folders above it. The step is skipped if the path exists.
     Create(Box<ServedFile>),
 }
 

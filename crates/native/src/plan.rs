@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Connection;
-use statewalk_model::Role;
+use statewalk_model::{Role, is_group};
 use statewalk_runner::{Action, LoggedAction, Place, Startup};
 
 /// After `together`, the target does not run for this last part of a `wait`, as under statewalk.
@@ -141,6 +141,9 @@ impl Plan {
     pub(crate) fn need_for_isolation(&self) -> Option<String> {
         let need = |made: &Move| match &made.action {
             Action::Create(_) => Some("adds a file"),
+            Action::Connect { to: Place::Udp(to), .. } if is_group(to.ip()) => {
+                Some("sends to a group")
+            }
             Action::Accept { at: Place::Unix(_), .. } => Some("answers on a Unix socket"),
             Action::Connect { to: Place::Sctp(_), .. }
             | Action::Accept { at: Place::Sctp(_), .. } => Some("uses SCTP"),

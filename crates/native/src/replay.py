@@ -205,8 +205,9 @@ class Program:
 
 
 class Player:
-    def __init__(self, port: Optional[int], pause: float, command: List[str]) -> None:
+    def __init__(self, port: Optional[int], pause: float, command: List[str], folder: str) -> None:
         self.port, self.pause, self.command = port, pause, command
+        self.folder = os.path.realpath(os.fsencode(folder))
         self.usual = next((move.place for move in MOVES if move.place.kind), Place())
         self.links: Dict[int, socket.socket] = {}
         self.ended: List[socket.socket] = []
@@ -247,6 +248,7 @@ class Player:
             if place.kind != "udp":
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             if place.kind == "unix" and place.path[:1] != b"\0":
+                self.require_writable(place.path)
                 self.create(os.path.dirname(place.path), None)
             listener.bind(self.address(place))
             self.created += [place.path] if place.path[:1] not in b"\0" else []
@@ -305,10 +307,17 @@ class Player:
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return link.dup()
 
+    def require_writable(self, path: bytes) -> None:
+        if os.path.commonpath([self.folder, os.path.realpath(path)]) != self.folder:
+            sys.stderr.write(f"cannot replay: it needs {shown(path)}, which is outside "
+                             f"{shown(self.folder)}; allow a folder above it with --write-in\n")
+            sys.exit(2)
+
     def create(self, path: bytes, contents: Optional[bytes]) -> None:
         """Adds a file or folder until the end of the replay. Nothing that exists is touched."""
         if not path or os.path.lexists(path):
             return
+        self.require_writable(path)
         self.create(os.path.dirname(path.rstrip(b"/")), None)
         print("creating", shown(path))
         if contents is None:
@@ -597,6 +606,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, help="the program's port, if it is not as recorded")
     parser.add_argument("--pause", type=float, default=0.05, help="seconds between messages")
+    parser.add_argument("--write-in", default=".", metavar="FOLDER",
+                        help="where files and sockets may be added for the replay (default: here)")
     parser.add_argument("command", nargs="*", help="the program to start, and its arguments")
     options = parser.parse_args()
     print("finding:", shown(FINDING))
@@ -608,11 +619,14 @@ def main() -> int:
         parser.error("this program has no socket of its own; give its command after --")
     MOVES[:] = [move._replace(data=revealed(move.data, options.command),
                               after=revealed(move.after, options.command),
-                              path=revealed(move.path, options.command)) for move in MOVES]
+                              path=revealed(move.path, options.command),
+                              place=move.place._replace(
+                                  path=revealed(move.place.path, options.command)))
+                for move in MOVES]
     # The program has a session of its own, so it ends only if this lives to end it.
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    player = Player(options.port, options.pause, options.command)
+    player = Player(options.port, options.pause, options.command, options.write_in)
     try:
         if INPUT == "function":
             return call(options.command)

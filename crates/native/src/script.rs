@@ -25,12 +25,14 @@ fn literal(bytes: &[u8]) -> String {
     format!("b\"{}\"", parts.join("\"\n         b\""))
 }
 
-fn place(place: &Place) -> String {
+fn place(place: &Place, secrets: &Secrets) -> String {
     let (kind, address) = match place {
         Place::Tcp(address) => ("tcp", address),
         Place::Udp(address) => ("udp", address),
         Place::Sctp(address) => ("sctp", address),
-        Place::Unix(path) => return format!("Place(\"unix\", path={})", literal(path)),
+        Place::Unix(path) => {
+            return format!("Place(\"unix\", path={})", literal(&secrets.hide(path)));
+        }
     };
     let host = address.ip().to_canonical();
     let host = match host {
@@ -67,10 +69,10 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> 
                     true => String::new(),
                     false => format!(", source=(\"{}\", {port})", host.unwrap_or_default()),
                 };
-                format!("\"{action}\", {connection}, place={}{source}", place(to))
+                format!("\"{action}\", {connection}, place={}{source}", place(to, secrets))
             }
             Action::Accept { connection, at } => {
-                format!("\"accept\", {connection}, place={}", place(at))
+                format!("\"accept\", {connection}, place={}", place(at, secrets))
             }
             Action::Send { connection, bytes } => {
                 format!("\"send\", {connection}, {}", message(bytes))

@@ -1,8 +1,7 @@
 //! Lets a server start that gives up when its backend refuses it.
 
-use statewalk_model::{Endpoint, Outcome, Role, RoleChoice, Target};
+use statewalk_model::{DNS_PORT, Endpoint, Outcome, Role, RoleChoice, Target};
 
-use crate::boot::DNS_PORT;
 use crate::serving::candidates;
 use crate::session::Session;
 

@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use statewalk_conversation::Conversation;
 use statewalk_machine::{Backing, Machine, Module, Protection};
-use statewalk_model::{Endpoint, Outcome, Role, RoleChoice, RunOptions, Target, Transport};
+use statewalk_model::{
+    DNS_PORT, Endpoint, Outcome, Role, RoleChoice, RunOptions, Target, Transport,
+};
 
 use crate::drivers::sockets::ConnectionState;
 use crate::play::Horizon;
@@ -17,8 +19,6 @@ use crate::{PeerFailure, StartError, StartFailure, Startup, Variation, environme
 const START_PATIENCE: u64 = 50;
 /// Nanoseconds that any fresh start takes beyond its run's cost: Linux maps and faults in the code.
 const LOAD_COST: u64 = 10_000_000;
-/// Almost any program may look up a name, so a dial to this port is the last to be chosen.
-pub(crate) const DNS_PORT: u16 = 53;
 /// The first port that Linux gives a socket which asks for any.
 pub(crate) const FIRST_EPHEMERAL_PORT: u16 = 32768;
 /// The port that an inetd-style target believes it was reached on, unless the user names one.

@@ -44,7 +44,7 @@ pub enum Service {
 impl Service {
     pub const USUAL: Self = Self::Socket(Destination::USUAL);
 
-    /// That of `route` after the steps `before`.
+    /// The service that `route` leads to, once the steps `before` have been played.
     pub fn of(route: Route, before: &[Step]) -> Self {
         let own = route.connection();
         if own >= FIRST_REVERSED {

@@ -41,8 +41,10 @@ fn messages_stay_apart_on_every_transport_that_keeps_them_so() {
             .omits("unsupported");
     }
     // The rest of a long message is for the next read.
-    check(&bench, "sctp", r#"send "123456789""#)
-        .says("< \"12345678\"\n< \"127.0.0.1:61000\"\n< \"9\"\n< \"127.0.0.1:61000 whole\"");
+    for kind in ["sctp", "sctp-many"] {
+        check(&bench, kind, r#"send "123456789""#)
+            .says("< \"12345678\"\n< \"127.0.0.1:61000\"\n< \"9\"\n< \"127.0.0.1:61000 whole\"");
+    }
     check(&bench, "sctp-many", r#"send "a""#).says("also on udp://0.0.0.0:7777");
 }
 
@@ -99,6 +101,40 @@ fn the_search_answers_a_unix_socket() {
         .says(CAUSE);
     let report = bench.path(&bench.findings("out")[0].1).join("report.txt");
     assert!(fs::read_to_string(report).unwrap().contains("\nNeeds a hostile backend"));
+}
+
+#[test]
+fn a_private_unix_socket_is_not_taken_for_a_servers() {
+    let bench = bench();
+    check(&bench, "client", r#"send "a""#).exits(0).says("dialled tcp://127.0.0.1:7777\n");
+    check(&bench, "pair", r#"send "a""#).exits(2).says("never listened");
+}
+
+#[test]
+fn a_script_adds_files_only_where_it_is_allowed() {
+    let (bench, elsewhere) = (bench(), tempfile::tempdir().unwrap());
+    let path = elsewhere.path().join("sub/file");
+    bench.build_server(
+        &format!(
+            r#"static const char *handle(const char *message, size_t length) {{
+                if (length && access({path:?}, R_OK) == 0) abort();
+                return message;
+            }}
+            int main(void) {{ serve(handle); }}"#
+        ),
+        "address",
+    );
+    bench.write("seed", &format!("statewalk conversation 5\nfile {path:?}\nsend \"a\""));
+    bench.statewalk("run -i seed -o out --runs 1 -- ./server").exits(1);
+    let script = |options: &[&str]| {
+        let mut python = Command::new("python3");
+        python.arg(format!("{}/replay.py", bench.findings("out")[0].1)).args(options);
+        let _port = lock_port();
+        Ended::from(python.args(["--", "./server"]).current_dir(bench.path("")).output().unwrap())
+    };
+    script(&[]).exits(2).says("--write-in");
+    script(&["--write-in", elsewhere.path().to_str().unwrap()]).exits(1);
+    assert_eq!(elsewhere.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

@@ -67,6 +67,10 @@ fn a_script_with_no_traffic_is_an_error() {
     let bench = Bench::new();
     record(&bench, "true").exits(2).says("the command gave no seed");
     record(&bench, "./no-such-suite").exits(2).says("status 127");
+    bench
+        .statewalk("record -o seeds --from true --directory /")
+        .exits(2)
+        .says("cannot be used with");
     bench.statewalk("record -o seeds").exits(2).says("--from COMMAND");
 }
 

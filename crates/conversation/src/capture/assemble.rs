@@ -39,7 +39,10 @@ pub fn conversations(
 ) -> String {
     let is_exported = flows.all.iter().any(|flow| flow.mark.is_some()) && options.port.is_none();
     let chosen = if is_exported { Vec::new() } else { choose_services(&flows.all, options, notes) };
-    legs::adopt(&mut flows.all, |flow| chosen.contains(&service(flow)));
+    let backends = legs::adopt(&mut flows.all, |flow| chosen.contains(&service(flow)));
+    notes.extend(backends.into_iter().take(LISTED).map(|port| {
+        format!("port {port} is taken for a backend, as its answers were passed on; --capture-port {port} takes it as the server")
+    }));
     let all = &flows.all;
     let mut groups = if is_exported { exported(all) } else { Vec::new() };
     groups.extend(chosen.into_iter().flat_map(|service| group(all, service, options.join)));
@@ -102,7 +105,7 @@ fn choose_services(all: &[Flow], options: &ImportOptions, notes: &mut Vec<String
     let mut services = BTreeMap::<Service, (bool, usize)>::new();
     let is_own = |flow: &&Flow| match options.port {
         Some(port) => port == flow.server.port(),
-        None => options.likely_port == Some(flow.server.port()) || legs::front(all, flow).is_none(),
+        None => options.likely_port == Some(flow.server.port()) || !flow.is_leg,
     };
     for flow in all.iter().filter(|flow| flow.parent.is_none()).filter(is_own) {
         let sent = halves(flow, options.side).0.segments.len();

@@ -34,6 +34,10 @@ pub struct Flow {
     pub parent: Option<(usize, bool)>,
     /// The flow whose server may have dialled this one.
     pub front: Option<usize>,
+    /// Whether that server has passed on this flow's answer.
+    pub is_leg: bool,
+    /// The flows that have this one as their front, until that is settled.
+    pub unconfirmed_legs: Vec<usize>,
     pub mark: Option<Connection>,
 }
 
@@ -95,6 +99,9 @@ impl<'a> Flows<'a> {
         {
             self.cost += 4 * size_of::<(SocketAddr, usize, bool)>();
         }
+        if !is_client && !packet.payload.is_empty() {
+            legs::note_answer(&mut self.all, index);
+        }
     }
 
     /// Finds a flow for a packet between sockets that have none.
@@ -130,6 +137,7 @@ impl<'a> Flows<'a> {
             if !is_tcp {
                 self.asking.insert(client, index);
             }
+            front.into_iter().for_each(|front| self.all[front].unconfirmed_legs.push(index));
             self.all.push(Flow {
                 carrier,
                 client,
@@ -140,6 +148,8 @@ impl<'a> Flows<'a> {
                 last: timestamp,
                 parent,
                 front,
+                is_leg: false,
+                unconfirmed_legs: Vec::new(),
                 mark: None,
             });
         }

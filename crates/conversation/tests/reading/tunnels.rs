@@ -69,7 +69,8 @@ fn a_backends_leg_joins_its_clients_conversation() {
         datagram(7000, 40_000, b"passed on"),
     ];
     let both = [steps(r#"listen port 7001; send "question"; send 100 "answer""#)];
-    assert_eq!(read(&capture(101, &frames), |_| {}), (both.to_vec(), String::new()));
+    let (all, notes) = read(&capture(101, &frames), |_| {});
+    assert!(all == both && notes.contains("7001 is taken for a backend"), "{all:?} {notes}");
     assert_eq!(read(&capture(101, &frames), |options| options.port = Some(7000)).0, both);
     let backend = [steps(r#"send "forwarded"; send "again""#)];
     assert_eq!(read(&capture(101, &frames), |options| options.port = Some(7001)).0, backend);

@@ -11,7 +11,7 @@ use crate::session::Session;
 /// How the line in a report starts.
 pub const LABEL: &str = "Depends on: ";
 
-const NEEDS_BACKEND: &str = "Needs a hostile backend: the bytes that it takes come over a connection that the target dials.\n";
+const NEEDS_BACKEND: &str = "Needs a hostile backend: it fails only through a connection that the target dials.\nA client is enough if it can choose where the target dials.\n";
 
 const MILLISECOND: u64 = 1_000_000;
 /// Each costs a fresh start or two. The clocks differ from the usual one, and from each other, in
@@ -77,10 +77,17 @@ impl Session {
         format!("{first}{}{rest}", lines.concat())
     }
 
-    /// Whether `steps` fail only if something is said on a connection that a server has dialled.
+    /// Whether `steps` fail only if something is done on a connection that a server has dialled.
     fn needs_backend(&mut self, steps: &[Step], cause: &Cause) -> bool {
         let mut others = steps.to_vec();
-        others.retain(|step| !matches!(step, Step::Send { connection: FIRST_REVERSED.., .. }));
+        others.retain(|step| {
+            !matches!(
+                step,
+                Step::Send { connection: FIRST_REVERSED.., .. }
+                    | Step::Shutdown { connection: FIRST_REVERSED.. }
+                    | Step::Close { connection: FIRST_REVERSED.. }
+            )
+        });
         !matches!(self.runner.startup().role, Role::Client(_))
             && others.len() < steps.len()
             && !self.still_fails(&others, cause, Variation::Seed(0))

@@ -36,6 +36,9 @@ const FIRST_ANONYMOUS_NUMBER: u64 = 1000;
 /// The longest name that `memfd_create` takes, with its terminator.
 const MEMFD_NAME_LIMIT: usize = 250;
 
+/// The group `tty` on Debian and most other systems.
+const TTY_GROUP: u32 = 5;
+
 /// An open file, folder or device.
 #[derive(Clone, Debug)]
 pub(crate) struct OpenNode {
@@ -237,6 +240,15 @@ pub(crate) fn openat(
             terminal::open_program_side(call, number, OpenNode::new(node), with_control)
         }
         _ => Ok(call.open(OpenNode::object(node), kept)? as u64),
+    }
+}
+
+/// Gives a new pseudo-terminal's node to its maker, whatever an earlier one of that number had.
+pub(crate) fn renew_terminal(call: &mut Call, number: usize) {
+    let user = Identity::of(call).user;
+    if let Ok(node) = synthetic::terminal(call, number) {
+        let state = layer::change(call, &node);
+        (state.user, state.group, state.permissions) = (user, TTY_GROUP, 0o620);
     }
 }
 

@@ -25,12 +25,12 @@ impl Kernel {
         }
     }
 
-    /// The socket that answered `client`, and its address, while it is there for more. Some
+    /// The socket that answered `client`, and its address, while a thread waits on it. Some
     /// servers send from a socket that they never read.
     pub(super) fn followed(&self, client: Client) -> Option<(FileId, SocketAddr)> {
         let address = self.answerer(client)?;
         let file = self.receiver(client.transport, client.from, address)?;
-        (self.socket(file).remote.is_some() || self.awaits_input(file)).then_some((file, address))
+        self.awaits_input(file).then_some((file, address))
     }
 
     /// Whether the next datagram of `client` goes to the port that answered it.

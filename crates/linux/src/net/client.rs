@@ -6,7 +6,7 @@ use std::rc::Rc;
 use linux_raw_sys::general::O_RDWR;
 use statewalk_model::{Endpoint, NEIGHBOUR, Source, Transport, address_like};
 
-use super::groups::{is_broadcast, is_group};
+use super::groups::{is_broadcast, is_for_many};
 use super::inbox::Packet;
 use super::interfaces::{ETHERNET, LOOPBACK};
 use super::name::Name;
@@ -32,6 +32,8 @@ pub struct Client {
     pub(super) serial: u64,
     /// For a connection, the guest's end. The serial number tells it from a later file.
     pub(super) file: Option<FileId>,
+    /// The Unix datagram socket that it sends to.
+    pub(super) mailbox: Option<FileId>,
     /// The guest dialled it.
     pub(super) is_backend: bool,
     pub(super) keeps_boundaries: bool,
@@ -106,7 +108,7 @@ impl Kernel {
             to.set_ip(if host.is_loopback() { LOOPBACK } else { ETHERNET }.address_like(host));
         }
         let is_martian = to.ip().is_loopback() && !host.is_loopback()
-            || is_group(to.ip()) && source.host.is_some_and(|it| it.is_loopback());
+            || is_for_many(to.ip()) && source.host.is_some_and(|it| it.is_loopback());
         let is_twin = |it: &Client| (it.transport, it.from) == (endpoint.transport, from);
         if is_martian
             || from == to
@@ -135,7 +137,7 @@ impl Kernel {
     fn usual_host(&self, endpoint: Endpoint, to: IpAddr) -> IpAddr {
         let mut sockets = self.inet_sockets(endpoint.transport).map(|(_, socket)| socket);
         match sockets.find(|socket| socket.address() == endpoint.address).map(Socket::device) {
-            None if is_group(to) => address_like(NEIGHBOUR, to),
+            None if is_for_many(to) => address_like(NEIGHBOUR, to),
             Some(Some(device)) if !device.is_loopback() => ETHERNET.address_like(to),
             _ => LOOPBACK.address_like(to),
         }
@@ -172,6 +174,7 @@ impl Kernel {
             transport: socket.transport(),
             serial: self.net.clients_made,
             file: socket.needs_connection().then_some(file),
+            mailbox: None,
             is_backend: false,
             keeps_boundaries: socket.keeps_boundaries(),
         }
@@ -217,9 +220,9 @@ impl Kernel {
                 (self.try_socket(file)?.link == Link::Client(client.serial)).then_some(file)
             }
             None if !self.net.datagram_clients.contains(&client) => None,
-            None if client.transport == Transport::Unix => self
-                .unix_socket(client.to.port())
-                .filter(|&it| self.socket(it).kind == Kind::Datagram),
+            None if client.mailbox.is_some() => client
+                .mailbox
+                .filter(|&it| self.try_socket(it).is_some_and(Socket::is_unix_mailbox)),
             None => {
                 let followed = self.followed(client).map(|(file, _)| file);
                 followed.or_else(|| self.receiver(client.transport, client.from, client.to))
@@ -242,7 +245,7 @@ impl Kernel {
     pub fn send(&mut self, client: Client, bytes: &[u8]) {
         let Some(file) = self.served_by(client).filter(|_| self.can_send(client)) else { return };
         self.set_reader(file, self.socket(file).reader.caught_up());
-        if client.file.is_none() && client.transport == Transport::Unix {
+        if client.mailbox.is_some() {
             self.send_unix_datagram(client, file, bytes);
         } else if client.file.is_none() {
             let bytes = &bytes[..bytes.len().min(longest_datagram(client.to))];

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use syscalls::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::groups::is_group;
+use super::groups::is_for_many;
 use super::inbox::Packet;
 use super::interfaces::{ETHERNET, LOOPBACK, interface_of};
 use super::name::{Name, as_ipv6};
@@ -251,7 +251,7 @@ impl Writer {
         offer(abi::SOL_IPV6, abi::IPV6_RECVPKTINFO, abi::IPV6_PKTINFO, &[&ip, &index]);
         if to.is_ipv4() {
             // A reply is sent from the first address, so that is never a group's.
-            let own = if is_group(to.ip()) { &interface.ipv4.0.octets() } else { &ip[12..] };
+            let own = if is_for_many(to.ip()) { &interface.ipv4.0.octets() } else { &ip[12..] };
             offer(abi::SOL_IP, abi::IP_PKTINFO, abi::IP_PKTINFO, &[&index, own, &ip[12..]]);
             offer(abi::SOL_IP, abi::IP_RECVTTL, abi::IP_TTL, &[&hops]);
             offer(abi::SOL_IP, abi::IP_RECVTOS, abi::IP_TOS, &[&[class]]);

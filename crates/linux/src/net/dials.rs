@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use statewalk_model::{Endpoint, Transport};
+use statewalk_model::{DNS_PORT, Endpoint, Transport};
 
 use super::Client;
 use crate::Kernel;
@@ -22,6 +22,8 @@ pub(super) struct Dials {
     waiting: Vec<Client>,
     /// Where the others were for, while that is of interest.
     refused: Option<Vec<Endpoint>>,
+    /// Whether the guest has dialled a network address, other than to look up a name.
+    pub has_tried: bool,
 }
 
 impl Dials {
@@ -70,7 +72,7 @@ impl Kernel {
         std::mem::replace(refused, on.then(Vec::new)).unwrap_or_default()
     }
 
-    /// Gives those noted so far, and goes on noting if it was.
+    /// The refusals that have been noted since the last call. It does not stop the noting.
     pub fn take_refusals(&mut self) -> Vec<Endpoint> {
         let has_any = self.net.dials.refused.as_ref().is_some_and(|noted| !noted.is_empty());
         if has_any { self.note_refusals(true) } else { Vec::new() }
@@ -83,14 +85,17 @@ impl Kernel {
             && sockets.any(|(_, it)| it.address() == endpoint.address && it.extras().has_dialled)
     }
 
-    fn note_dial(&mut self, file: FileId) {
+    fn note_dial(&mut self, file: FileId, to: SocketAddr) {
+        if !self.net.dials.has_tried && to.port() != DNS_PORT {
+            Rc::make_mut(&mut self.net).dials.has_tried = true;
+        }
         if self.socket(file).is_udp() && !self.socket(file).extras().has_dialled {
             self.socket_mut(file).extras_mut().has_dialled = true;
         }
     }
 
     pub(super) fn note_refusal(&mut self, file: FileId, to: SocketAddr) {
-        self.note_dial(file);
+        self.note_dial(file, to);
         let endpoint = Endpoint { transport: self.socket(file).transport(), address: to };
         let is_wanted =
             |noted: &Vec<Endpoint>| noted.len() < MOST_DIALS && !noted.contains(&endpoint);
@@ -105,7 +110,7 @@ impl Kernel {
             self.note_refusal(file, to);
             return None;
         }
-        self.note_dial(file);
+        self.note_dial(file, to);
         self.add_dial(file, from, to)
     }
 

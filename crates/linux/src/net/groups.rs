@@ -23,7 +23,7 @@ pub(super) fn is_broadcast(ip: IpAddr) -> bool {
 }
 
 /// Whether `ip` stands for several machines.
-pub(super) fn is_group(ip: IpAddr) -> bool {
+pub(super) fn is_for_many(ip: IpAddr) -> bool {
     ip.is_multicast() || is_broadcast(ip)
 }
 

@@ -11,7 +11,7 @@ use syscalls::Errno;
 use super::Client;
 use super::answerers::Answerers;
 use super::dials::Dials;
-use super::groups::{is_broadcast, is_group};
+use super::groups::{is_broadcast, is_for_many};
 use super::interfaces::{ETHERNET, interface_of, loopback_like};
 use super::name::{Name, RawName};
 use super::socket::{Kind, Socket};
@@ -121,7 +121,7 @@ impl Kernel {
     pub(super) fn route(&mut self, file: FileId, to: SocketAddr) -> Result<SocketAddr, Errno> {
         let ip = to.ip();
         let kind = self.socket(file).kind;
-        let is_to_group = kind == Kind::Datagram && is_group(ip);
+        let is_to_group = kind == Kind::Datagram && is_for_many(ip);
         let may_broadcast = self.socket(file).options.is_on(abi::SOL_SOCKET, abi::SO_BROADCAST);
         if is_to_group && is_broadcast(ip) && !may_broadcast {
             return Err(Errno::EACCES);
@@ -144,9 +144,9 @@ impl Kernel {
             return Err(Errno::ENETUNREACH);
         }
         let mut from = self.ensure_port(file)?;
-        if is_to_group && (own.is_unspecified() || is_group(own)) {
+        if is_to_group && (own.is_unspecified() || is_for_many(own)) {
             from.set_ip(self.socket(file).group_interface(ip).address_like(ip));
-        } else if own.is_unspecified() || is_group(own) {
+        } else if own.is_unspecified() || is_for_many(own) {
             from.set_ip(match ip.is_loopback() {
                 true => loopback_like(ip),
                 false if is_by_ethernet => ETHERNET.address_like(ip),
@@ -169,7 +169,7 @@ impl Kernel {
             bound.port() == to.port()
                 && covers(socket, bound.ip(), to.ip())
                 && socket.device().is_none_or(|one| {
-                    is_group(to.ip()) || one.is_loopback() == to.ip().is_loopback()
+                    is_for_many(to.ip()) || one.is_loopback() == to.ip().is_loopback()
                 })
                 && (socket.kind == Kind::Datagram || socket.is_listening())
                 && socket.remote_address().is_none_or(|remote| remote == from)

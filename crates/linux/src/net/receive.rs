@@ -95,6 +95,9 @@ fn receive_packet(call: &mut Call, file: FileId, buffers: &Buffers, flags: u32) 
         if flags & abi::MSG_PEEK != 0 {
             return unpack(call, first.clone(), buffers, flags);
         }
+        if socket.is_sctp {
+            return receive_part(call, file, buffers);
+        }
         let socket = call.kernel.socket_mut(file);
         socket.edges.note_output();
         let packet = socket.inbox.pop().unwrap_or_default();
@@ -108,6 +111,16 @@ fn receive_packet(call: &mut Call, file: FileId, buffers: &Buffers, flags: u32) 
         _ if socket.is_at_end() && socket.needs_connection() => Ok(Received::default()),
         stop => Err(stop),
     }
+}
+
+/// SCTP keeps the rest of a message that does not fit, for the next read.
+fn receive_part(call: &mut Call, file: FileId, buffers: &Buffers) -> Reply<Received> {
+    let Some((packet, bytes)) = call.kernel.socket(file).inbox.iter().next() else {
+        return Ok(Received::default());
+    };
+    let (count, envelope) = (buffers.fill(call.machine, 0, bytes)?, Some(envelope(packet)));
+    call.kernel.socket_mut(file).inbox.consume(count);
+    Ok(Received { count, flags: 0, envelope })
 }
 
 fn receive_stream(

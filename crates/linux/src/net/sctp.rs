@@ -5,6 +5,7 @@
 
 use linux_raw_sys::net as abi;
 use syscalls::Errno;
+use zerocopy::IntoBytes;
 
 use super::name::RawName;
 use super::open::bind_address;
@@ -16,7 +17,15 @@ use crate::files::FileId;
 pub(super) const SOL_SCTP: u32 = abi::IPPROTO_SCTP as u32;
 
 // Options.
+const RTOINFO: u32 = 0;
+const ASSOCINFO: u32 = 1;
+const INITMSG: u32 = 2;
+const NODELAY: u32 = 3;
+const AUTOCLOSE: u32 = 4;
+const PEER_ADDR_PARAMS: u32 = 9;
+const DEFAULT_SEND_PARAM: u32 = 10;
 const EVENTS: u32 = 11;
+const STATUS: u32 = 14;
 const RECVRCVINFO: u32 = 32;
 const BINDX_ADD: u32 = 100;
 /// The longest value that is kept. The options that tune a socket have far shorter ones.
@@ -70,12 +79,32 @@ pub(super) fn set(call: &mut Call, file: FileId, name: u32, from: Address, lengt
     Ok(0)
 }
 
-/// Gives back what was set, and zeros for the rest.
+/// The start of an option that was never set, as 32-bit words. Its rest is zeros.
+fn default(name: u32) -> Option<&'static [u32]> {
+    Some(match name {
+        // The first, longest and shortest timeout, in milliseconds.
+        RTOINFO => &[0, 3000, 60_000, 1000],
+        // Ten retransmissions, the two receive windows and the life of a cookie.
+        ASSOCINFO => &[0, 10, 106_496, 106_496, 60_000],
+        // Ten streams out and 65,535 in; eight attempts, at most a minute apart.
+        INITMSG => &[65_535 << 16 | 10, 60_000 << 16 | 8],
+        // Established, with a window, nothing in flight, ten streams each way and a fragment size.
+        STATUS => &[0, 4, 106_496, 0, 10 << 16 | 10, 1452],
+        NODELAY | AUTOCLOSE | PEER_ADDR_PARAMS | DEFAULT_SEND_PARAM | EVENTS | RECVRCVINFO => &[],
+        _ => return None,
+    })
+}
+
 pub(super) fn get(call: &mut Call, file: FileId, name: u32, to: Address, length: Address) -> Reply {
     refuse_function(call, name)?;
     let room = usize::try_from(call.read::<i32>(length)?).map_err(|_| Errno::EINVAL)?;
     let set = call.kernel.socket(file).options.get(SOL_SCTP, name);
-    let mut value = set.map(|it| it.to_vec()).unwrap_or_default();
+    let Some(mut value) =
+        set.map(|it| it.to_vec()).or(default(name).map(|it| it.as_bytes().into()))
+    else {
+        call.outside.note_unsupported(format_args!("getsockopt(IPPROTO_SCTP, option {name})"));
+        return Err(Errno::ENOPROTOOPT.into());
+    };
     value.resize(room.min(LONGEST_VALUE), 0);
     call.write(to, &value[..])?;
     call.write(length, &(value.len() as u32)).map(|()| 0)

@@ -153,8 +153,7 @@ impl Socket {
 
     /// Whether it listens, or is bound and takes datagrams from anyone.
     pub(crate) fn takes_clients(&self) -> bool {
-        let takes_datagrams = self.kind == Kind::Datagram && self.domain != Domain::Netlink;
-        self.is_listening() || takes_datagrams && self.local.is_some() && self.remote.is_none()
+        self.is_listening() || self.is_udp() && self.local.is_some() && self.remote.is_none()
     }
 
     pub(super) fn is_listening(&self) -> bool {

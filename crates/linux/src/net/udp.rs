@@ -8,7 +8,7 @@ use syscalls::Errno;
 
 use super::client::FIRST_PORT;
 use super::control::Marks;
-use super::groups::is_group;
+use super::groups::is_for_many;
 use super::inbox::Packet;
 use super::interfaces::{ETHERNET, interface_of};
 use super::name::Name;
@@ -92,7 +92,7 @@ fn transmit(
         return reply(call, file, client.serial(), source, 0..length);
     }
     let mut packet = Packet { marks, ..Packet::datagram(from, to, whole(call, source, length)?) };
-    if is_group(to.ip()) {
+    if is_for_many(to.ip()) {
         packet.interface = Some(call.kernel.socket(file).group_interface(to.ip()).index);
         for member in call.kernel.members(file, from, to) {
             call.kernel.deliver_datagram(member, packet.clone());
@@ -113,11 +113,11 @@ fn transmit(
     }
     call.outside.note_unheard(Endpoint { transport, address: to }, &packet.bytes);
     // A sender need never learn that its listeners have left, so its stream is still no hang.
-    if is_group(to.ip()) || to.port() >= FIRST_PORT {
+    if is_for_many(to.ip()) || to.port() >= FIRST_PORT {
         note_sent(call, file, length);
     }
     // Nobody is at an address on the link to say that its port is closed.
-    if !is_group(to.ip()) && (!ETHERNET.is_on_link(to.ip()) || interface_of(to.ip()).is_some()) {
+    if !is_for_many(to.ip()) && (!ETHERNET.is_on_link(to.ip()) || interface_of(to.ip()).is_some()) {
         call.kernel.bounce(file, to, packet.bytes);
     }
     Ok(())
@@ -150,7 +150,10 @@ impl Kernel {
         }
         let sent = self.now;
         let socket = self.socket_mut(file);
-        if socket.inbox.weight() < socket.receive_capacity() {
+        // SCTP has no empty message.
+        if !(socket.is_sctp && packet.bytes.is_empty())
+            && socket.inbox.weight() < socket.receive_capacity()
+        {
             socket.deliver(Packet { sent, ..packet });
         }
     }

@@ -17,13 +17,32 @@ fn name_of(client: Client) -> Vec<u8> {
     format!("\0f{:04x}", client.from.port()).into_bytes()
 }
 
+impl Socket {
+    /// Whether it is a Unix datagram socket that anyone can send to.
+    pub(super) fn is_unix_mailbox(&self) -> bool {
+        matches!(self.local, Some(Name::Unix(_)))
+            && self.kind == Kind::Datagram
+            && !self.is_linked()
+    }
+}
+
 impl Kernel {
+    /// Whether `endpoint` is a Unix datagram socket of a target that has dialled a network address.
+    /// A client binds one to hear answers, so it is no sign of a server.
+    pub fn may_be_for_answers(&self, endpoint: Endpoint) -> bool {
+        let file = self.unix_socket(endpoint.address.port());
+        self.net.dials.has_tried && file.is_some_and(|file| self.socket(file).is_unix_mailbox())
+    }
+
     /// The Unix sockets that take clients, with their paths. Streams come first, oldest first, so
     /// that the other types never change the number of a stream.
     fn unix_sockets(&self) -> impl Iterator<Item = (FileId, &[u8])> {
         let of_kind = |kind| {
             self.bound_sockets().filter_map(move |(file, socket)| match &socket.local {
-                Some(Name::Unix(name)) if socket.kind == kind && socket.takes_clients() => {
+                Some(Name::Unix(name))
+                    if socket.kind == kind
+                        && (socket.is_listening() || socket.is_unix_mailbox()) =>
+                {
                     Some((file, &name.path[..]))
                 }
                 _ => None,
@@ -40,7 +59,7 @@ impl Kernel {
         })
     }
 
-    pub(super) fn unix_socket(&self, number: u16) -> Option<FileId> {
+    fn unix_socket(&self, number: u16) -> Option<FileId> {
         self.unix_sockets().nth(usize::from(number).checked_sub(1)?).map(|(file, _)| file)
     }
 
@@ -54,7 +73,8 @@ impl Kernel {
             self.socket_mut(file).identity = identity;
         }
         let from = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-        Some(self.add_client(self.client_of(file, from, endpoint.address)))
+        let mailbox = (kind == Kind::Datagram).then_some(file);
+        Some(self.add_client(Client { mailbox, ..self.client_of(file, from, endpoint.address) }))
     }
 
     /// The serial number of the client that has this name.

@@ -62,6 +62,7 @@ pub(crate) fn end_process(call: &mut Call, status: i32) {
         (Some(status), Space::default(), Timers::default());
     let (id, parent, descriptors) =
         (process.id, process.parent, std::mem::take(&mut process.descriptors));
+    kernel.release_terminal(id);
     descriptors.iter().for_each(|(_, descriptor)| kernel.release(descriptor.file));
     fs::release_locks(kernel, id);
     ipc::undo_semaphores(kernel, id);

@@ -1,6 +1,6 @@
 //! The ioctls of a pseudo-terminal: see ioctl_tty(2).
 
-use linux_raw_sys::general::{SIGWINCH, TCIFLUSH, TCIOFLUSH};
+use linux_raw_sys::general::{SIGINT, SIGQUIT, SIGTSTP, SIGWINCH, TCIFLUSH, TCIOFLUSH};
 use linux_raw_sys::ioctl::*;
 use syscalls::Errno;
 
@@ -14,8 +14,7 @@ const SPEEDS: [u32; 2] = [38_400; 2];
 /// Makes a terminal the controlling one of the caller, which must lead a session that has none.
 pub(super) fn take(call: &mut Call, number: usize) -> Reply {
     let (id, session, group) = (call.process().id, call.process().session, call.process().group);
-    let holder = call.kernel.terminals[number].foreground.map(|(session, _)| session);
-    let is_held = holder.is_some_and(|leader| call.kernel.process_index(leader).is_some());
+    let is_held = call.kernel.terminals[number].foreground.is_some();
     match call.kernel.controlling_terminal(session) {
         Some(own) if own == number && id == session => {}
         None if id == session && !is_held => {
@@ -53,7 +52,11 @@ pub(crate) fn ioctl(call: &mut Call, end: &TerminalEnd, request: u32, argument: 
         }
         // Output reaches the other end at once, so none is ever left to drain, flush or hold up.
         TCFLSH | TCSBRK | TCSBRKP | TCXONC | TIOCEXCL | TIOCNXCL => {}
-        TIOCOUTQ => call.write(argument, &0i32)?,
+        TIOCSETD if call.read::<i32>(argument)? == 0 => {}
+        TIOCSIG if end.is_master && [SIGINT, SIGQUIT, SIGTSTP].contains(&(argument as u32)) => {
+            call.kernel.signal_foreground(number, argument as u32);
+        }
+        TIOCOUTQ | TIOCGETD => call.write(argument, &0i32)?,
         FIONREAD => {
             let discipline = &terminal.discipline;
             let unread = if end.is_master { discipline.shown.len() } else { discipline.unread() };
@@ -87,6 +90,10 @@ pub(crate) fn ioctl(call: &mut Call, end: &TerminalEnd, request: u32, argument: 
             call.kernel.terminals[number].is_in_packets = call.read::<i32>(argument)? != 0
         }
         TIOCGPTPEER if end.is_master => return fs::open_terminal(call, number, argument as u32),
+        TIOCSTI | TIOCSETD | TIOCVHANGUP | TIOCCONS => {
+            call.outside.note_unsupported(format_args!("ioctl({request:#x}) on a pseudo-terminal"));
+            return Err(Errno::EINVAL.into());
+        }
         _ => return Err(Errno::ENOTTY.into()),
     }
     Ok(0)

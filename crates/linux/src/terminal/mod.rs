@@ -1,6 +1,6 @@
 //! Pseudo-terminals, for a server that gives its client a shell and for a peer such as `expect`.
 //!
-//! Flow control and the stopping of background jobs are not emulated.
+//! Flow control and the stopping of background jobs are not emulated, and a `VMIN` above 1 acts as 1.
 
 mod control;
 mod discipline;
@@ -15,7 +15,7 @@ use crate::buffers::{Buffers, Source};
 use crate::call::{Call, Reply, Stop};
 use crate::events::{Edges, would_block};
 use crate::files::{Events, FileId, Object};
-use crate::fs::OpenNode;
+use crate::fs::{self, OpenNode};
 use crate::process::Process;
 use crate::signal::{self, Info, Recipient};
 use crate::time::SECOND;
@@ -69,6 +69,14 @@ impl Kernel {
         self.terminals.iter().find(|(_, it)| controls(it)).map(|(number, _)| number)
     }
 
+    /// The process with this id has ended. If it led a session, that loses its terminal.
+    pub(crate) fn release_terminal(&mut self, id: i32) {
+        if let Some(number) = self.controlling_terminal(id) {
+            self.signal_foreground(number, abi::SIGHUP);
+            self.terminals[number].foreground = None;
+        }
+    }
+
     fn signal_processes(&mut self, signal: u32, is_chosen: impl Fn(&Process) -> bool) {
         let chosen = self.processes.iter().filter(|(_, it)| is_chosen(it) && it.status.is_none());
         for process in chosen.map(|(index, _)| index).collect::<Vec<_>>() {
@@ -89,6 +97,7 @@ pub(crate) fn open_master(call: &mut Call, name: OpenNode, flags: u32) -> Reply 
         return Err(Errno::ENOSPC.into());
     }
     let number = call.kernel.terminals.insert(Terminal::default());
+    fs::renew_terminal(call, number);
     Ok(call.open(Object::Terminal(TerminalEnd { number, is_master: true, name }), flags)? as u64)
 }
 
@@ -105,7 +114,7 @@ pub(crate) fn open_program_side(
         .filter(|it| it.is_unlocked && !it.is_hung_up)
         .ok_or(Errno::EIO)?;
     *call.kernel.terminals[number].programs.get_or_insert(0) += 1;
-    if flags & abi::O_NOCTTY == 0 {
+    if flags & abi::O_NOCTTY == 0 && fs::is_readable(flags) {
         let _ = control::take(call, number);
     }
     let end = TerminalEnd { number, is_master: false, name };

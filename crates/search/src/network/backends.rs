@@ -26,7 +26,7 @@ pub struct Backends {
     listens: Vec<Step>,
     /// The steps that have been followed up, by their edges, and whether that was with an answer.
     followed: FxHashSet<(u64, bool)>,
-    /// Where each dial that got every guess went. None is one from an earlier step.
+    /// The port of each dial that got every guess, if the dial was made in the step that was seen.
     guessed: Vec<Option<u16>>,
     /// What the target tells its clients. A proxy's backend speaks the same protocol.
     replies: Vec<Vec<u8>>,

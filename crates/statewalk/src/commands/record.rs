@@ -19,13 +19,17 @@ use crate::options::TargetOptions;
 use crate::options::split::SplitOptions;
 use crate::output;
 
+/// The options that a user might expect `--from` to heed, and that mean nothing to it.
+const OF_TARGET: [&str; 8] =
+    ["target", "peer", "peer_input", "listen", "directory", "user", "placed", "clock"];
+
 #[derive(Args)]
 pub struct RecordArgs {
     /// The folder of seeds to add to
     #[arg(short, long, value_name = "SEEDS")]
     pub out: PathBuf,
     /// A test suite or script that starts its own servers, in place of --peer and a program
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = OF_TARGET)]
     from: Option<String>,
     /// What the peer reads on its standard input: a file, or a folder with one for each seed
     #[arg(long, value_name = "FILE")]

@@ -131,6 +131,17 @@ int main(int count, char **words) {
         struct sockaddr_in database = at("127.0.0.1", PORT + 1);
         must(connect(socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr *)&database, sizeof database), "database");
         accept_all(bound(SOCK_STREAM, 0, PORT));
+    } else if (is("client")) {
+        struct sockaddr_in server = at("127.0.0.1", PORT);
+        bound_unix(SOCK_DGRAM);
+        while (connect(fd = socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr *)&server, sizeof server) != 0)
+            close(fd), sleep(10);
+        return !answer(fd, 1);
+    } else if (is("pair")) {
+        int ends[2];
+        struct sockaddr_un name = {AF_UNIX, "pair.socket"};
+        socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
+        must(bind(fd = ends[0], (struct sockaddr *)&name, sizeof name), "bind");
     } else if (is("packet")) {
         fd = must(socket(AF_PACKET, SOCK_RAW, 0), "socket");
     } else if (is("serial")) {
