@@ -10,20 +10,16 @@ use crate::seeds::STARTERS;
 
 /// A target that opens ever new sockets gets first conversations for only so many.
 const MOST_SOCKETS: usize = 32;
-/// A socket for one transfer is tried in so many conversations, since few of them use it.
-const MOST_TRANSFERS: usize = 16;
 /// The messages of so many of the oldest entries, which as a rule are seeds, are tried on a socket.
 const MODELS: usize = 8;
 
 #[derive(Default)]
 pub struct Sockets {
     known: Vec<Destination>,
-    /// The conversations in which a socket for one transfer has been opened, by their entries.
-    transfers: Vec<usize>,
 }
 
 impl Sockets {
-    /// Looks at the snapshot before `step` of `entry`.
+    /// Looks at the snapshot before `step` of `entry`, once for each such point.
     pub fn derive(
         &mut self,
         corpus: &Corpus,
@@ -36,11 +32,7 @@ impl Sockets {
             let connection = connection_for(index);
             let open = [Step::Open { connection, to }];
             if to == Destination::USUAL {
-                if !rest.is_empty()
-                    && self.transfers.len() < MOST_TRANSFERS
-                    && !self.transfers.contains(&entry)
-                {
-                    self.transfers.push(entry);
+                if rest.first().and_then(Step::message).is_some() {
                     // The next message starts a download, or an upload that ends with a hang-up.
                     let upload = [
                         Step::Send { connection, bytes: STARTERS[0].into() },

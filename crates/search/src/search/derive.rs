@@ -33,7 +33,9 @@ impl<S> Search<S> {
     }
 
     pub(super) fn derive_from_snapshot(&mut self, choice: Choice, surroundings: &Surroundings) {
-        if let Some(entry) = choice.entry.filter(|_| self.derives(Technique::Sockets)) {
+        if let Some(entry) =
+            choice.entry.filter(|_| choice.is_unvisited && self.derives(Technique::Sockets))
+        {
             let made = self.sockets.derive(&self.corpus, (entry, choice.step), surroundings);
             self.queue_derived(made);
         }
