@@ -169,7 +169,7 @@ fn destination(text: &[u8]) -> Result<(Destination, &[u8]), String> {
     let Some(rest) = after_word(rest, "group") else { return Ok((to, rest)) };
     let (address, rest) = take(rest, is_in_address);
     let group = number(address).filter(|&it: &IpAddr| is_group(it) && transport == Transport::Udp);
-    let advice = "a group is 255.255.255.255 or a multicast address, as in \
+    let advice = "a group needs UDP, and 255.255.255.255 or a multicast address, as in \
         `open 1 udp 5353 group 224.0.0.251`";
     Ok((Destination { group: Some(group.ok_or(advice)?), ..to }, rest))
 }

@@ -103,6 +103,8 @@ pub struct StepRecord {
     pub skipped: bool,
     /// The target has closed or refused the step's connection.
     pub closed: bool,
+    /// The step would have opened a connection, but no socket is there or can be reached.
+    pub is_unreached: bool,
     /// Bytes sent on the step's connection that the target has not read.
     pub unread: usize,
     /// The system call that a `fail` step made fail in it, and the error.

@@ -95,7 +95,19 @@ impl<'a> Channels<'a> {
             return Ok(Some(to.clone()));
         }
         let old = self.first.as_deref().filter(|_| is_new);
-        let Some(found) = sockets::find(to, old)? else { return Ok(None) };
+        let Some(found) = sockets::find(to, old)? else {
+            // /proc shows the name that a Unix socket was bound to, which may have been renamed.
+            let Some(socket) = (match to {
+                Place::Unix(path) if self.is_isolated => {
+                    dialling::connect_renamed(self.directory, path)
+                }
+                _ => None,
+            }) else {
+                return Ok(None);
+            };
+            self.open.insert(connection, Channel::new(socket, to.clone()));
+            return Ok(Some(to.clone()));
+        };
         let peer = match (&found.local, to) {
             (_, Place::Udp(group)) if is_group(group.ip()) => to.clone(),
             (Place::Tcp(address), _) => Place::Tcp(seen_from(*address, from)),

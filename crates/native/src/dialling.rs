@@ -50,7 +50,7 @@ pub fn inet_socket(place: &Place) -> Result<OwnedFd> {
 pub fn connect(to: &Place, from: Source, will_stall: bool) -> Result<Option<OwnedFd>> {
     let (socket, peer) = (inet_socket(to)?, to.address().context("it has no address")?);
     if from != Source::default() {
-        // With the option on both sides, a client can have the port of a wildcard socket.
+        // With the option on both sides, a UDP client can have the port of a wildcard socket.
         set_socket_reuseaddr(&socket, true)?;
         let host = from.host.unwrap_or(sockets::reachable((wildcard(peer), 0).into()).ip());
         rustix::net::bind(&socket, &SocketAddr::new(host, from.port.unwrap_or(0))).with_context(|| {
@@ -73,6 +73,12 @@ pub fn connect(to: &Place, from: Source, will_stall: bool) -> Result<Option<Owne
 
 fn wildcard(like: SocketAddr) -> IpAddr {
     if like.is_ipv4() { [0; 4].into() } else { [0u8; 16].into() }
+}
+
+/// Connects to whatever has `path` in the private file overlay. `start` is the target's folder.
+pub fn connect_renamed(start: &Path, path: &[u8]) -> Option<OwnedFd> {
+    let path = start.join(OsStr::from_bytes(path));
+    connect_unix(path.as_os_str().as_bytes(), 0)
 }
 
 /// `owner` is a process that has the socket. Of the three types, only the socket's own connects.

@@ -199,7 +199,7 @@ impl Player<'_> {
             Action::Create(ref file) => {
                 self.transcript.say(format!("> {file}"));
                 served::create(self.directory, file)
-                    .map_err(|error| stuck(format!("that path cannot be made: {error}")))?;
+                    .map_err(|error| stuck(format!("that path cannot be made: {error}; unless you are root, its folder needs your user and group")))?;
             }
             Action::Release(ref bytes) => {
                 // A thread that is stopped has left the call that takes these bytes.

@@ -1,10 +1,10 @@
 //! Runs a command in a private network, and captures all that is sent there.
 
 use std::fs::File;
-use std::io::{BufWriter, Seek, Write};
+use std::io::{BufWriter, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::process::Command;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,7 @@ use rustix::mount::{MountFlags, mount};
 use rustix::net::sockopt::{Timeout, set_socket_recv_buffer_size, set_socket_timeout};
 use rustix::net::{AddressFamily, RecvFlags, SocketFlags, SocketType, eth, recv, socket_with};
 use rustix::process::{Pid, WaitOptions, getegid, geteuid, wait};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use statewalk_machine::native::ignore_outgoing_packets;
 
 use crate::sandbox::{self, Side};
@@ -31,8 +32,8 @@ const LOOK_PERIOD: Duration = Duration::from_millis(50);
 pub struct Recording {
     /// Its packets, as a pcap file that is ready to be read.
     pub capture: File,
-    /// Its status, as a shell reports it.
-    pub status: i32,
+    /// Its status as a shell reports it, unless it was interrupted.
+    pub status: Option<i32>,
 }
 
 /// Has a shell run `command` on the caller's own files. Whatever that leaves running is ended.
@@ -40,16 +41,20 @@ pub struct Recording {
 pub fn record(command: &str) -> Result<Recording> {
     let temporary = || tempfile::tempfile().context("cannot make a temporary file; check TMPDIR");
     let (mut capture, mut outcome) = (temporary()?, temporary()?);
-    // Ctrl-C ends the command, and what it has sent by then is kept.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
+    // A signal to either process ends the command, and what that has sent by then is kept.
+    let (interruptions, writer) = UnixStream::pair()?;
+    interruptions.set_nonblocking(true)?;
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
     let side = sandbox::split(geteuid().as_raw(), getegid().as_raw()).context(FORBIDDEN)?;
     let Side::Outside { has_succeeded } = side else {
-        let status = run(command, &capture).map_err(|error| format!("{error:#}"));
+        let status = run(command, &capture, &interruptions).map_err(|error| format!("{error:#}"));
         std::process::exit(serde_json::to_writer(outcome, &status).is_err().into());
     };
     ensure!(has_succeeded, "the process that captured the packets died");
     capture.rewind().and_then(|()| outcome.rewind())?;
-    let status: Result<i32, String> = serde_json::from_reader(outcome)?;
+    let status: Result<Option<i32>, String> = serde_json::from_reader(outcome)?;
     Ok(Recording { capture, status: status.map_err(anyhow::Error::msg)? })
 }
 
@@ -64,7 +69,7 @@ fn packet_socket() -> Result<OwnedFd> {
     Ok(socket)
 }
 
-fn run(command: &str, capture: &File) -> Result<i32> {
+fn run(command: &str, capture: &File, mut interruptions: &UnixStream) -> Result<Option<i32>> {
     // Without this, `ps` and `pkill` would show other ids than those in the namespace. A container
     // may forbid it, and most commands do not care.
     let _ = mount(
@@ -94,7 +99,11 @@ fn run(command: &str, capture: &File) -> Result<i32> {
         // As the first process, this one inherits every orphan.
         while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
             let code = status.exit_status().or(status.terminating_signal().map(|it| 128 + it));
-            ended = ended.or(code.filter(|_| child == shell).map(|code| (code, Instant::now())));
+            ended =
+                ended.or(code.filter(|_| child == shell).map(|code| (Some(code), Instant::now())));
+        }
+        if interruptions.read(&mut [0]).is_ok() {
+            ended = Some((None, Instant::now()));
         }
         // A server that was left behind may never fall silent.
         if let Some((status, when)) = ended

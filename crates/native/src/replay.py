@@ -469,8 +469,7 @@ class Player:
         own_sleep = 0 if move.action == "wait" else move.seconds
         heard_at = time.monotonic()
         awake_at, is_answered = heard_at + self.sleep + own_sleep, False
-        can_queue = following.action == "accept" or (
-            following.action in ("send", "fill") and following.connection == move.connection)
+        can_queue = following.action in ("send", "fill") and following.connection == move.connection
         while not self.has_failed():
             had, is_busy = len(self.reply), self.receive(self.pause)
             now, is_owed = time.monotonic(), len(self.reply) < move.reply
@@ -523,6 +522,7 @@ class Player:
 
     def play(self) -> None:
         held: List[Move] = []
+        owed = 0
         for move, following in zip(MOVES, MOVES[1:] + [Move("end")]):
             held.append(move)
             is_held = move.together or move.action in SILENT and len(held) > 1
@@ -533,8 +533,13 @@ class Player:
             if move.action == "start" and INPUT == "sockets":
                 # Start-up is over when the program listens or dials.
                 self.sleep = move.seconds
+            elif following.action == "accept" and move.action not in SILENT:
+                # The reply may be for that dial, and the program does not wait long for an answer.
+                owed += move.reply
+                self.sleep += move.seconds
             elif move.action not in SILENT:
-                self.listen(move, following)
+                self.listen(move._replace(reply=move.reply + owed), following)
+                owed = 0
                 self.note_reply()
 
     def outcome(self) -> int:
@@ -624,7 +629,7 @@ def main() -> int:
                                   path=revealed(move.place.path, options.command)))
                 for move in MOVES]
     # The program has a session of its own, so it ends only if this lives to end it.
-    for number in signal.SIGTERM, signal.SIGHUP:
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     player = Player(options.port, options.pause, options.command, options.write_in)
     try:

@@ -158,8 +158,7 @@ impl Session {
             Transport::Udp => Place::Udp(endpoint.address),
             Transport::Sctp => Place::Sctp(endpoint.address),
             Transport::Unix => {
-                let known = self.world.kernel.unix_endpoints().find(|(it, _)| *it == endpoint);
-                Place::Unix(known.map(|(_, path)| path.into()).unwrap_or_default())
+                Place::Unix(self.world.kernel.unix_path(endpoint).unwrap_or_default())
             }
         }
     }

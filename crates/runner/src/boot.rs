@@ -207,7 +207,7 @@ pub(crate) fn boot(
                 .first_endpoints
                 .iter()
                 .copied()
-                .chain(session.world.kernel.unix_endpoints().map(|(endpoint, _)| endpoint))
+                .chain(session.world.kernel.unix_endpoints())
                 .collect(),
         ),
         (_, Some(role)) => {
@@ -259,7 +259,9 @@ fn describe(session: &Session, role: Role, refused: Vec<Endpoint>) -> Startup {
             .world
             .kernel
             .unix_endpoints()
-            .map(|(endpoint, path)| (endpoint, path.into()))
+            .map(|endpoint| {
+                (endpoint, session.world.kernel.unix_path(endpoint).unwrap_or_default())
+            })
             .collect(),
         output: session.run.output.clone(),
         peer_output: Vec::new(),

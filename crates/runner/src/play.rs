@@ -70,6 +70,7 @@ impl Session {
                     self.close(connection)?;
                 }
                 record.closed = self.open(connection, to, Horizon::STEP)?.is_none();
+                record.is_unreached = record.closed;
             }
             Step::Shutdown { connection } => {
                 let client = self.connection(connection).client();

@@ -22,7 +22,7 @@ impl Runner {
     /// any connection but 0 finds that socket whatever its port.
     pub fn other_sockets(&self, at: &Snapshot) -> Vec<Destination> {
         let (kernel, session) = (&at.world.kernel, &self.session);
-        let unix = kernel.unix_endpoints().map(|(endpoint, _)| endpoint);
+        let unix = kernel.unix_endpoints();
         let usual = session.driver.served().map(Destination::from);
         let mut all = Vec::new();
         for endpoint in kernel.endpoints().into_iter().chain(kernel.groups()).chain(unix) {
@@ -40,10 +40,10 @@ impl Runner {
     }
 
     /// Where else a client of the usual socket could be: on other hosts, and on ports that servers
-    /// treat apart. The ports next to the server's own are those of DHCP's clients.
+    /// treat apart. NTP's peers use the server's own port, and DHCP's clients the next one.
     pub fn sources(&self) -> Vec<Source> {
         let served = self.session.driver.served().filter(|it| it.transport != Transport::Unix);
-        let Some(Endpoint { address, .. }) = served else { return Vec::new() };
+        let Some(Endpoint { address, transport }) = served else { return Vec::new() };
         let hosts: Vec<IpAddr> = match address.ip().to_canonical() {
             IpAddr::V4(ip) if ip.is_loopback() => vec![SECOND_LOOPBACK.into()],
             IpAddr::V6(ip) if ip.is_loopback() => Vec::new(),
@@ -53,9 +53,13 @@ impl Runner {
             ip => [NEIGHBOUR, DISTANT_HOST].map(|host| address_like(host, ip)).into(),
         };
         let own = address.port();
-        let ports = [None, Some(own), own.checked_add(1), own.checked_sub(1).filter(|&it| it > 0)];
-        let others =
-            hosts.into_iter().flat_map(|host| ports.map(|port| Source { host: Some(host), port }));
+        let mut ports = vec![None, Some(PRIVILEGED_PORT)];
+        if transport == Transport::Udp {
+            ports.extend([own.saturating_sub(1).max(1), own, own.saturating_add(1)].map(Some));
+        }
+        let others = hosts
+            .into_iter()
+            .flat_map(|host| ports.iter().map(move |&port| Source { host: Some(host), port }));
         others.chain([Source { host: None, port: Some(PRIVILEGED_PORT) }]).collect()
     }
 }

@@ -14,7 +14,7 @@ const LOOK_AHEAD: Horizon = Horizon { jumps: 500, ..Horizon::START };
 /// The sockets that `listen` admits, in the order of preference.
 pub(crate) fn candidates(kernel: &Kernel, listen: &Listen) -> Vec<Endpoint> {
     // A Unix socket is often only for control.
-    let unix = kernel.unix_endpoints().map(|(endpoint, _)| endpoint);
+    let unix = kernel.unix_endpoints();
     let unix = unix.filter(|&it| listen.transport.is_some() || !kernel.may_be_for_answers(it));
     kernel.endpoints().into_iter().chain(unix).filter(|endpoint| listen.admits(endpoint)).collect()
 }

@@ -62,7 +62,7 @@ fn a_step_chooses_where_its_client_is() {
     .says("< 2 \"127.0.0.1:61003\"");
     // Neither could happen on Linux: the address is taken, or is of the other family.
     for steps in [r#"from port 9; open 2; from port 9; send 1 "b""#, r#"from ::1; send 1 "b""#] {
-        check(&bench, "udp", steps).says("send 1 \"b\"\n  skipped");
+        check(&bench, "udp", steps).says("send 1 \"b\"\n  skipped, as no such socket");
     }
 }
 
@@ -138,6 +138,12 @@ fn a_script_adds_files_only_where_it_is_allowed() {
 }
 
 #[test]
+fn a_socket_that_is_never_read_does_not_stop_the_search() {
+    let run = "run --seed 1 --runs 20000 --stop-on-finding -- ./server renamed";
+    bench().statewalk(run).exits(1).says(CAUSE);
+}
+
+#[test]
 fn what_cannot_be_fuzzed_is_refused_by_name() {
     let bench = bench();
     for (kind, name) in [
@@ -158,6 +164,8 @@ fn findings_replay_natively_and_from_their_scripts() {
         ("seqpacket", "", true),
         ("tftp", r#"send "get"; "#, true),
         ("database", "", true),
+        ("forwarder", r#"listen; send "get"; send 100 "BOOM"; "#, true),
+        ("renamed", "open unix 1; ", true),
         ("fastcgi", r#"listen unix "run/backend"; send "get"; send 100 "BOOM"; "#, true),
         ("dhcp", "", false),
     ] {

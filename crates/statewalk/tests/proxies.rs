@@ -2,7 +2,10 @@
 
 mod support;
 
-use support::{Bench, Ended};
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use support::{Bench, Ended, eventually, signal};
 
 /// With no argument it is the proxy. It is also its own `backend` and `client`.
 const PROXY: &str = r#"
@@ -63,6 +66,18 @@ fn a_script_is_recorded_with_both_legs() {
 }
 
 #[test]
+fn a_signal_keeps_what_has_been_recorded() {
+    let bench = bench();
+    bench.write("suite", "./plain backend & ./plain & until ./plain client key | grep value; do :; done; touch done; sleep 600");
+    let mut command = bench.command("record -o seeds --from");
+    let child =
+        command.arg("sh suite").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the suite", || bench.path("done").exists().then_some(()));
+    signal(child.id() as i32, Signal::TERM);
+    Ended::from(child.wait_with_output().unwrap()).exits(0).says("saved").omits("status");
+}
+
+#[test]
 fn a_script_with_no_traffic_is_an_error() {
     let bench = Bench::new();
     record(&bench, "true").exits(2).says("the command gave no seed");
@@ -80,4 +95,8 @@ fn two_peers_are_live_at_once() {
     let mut check = bench.command("check");
     check.args(["--peer", "./plain backend", "--peer", "./plain client 'key;a'", "--", "./server"]);
     Ended::from(check.output().unwrap()).exits(0).says("< 100 \"key;a\"").says("peer | got value");
+    bench
+        .statewalk("check --peer true --peer no-such-peer -- ./server")
+        .exits(2)
+        .says("no-such-peer is no program");
 }

@@ -140,11 +140,17 @@ pub fn require_coverage(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Fails if the target takes no byte of any seed, nor of the probe.
+/// Fails if the target takes no byte of any seed, nor of the probe on any of its sockets.
 pub fn require_reading(session: &mut Session, seeds: &[Conversation]) -> Result<()> {
     let Some(start) = session.runner.snapshot(&[]) else { return Ok(()) };
     let options = RunOptions { output: true, ..RunOptions::default() };
-    for trial in seeds.iter().take(READING_TRIALS).chain([&probe(session)]) {
+    let may_open_others = session.target.listen == Default::default() && !session.is_live();
+    let others = session.runner.other_sockets(&start).into_iter().filter(|_| may_open_others);
+    let elsewhere =
+        |to| Conversation { steps: vec![Step::Open { connection: 0, to }, Step::send(PROBE)] };
+    // The probe of the usual socket comes last, as the error describes the last run.
+    let probes: Vec<_> = others.map(elsewhere).chain([probe(session)]).collect();
+    for trial in seeds.iter().take(READING_TRIALS).chain(&probes) {
         session.board.set_running(&trial.steps);
         let run = session.runner.run(&start, &trial.steps, options);
         let mut played = trial.steps.iter().zip(&run.steps).filter(|(_, record)| !record.skipped);

@@ -17,6 +17,7 @@ const STEP: &str = "> ";
 const REPLY: &str = "< ";
 const OUTPUT: &str = "| ";
 const SKIPPED: &str = "  skipped";
+const UNREACHED: &str = "no such socket is open, or the client's address cannot reach it";
 const CLOSED: &str = "  the target closed the connection";
 
 /// One step of a transcript.
@@ -42,7 +43,7 @@ pub fn exchanges(text: &str) -> Vec<Exchange<'_>> {
                     .push_str(quoted.strip_suffix('"').unwrap_or(quoted));
             }
             last.is_skipped |= line.starts_with(SKIPPED);
-            last.is_closed |= line == CLOSED;
+            last.is_closed |= line == CLOSED || line.strip_prefix("  ") == Some(UNREACHED);
         }
     }
     all
@@ -128,6 +129,7 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                 }
                 Step::Create(_) => "that path exists, or cannot be made",
                 Step::Refer(_) => "no recent reply has such a value",
+                _ if record.is_unreached => UNREACHED,
                 _ => "the connection is closed",
             };
             lines.push(format!("{SKIPPED}, as {why}"));
@@ -152,7 +154,9 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         if record.unread > 0 && run.outcome == Outcome::Completed {
             lines.push(format!("  {} unread", counted(record.unread as u64, "byte")));
         }
-        if record.closed
+        if record.is_unreached {
+            lines.push(format!("  {UNREACHED}"));
+        } else if record.closed
             && !matches!(
                 record.flight.as_ref().map_or(step, |flight| &flight.step),
                 Step::Close { .. }

@@ -94,6 +94,11 @@ impl FileSystem {
         [b"/", &names.join(&b'/')[..]].concat()
     }
 
+    /// The newest name of the layer's node with this number.
+    pub(crate) fn name_of(&self, number: u64) -> Option<&[u8]> {
+        self.states.get(&number)?.place.as_ref().map(|(_, name)| &**name)
+    }
+
     /// Whether `node` is `ancestor` or lies below it.
     pub(super) fn is_within(&self, node: &Inode, ancestor: &Inode) -> bool {
         let upwards =

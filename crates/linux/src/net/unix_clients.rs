@@ -34,33 +34,44 @@ impl Kernel {
         self.net.dials.has_tried && file.is_some_and(|file| self.socket(file).is_unix_mailbox())
     }
 
-    /// The Unix sockets that take clients, with their paths. Streams come first, oldest first, so
+    /// The Unix sockets that take clients. Streams come first, oldest first, so
     /// that the other types never change the number of a stream.
-    fn unix_sockets(&self) -> impl Iterator<Item = (FileId, &[u8])> {
+    fn unix_sockets(&self) -> impl Iterator<Item = FileId> {
         let of_kind = |kind| {
-            self.bound_sockets().filter_map(move |(file, socket)| match &socket.local {
-                Some(Name::Unix(name))
-                    if socket.kind == kind
-                        && (socket.is_listening() || socket.is_unix_mailbox()) =>
-                {
-                    Some((file, &name.path[..]))
-                }
-                _ => None,
-            })
+            let takes_clients =
+                |it: &Socket| it.is_listening() && !it.is_inet() || it.is_unix_mailbox();
+            let all =
+                self.bound_sockets().filter(move |(_, it)| it.kind == kind && takes_clients(it));
+            all.map(|(file, _)| file)
         };
         [Kind::Stream, Kind::Seqpacket, Kind::Datagram].into_iter().flat_map(of_kind)
     }
 
-    /// The endpoint and path of each of those. An abstract name starts with a zero.
-    pub fn unix_endpoints(&self) -> impl Iterator<Item = (Endpoint, &[u8])> {
-        (1..=u16::MAX).zip(self.unix_sockets()).map(|(number, (_, path))| {
-            let address = (Ipv4Addr::LOCALHOST, number).into();
-            (Endpoint { transport: Transport::Unix, address }, path)
+    /// The endpoint of each Unix socket that takes clients.
+    pub fn unix_endpoints(&self) -> impl Iterator<Item = Endpoint> {
+        (1..=u16::MAX).zip(self.unix_sockets()).map(|(number, _)| Endpoint {
+            transport: Transport::Unix,
+            address: (Ipv4Addr::LOCALHOST, number).into(),
         })
     }
 
+    /// Where a client finds a Unix socket. An abstract name starts with a zero.
+    /// Some servers bind a temporary name, and then rename it.
+    pub fn unix_path(&self, endpoint: Endpoint) -> Option<Vec<u8>> {
+        let Name::Unix(name) =
+            self.socket(self.unix_socket(endpoint.address.port())?).local.as_ref()?
+        else {
+            return None;
+        };
+        let Some(last) = name.node.and_then(|node| self.fs.name_of(node)) else {
+            return Some(name.path.clone());
+        };
+        let folder = name.path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+        Some([&name.path[..folder], last].concat())
+    }
+
     fn unix_socket(&self, number: u16) -> Option<FileId> {
-        self.unix_sockets().nth(usize::from(number).checked_sub(1)?).map(|(file, _)| file)
+        self.unix_sockets().nth(usize::from(number).checked_sub(1)?)
     }
 
     /// `port` tells the client from the fuzzer's others.

@@ -80,7 +80,7 @@ impl Session {
         let is_named = |it: &Endpoint| Destination::from(*it) == to;
         match to.transport {
             None => inet.find(|it| it.address.port() == port),
-            Some(Transport::Unix) => kernel.unix_endpoints().map(|(it, _)| it).find(is_named),
+            Some(Transport::Unix) => kernel.unix_endpoints().find(is_named),
             Some(Transport::Tcp | Transport::Udp | Transport::Sctp) => {
                 inet.chain(kernel.groups()).find(is_named)
             }
@@ -163,7 +163,9 @@ impl Session {
     ) -> StepResult {
         let client = match *self.connection(connection) {
             ConnectionState::Unused | ConnectionState::Early(_) => {
-                self.open(connection, Destination::USUAL, Horizon::STEP)?
+                let client = self.open(connection, Destination::USUAL, Horizon::STEP)?;
+                record.is_unreached = client.is_none();
+                client
             }
             ConnectionState::Open(client) => Some(client),
             ConnectionState::Closed => None,

@@ -50,6 +50,11 @@ pub fn export(args: &ExportArgs) -> Result<()> {
         let fits = |step: &&Step| match step {
             Step::Send { connection, .. } => is_pcap || *connection == 0,
             Step::From(_) => is_pcap,
+            Step::Open { to, .. }
+                if matches!(to.transport, Some(Transport::Unix | Transport::Sctp)) =>
+            {
+                false
+            }
             Step::Stall { .. } | Step::Resume { .. } | Step::ListenUnix(_) => false,
             _ => is_pcap && !step.is_live() && !step.is_modifier(),
         };

@@ -66,7 +66,7 @@ fn from_peer(args: &RecordArgs) -> Result<bool> {
 fn from_command(args: &RecordArgs, command: &str) -> Result<()> {
     let mut save = saver(&args.out)?;
     let Recording { capture, status } = statewalk_native::record(command)?;
-    if status != 0 {
+    if let Some(status @ 1..) = status {
         output::warning(&format!(
             "the command ended with status {status}\nIt runs in a network of its own, so it must \
              start the servers that it talks to."

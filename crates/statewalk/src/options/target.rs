@@ -4,11 +4,14 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use statewalk_model::text::quoted;
 use statewalk_model::{Listen, RoleChoice, Target};
 
 use super::states::VariableOptions;
 use super::surroundings::Surroundings;
 use super::{PASSWORD_VARIABLE, shell_words, units};
+
+const SHELL: &str = "/bin/sh";
 
 #[derive(Args)]
 pub struct TargetOptions {
@@ -55,16 +58,25 @@ fn peer(command: &str) -> Result<Words, String> {
 
 /// One command that runs all of `peers`. The last has the standard input. Each word stays an
 /// argument by itself, so that no shell expands it and a password among them is still recognized.
-fn together(peers: &[Words]) -> Option<Vec<OsString>> {
-    if peers.len() < 2 {
-        return peers.first().map(|words| words.0.clone());
+fn together(peers: &[Words], target: &Target) -> Result<Vec<OsString>> {
+    let (mut commands, mut all) = (Vec::new(), Vec::new());
+    for Words(words) in peers {
+        let program = Target { command: words.clone(), ..target.clone() }
+            .program()
+            .ok()
+            .with_context(|| {
+                format!(
+                    "the peer {} is no program; give each --peer one whole command, as a string",
+                    quoted(&words[0])
+                )
+            })?;
+        let parameters = (1..=words.len()).map(|at| format!("\"${{{}}}\"", all.len() + at));
+        commands.push(parameters.collect::<Vec<_>>().join(" "));
+        // A bare name would be hidden in transcripts, like any argument that may be a password.
+        all.extend([program.into()].into_iter().chain(words[1..].iter().cloned()));
     }
-    let mut parameters = (1..).map(|number: usize| format!("\"${{{number}}}\""));
-    let mut command =
-        |words: &Words| parameters.by_ref().take(words.0.len()).collect::<Vec<_>>().join(" ");
-    let script = peers.iter().map(&mut command).collect::<Vec<_>>().join(" & ") + "; wait";
-    let shell = ["/bin/sh", "-c", &script, "peer"].map(OsString::from);
-    Some(shell.into_iter().chain(peers.iter().flat_map(|words| words.0.clone())).collect())
+    let script = commands.join(" & ") + "; wait";
+    Ok([SHELL, "-c", &script, SHELL].map(OsString::from).into_iter().chain(all).collect())
 }
 
 fn module(name: &str) -> Result<String, &'static str> {
@@ -88,13 +100,17 @@ impl TargetOptions {
         target.listen = self.listen.unwrap_or(target.listen);
         target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
         target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);
-        target.peer = together(&self.peer).or(target.peer);
         target.role = self.role.map_or(target.role, |role| match role {
             RoleName::Server => RoleChoice::Server,
             RoleName::Client => RoleChoice::Client,
             RoleName::Inetd => RoleChoice::Inetd,
         });
         self.surroundings.apply(&mut target)?;
+        target.peer = match &self.peer[..] {
+            [] => target.peer,
+            [only] => Some(only.0.clone()),
+            several => Some(together(several, &target)?),
+        };
         target.covered.skip.retain(|name| !self.cover.contains(name));
         target.covered.skip.extend_from_slice(&self.no_cover);
         target.covered.add.extend_from_slice(&self.cover);

@@ -43,6 +43,7 @@ pub fn demotion(Demoted { name, reason }: &Demoted, kind: StateKind) -> String {
     let word = printable_line(quoted(name));
     let remedy = match kind {
         StateKind::Assigned => format!("If it does hold state, run with --add-variable {word}."),
+        StateKind::Response => "If these are no response codes, run with --protocol none.".into(),
         _ => format!(
             "It is past the limit even for a variable that you chose. Report a coarser \
              value with statewalk_state, or run with --block-variable {word}."

@@ -88,6 +88,18 @@ static void transfer(int fd) {
     for (send(own, "block", 5, 0); answer(own, 1);) {}
 }
 
+static void forward(int fd) {
+    struct sockaddr_in address = at("127.0.0.1", PORT + 1);
+    struct timeval patience = {1, 0};
+    for (char request[8]; read(fd, request, sizeof request) >= 0;) {
+        int backend = socket(AF_INET, SOCK_DGRAM, 0);
+        setsockopt(backend, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+        sendto(backend, "ask", 3, 0, (struct sockaddr *)&address, sizeof address);
+        answer(backend, 0);
+        close(backend);
+    }
+}
+
 static void ask_backend(int fd) {
     struct sockaddr_un address = {AF_UNIX, "run/backend"};
     for (char request[8]; read(fd, request, sizeof request) >= 0;) {
@@ -119,6 +131,13 @@ int main(int count, char **words) {
         transfer(bound(SOCK_DGRAM, 0, PORT));
     } else if (is("fastcgi")) {
         ask_backend(bound(SOCK_DGRAM, 0, PORT));
+    } else if (is("forwarder")) {
+        forward(bound(SOCK_DGRAM, 0, PORT));
+    } else if (is("renamed")) {
+        must(listen(bound(SOCK_STREAM, 0, PORT), 4), "listen");
+        fd = bound_unix(SOCK_STREAM);
+        must(rename("server.socket", "final.socket"), "rename");
+        accept_all(fd);
     } else if (is("dhcp")) {
         fd = bound(SOCK_DGRAM, 0, PORT);
         must(setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &on, sizeof on), "broadcast");
