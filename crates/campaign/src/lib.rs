@@ -1,6 +1,7 @@
 //! The campaign folder on disk, and the link to other machines.
 
 mod afl;
+mod blockers;
 mod dot;
 mod error;
 mod finding;
@@ -16,6 +17,7 @@ mod status;
 mod stored;
 mod target;
 
+pub use blockers::{Blocker, Obstacle};
 pub use error::Error;
 pub use finding::{Finding, FindingSummary, OtherFailure, Recheck, Verdict};
 pub use fleet::{
@@ -26,7 +28,7 @@ pub use history::{History, Sample};
 pub use native_result::NativeResult;
 pub use needs::{Inferred, NeededFile, Needs};
 pub use overview::{FindingFiles, Overview};
-pub use secrets::{Exposure, Secrets};
+pub use secrets::{Exposure, Secrets, looks_secret, may_store};
 pub use states::{Demoted, StateMachine, StateRecord, TreeNode, Unreached};
 pub use status::{JobStatus, StageStatus, Status};
 pub use target::{RecordedTarget, Whereabouts, WholeTarget, filler};

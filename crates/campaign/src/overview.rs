@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use statewalk_conversation::decode_text;
 
 use crate::{
-    Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample, StateRecord,
-    Status, stored,
+    Blocker, Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample,
+    StateRecord, Status, stored,
 };
 
 /// The most that is read of a finding's text, and of a JSON file.
@@ -42,6 +42,8 @@ pub struct Overview {
     pub history: Vec<Sample>,
     /// The states that it has reached.
     pub states: Option<StateRecord>,
+    /// What blocked the search, if `coverage` has looked.
+    pub blockers: Option<Vec<Blocker>>,
     /// The findings, by id.
     pub findings: Vec<FindingFiles>,
     /// The files that could not be read. One of those must not cost a reader all the others.
@@ -57,6 +59,7 @@ impl Overview {
         let file = Some(folder.join("target.json")).filter(|file| File::open(file).is_ok());
         let target: Option<RecordedTarget> = file.and_then(|file| reader.json(&file));
         let states = reader.json(&folder.join("state-tree.json"));
+        let blockers = reader.json(&folder.join(Blocker::FILE));
         let history = reader.note(History::read(folder)).unwrap_or_default();
         let files = |summary: &FindingSummary| {
             let folder = folder.join("findings").join(&summary.id);
@@ -70,7 +73,7 @@ impl Overview {
         };
         let findings = status.findings.iter().map(files).collect();
         let program = target.map(|target| target.program_name());
-        Ok(Self { program, status, history, states, findings, problems: reader.problems })
+        Ok(Self { program, status, history, states, blockers, findings, problems: reader.problems })
     }
 }
 

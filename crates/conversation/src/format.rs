@@ -39,7 +39,12 @@ impl Conversation {
                 let message = format!("more than {MAX_STEPS} steps; split the conversation");
                 return Err(ParseError::at(line, message));
             }
-            steps.push(parse_step(text).map_err(|message| ParseError::at(line, message))?);
+            let step = parse_step(text).map_err(|message| ParseError::at(line, message))?;
+            if matches!(step, Step::Variant(_)) && !steps.is_empty() {
+                let message = "a variant says how the target starts; make it the first step";
+                return Err(ParseError::at(line, message.to_owned()));
+            }
+            steps.push(step);
         }
         Ok(Self { steps })
     }
@@ -86,6 +91,7 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
         [] => Ok(0),
         _ => number(digits).ok_or(format!("connections are numbered 0 to {}", Connection::MAX)),
     };
+    let created = |(file, rest)| (Step::Create(Box::new(file)), rest);
     let (step, rest) = match verb.to_ascii_lowercase().as_slice() {
         b"send" => {
             let (bytes, rest) = message(rest)?;
@@ -127,12 +133,13 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
         },
         b"refer" => reference(arguments)?,
         b"from" => source(arguments)?,
-        b"file" => served_file(arguments, true)?,
-        b"folder" => served_file(arguments, false)?,
+        b"file" => served_file(arguments, true).map(created)?,
+        b"folder" => served_file(arguments, false).map(created)?,
+        b"variant" => (crate::variant::parse(arguments)?.step(), &[][..]),
         _ => {
             return Err(format!(
                 "{} is no step; use send, open, from, shutdown, close, listen, wait, stall, \
-                 resume, fill, together, order, fail, refer, file, folder, forward or input",
+                 resume, fill, together, order, fail, refer, file, folder, variant, forward or input",
                 excerpt(line)
             ));
         }
@@ -146,7 +153,7 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
     Ok(step)
 }
 
-fn message(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
+pub(crate) fn message(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
     let (bytes, rest) = unquote(text)?;
     check_message(&bytes)?;
     Ok((bytes, rest.trim_ascii_start()))
@@ -194,17 +201,22 @@ fn source(text: &[u8]) -> Result<(Step, &[u8]), String> {
     }
 }
 
-fn served_file(text: &[u8], has_contents: bool) -> Result<(Step, &[u8]), String> {
+pub(crate) fn path(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
     let (path, rest) = message(text)?;
     if path.is_empty() || path.len() > LONGEST_PATH || path.contains(&0) {
         return Err(format!("a path needs 1 to {LONGEST_PATH} bytes, and none of them is zero"));
     }
+    Ok((path, rest))
+}
+
+pub(crate) fn served_file(text: &[u8], has_contents: bool) -> Result<(ServedFile, &[u8]), String> {
+    let (path, rest) = path(text)?;
     let (contents, rest) = match rest.first() {
         _ if !has_contents => (None, rest),
         Some(b'"') => message(rest).map(|(bytes, rest)| (Some(bytes), rest))?,
         _ => (Some(Vec::new()), rest),
     };
-    Ok((Step::Create(Box::new(ServedFile { path, contents })), rest))
+    Ok((ServedFile { path, contents }, rest))
 }
 
 fn count<'a>(text: &'a [u8], example: &str) -> Result<(u32, &'a [u8]), String> {
@@ -290,7 +302,7 @@ impl fmt::Display for Conversation {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
             Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
-            Step::From(_) | Step::Create(_) | Step::ListenUnix(_) => 5,
+            Step::From(_) | Step::Create(_) | Step::ListenUnix(_) | Step::Variant(_) => 5,
             Step::Fill => 3,
             Step::Stall { .. } | Step::Resume { .. } => 2,
             Step::Together | Step::Order(_) | Step::Fail(_) | Step::Refer(_) => 2,

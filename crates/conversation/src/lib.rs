@@ -14,6 +14,7 @@ mod replayable;
 mod seeds;
 mod split;
 mod text;
+mod variant;
 
 pub use capture::Wire;
 pub use conversation::Conversation;

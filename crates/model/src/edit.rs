@@ -16,7 +16,7 @@ pub enum Edit {
 }
 
 /// Replaces part of a flight.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Splice {
     /// The part, in the flight as it came. What lies past the end counts as the end.
     pub range: Range<usize>,

@@ -17,6 +17,7 @@ mod step;
 mod target;
 pub mod text;
 mod traffic;
+mod variant;
 
 pub use abi::Comparison;
 pub use destination::{Destination, is_group};
@@ -33,3 +34,4 @@ pub use states::{Change as StateChange, Kind as StateKind, Selection, Site, Vari
 pub use step::{Connection, FIRST_REVERSED, MAX_MESSAGE_BYTES, Step};
 pub use target::{Covered, Limits, Placement, RoleChoice, Target};
 pub use traffic::{Piece, Traffic};
+pub use variant::{Setting, TrialStart, Variant};

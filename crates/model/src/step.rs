@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::text::escape;
-use crate::{Destination, Edit, Reference, ServedFile, Source, Splice};
+use crate::{Destination, Edit, Reference, ServedFile, Source, Splice, Variant};
 
 /// The most bytes that a message may have.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -87,6 +87,8 @@ pub enum Step {
     From(Source),
     /// Makes a file or folder exist, with the folders above it. The step is skipped if the path exists.
     Create(Box<ServedFile>),
+    /// Starts the target with other settings. Only a first step can, and any other is skipped.
+    Variant(Box<Variant>),
 }
 
 impl Step {
@@ -167,6 +169,7 @@ impl fmt::Display for Step {
             Self::Fail(call) => return write!(out, "fail {call}"),
             Self::From(source) => return source.fmt(out),
             Self::Create(ref file) => return file.fmt(out),
+            Self::Variant(ref variant) => return variant.fmt(out),
             Self::Refer(ref reference) => {
                 let [name, after] = [&reference.name, &reference.after].map(|text| escape(text));
                 return write!(out, "refer \"{name}\" after \"{after}\"");

@@ -150,7 +150,7 @@ pub fn main(parent: i32) -> Result<()> {
 
 /// Gives nothing in a process whose child has given the answer.
 fn help(job: &Job, parent: i32) -> Result<Option<Replayed>> {
-    let target = job.target.restore();
+    let target = job.plan.variant.applied_to(&job.target.restore());
     let is_harness = job.plan.input == plan::Input::Function;
     let launch = statewalk_runner::launch(&target, job.detailed, is_harness)
         .map_err(|error| anyhow!(error))?;

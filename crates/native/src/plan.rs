@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Connection;
-use statewalk_model::{Role, is_group};
+use statewalk_model::{Role, Variant, is_group};
 use statewalk_runner::{Action, LoggedAction, Place, Startup};
 
 /// After `together`, the target does not run for this last part of a `wait`, as under statewalk.
@@ -50,6 +50,7 @@ pub struct Plan {
     /// The socket of a server.
     pub(crate) served: Option<Place>,
     pub(crate) moves: Vec<Move>,
+    pub(crate) variant: Variant,
 }
 
 impl Plan {
@@ -119,7 +120,13 @@ impl Plan {
             Role::Function => Input::Function,
             Role::Server(_) | Role::Client(_) => Input::Sockets,
         };
-        Self { input, served: startup.served.clone(), moves }
+        Self { input, served: startup.served.clone(), moves, variant: Variant::default() }
+    }
+
+    /// The same, for a target that is started with `variant`.
+    #[must_use]
+    pub fn with_variant(self, variant: Option<&Variant>) -> Self {
+        Self { variant: variant.cloned().unwrap_or_default(), ..self }
     }
 
     /// Whether a client with this number stops reading at some time.
@@ -150,14 +157,20 @@ impl Plan {
             _ => None,
         };
         let remote = self.remote_hosts().first().map(|host| format!("has a client at {host}"));
-        remote.or(self.moves.iter().find_map(need).map(String::from))
+        let variant = (!self.variant.settings.is_empty()).then(|| "has a variant".into());
+        variant.or(remote).or(self.moves.iter().find_map(need).map(String::from))
     }
 
     /// The same up to the first thing that is said to the target, or opened to it.
     pub fn start_only(&self) -> Self {
         let is_start = |made: &&Move| matches!(made.action, Action::Start | Action::Accept { .. });
         let moves = self.moves.iter().take_while(is_start).cloned().collect();
-        Self { input: self.input, served: self.served.clone(), moves }
+        Self {
+            input: self.input,
+            served: self.served.clone(),
+            moves,
+            variant: self.variant.clone(),
+        }
     }
 }
 

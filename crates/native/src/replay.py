@@ -62,6 +62,7 @@ class Move(NamedTuple):
 
 # ----
 FINDING = b""
+SETTINGS = b""
 COMMAND: List[bytes] = []
 INPUT: str = "sockets"
 MOVES: List[Move] = []
@@ -616,6 +617,8 @@ def main() -> int:
     parser.add_argument("command", nargs="*", help="the program to start, and its arguments")
     options = parser.parse_args()
     print("finding:", shown(FINDING))
+    for line in SETTINGS.splitlines():
+        print(re.sub(rb"[^ -~]", b"?", line).decode())
     print("found with:", ascii(recorded), flush=True)
     if INPUT == "flights":
         parser.error("this harness has no socket: its buffers get the data in MOVES, in order; "

@@ -13,7 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use statewalk_machine::native::fork_into_namespaces;
 use statewalk_model::Target;
 
-use crate::{Job, files, network};
+use crate::{Job, files, network, served};
 
 const FORBIDDEN: &str = "this host does not let statewalk isolate the target; allow user \
     namespaces, or add --no-isolation to run it on your own files and network";
@@ -55,6 +55,7 @@ pub fn enter(job: &Job, target: &Target, parent: i32) -> Result<Option<Host>> {
         .context("cannot set up a file overlay")
         .context(FORBIDDEN)?;
     files::place(target, identity)?;
+    served::vary(&target.directory, &job.plan.variant)?;
     let is_lone_root = identity.is_none() && target.user == 0;
     Ok(Some(Host { identity, is_lone_root, parent: None, hidden }))
 }

@@ -43,8 +43,15 @@ fn place(place: &Place, secrets: &Secrets) -> String {
     format!("Place(\"{kind}\", \"{host}\", {})", address.port())
 }
 
-/// A Python program that follows `plan` with no need of statewalk.
-pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> String {
+/// A Python program that follows `plan` with no need of statewalk. It prints `settings`, which say
+/// how to configure the target, and changes none of the reader's files.
+pub fn write(
+    plan: &Plan,
+    cause: &Cause,
+    settings: &str,
+    target: &Target,
+    secrets: &Secrets,
+) -> String {
     let input = match plan.input {
         Input::Sockets => "sockets",
         Input::Inetd => "inetd",
@@ -54,8 +61,9 @@ pub fn write(plan: &Plan, cause: &Cause, target: &Target, secrets: &Secrets) -> 
     let words: Vec<_> = secrets.public_command(target).iter().map(|word| literal(word)).collect();
     let message = |bytes: &[u8]| literal(&secrets.hide(bytes));
     let mut data = format!(
-        "FINDING = ({})\nCOMMAND: List[bytes] = [{}]\nINPUT: str = \"{input}\"\nMOVES: List[Move] = [\n",
+        "FINDING = ({})\nSETTINGS = ({})\nCOMMAND: List[bytes] = [{}]\nINPUT: str = \"{input}\"\nMOVES: List[Move] = [\n",
         literal(cause.to_string().as_bytes()),
+        message(settings.as_bytes()),
         words.join(", ")
     );
     for (index, made) in plan.moves.iter().enumerate() {

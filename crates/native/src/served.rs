@@ -9,11 +9,39 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 
-use statewalk_model::ServedFile;
+use anyhow::{Context, Result};
+use statewalk_model::text::quoted;
+use statewalk_model::{ServedFile, Variant};
 
 /// `start` is the folder in which the target was started.
 pub fn create(start: &Path, file: &ServedFile) -> io::Result<()> {
     add(&start.join(OsStr::from_bytes(&file.path)), file.contents.as_deref())
+}
+
+/// Makes and changes the files of `variant`. Only call this in the overlay.
+pub fn vary(start: &Path, variant: &Variant) -> Result<()> {
+    let advice = |path: &[u8]| {
+        let path = quoted(OsStr::from_bytes(path));
+        format!(
+            "cannot give {path} the variant's text; unless you are root, it needs your user and group"
+        )
+    };
+    for file in variant.created_files() {
+        create(start, file).with_context(|| advice(&file.path))?;
+    }
+    for path in variant.changed_files() {
+        let file = start.join(OsStr::from_bytes(path));
+        let rewrite = || {
+            let status = file.metadata()?;
+            let original =
+                if status.is_file() { fs::read(&file)? } else { Err(io::ErrorKind::InvalidInput)? };
+            fs::set_permissions(&file, Permissions::from_mode(status.mode() | 0o200))?;
+            fs::write(&file, variant.contents(path, &original))?;
+            fs::set_permissions(&file, status.permissions())
+        };
+        rewrite().with_context(|| advice(path))?;
+    }
+    Ok(())
 }
 
 /// A stream socket that any user may dial, in place of whatever has its path.

@@ -124,6 +124,11 @@ impl ActionLog {
         Self { hurried: hurried.into(), ..Self::default() }
     }
 
+    /// Forgets the actions so far, as the target is started anew.
+    pub fn restart(&mut self) {
+        *self = Self::new(&self.hurried);
+    }
+
     /// The actions from now on are of the step with this index.
     pub fn begin_step(&mut self, index: usize, fills: bool) {
         (self.step, self.fills) = (Some(index), fills);

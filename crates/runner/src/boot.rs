@@ -18,7 +18,7 @@ use crate::{PeerFailure, StartError, StartFailure, Startup, Variation, environme
 /// Start-up may take this many times the fuel of a step.
 const START_PATIENCE: u64 = 50;
 /// Nanoseconds that any fresh start takes beyond its run's cost: Linux maps and faults in the code.
-const LOAD_COST: u64 = 10_000_000;
+pub(crate) const LOAD_COST: u64 = 10_000_000;
 /// The first port that Linux gives a socket which asks for any.
 pub(crate) const FIRST_EPHEMERAL_PORT: u16 = 32768;
 /// The port that an inetd-style target believes it was reached on, unless the user names one.
@@ -49,6 +49,7 @@ pub(crate) fn launch(
     let is_harness = session.driver.sends_by_call();
     let mut launch =
         environment::launch(target, detailed, is_harness).map_err(StartFailure::Load)?;
+    launch.variant = session.variant.clone().unwrap_or_default();
     (session.world, session.peer.is_current) = (World::default(), false);
     let kernel = &mut session.world.kernel;
     match session.variation {

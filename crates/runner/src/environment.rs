@@ -76,6 +76,7 @@ pub fn launch(target: &Target, detailed: bool, is_harness: bool) -> Result<Launc
         seed: target.seed,
         clock: target.clock,
         files: target.files.clone(),
+        variant: Default::default(),
     })
 }
 

@@ -5,17 +5,13 @@ use std::path::{Path, PathBuf};
 
 use statewalk_conversation::Step;
 use statewalk_linux::FileWatch;
-use statewalk_model::{Endpoint, Role, Run, RunOptions, Target};
+use statewalk_model::{Run, RunOptions, Target};
 
 use crate::{Runner, StartError};
 
-/// What [`Runner::leave`] puts back. Snapshots rely on what the usual start found.
+/// What [`Runner::leave`] puts back.
 #[must_use]
-pub struct Usual {
-    target: Target,
-    role: Option<Role>,
-    first_endpoints: Vec<Endpoint>,
-}
+pub struct Usual(Target);
 
 /// A change to what statewalk otherwise holds still.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,23 +27,17 @@ pub enum Variation {
 impl Runner {
     /// Has fresh starts use `target`, which must be the same program, until [`Self::leave`].
     pub fn enter(&mut self, target: Target) -> Usual {
-        Usual {
-            target: std::mem::replace(&mut self.target, target),
-            role: self.session.driver.role,
-            first_endpoints: self.session.first_endpoints.clone(),
-        }
+        Usual(std::mem::replace(&mut self.target, target))
     }
 
     /// Undoes [`Self::enter`].
     pub fn leave(&mut self, usual: Usual) {
-        let Usual { target, role, first_endpoints } = usual;
-        (self.target, self.session.driver.role, self.session.first_endpoints) =
-            (target, role, first_endpoints);
+        self.target = usual.0;
     }
 
     /// Whether the latest fresh start took its input where the first one did.
     pub fn has_usual_role(&self) -> bool {
-        self.session.driver.role == Some(self.startup().role)
+        self.fresh_role == Some(self.startup().role)
     }
 
     /// Watches the files that the target opens, until [`Self::end_file_watch`].

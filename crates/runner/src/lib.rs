@@ -10,6 +10,7 @@ mod environment;
 mod experiment;
 mod fill;
 mod forking;
+mod marker_trace;
 mod modules;
 mod play;
 mod reach;
@@ -21,6 +22,7 @@ mod start;
 mod traffic;
 mod tree;
 mod trial;
+mod variant;
 mod waiting;
 
 pub use action_log::{Action, LoggedAction, Place};

@@ -103,6 +103,8 @@ impl Session {
                     self.log_action(|_| Action::Create(ServedFile::clone(file)));
                 }
             }
+            // A first step never comes here: see `Session::play`.
+            Step::Variant(_) => record.skipped = true,
             Step::Refer(ref reference) => {
                 self.log_action(|_| Action::Refer(Reference::clone(reference)));
                 record.skipped = !self.world.heard.refer(reference);
@@ -149,7 +151,10 @@ impl Session {
 
     /// Runs the target until the kernel pauses.
     pub fn run_kernel(&mut self) -> Pause {
-        let pause = self.world.kernel.run(&mut self.machine, &mut self.outside, self.budget);
+        let pause = match self.marker_trace {
+            None => self.world.kernel.run(&mut self.machine, &mut self.outside, self.budget),
+            Some(_) => self.run_traced(),
+        };
         self.adopt_dials();
         pause
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use statewalk_conversation::{Heard, Step};
 use statewalk_linux::Cores;
 use statewalk_machine::{CoreFile, HostFile, PostMortem, heap_bytes, saved_bytes};
-use statewalk_model::{Failure, Outcome, Run, RunOptions, Target, Variable};
+use statewalk_model::{Failure, Outcome, Role, Run, RunOptions, Target, Variable, Variant};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::environment::without_fake_frames;
@@ -41,7 +41,7 @@ pub enum Reset {
 }
 
 impl Snapshot {
-    fn of(session: &mut Session) -> Self {
+    pub(crate) fn of(session: &mut Session) -> Self {
         Self { world: Rc::new(session.save()), steps: None }
     }
 
@@ -67,12 +67,16 @@ pub struct Runner {
     /// What the caller has taken of the budget for snapshots.
     reserved: u64,
     /// Decided once, as later starts know of the annotations that runs have reached.
-    responses: Responses,
+    pub(crate) responses: Responses,
     reset: Reset,
     /// With [`Reset::Fork`], the snapshot of the last run.
     parent: Option<Rc<World>>,
     /// The target as it starts with its sanitizer's costlier checks, once that has been asked for.
     detailed: Option<World>,
+    /// The same for the variant that was last played so.
+    detailed_variant: Option<World>,
+    /// How the latest fresh start took its input, before any variant.
+    pub(crate) fresh_role: Option<Role>,
     failed_start: Option<Box<StartError>>,
     pub(crate) session: Session,
 }
@@ -106,6 +110,7 @@ impl Runner {
         }
         let responses = Responses::new(target.responses, session.outside.states.variables());
         session.world.responses = responses;
+        session.set_origin(Rc::new(target.clone()), false, None);
         let tree = Tree::new(Snapshot::of(&mut session));
         Ok(Self {
             target: target.clone(),
@@ -118,6 +123,8 @@ impl Runner {
             reset: Reset::default(),
             parent: None,
             detailed: None,
+            detailed_variant: None,
+            fresh_role: session.driver.role,
             failed_start: None,
             session,
         })
@@ -186,6 +193,10 @@ impl Runner {
         self.session.outside.lasting_path(path)
     }
 
+    pub(crate) fn root(&self) -> &Snapshot {
+        self.tree.value(ROOT)
+    }
+
     /// How many snapshots the tree holds.
     pub fn snapshot_count(&self) -> usize {
         self.tree.len()
@@ -235,6 +246,8 @@ impl Runner {
 
     /// Rewinds to `from` and plays `steps`. Changing snapshots costs more than staying with one.
     pub fn run(&mut self, from: &Snapshot, steps: &[Step], options: RunOptions) -> &Run {
+        let varied = self.start_of(from, steps);
+        let from = varied.as_ref().unwrap_or(from);
         if self.reset == Reset::Fork && self.run_in_child(from, steps, options) {
             return &self.session.run;
         }
@@ -277,6 +290,8 @@ impl Runner {
 
     pub(crate) fn restart(&mut self, detailed: bool) -> Result<(), Box<StartError>> {
         let limit = self.session.fuel_limit.take();
+        // A variant may have left another.
+        self.session.driver.role = Some(self.startup.role);
         let mut started = self.start_anew(detailed);
         if detailed
             && self.failed_start.is_none()
@@ -292,10 +307,13 @@ impl Runner {
     }
 
     fn start_anew(&mut self, detailed: bool) -> Result<Startup, Box<StartError>> {
-        match self.failed_start.as_ref().filter(|_| detailed) {
-            Some(_) => boot(&mut self.session, &without_fake_frames(&self.target), detailed),
-            None => boot(&mut self.session, &self.target, detailed),
-        }
+        let target = match self.failed_start.as_ref().filter(|_| detailed) {
+            Some(_) => without_fake_frames(&self.target),
+            None => self.target.clone(),
+        };
+        let booted = boot(&mut self.session, &target, detailed);
+        self.fresh_role = self.session.driver.role;
+        booted.inspect(|_| self.session.set_origin(Rc::new(target), detailed, None))
     }
 
     /// The stack use after return in start-up, if a detailed start has met one. Later ones do
@@ -310,7 +328,13 @@ impl Runner {
         steps: &[Step],
         options: RunOptions,
     ) -> Result<&Run, Box<StartError>> {
-        match &self.detailed {
+        let variant = Variant::of(steps);
+        let has_variant = |world: &&World| {
+            world.origin.as_ref().zip(variant).is_some_and(|(origin, it)| origin.has(it))
+        };
+        let known = self.detailed_variant.as_ref().filter(has_variant);
+        let is_new = variant.is_some() && known.is_none();
+        match known.or(self.detailed.as_ref()) {
             Some(start) => self.session.rewind(start),
             None => {
                 let before = saved_bytes();
@@ -318,6 +342,13 @@ impl Runner {
                 self.detailed = Some(self.session.save());
                 self.root_bytes += saved_bytes().saturating_sub(before);
             }
+        }
+        if is_new {
+            self.session.play(&steps[..1], options);
+            if self.session.run.outcome != Outcome::Completed {
+                return Ok(&self.session.run);
+            }
+            self.detailed_variant = Some(self.session.save());
         }
         self.session.play(steps, options);
         Ok(&self.session.run)

@@ -6,7 +6,8 @@ use statewalk_conversation::{Connection, Heard, Step};
 use statewalk_linux::{Budget, Kernel, Outside, control};
 use statewalk_machine::{Machine, PostMortem};
 use statewalk_model::{
-    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, Source, StepRecord,
+    Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, Source,
+    StepRecord, Variant,
 };
 
 use crate::dead_ends::EdgePlaces;
@@ -16,6 +17,7 @@ use crate::drivers::peer::Peer;
 use crate::drivers::sockets::ConnectionState;
 use crate::responses::Responses;
 use crate::traffic::Greeting;
+use crate::variant::Origin;
 
 /// A loop may do much between two comparisons. So a step is also out of fuel after one tick of the
 /// CPU timer for so much of its budget, which is ten times the usual pace.
@@ -49,6 +51,10 @@ pub(crate) struct World {
     pub fills: bool,
     /// What a `from` has said of the next step.
     pub source: Source,
+    /// How it was started, once start-up is over.
+    pub origin: Option<Rc<Origin>>,
+    /// Whether no step but a variant has been played.
+    pub is_fresh: bool,
 }
 
 /// An `Err` ends the step, and the run, before the target has settled.
@@ -88,6 +94,9 @@ pub(crate) struct Session {
     pub edge_places: EdgePlaces,
     /// What the next start is to have otherwise.
     pub variation: Option<crate::Variation>,
+    /// The variant that is being started.
+    pub variant: Option<Variant>,
+    pub marker_trace: Option<crate::marker_trace::MarkerTrace>,
     pub action_log: Option<crate::action_log::ActionLog>,
     /// The address of the world that it was rewound to, until it plays anything.
     pub rewound_to: Option<usize>,
@@ -122,6 +131,8 @@ impl Session {
             is_reporting: false,
             edge_places: EdgePlaces::default(),
             variation: None,
+            variant: None,
+            marker_trace: None,
             action_log: None,
             rewound_to: None,
             began: (0, 0, 0),
@@ -144,7 +155,14 @@ impl Session {
         self.world.responses = saved.responses;
         self.world.heard.clone_from(&saved.heard);
         (self.world.is_held, self.world.fills) = (saved.is_held, saved.fills);
-        self.world.source = saved.source;
+        (self.world.source, self.world.is_fresh) = (saved.source, saved.is_fresh);
+        if self.world.origin.as_ref().map(Rc::as_ptr) != saved.origin.as_ref().map(Rc::as_ptr) {
+            self.world.origin.clone_from(&saved.origin);
+            if let Some(origin) = &saved.origin {
+                self.driver = origin.driver;
+                self.first_endpoints.clone_from(&origin.first_endpoints);
+            }
+        }
         self.rewound_to = Some(std::ptr::from_ref(saved).addr());
     }
 
@@ -225,13 +243,24 @@ impl Session {
     }
 
     pub fn play(&mut self, steps: &[Step], options: RunOptions) {
-        self.begin(options);
+        let (started, start_cost, steps) = match Variant::of(steps) {
+            Some(variant) if self.world.is_fresh => {
+                let (started, cost) = self.begin_with(variant, options);
+                (started, cost, &steps[1..])
+            }
+            _ => {
+                self.begin(options);
+                (Ok(()), 0, steps)
+            }
+        };
+        self.world.is_fresh &= steps.is_empty();
         let allowed = if options.effort == Effort::Patient { 0 } else { self.allowed_fuel };
         let fuel = self.limits.fuel.max(allowed);
-        let played = steps
-            .iter()
-            .try_for_each(|step| self.record(fuel, |session, record| session.step(step, record)));
+        let play = |step| self.record(fuel, |session, record| session.step(step, record));
+        let played = started.and_then(|()| steps.iter().try_for_each(play));
         self.finish(played);
+        self.run.cost += start_cost;
+        self.spent = self.spent.saturating_add(start_cost);
     }
 
     /// Does `action` as one step, with this much fuel.

@@ -2,6 +2,7 @@
 //!
 //! Each folder imports only from those below it in this list:
 //!
+//! - `variants`: proposes settings for the target, and learns from how it starts with them.
 //! - `search`: the loop, which plays one run at a time and decides what to keep.
 //! - `jobs`: the strategies that make the next run from a snapshot.
 //! - `network`: the first conversations with each socket, backend and served file.
@@ -30,6 +31,7 @@ mod schedule;
 mod search;
 mod seeds;
 mod tuning;
+pub mod variants;
 
 pub use config::{
     Config, Progress, Schedule, StageOptions, StateOptions, Technique, UnknownTechnique,

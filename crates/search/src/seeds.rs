@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use statewalk_conversation::{Conversation, Step};
+use statewalk_model::Variant;
 
 use crate::corpus::Entry;
 use crate::draft::Route;
@@ -77,6 +78,17 @@ impl Seeds {
         self.queue.push_front((Origin::Given, given));
     }
 
+    /// Queues those that have no variant again, once with each of `variants`.
+    pub fn repeat_with(&mut self, variants: &[Variant]) {
+        let mut plain = self.queue.clone();
+        plain.retain(|(_, steps)| Variant::of(steps).is_none());
+        for variant in variants {
+            for (origin, steps) in &plain {
+                self.push(*origin, [&[variant.step()], &steps[..]].concat());
+            }
+        }
+    }
+
     pub fn push(&mut self, origin: Origin, steps: Vec<Step>) {
         self.own += usize::from(origin.is_own());
         self.queue.push_back((origin, steps));
@@ -126,5 +138,7 @@ pub fn session_alone(entry: &Entry, at: usize, fields: &mut Fields) -> Option<Ve
         is_answered = entry.metrics[index].exchanged;
         count_at = if index <= at { alone.len() } else { count_at };
     }
-    (count_at <= at).then(|| alone.into_iter().map(Step::send).collect())
+    let (variant, _) = Variant::split(steps);
+    let alone = variant.iter().cloned().chain(alone.into_iter().map(Step::send));
+    (variant.len() + count_at <= at).then(|| alone.collect())
 }

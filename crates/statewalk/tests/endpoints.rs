@@ -255,4 +255,6 @@ fn version_5_opens_and_is_written_the_same() {
     let stored = fs::read_to_string(puzzles().join("../fixtures/conversation-5")).unwrap();
     let read: Conversation = stored.parse().unwrap();
     assert_eq!((read.steps.len(), read.to_string()), (14, stored));
+    let stored = fs::read_to_string(puzzles().join("../fixtures/conversation-5-variant")).unwrap();
+    assert_eq!(stored.parse::<Conversation>().unwrap().to_string(), stored);
 }

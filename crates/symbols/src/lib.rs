@@ -22,5 +22,6 @@ pub use cause::{Cause, Place};
 pub use debug_file::load_debug_info;
 pub use fingerprint::{build_of, fingerprint, hexadecimal};
 pub use inventory::Inventory;
+pub use source::outline;
 pub use symbols::is_toolchain_source;
 pub use triage::{Evidence, Triage};

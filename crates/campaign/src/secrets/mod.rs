@@ -17,10 +17,11 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 use statewalk_conversation::{Conversation, Edit, MAX_MESSAGE_BYTES, SECRET_MARK, Step};
-use statewalk_model::Target;
 use statewalk_model::text::escape;
+use statewalk_model::{Setting, Target};
 
-use looks::{is_path, looks_secret};
+use looks::is_path;
+pub use looks::looks_secret;
 use reference::Reference;
 use values::{Hiding, Value, option_of};
 
@@ -38,7 +39,7 @@ const COMMON: &[u8] =
     b"statewalk tcp://127.0.0.1:/ udp://0.0.0.0:/ https://localhost:/ http://localhost:/";
 
 /// Whether the variable `name` may be stored with its `value`, if a target in `directory` needs it.
-pub(crate) fn may_store(name: &OsStr, value: &OsStr, directory: &Path) -> bool {
+pub fn may_store(name: &OsStr, value: &OsStr, directory: &Path) -> bool {
     let value = value.to_string_lossy();
     is_path(&value, directory) || !looks_secret(&name.to_string_lossy(), &value)
 }
@@ -247,6 +248,10 @@ fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
             Step::ListenUnix(path) => *path = change(path),
             Step::Create(file) => {
                 let parts = std::iter::once(&mut file.path).chain(&mut file.contents);
+                parts.for_each(|bytes| *bytes = change(bytes));
+            }
+            Step::Variant(variant) => {
+                let parts = variant.settings.iter_mut().flat_map(Setting::parts_mut);
                 parts.for_each(|bytes| *bytes = change(bytes));
             }
             Step::Refer(reference) => {

@@ -68,6 +68,7 @@ impl Session {
         let failure = self.evidence().map(|evidence| {
             let cause = self.cause(&evidence);
             let report = self.triage().report(&evidence, &cause);
+            let report = super::settings::leading(&report, steps, &self.target);
             Shown { cause, report, evidence, is_detailed }
         });
         Ok(Examined { run, failure, files })

@@ -8,6 +8,7 @@ pub mod minimize;
 pub mod native_plan;
 pub mod proof;
 mod references;
+mod settings;
 pub mod shrink;
 pub mod verdict;
 

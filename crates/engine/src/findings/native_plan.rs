@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use statewalk_conversation::Step;
-use statewalk_model::{Effort, Failure, Outcome, RunOptions};
+use statewalk_model::{Effort, Failure, Outcome, RunOptions, Variant};
 use statewalk_runner::LoggedAction;
 use statewalk_symbols::Cause;
 
@@ -56,7 +56,7 @@ impl Session {
     /// How to play `steps` natively, and how they fail here.
     pub fn plan(&mut self, steps: &[Step]) -> Result<(Plan, Option<Cause>)> {
         let LoggedRun { actions, cause, .. } = self.shortest(steps, Effort::Patient)?;
-        Ok((Plan::new(self.runner.startup(), actions), cause))
+        Ok((Plan::new(self.runner.last_startup(), actions).with_variant(Variant::of(steps)), cause))
     }
 
     /// The text of a finding's `replay.py`.
@@ -73,8 +73,9 @@ impl Session {
         if run.steps_played < steps.len() && effort != Effort::Patient {
             run = self.shortest(steps, Effort::Patient)?;
         }
-        let plan = Plan::new(self.runner.startup(), run.actions);
-        Ok(statewalk_native::write_script(&plan, cause, &self.target, &self.secrets))
+        let plan = Plan::new(self.runner.last_startup(), run.actions);
+        let settings = super::settings::describe(steps, &self.target);
+        Ok(statewalk_native::write_script(&plan, cause, &settings, &self.target, &self.secrets))
     }
 
     /// A run of `steps` without the sleeps that make no difference to its end.

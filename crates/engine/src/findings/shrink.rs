@@ -3,6 +3,7 @@
 //! Removals go from the end to the start, so the snapshots before them stay valid for a whole pass.
 
 use statewalk_conversation::{Edit, Step};
+use statewalk_model::Variant;
 
 /// A wait of fewer milliseconds is left as it is.
 const SHORTEST_HALVED: u32 = 1_000;
@@ -23,7 +24,7 @@ struct OutOfBudget;
 /// they were.
 pub fn shrink(steps: &[Step], trial: impl FnMut(&[Step], usize) -> Trial) -> Vec<Vec<Step>> {
     let mut shrinker = Shrinker { steps: steps.into(), trial };
-    let first_pass = shrinker.drop_steps();
+    let first_pass = shrinker.drop_steps().and_then(|()| shrinker.drop_settings());
     let mut forms = vec![shrinker.steps.clone()];
     // What was reached within the budget stands.
     let _ = first_pass.and_then(|()| shrinker.finish());
@@ -47,6 +48,7 @@ impl<F: FnMut(&[Step], usize) -> Trial> Shrinker<F> {
             self.drop_bytes()?;
             self.shorten_waits()?;
             self.drop_steps()?;
+            self.drop_settings()?;
             if self.steps == before {
                 return Ok(());
             }
@@ -62,6 +64,24 @@ impl<F: FnMut(&[Step], usize) -> Trial> Shrinker<F> {
                     self.offer([&self.steps[..start], &self.steps[end..]].concat(), start)?;
                 }
                 end = start.min(self.steps.len());
+            }
+        }
+        Ok(())
+    }
+
+    /// The last setting goes with its step, if it can.
+    fn drop_settings(&mut self) -> Result<(), OutOfBudget> {
+        let settings =
+            |steps: &[Step]| Variant::of(steps).map_or(Vec::new(), |it| it.settings.clone());
+        for size in halvings(settings(&self.steps).len()) {
+            let mut end = settings(&self.steps).len();
+            while end > 0 {
+                let (start, mut fewer) = (end.saturating_sub(size), settings(&self.steps));
+                fewer.drain(start..end);
+                if !fewer.is_empty() {
+                    self.offer_step(0, Variant { settings: fewer }.step())?;
+                }
+                end = start;
             }
         }
         Ok(())

@@ -30,6 +30,8 @@ impl Task for CountEdges {
 pub struct Counted {
     /// Those of each program and library.
     pub modules: Vec<ModuleCounts>,
+    /// The same without start-up.
+    pub later: Vec<ModuleCounts>,
     /// How many of the conversations made the target fail.
     pub failures: u64,
 }
@@ -39,14 +41,21 @@ pub(crate) fn perform(session: &mut Session, CountEdges { corpus }: CountEdges) 
     let mut counts = Vec::new();
     // Nothing has been played yet, so the last run is start-up.
     add(&mut counts, session.runner.last_run());
-    let failures = session.play_each(&corpus, |run| add(&mut counts, run))?;
+    let mut later = Vec::new();
+    let failures = session.play_each(&corpus, |run| {
+        [&mut counts, &mut later].into_iter().for_each(|it| add(it, run))
+    })?;
+    Ok(Counted { modules: by_module(session, counts), later: by_module(session, later), failures })
+}
+
+fn by_module(session: &Session, mut counts: Vec<u32>) -> Vec<ModuleCounts> {
     counts.resize(session.runner.edge_count(), 0);
     let mut counts = counts.into_iter();
     let modules = session.runner.edges_by_module().map(|(path, edges)| ModuleCounts {
         path: path.map_or("unknown code".into(), |path| path.to_string_lossy().as_ref().into()),
         counts: counts.by_ref().take(edges).collect(),
     });
-    Ok(Counted { modules: modules.collect(), failures })
+    modules.collect()
 }
 
 fn add(counts: &mut Vec<u32>, run: &Run) {

@@ -120,6 +120,11 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         if record.skipped {
             // A server that hangs up at once often says why in its greeting.
             lines.extend(reply);
+            if matches!(step, Step::Variant(_)) {
+                lines.extend(quote(&run.output[record.output.clone()]));
+                lines.push(format!("{SKIPPED}, as the target does not start with these settings"));
+                return lines;
+            }
             let why = match step {
                 Step::Forward(_) => "no flight is waiting",
                 Step::Input(_) | Step::EndInput => "no peer is reading",

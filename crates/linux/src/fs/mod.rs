@@ -27,6 +27,7 @@ pub(crate) mod sharing;
 mod status;
 mod synthetic;
 mod transfer;
+mod variant;
 mod watches;
 
 pub(crate) use attributes::*;
@@ -42,4 +43,5 @@ pub(crate) use placement::place;
 pub(crate) use served::Lookups;
 pub(crate) use status::*;
 pub(crate) use transfer::*;
+pub(crate) use variant::vary;
 pub(crate) use watches::*;

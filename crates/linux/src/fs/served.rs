@@ -65,6 +65,16 @@ impl Kernel {
         paths
     }
 
+    /// Takes the absolute paths that have been missing since the last call, and have `word` in them.
+    pub fn take_missing(&self, outside: &mut Outside, word: &[u8]) -> Vec<Vec<u8>> {
+        let mut missing = std::mem::take(&mut outside.lookups.missing);
+        missing.retain(|(_, rest)| rest.windows(word.len()).any(|it| it == word));
+        let whole = |(folder, rest): (Node, Vec<u8>)| {
+            [self.fs.path(&folder, &outside.host.root()), rest].join(&b'/')
+        };
+        missing.into_iter().map(whole).collect()
+    }
+
     /// Makes `file` exist, whatever the target may write or has made its root. Says whether it is new.
     pub fn create(
         &mut self,
@@ -81,7 +91,7 @@ impl Kernel {
     }
 }
 
-fn create(call: &mut Call, ServedFile { path, contents }: &ServedFile) -> Reply<()> {
+pub(super) fn create(call: &mut Call, ServedFile { path, contents }: &ServedFile) -> Reply<()> {
     let mut at = match path.first() {
         Some(b'/') => call.outside.host.root(),
         _ => call.outside.host.starting_folder(&call.outside.lookups.start)?,

@@ -47,12 +47,14 @@ pub struct Launch {
     pub clock: u64,
     /// Files to put in place first, in order.
     pub files: Vec<Placement>,
+    /// Its changes to files are made after that.
+    pub variant: statewalk_model::Variant,
 }
 
 /// Why a program could not be started.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    /// The program, or an interpreter that it names, could not be opened.
+    /// The program, an interpreter that it names, or a file that a variant changes, could not be opened.
     #[error("{path}: {}", errno.description().unwrap_or("cannot be opened"))]
     Open {
         /// Which file.
@@ -151,6 +153,10 @@ impl Kernel {
             fs::place(&mut call, &file)
                 .map_err(|stop| LaunchError::Place { file, errno: errno_of(stop) })?;
         }
+        fs::vary(&mut call, &launch.variant).map_err(|(path, stop)| LaunchError::Open {
+            path: name_of(path),
+            errno: errno_of(stop),
+        })?;
         if fs::is_only_for_others(&mut call, &launch.path) {
             return Err(LaunchError::Forbidden { path: name_of(&launch.path), user: launch.user });
         }

@@ -80,6 +80,7 @@ pub(super) fn gather(modules: &[ModuleCounts], directory: &Path) -> Coverage {
         edges: Share::of(modules.iter().flat_map(|module| &module.counts).map(|&count| count > 0)),
         files,
         functions,
+        blockers: Vec::new(),
         warnings,
     }
 }

@@ -8,13 +8,14 @@ use std::path::Path;
 use statewalk_model::text::{printable, printable_line};
 
 use super::{Coverage, SourceFile, short};
-use crate::html::escape;
+use crate::html::{escape, line};
 
 const STYLE: &str = include_str!("page.css");
 /// A larger source file is not shown.
 const LARGEST_SOURCE: u64 = 16 << 20;
 /// How many functions with unreached code are listed.
 const LISTED_FUNCTIONS: usize = 200;
+const LISTED_BLOCKERS: usize = 30;
 
 impl Coverage {
     /// A page that needs no other file, with the sources as they are on disk now.
@@ -32,13 +33,39 @@ impl Coverage {
         for warning in &self.warnings {
             let _ = writeln!(page, "<p>Warning: {}", escape(&printable_line(warning)));
         }
+        let mut linked = self.list_blockers(&mut page, root);
         self.list_files(&mut page, root);
-        let linked = self.list_functions(&mut page, root);
+        linked.extend(self.list_functions(&mut page, root));
         page += "</main>\n";
         for (index, file) in self.files.iter().enumerate() {
             annotate(&mut page, index, file, &linked);
         }
         page
+    }
+
+    /// Gives the file and line that each link leads to.
+    fn list_blockers(&self, page: &mut String, root: &Path) -> HashSet<(usize, u32)> {
+        let mut linked = HashSet::new();
+        if self.blockers.is_empty() {
+            return linked;
+        }
+        *page += "<h2 id=blocked>What blocks the search</h2><table><tr><th class=n>Lines behind\
+                  <th>Waits on<th>Place<th>Condition\n";
+        for blocker in self.blockers.iter().take(LISTED_BLOCKERS) {
+            let index = self.files.partition_point(|file| file.path < blocker.file);
+            linked.insert((index, blocker.line));
+            let _ = writeln!(
+                page,
+                "<tr><td class=n>{}<td>{}<td><a href=#f{index}-{2}>{3}:{2}</a><td><code>{4}</code>",
+                blocker.lines_behind,
+                line(&blocker.obstacle()),
+                blocker.line,
+                escape(&short(&blocker.file, root)),
+                line(&blocker.condition),
+            );
+        }
+        *page += "</table>\n";
+        linked
     }
 
     fn list_files(&self, page: &mut String, root: &Path) {
@@ -123,7 +150,7 @@ fn annotate(page: &mut String, index: usize, file: &SourceFile, linked: &HashSet
     *page += "</pre></section>\n";
 }
 
-fn read_source(path: &str) -> Result<Vec<u8>, String> {
+pub(super) fn read_source(path: &str) -> Result<Vec<u8>, String> {
     match fs::metadata(path).map_err(|error| error.to_string())? {
         file if !file.is_file() => Err("it is no regular file".into()),
         file if file.len() > LARGEST_SOURCE => {

@@ -1,8 +1,10 @@
 //! The lines and functions that a corpus reaches.
 
+mod blockers;
 mod gather;
 mod html;
 mod lcov;
+mod obstacles;
 mod spans;
 mod table;
 
@@ -11,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
+use statewalk_campaign::Blocker;
 use statewalk_model::ModuleCounts;
 use statewalk_model::text::printable_line;
 
@@ -108,6 +111,8 @@ pub struct Coverage {
     pub files: Vec<SourceFile>,
     /// Those with the most unreached lines first, and then those with the most unreached edges.
     pub functions: Vec<Function>,
+    /// Those with the most code behind them first.
+    pub blockers: Vec<Blocker>,
     /// What makes the figures incomplete.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -115,11 +120,18 @@ pub struct Coverage {
 
 impl Coverage {
     /// Reads the code and the debug information of `modules`. Relative paths start at `directory`.
-    pub fn gather(modules: &[ModuleCounts], conversations: usize, directory: &Path) -> Self {
+    /// `later` has the same counts without start-up.
+    pub fn gather(
+        modules: &[ModuleCounts],
+        later: &[ModuleCounts],
+        conversations: usize,
+        directory: &Path,
+    ) -> Self {
         let mut coverage = gather::gather(modules, directory);
         let missed = |function: &Function| (function.lines.missed(), function.edges.missed());
         coverage.functions.sort_by_key(|function| Reverse(missed(function)));
-        Self { conversations, ..coverage }
+        let blockers = blockers::rank(&coverage, &gather::gather(later, directory));
+        Self { conversations, blockers, ..coverage }
     }
 
     fn unreached(&self) -> impl Iterator<Item = &Function> {

@@ -6,8 +6,10 @@ use statewalk_model::text::printable_line;
 
 use super::{Coverage, short};
 
+const LONGEST_CONDITION: usize = 160;
+
 impl Coverage {
-    /// Each file, the `top` functions with the most unreached code, and the totals.
+    /// Each file, the `top` functions with the most unreached code, as many blockers, and the totals.
     pub fn table(&self, top: usize) -> String {
         let (mut text, root) = (String::new(), self.root());
         if !self.files.is_empty() {
@@ -41,6 +43,21 @@ impl Coverage {
                 let entered = if function.entered { "yes" } else { "no" };
                 let (name, place) = (printable_line(&function.name), function.place(root));
                 let _ = writeln!(text, "{lines:>11} {edges:>11}  {entered:<7}  {name}  {place}");
+            }
+            text.push('\n');
+        }
+        if !self.blockers.is_empty() && top > 0 {
+            text += "blocked:\n     behind  waits on, place and condition\n";
+            for blocker in self.blockers.iter().take(top) {
+                let place =
+                    format!("{} {}:{}", blocker.function, short(&blocker.file, root), blocker.line);
+                let [obstacle, place, condition] =
+                    [&blocker.obstacle(), &place, &blocker.condition].map(printable_line);
+                let _ = writeln!(
+                    text,
+                    "{:>11}  {obstacle}, at {place}\n{:15}{condition:.LONGEST_CONDITION$}",
+                    blocker.lines_behind, ""
+                );
             }
             text.push('\n');
         }

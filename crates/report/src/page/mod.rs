@@ -1,5 +1,6 @@
 //! The report: one HTML page with no script, which loads nothing.
 
+mod blockers;
 mod chart;
 mod diagram;
 mod findings;
@@ -24,6 +25,7 @@ pub fn page(campaign: &Overview, replay: &dyn Fn(&str) -> String) -> String {
         ("findings", "Findings", findings::list(&campaign.findings, replay)),
         ("machines", "State machines", states::machines(record)),
         ("unreached", "Never reached", states::unreached(record)),
+        ("blocked", "What blocks the search", blockers::list(campaign.blockers.as_deref())),
         ("stages", "Stages", progress::stages(&status.stages)),
     ];
     if !campaign.findings.is_empty() {

@@ -3,6 +3,7 @@
 mod step;
 
 use statewalk_conversation::{Conversation, Step};
+use statewalk_model::Variant;
 pub use step::{ExecutedStep, Metrics, Reach, as_edits};
 
 use crate::draft::{Route, Service};
@@ -114,6 +115,12 @@ impl Corpus {
         self.bytes += new.bytes();
         // A copy has no spare capacity.
         self.entries.push(new.clone());
+    }
+
+    /// How many steps are never mutated in a conversation that begins with `start`: its variant,
+    /// and the fixed steps.
+    pub fn fixed_count(&self, start: &[Step]) -> usize {
+        Variant::split(start).0.len() + self.fixed.len()
     }
 
     pub fn steps(&self, entry: usize) -> &[Step] {

@@ -1,7 +1,7 @@
 //! The first conversations on a socket that the search has not opened yet.
 
 use statewalk_conversation::{Destination, Step};
-use statewalk_model::Transport;
+use statewalk_model::{Transport, Variant};
 
 use crate::corpus::Corpus;
 use crate::mutate::connection_for;
@@ -19,14 +19,14 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    /// Looks at the snapshot before `step` of `entry`, once for each such point.
+    /// Looks at the snapshot between `prefix` and `rest`, once for each such point.
     pub fn derive(
         &mut self,
         corpus: &Corpus,
-        (entry, step): (usize, usize),
+        (prefix, rest): (&[Step], &[Step]),
         surroundings: &Surroundings,
     ) -> Vec<Vec<Step>> {
-        let (prefix, rest) = corpus.steps(entry).split_at(step);
+        let (variant, _) = Variant::split(prefix);
         let mut made = Vec::new();
         for (index, &to) in surroundings.sockets.iter().enumerate() {
             let connection = connection_for(index);
@@ -47,7 +47,7 @@ impl Sockets {
                     (to.transport == Some(Transport::Udp)) == surroundings.has_streams;
                 for messages in sessions(corpus, is_other_carrier) {
                     // Connection 0 alone suits a server that serves one client at a time.
-                    for (before, connection) in [(&[][..], 0), (prefix, connection)] {
+                    for (before, connection) in [(variant, 0), (prefix, connection)] {
                         let sends =
                             messages.iter().map(|it| Step::Send { connection, bytes: it.clone() });
                         let open = [Step::Open { connection, to }];
@@ -64,7 +64,8 @@ impl Sockets {
 fn sessions(corpus: &Corpus, is_other_carrier: bool) -> Vec<Vec<Vec<u8>>> {
     let mut all = Vec::new();
     for entry in corpus.entries.iter().take(MODELS) {
-        let steps = entry.conversation.steps.iter().skip(corpus.fixed.len());
+        let steps =
+            entry.conversation.steps.iter().skip(corpus.fixed_count(&entry.conversation.steps));
         let own = steps.filter(|step| matches!(step, Step::Send { connection: 0, .. }));
         let messages: Vec<_> = own.filter_map(Step::message).map(Vec::from).collect();
         if is_other_carrier {

@@ -88,8 +88,10 @@ impl Queue {
         seen: &mut EdgeSet,
     ) {
         let (entry, index) = (corpus.entries.len(), new.metrics.len());
+        let start =
+            if index == 0 { std::slice::from_ref(&played.step) } else { &new.conversation.steps };
         // The last fixed step keeps its point, from which the search goes on.
-        if index + 1 < corpus.fixed.len() {
+        if index + 1 < corpus.fixed_count(start) {
             return seen.add(&played.hits);
         }
         // What the peer was fed has been encrypted or framed since, so that is the place to mutate.

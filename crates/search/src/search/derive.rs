@@ -1,10 +1,11 @@
 //! Queues the first conversations with the sockets, backends and files that runs bring to light.
 
 use statewalk_conversation::Step;
-use statewalk_model::{Run, Traffic};
+use statewalk_model::{Run, Traffic, Variant};
 
 use super::Search;
 use crate::config::Technique;
+use crate::network::Sockets;
 use crate::player::Surroundings;
 use crate::schedule::Choice;
 use crate::seeds::Origin;
@@ -20,8 +21,29 @@ impl<S> Search<S> {
         self
     }
 
+    /// Queues the first conversations with the sockets and backends that `variant` adds. With it, the
+    /// target has `surroundings` at its start, and has made the dials of `traffic`.
+    pub fn add_variant(
+        &mut self,
+        variant: &Variant,
+        surroundings: &Surroundings,
+        traffic: &Traffic,
+    ) {
+        let start = [variant.step()];
+        if self.derives(Technique::Sockets) {
+            // Two settings may open one port for different protocols, so no port counts as known.
+            let made = Sockets::default().derive(&self.corpus, (&start, &[]), surroundings);
+            self.queue_derived(made);
+        }
+        if self.derives(Technique::Backends) {
+            let made = self.backends.retries(traffic);
+            self.queue_derived(made.iter().map(|steps| [&start, &steps[..]].concat()).collect());
+        }
+    }
+
     pub(super) fn derive_from_run(&mut self, run: &Run) {
-        let fixed = self.corpus.fixed.len();
+        let start = if self.prefix.is_empty() { self.draft.steps() } else { &self.prefix };
+        let fixed = self.corpus.fixed_count(start);
         if self.derives(Technique::Files) && !run.tainted {
             let made = self.files.derive(&self.prefix, fixed, self.draft.steps(), run);
             self.queue_derived(made);
@@ -36,7 +58,8 @@ impl<S> Search<S> {
         if let Some(entry) =
             choice.entry.filter(|_| choice.is_unvisited && self.derives(Technique::Sockets))
         {
-            let made = self.sockets.derive(&self.corpus, (entry, choice.step), surroundings);
+            let steps = self.corpus.steps(entry).split_at(choice.step);
+            let made = self.sockets.derive(&self.corpus, steps, surroundings);
             self.queue_derived(made);
         }
     }

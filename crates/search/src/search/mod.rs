@@ -7,7 +7,7 @@ mod observe;
 
 pub use checkpoint::Checkpoint;
 use statewalk_conversation::{Conversation, Step};
-use statewalk_model::RunOptions;
+use statewalk_model::{RunOptions, Variant};
 
 use crate::config::{Config, Technique};
 use crate::corpus::{Corpus, Entry};
@@ -117,6 +117,13 @@ impl<S> Search<S> {
             self.seeds.push_first(steps.clone());
         }
         self.corpus.fixed = steps;
+        self
+    }
+
+    /// Plays its seeds with each of `variants` too. Call this before the first run.
+    #[must_use]
+    pub fn with_variants(mut self, variants: &[Variant]) -> Self {
+        self.seeds.repeat_with(variants);
         self
     }
 
@@ -258,6 +265,12 @@ impl<S> Search<S> {
         &self.corpus.entries
     }
 
+    /// The indices of some entries that reach every edge between them. They may repeat.
+    pub fn favoured_entries(&self) -> impl Iterator<Item = usize> {
+        let queue = &self.scheduler.queue;
+        queue.favoured.iter().map(|&point| queue.points[point].entry)
+    }
+
     /// The states that runs have reached.
     pub fn states(&self) -> &StateSpace {
         &self.feedback.states
@@ -285,10 +298,12 @@ impl<S> Search<S> {
             }
             self.mutator.mix.current = None;
             self.draft.clear();
+            let (variant, steps) = Variant::split(&steps);
+            self.draft.extend(variant);
             if !steps.starts_with(&self.corpus.fixed) {
                 self.draft.extend(&self.corpus.fixed);
             }
-            self.draft.extend(&steps);
+            self.draft.extend(steps);
             self.move_to(Choice::default(), player, before);
             let stops_at_dead_ends =
                 matches!(origin, Origin::Starter | Origin::Derived | Origin::Isolated { .. });
@@ -308,15 +323,21 @@ impl<S> Search<S> {
         self.mutator.age = self.age();
         let Self { corpus, feedback, scheduler, mutator, .. } = self;
         let mut choice = scheduler.choose(corpus, &feedback.states, &mut mutator.random);
-        let first =
-            choice.entry.map_or(0, |entry| corpus.fixed.len().min(corpus.steps(entry).len()));
+        let steps = choice.entry.map_or(&[][..], |entry| corpus.steps(entry));
+        let first = corpus.fixed_count(steps).min(steps.len());
         if choice.step < first {
             choice = Choice { step: first, extends: true, delay: 0, ..choice };
         }
         if !self.move_to(choice, player, before) {
             // The target ends within the prefix. Any entry can be mutated from the start.
             choice = Choice { step: first, extends: false, ..choice };
-            self.move_to(choice, player, before);
+            if !self.move_to(choice, player, before) {
+                // The target no longer starts with the entry's variant.
+                let first = self.corpus.fixed.len();
+                choice =
+                    Choice { entry: (first > 0).then_some(0), step: first, ..Choice::default() };
+                self.move_to(choice, player, before);
+            }
         }
         let surroundings = self.snapshot.as_ref().map(|snapshot| player.surroundings(snapshot));
         let surroundings = surroundings.unwrap_or_default();

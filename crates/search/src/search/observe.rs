@@ -49,7 +49,8 @@ impl<S> Search<S> {
     /// The steps from a fresh start to the end of `run`.
     fn conversation(&self, run: &Run) -> Conversation {
         let steps = self.draft.steps().iter().zip(&run.steps);
-        let played = steps.filter(|(step, record)| !(record.skipped && step.is_live()));
+        let is_idle = |step: &Step| step.is_live() || matches!(step, Step::Variant(_));
+        let played = steps.filter(|(step, record)| !(record.skipped && is_idle(step)));
         let played = played.map(|(step, record)| as_edits(step, record));
         Conversation { steps: self.prefix.iter().cloned().chain(played).collect() }
     }

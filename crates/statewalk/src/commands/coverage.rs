@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use statewalk_campaign::Campaign;
+use statewalk_campaign::{Blocker, Campaign};
 use statewalk_conversation::Conversation;
 use statewalk_engine::tasks::count_edges::{CountEdges, Counted};
 use statewalk_model::Target;
@@ -39,7 +39,7 @@ pub struct CoverageArgs {
     /// Print one JSON object, with every file and function
     #[arg(long)]
     json: bool,
-    /// How many of the functions with the most unreached code to list
+    /// How many functions with unreached code, and how many blockers, to list
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
     #[command(flatten)]
@@ -66,14 +66,20 @@ pub fn coverage(args: &CoverageArgs) -> Result<()> {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left")?;
     let bar = ProgressBar::new(conversations as u64).with_finish(ProgressFinish::AndClear);
     let bar = bar.with_style(style).with_message("playing");
-    let Counted { modules, failures } = perform_with_bar(&target, &CountEdges { corpus }, &bar)?;
+    let Counted { modules, later, failures } =
+        perform_with_bar(&target, &CountEdges { corpus }, &bar)?;
     bar.suspend(|| warn_of_failures(failures, "check -i"));
     bar.set_style(ProgressStyle::with_template("reading debug information")?);
     bar.force_draw();
-    let coverage = Coverage::gather(&modules, conversations, &target.directory);
+    let coverage = Coverage::gather(&modules, &later, conversations, &target.directory);
     drop(bar);
 
     coverage.warnings.iter().for_each(|warning| output::warning(warning));
+    let out = args.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref());
+    if args.corpus.is_empty() && Campaign::is_at(out) {
+        // Only the report misses them, so a folder that cannot be written is no error.
+        let _ = Blocker::record(&coverage.blockers, out);
+    }
     if args.json {
         output::print_json(&serde_json::to_string_pretty(&coverage)?);
     } else {

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use statewalk_campaign::{Exposure, RecordedTarget, Secrets, Whereabouts};
-use statewalk_model::Target;
 use statewalk_model::text::quoted;
+use statewalk_model::{Step, Target, Variant};
 
 use crate::output;
 
@@ -50,5 +50,12 @@ pub(super) fn disclose(record: &RecordedTarget, target: &Target, is_whole: bool)
         // A line break in a value must not pass for a line of this list.
         let lines: Vec<_> = lines.iter().map(|line| line.replace('\n', "\\n")).collect();
         output::note_once(&lines.join("\n"));
+    }
+}
+
+/// A variant changes the command and the files, and so is shown like them.
+pub(super) fn disclose_variant(steps: &[Step]) {
+    if let Some(variant) = Variant::of(steps) {
+        output::note_once(&format!("started with: {variant}"));
     }
 }

@@ -99,6 +99,7 @@ pub(super) fn play(
     is_shown: bool,
 ) -> Result<Outcome> {
     let stored = Stored::read(file, &args.target, &args.options)?;
+    super::disclosure::disclose_variant(&stored.steps.steps);
     let expected = stored.expected.clone();
     let folder = file.parent().filter(|folder| file == Campaign::conversation_file(folder));
     let edits = folder.and_then(Campaign::edits_file).filter(|_| expected.is_some());

@@ -20,6 +20,7 @@ use crate::options::ignore::IgnoreOptions;
 use crate::options::split::SplitOptions;
 use crate::options::stages::StageChoices;
 use crate::options::states::TreeOptions;
+use crate::options::variants::VariantChoices;
 use crate::options::with_password;
 use crate::options::{DEFAULT_OUT, TargetOptions, units};
 use crate::output;
@@ -84,6 +85,8 @@ pub struct RunArgs {
     #[command(flatten)]
     pub stages: StageChoices,
     #[command(flatten)]
+    pub variants: VariantChoices,
+    #[command(flatten)]
     pub split: SplitOptions,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
@@ -128,6 +131,7 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         dictionary.extend(tokens(path)?);
     }
 
+    let variants = args.variants.options(&target)?;
     let ignored = args.ignore.read()?;
     let campaign = Campaign::open(&args.out)?;
     opened();
@@ -143,12 +147,13 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         fail_calls: args.fail_calls,
         seeds,
         prefix,
+        variants,
         dictionary,
         runs: args.runs,
         stop_on_finding: args.stop_on_finding,
         ignored,
     };
-    let mut view = View::new(&target, &args.out);
+    let mut view = View::new(&target, &args.out, !args.variants.vary.is_empty());
     let mut show = |update: Update<'_>| view.show(update);
     let found =
         Supervisor::new(campaign, &args.out, &target, options, args.jobs, address, &mut show)?

@@ -8,6 +8,7 @@ pub mod states;
 mod surroundings;
 mod target;
 pub mod units;
+pub mod variants;
 
 use statewalk_campaign::Address;
 

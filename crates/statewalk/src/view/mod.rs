@@ -4,6 +4,7 @@ mod dashboard;
 mod fleet;
 mod lines;
 mod notes;
+mod plateau;
 mod screen;
 
 use std::collections::VecDeque;
@@ -18,6 +19,7 @@ use crate::output;
 use dashboard::Dashboard;
 pub use fleet::fleet;
 pub use lines::summary;
+use plateau::Plateau;
 use screen::Screen;
 
 /// The seconds between pictures on a terminal, and between status lines in a log.
@@ -39,11 +41,12 @@ pub struct View {
     last: (f64, u64),
     /// The edges, and the elapsed time when they last grew.
     last_edge: (u64, f64),
+    plateau: Plateau,
     stopping: bool,
 }
 
 impl View {
-    pub fn new(target: &Target, folder: &Path) -> Self {
+    pub fn new(target: &Target, folder: &Path, is_varied: bool) -> Self {
         Self {
             screen: Screen::new(),
             program: RecordedTarget::new(target).program_name(),
@@ -52,6 +55,7 @@ impl View {
             notes: VecDeque::new(),
             last: (0.0, 0),
             last_edge: (0, 0.0),
+            plateau: Plateau::new(target, folder, is_varied),
             stopping: false,
         }
     }
@@ -92,6 +96,10 @@ impl View {
         self.screen.obey_signals();
         if status.edges > self.last_edge.0 {
             self.last_edge = (status.edges, status.elapsed_seconds);
+        }
+        let own_seconds = status.elapsed_seconds - status.earlier_seconds;
+        if let Some(advice) = self.plateau.advice(status.edges, own_seconds) {
+            self.note(&advice);
         }
         let seconds = status.elapsed_seconds - self.last.0;
         if seconds < LIVE_PERIOD {

@@ -26,6 +26,7 @@ fn launch(bench: &Bench, ports: &[u16]) -> Launch {
         group: 1000,
         seed: 0,
         clock: 0,
+        variant: Default::default(),
         files: Vec::new(),
     }
 }

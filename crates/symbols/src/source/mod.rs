@@ -4,6 +4,7 @@
 //! checkout and a change of compiler. A line number does not.
 
 mod helpers;
+pub mod outline;
 mod tokens;
 
 use std::ops::Range;

@@ -14,6 +14,7 @@ mod stack_check;
 mod stages;
 mod suspects;
 mod variable_check;
+mod variants;
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -22,8 +23,9 @@ use std::sync::Once;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_model::{Listen, Role};
+use statewalk_model::{Listen, Role, Variant};
 use statewalk_runner::{Reset, Snapshot};
+use statewalk_search::variants::Rules;
 use statewalk_search::{Checkpoint, Search, Technique};
 
 use super::{Kind, Task};
@@ -44,6 +46,8 @@ use stack_check::StackCheck;
 use stages::StageClock;
 use suspects::{Attended, Suspects};
 use variable_check::VariableCheck;
+pub use variants::VariantOptions;
+use variants::Variants;
 
 /// How many runs pass between looks at the unsupported calls, as a look allocates.
 const CALLS_PERIOD: u64 = 4096;
@@ -84,7 +88,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     } = point;
     let options = Rc::new(options);
     let is_fatal = {
-        let options = options.clone();
+        let (options, fatal) = (options.clone(), Rc::<[_]>::from(fatal));
         move |steps: &Conversation| fatal.iter().any(|played| options.plays_as(steps, played))
     };
     let oldest = earlier.iter().take(STAND_INS).cloned().collect();
@@ -103,6 +107,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     session.board.set_counters(&counters);
     let search = start(session, &options, seeds)?;
     let build = session.build();
+    let mut variants = Variants::new(session, &options.variants, options.config.seed)?;
     let basis = earlier::basis(&build, session, &options);
     send(Event::Started { socket: session.runner.startup().role.to_string(), build });
     let mut suspects = Suspects::new(known, options.ignored.clone());
@@ -117,6 +122,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut checkpoint = earlier::checkpoint(folder.as_ref(), &basis);
     let age = checkpoint.as_ref().map_or(0, Checkpoint::runs);
     let (is_live, warning) = (session.is_live(), Once::new());
+    let (rules, has_killed) = (variants.rules().clone(), is_fatal.clone());
     let is_unfit = move |entry: &Conversation| {
         let lacks_peer = !is_live && entry.steps.iter().any(Step::is_live);
         if lacks_peer {
@@ -124,7 +130,9 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                 warn("entries that forward live flights are left out; add `--peer 'COMMAND'`")
             });
         }
-        lacks_peer || is_fatal(entry)
+        lacks_peer
+            || has_killed(entry)
+            || Variant::of(&entry.steps).is_some_and(|it| !rules.tolerates(it))
     };
     let mut search =
         search.continuing(age, earlier::conversations(earlier, session.secrets.clone(), is_unfit));
@@ -184,6 +192,9 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         {
             check.run_if_due(session, (stats.cost, is_ending));
         }
+        if options.runs != Some(stats.runs) {
+            variants.try_if_due(session, &mut search, &is_fatal);
+        }
         let sampled = sampler.sample_if_due(session, search.corpus(), stats.cost)?;
         if stats.pending_seeds == 0 {
             // Seeds keep every breakpoint, so that the cheapest way to each block is known.
@@ -226,7 +237,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
             && has_caught_up
             && counters.runs.is_multiple_of(CLOCK_PERIOD)
         {
-            take_news(inbox, session, &mut search, &mut suspects, &mut counters)?;
+            take_news(inbox, session, &mut search, &mut suspects, variants.rules(), &mut counters)?;
         }
         if counters.runs % CALLS_PERIOD == 1 {
             session.require_intact_code()?;
@@ -306,6 +317,7 @@ fn start(
         session.runner.set_reset(Reset::FirstSnapshot);
     }
     let search = Search::new(config, seeds, options.dictionary.clone())
+        .with_variants(&options.variants.given)
         .with_fixed_start(prefix)
         .with_refused_at_start(&at_start)
         .with_words(words(session))
@@ -318,6 +330,7 @@ fn take_news(
     session: &mut Session,
     search: &mut Search<Snapshot>,
     suspects: &mut Suspects,
+    rules: &Rules,
     counters: &mut Counters,
 ) -> Result<()> {
     let enough = counters.foreign + News::MOST_WEIGHT;
@@ -329,6 +342,8 @@ fn take_news(
             News::Entry(stored) => {
                 search.add_seed(Conversation { steps: session.secrets.reveal_steps(&stored.steps) })
             }
+            News::Foreign { steps, .. }
+                if Variant::of(&steps.steps).is_some_and(|it| !rules.allows(it)) => {}
             News::Foreign { steps, is_finding: false } => {
                 search.add_seed(session.secrets.reveal_foreign(&steps))
             }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use statewalk_conversation::Step;
-use statewalk_model::{Outcome, RunOptions};
+use statewalk_model::{Outcome, RunOptions, Variant};
 
 use crate::session::Session;
 
@@ -14,6 +14,10 @@ pub fn effective(
     stage: Option<usize>,
 ) -> Result<Vec<Step>> {
     session.require_peer(prefix.iter())?;
+    ensure!(
+        Variant::of(prefix).is_none(),
+        "--prefix cannot hold a variant; give that with --variant"
+    );
     let run = session.run_fresh(prefix, RunOptions::default(), false)?;
     let played = prefix.iter().zip(&run.steps);
     let is_turned_away = played

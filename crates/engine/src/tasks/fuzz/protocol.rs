@@ -24,6 +24,8 @@ pub struct Options {
     pub seeds: Vec<Conversation>,
     /// The start of every conversation.
     pub prefix: Option<Conversation>,
+    /// The other configurations to fuzz.
+    pub variants: super::VariantOptions,
     /// Tokens to insert.
     pub dictionary: Vec<Vec<u8>>,
     /// The runs after which it ends.

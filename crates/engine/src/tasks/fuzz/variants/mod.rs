@@ -1,0 +1,207 @@
+//! Starts the target with the variants that the search proposes, and plays the corpus with each.
+
+mod inputs;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use statewalk_conversation::Conversation;
+use statewalk_model::{Effort, Outcome, RunOptions, Step, Variant};
+use statewalk_runner::Snapshot;
+use statewalk_search::variants::{Clues, Explorer, Rules};
+use statewalk_search::{Player, Search};
+
+use super::player::RunnerPlayer;
+use crate::session::Session;
+pub use inputs::VariantOptions;
+
+const MILLISECOND: u64 = 1_000_000;
+/// Trials are made in batches of this cost, as each change to another start slows the search.
+const BATCH_COST: u64 = 200 * MILLISECOND;
+/// Trials get so many percent of what the search costs: the first while that finds edges, and the
+/// second once it has found none for `DRY_COST`. Variants that the user wrote need only the third.
+const SHARES: [u64; 3] = [60, 400, 5];
+const DRY_COST: u64 = 500 * MILLISECOND;
+/// What is spent on playing the corpus with a variant whose start took no new edge, and with one
+/// that did. Each conversation that reaches something new earns the first again.
+const PROBE_COSTS: [u64; 2] = [4 * MILLISECOND, 40 * MILLISECOND];
+const MOST_PROBE_COST: u64 = 400 * MILLISECOND;
+const PROBE: RunOptions = RunOptions {
+    effort: Effort::Quick { fuel: 1_000_000 },
+    comparisons: false,
+    output: false,
+    stops_at_dead_ends: true,
+};
+/// A parent is one of so many latest discoveries that have a variant.
+const PARENTS: usize = 64;
+
+pub struct Variants {
+    explorer: Explorer,
+    /// The modules whose words the explorer has.
+    modules: HashSet<PathBuf>,
+    /// The edges of conversations that have been handed to the search, which may not have played them yet.
+    claimed: HashSet<u32>,
+    /// What may be spent, and the search's cost when that was worked out.
+    credit: (i64, u64),
+    /// The search's edges, and its cost when they last grew.
+    growth: (usize, u64),
+    /// Counts draws, so that each variant gets other conversations.
+    turn: usize,
+}
+
+impl Variants {
+    /// Fails if the target does not read a file that is to be varied, or start with a given variant.
+    pub fn new(session: &mut Session, options: &VariantOptions, seed: u64) -> Result<Self> {
+        let rules = options.rules(session)?;
+        let (mut modules, mut usual, mut words, mut samples) = Default::default();
+        if rules.varies() {
+            usual = session.runner.try_variant(&Variant::default(), false).0;
+            (words, samples) = (new_words(session, &mut modules), options.samples(session));
+        }
+        let explorer =
+            Explorer::new(rules, seed, &usual, &words, samples, statewalk_campaign::looks_secret);
+        let claimed = HashSet::new();
+        Ok(Self { explorer, modules, claimed, credit: (0, 0), growth: (0, 0), turn: 0 })
+    }
+
+    pub fn rules(&self) -> &Rules {
+        self.explorer.rules()
+    }
+
+    /// Makes a batch of trials if their share allows. One that `is_fatal` has killed a worker.
+    pub fn try_if_due(
+        &mut self,
+        session: &mut Session,
+        search: &mut Search<Snapshot>,
+        is_fatal: impl Fn(&Conversation) -> bool,
+    ) {
+        let (rules, stats) = (self.explorer.rules(), search.stats());
+        if !rules.varies() && rules.given.is_empty() || stats.pending_seeds > 0 {
+            return;
+        }
+        if stats.edges > self.growth.0 {
+            self.growth = (stats.edges, stats.cost);
+        }
+        let is_dry = stats.cost - self.growth.1 > DRY_COST;
+        let share = SHARES[if rules.varies() { is_dry.into() } else { 2 }];
+        let (credit, searched) = &mut self.credit;
+        *credit += ((stats.cost - std::mem::replace(searched, stats.cost)) * share / 100) as i64;
+        if *credit < BATCH_COST as i64 {
+            return;
+        }
+        while self.credit.0 > 0 && !session.board.stop_requested() {
+            let before = session.runner.spent();
+            self.make_trial(session, search, &is_fatal);
+            let cost = session.runner.spent().saturating_sub(before).max(MILLISECOND);
+            self.credit.0 = self.credit.0.saturating_sub_unsigned(cost);
+        }
+    }
+
+    fn make_trial(
+        &mut self,
+        session: &mut Session,
+        search: &mut Search<Snapshot>,
+        is_fatal: impl Fn(&Conversation) -> bool,
+    ) {
+        self.turn += 1;
+        let discoveries = search.corpus().iter().rev().filter(|entry| entry.is_discovery);
+        let parents = discoveries.filter_map(|entry| Variant::of(&entry.conversation.steps));
+        let parent = parents.take(1 + self.turn % PARENTS).last();
+        let Some(proposal) = self.explorer.propose(parent) else { return };
+        let start = Conversation { steps: vec![proposal.variant.step()] };
+        if is_fatal(&start) {
+            return;
+        }
+        session.board.set_running(&start.steps);
+        let (trial, mut snapshot) =
+            session.runner.try_variant(&proposal.variant, proposal.has_marker);
+        let words = new_words(session, &mut self.modules);
+        let clues = Clues { words, file_names: inputs::file_names(&trial) };
+        let is_noticed = self.explorer.observe(&proposal, &trial, &clues);
+        if let Some(snapshot) = snapshot.as_ref().filter(|_| is_noticed) {
+            meet_network(session, search, &proposal.variant, snapshot);
+        }
+        let is_given = self.rules().given.contains(&proposal.variant);
+        if is_given {
+            // It may serve another socket, and be slow to start.
+            snapshot = session.runner.snapshot(&start.steps);
+        }
+        let budget = PROBE_COSTS[usize::from(is_noticed || is_given)];
+        if let Some(snapshot) = snapshot
+            && self.probe(session, search, (&start.steps, &snapshot), budget, is_fatal)
+        {
+            self.explorer.reward(&proposal);
+        }
+    }
+
+    /// Plays entries of the corpus from the `snapshot` after `start`, and gives the search those that
+    /// fail or reach new edges. Returns whether any has reached new edges.
+    fn probe(
+        &mut self,
+        session: &mut Session,
+        search: &mut Search<Snapshot>,
+        (start, snapshot): (&[Step], &Snapshot),
+        mut budget: u64,
+        is_fatal: impl Fn(&Conversation) -> bool,
+    ) -> bool {
+        let mut entries: Vec<_> = search.favoured_entries().collect();
+        entries.extend((0..search.corpus().len()).take(PARENTS));
+        // Each variant gets another order, which is still the same in every campaign.
+        let mixer = (self.turn as u64 * 2 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        entries.sort_by_key(|&entry| (entry as u64 + 1).wrapping_mul(mixer));
+        entries.dedup();
+        let (mut spent, claimed) = (0, self.claimed.len());
+        for index in entries {
+            let entry = &search.corpus()[index];
+            let (_, steps) = Variant::split(&entry.conversation.steps);
+            let whole = Conversation { steps: [start, steps].concat() };
+            if spent > budget.min(MOST_PROBE_COST) {
+                break;
+            } else if entry.is_slow() || is_fatal(&whole) {
+                continue;
+            }
+            session.board.set_running(&whole.steps);
+            let run = session.runner.run(snapshot, steps, PROBE);
+            spent += run.cost;
+            let known = self.claimed.len();
+            if matches!(run.outcome, Outcome::Failed(_)) {
+                search.add_seed(whole);
+                return false;
+            } else if run.outcome != Outcome::Cut {
+                let edges = run.hits.iter().map(|hit| hit.edge);
+                self.claimed.extend(edges.filter(|&edge| !search.has_reached(edge)));
+            }
+            if self.claimed.len() > known {
+                search.add_seed(whole);
+                budget += PROBE_COSTS[0];
+            }
+        }
+        self.claimed.len() > claimed
+    }
+}
+
+/// Has the search talk to the sockets and the backends that `variant`, which led to `snapshot`, adds.
+fn meet_network(
+    session: &mut Session,
+    search: &mut Search<Snapshot>,
+    variant: &Variant,
+    snapshot: &Snapshot,
+) {
+    let (own, usual) = (session.runner.last_startup(), session.runner.startup());
+    let mut traffic = own.traffic.clone();
+    traffic.refused.retain(|to| !usual.traffic.refused.contains(to));
+    traffic.refused_paths.retain(|to| !usual.traffic.refused_paths.contains(to));
+    let known = session.runner.snapshot(&[]).map(|it| session.runner.other_sockets(&it));
+    let mut surroundings = RunnerPlayer(&mut session.runner).surroundings(snapshot);
+    surroundings.sockets.retain(|to| known.iter().flatten().all(|other| other != to));
+    search.add_variant(variant, &surroundings, &traffic);
+}
+
+/// The words of the modules that are not among the `known`, which they join.
+fn new_words(session: &Session, known: &mut HashSet<PathBuf>) -> Vec<Vec<u8>> {
+    let paths = session.runner.edges_by_module().filter_map(|(path, _)| path);
+    let new: Vec<&Path> =
+        paths.filter(|&path| !known.contains(path) && known.insert(path.into())).collect();
+    new.into_iter().flat_map(statewalk_instrument::words_of).collect()
+}

@@ -1,0 +1,100 @@
+//! Tells what a condition waits on, from what it reads and from where that is assigned.
+
+use std::collections::{HashMap, HashSet};
+
+use statewalk_campaign::Obstacle;
+use statewalk_symbols::outline::{Inputs, Operand, Outline};
+
+use super::blockers::Covered;
+
+/// The functions of libc whose results depend on something other than the input.
+#[rustfmt::skip]
+const CALLS: [(Obstacle, &[&str]); 3] = [
+    (Obstacle::File, &[
+        "access", "faccessat", "fopen", "fstatat", "lstat", "open", "openat", "opendir", "readlink",
+        "realpath", "stat", "S_ISDIR", "S_ISLNK", "S_ISREG",
+    ]),
+    (Obstacle::Backend, &["connect", "getaddrinfo", "gethostbyaddr", "gethostbyname", "getnameinfo"]),
+    (Obstacle::FailingCall, &[
+        "accept", "accept4", "bind", "calloc", "dup", "dup2", "epoll_ctl", "fcntl", "fork", "fstat",
+        "getsockname", "getsockopt", "ioctl", "listen", "malloc", "mmap", "pipe", "pthread_create",
+        "realloc", "send", "sendmsg", "sendto", "setsockopt", "socket", "strdup", "write", "writev",
+    ]),
+];
+/// A function that makes one of those calls in so few lines is taken to be a wrapper of it.
+const WRAPPER_LINES: usize = 25;
+
+/// Where a variable is assigned.
+#[derive(Default)]
+struct Assignments {
+    in_start_up: usize,
+    elsewhere: usize,
+    /// Whether a conversation has run one of them.
+    is_changed: bool,
+}
+
+pub(super) struct Obstacles<'a> {
+    assignments: HashMap<&'a Operand, Assignments>,
+    /// The functions of the source, each with what it waits on if it is a wrapper.
+    functions: HashMap<&'a str, Option<Obstacle>>,
+    /// The names and strings in tables, and the names in code that only start-up runs.
+    start_up_words: HashSet<&'a str>,
+}
+
+fn of_libc(name: &str) -> Option<Obstacle> {
+    CALLS.iter().find(|(_, names)| names.contains(&name)).map(|&(obstacle, _)| obstacle)
+}
+
+impl<'a> Obstacles<'a> {
+    pub fn new(all: &'a [Covered<'a>], outlines: &'a [Outline]) -> Self {
+        let tables = outlines.iter().flat_map(|outline| &outline.table_words);
+        let mut start_up_words: HashSet<_> = tables.map(String::as_str).collect();
+        let (mut assignments, mut functions) = (HashMap::<_, Assignments>::new(), HashMap::new());
+        for function in all {
+            let (outline, is_of_start_up) = (function.outline, function.is_of_start_up());
+            for (line, operand) in &outline.assignments {
+                let known = assignments.entry(operand).or_default();
+                *if is_of_start_up { &mut known.in_start_up } else { &mut known.elsewhere } += 1;
+                known.is_changed |= function.has_run_later(*line..=*line);
+            }
+            let mut words = outline.words.iter().map(|(_, word)| word.as_str());
+            start_up_words
+                .extend(words.clone().filter(|word| is_of_start_up && !word.starts_with('"')));
+            let is_short = outline.lines.clone().count() <= WRAPPER_LINES;
+            functions.insert(outline.name.as_str(), words.find_map(of_libc).filter(|_| is_short));
+        }
+        Self { assignments, functions, start_up_words }
+    }
+
+    /// With the variable of a setting, or the function that is called.
+    pub fn of(&self, inputs: &Inputs) -> (Obstacle, Option<String>) {
+        let wrapped = |name: &str| self.functions.get(name).copied().flatten();
+        let call =
+            inputs.calls.iter().find_map(|name| Some((of_libc(name).or(wrapped(name))?, name)));
+        let variable = inputs.operands.iter().find(|(operand, _)| self.is_setting(operand));
+        let constant = inputs.constants.iter().find(|(name, callee)| self.is_key(name, callee));
+        let setting = variable.map(|(_, path)| path).or(constant.map(|(name, _)| name));
+        match setting.map(|name| (Obstacle::Setting, name)).or(call) {
+            Some((obstacle, name)) => (obstacle, Some(name.clone())),
+            None => (Obstacle::Input, None),
+        }
+    }
+
+    /// Start-up also clears much state, but most assignments to that are elsewhere.
+    fn is_setting(&self, operand: &Operand) -> bool {
+        self.assignments
+            .get(operand)
+            .is_some_and(|it| !it.is_changed && it.in_start_up > it.elsewhere / 2)
+    }
+
+    /// Whether `callee` looks a setting up, as in `has_option(OPTION_LOG)` or `find("Timeout")`.
+    fn is_key(&self, constant: &str, callee: &str) -> bool {
+        let is_lookup = match constant.starts_with('"') {
+            true => self.functions.contains_key(callee) && !callee.contains("cmp"),
+            false => !self.functions.contains_key(callee) && of_libc(callee).is_none(),
+        };
+        let is_about_settings =
+            ["conf", "opt", "param", "setting"].iter().any(|it| callee.to_lowercase().contains(it));
+        is_lookup && is_about_settings && self.start_up_words.contains(constant)
+    }
+}

@@ -1,0 +1,210 @@
+//! Proposes variants of the target's configuration, and learns from how it starts with each.
+//!
+//! No format is known here. A new setting is written with the punctuation of the present ones. A
+//! made-up word in place of a name or a value shows what the target expects there, and how it
+//! refuses what it does not know. docs/internals/variants.md has the whole method.
+
+mod agenda;
+mod complaint;
+mod layout;
+mod learn;
+mod pool;
+mod rules;
+mod samples;
+mod slot;
+mod statement;
+mod usage;
+mod values;
+mod vocabulary;
+
+use statewalk_model::{Setting, TrialStart, Variant};
+
+use crate::random::Random;
+use agenda::{Agenda, Promise, Purpose, Trial};
+use layout::Layout;
+use learn::Knowledge;
+use pool::Pool;
+pub use rules::{Rules, VariedFile};
+pub use samples::SampleFile;
+use samples::Samples;
+use slot::Slot;
+use vocabulary::{Vocabulary, is_name};
+
+/// Chance of a mixture of known settings, while single ones are still on the agenda.
+const MIX_CHANCE: usize = 20;
+/// Chance, once the agenda is empty, that any word of the target is tried as a name.
+const GUESS_CHANCE: usize = 40;
+/// Chance that a mixture builds on the variant of an entry of the corpus.
+const PARENT_CHANCE: usize = 70;
+/// Chance that one of the user's variants is taken, to play the corpus with it.
+const GIVEN_CHANCE: usize = 5;
+/// After so many proposals in a row that have been tried before, nothing is proposed for now.
+const MOST_REPEATS: usize = 200;
+
+/// The variant to try next.
+pub struct Proposal {
+    /// Its settings.
+    pub variant: Variant,
+    /// Whether it has the marker, whose way through start-up is then wanted.
+    pub has_marker: bool,
+    trial: Option<Trial>,
+}
+
+/// What the caller has found out, besides the start itself.
+#[derive(Default)]
+pub struct Clues {
+    /// The words of the modules that this start was the first to load.
+    pub words: Vec<Vec<u8>>,
+    /// What would have led to a file that exists, in the marker's place.
+    pub file_names: Vec<String>,
+}
+
+/// The search among configurations.
+pub struct Explorer {
+    rules: Rules,
+    random: Random,
+    vocabulary: Vocabulary,
+    samples: Samples,
+    slots: Vec<Slot>,
+    agenda: Agenda,
+    knowledge: Knowledge,
+    pool: Pool,
+    /// Whether the value of a name looks secret. A sample's is then not used as it is.
+    looks_secret: fn(&str, &str) -> bool,
+}
+
+impl Explorer {
+    /// `usual` is the start with no variant, and `words` are those of the target's files.
+    pub fn new(
+        rules: Rules,
+        seed: u64,
+        usual: &TrialStart,
+        words: &[Vec<u8>],
+        samples: Vec<SampleFile>,
+        looks_secret: fn(&str, &str) -> bool,
+    ) -> Self {
+        let (vocabulary, slots, agenda, pool) = Default::default();
+        let (random, knowledge) = (Random::new(seed), Knowledge::of(usual));
+        let mut new = Self {
+            rules,
+            random,
+            vocabulary,
+            samples: Samples::default(),
+            slots,
+            agenda,
+            knowledge,
+            pool,
+            looks_secret,
+        };
+        new.vocabulary.add(words);
+        samples.into_iter().for_each(|file| new.samples.add(file));
+        for file in new.rules.files.clone() {
+            new.add_file(Layout::of(&file.path, &file.contents));
+        }
+        if new.rules.has_arguments {
+            let slot = new.add_slot(Slot::argument("--", " "));
+            new.add_slot(Slot::argument("--", "="));
+            for option in ["--help", "-h"] {
+                new.agenda.add(Promise::First, Trial::new(slot, option, Purpose::Usage));
+            }
+        }
+        new
+    }
+
+    /// The rules, with all that has been learnt of which options mean the same.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// `parent` is the variant of some entry of the corpus.
+    pub fn propose(&mut self, parent: Option<&Variant>) -> Option<Proposal> {
+        let takes_given = !self.rules.varies() || self.random.chance(GIVEN_CHANCE);
+        if let Some(given) = self.random.pick(&self.rules.given).filter(|_| takes_given) {
+            return Some(Proposal { variant: given.clone(), has_marker: false, trial: None });
+        }
+        (0..MOST_REPEATS).find_map(|_| {
+            let trial = self.next_trial();
+            let settings = match &trial {
+                Some(trial) => trial.settings(&self.slots),
+                None => self.mixture(parent),
+            };
+            let purpose = trial.as_ref().map(|trial| &trial.purpose);
+            let has_marker = matches!(purpose, Some(Purpose::Names | Purpose::Values { .. }));
+            let variant = Variant { settings };
+            let is_wanted = !variant.settings.is_empty()
+                && self.rules.tolerates(&variant)
+                && self.agenda.is_new(&variant.settings);
+            is_wanted.then_some(Proposal { variant, has_marker, trial })
+        })
+    }
+
+    /// Says that conversations have reached new edges with the variant of `proposal`.
+    pub fn reward(&mut self, proposal: &Proposal) {
+        if proposal.trial.is_some() {
+            self.pool.fruitful.push(proposal.variant.settings.clone());
+        }
+    }
+
+    /// None stands for a mixture.
+    fn next_trial(&mut self) -> Option<Trial> {
+        if self.pool.viable.len() > 1 && self.random.chance(MIX_CHANCE) {
+            return None;
+        }
+        while let Some(trial) = self.agenda.take(&mut self.random) {
+            if self.knowledge.is_worth(&trial) {
+                return Some(trial);
+            }
+        }
+        if self.pool.viable.len() > 1 && !self.random.chance(GUESS_CHANCE) {
+            return None;
+        }
+        let slot = self.random.below(self.slots.len());
+        let name = self.random.pick(&self.vocabulary.words).filter(|word| is_name(word))?;
+        Some(match self.slots.get(slot)?.owner() {
+            None => Trial::new(slot, name, Purpose::Values { is_known: false }),
+            Some(owner) if self.rules.is_pinned(owner) => return None,
+            Some(owner) => {
+                let value = values::Value::string(name, &self.slots[slot].style);
+                let is_list = matches!(self.slots[slot].takes, slot::Takes::Item { .. });
+                is_list.then(|| Trial::new(slot, owner, Purpose::Set(value)))?
+            }
+        })
+    }
+
+    fn mixture(&mut self, parent: Option<&Variant>) -> Vec<Setting> {
+        let parent = parent.filter(|_| self.random.chance(PARENT_CHANCE));
+        self.pool.mix(parent.map_or(&[], |it| &it.settings), &mut self.random)
+    }
+
+    /// Returns its index.
+    fn add_slot(&mut self, slot: Slot) -> usize {
+        let index = self.slots.len();
+        match slot.owner() {
+            None => {
+                self.agenda
+                    .add(Promise::First, Trial::new(index, TrialStart::MARKER, Purpose::Names));
+            }
+            Some(name) if !self.rules.is_pinned(name) => {
+                self.agenda.add(
+                    Promise::Shown,
+                    Trial::new(index, name, Purpose::Values { is_known: true }),
+                );
+            }
+            Some(_) => {}
+        }
+        self.slots.push(slot);
+        index
+    }
+
+    fn add_file(&mut self, Layout { slots, names, removals }: Layout) {
+        let first = self.slots.len();
+        slots.into_iter().for_each(|slot| _ = self.add_slot(slot));
+        for (name, slot) in names {
+            let trial = Trial::new(first + slot, &name, Purpose::Values { is_known: true });
+            self.agenda.add(Promise::Shown, trial);
+        }
+        for removal in removals {
+            self.agenda.add(Promise::Likely, Trial::new(first, "", Purpose::Whole(removal)));
+        }
+    }
+}
