@@ -44,6 +44,12 @@ pub struct Blocker {
     pub line: u32,
 }
 
+/// The content of the file.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BlockerList {
+    pub blockers: Vec<Blocker>,
+}
+
 impl Blocker {
     /// The name of the file in a campaign's folder.
     pub const FILE: &str = "blockers.json";
@@ -67,7 +73,7 @@ impl Blocker {
     pub fn record(all: &[Self], folder: &Path) -> Result<(), Error> {
         let file = folder.join(Self::FILE);
         let partial = folder.join(format!(".partial-blockers-{}", std::process::id()));
-        fs::write(&partial, stored::pretty(&all))
+        fs::write(&partial, stored::pretty(&BlockerList { blockers: all.into() }))
             .and_then(|()| fs::rename(&partial, &file))
             .inspect_err(|_| drop(fs::remove_file(&partial)))
             .map_err(Error::io("write", &file))

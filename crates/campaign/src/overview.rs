@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use statewalk_conversation::decode_text;
 
+use crate::blockers::BlockerList;
 use crate::{
     Blocker, Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample,
     StateRecord, Status, stored,
@@ -59,7 +60,7 @@ impl Overview {
         let file = Some(folder.join("target.json")).filter(|file| File::open(file).is_ok());
         let target: Option<RecordedTarget> = file.and_then(|file| reader.json(&file));
         let states = reader.json(&folder.join("state-tree.json"));
-        let blockers = reader.json(&folder.join(Blocker::FILE));
+        let blockers = reader.json(&folder.join(Blocker::FILE)).map(|it: BlockerList| it.blockers);
         let history = reader.note(History::read(folder)).unwrap_or_default();
         let files = |summary: &FindingSummary| {
             let folder = folder.join("findings").join(&summary.id);

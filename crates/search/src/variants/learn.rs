@@ -1,5 +1,6 @@
 //! Draws the next trials from how a start has gone.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -34,6 +35,8 @@ pub struct Knowledge {
     /// The names that it knows, each with its slot, and those with which it has started.
     names: Vec<(usize, Rc<str>)>,
     viable: FxHashSet<(usize, Rc<str>)>,
+    /// All names that it has shown to know, tried or not.
+    certain: BTreeSet<String>,
     /// How often each value has been refused, or None once it has been taken.
     values: FxHashMap<String, Option<u32>>,
     /// The failed starts that have been followed up.
@@ -110,6 +113,7 @@ impl Explorer {
         name: &str,
         is_known: bool,
     ) {
+        self.knowledge.certain.extend(is_known.then(|| name.into()));
         let trial = Trial::new(slot, name, Purpose::Values { is_known });
         self.agenda.add(promise, Trial { context: context.clone(), ..trial });
     }
@@ -135,7 +139,7 @@ impl Explorer {
             self.ask(Promise::Shown, context, slot, option, true);
             let before = format!("{option} ");
             if suboptions.len() > 1 && self.slots.iter().all(|slot| slot.before != before) {
-                let slot = self.add_slot(Slot::argument(&before, "="));
+                let slot = self.add_slot(Slot::argument(&before, "="), TrialStart::MARKER);
                 suboptions
                     .iter()
                     .for_each(|name| self.ask(Promise::Shown, context, slot, name, true));
@@ -224,6 +228,7 @@ impl Explorer {
         let known = (trial.slot, trial.name.clone());
         if !self.knowledge.names.contains(&known) {
             self.knowledge.names.push(known);
+            self.knowledge.certain.insert(trial.name.to_string());
             let is_plain = !trial.context.complaint.0.is_empty();
             let context = if is_plain { Rc::default() } else { trial.context.clone() };
             for name in self.vocabulary.neighbours(&trial.name) {
@@ -324,13 +329,26 @@ impl Explorer {
         }
     }
 
+    /// The known names in `line`, perhaps as plurals, other than that of `trial`.
+    fn mentioned(&self, line: &str, trial: &Trial) -> Vec<String> {
+        let is_mentioned = |name: &&String| {
+            let mut rests = words_in(line).filter_map(|word| word.strip_prefix(name.as_str()));
+            name.len() >= SHORTEST_MENTIONED
+                && rests.any(|rest| ["", "s", "es", "."].contains(&rest))
+        };
+        let names = self.knowledge.certain.iter().filter(is_mentioned);
+        names.filter(|name| name.as_str() != &*trial.name).cloned().collect()
+    }
+
     /// Plans to add what the target may miss: names in its error message, and a sample's next one.
     fn repair(&mut self, Outcome { trial, settings, lines, .. }: &Outcome) {
         let text = trial.value(&self.slots).text;
         let is_address = text.contains(ADDRESS);
         let is_plausible = is_address || text.is_empty() || text.contains(TrialStart::MARKER);
         let complaint: Vec<_> = lines.iter().take(1).cloned().collect();
+        // A message that has the marker in it is about that value, and not about a missing setting.
         if !is_plausible
+            || lines.iter().any(|line| line.contains(TrialStart::MARKER))
             || complaint.is_empty()
             || trial.context.repairs == MOST_REPAIRS
             || !trial.stem.text.is_empty()
@@ -340,18 +358,13 @@ impl Explorer {
         {
             return;
         }
-        let said: Vec<_> = complaint.iter().flat_map(|line| words_in(line)).collect();
-        let is_mentioned = |name: &&String| {
-            name.len() >= SHORTEST_MENTIONED
-                && said.iter().any(|word| {
-                    word.trim_start_matches('-')
-                        .strip_prefix(name.as_str())
-                        .is_some_and(|rest| ["", "s", "es", "."].contains(&rest))
-                })
-        };
-        let mentioned = self.vocabulary.words.iter().filter(is_mentioned).filter(|it| is_name(it));
-        let mut names: Vec<_> = mentioned.chain(self.samples.next(&trial.name)).cloned().collect();
-        names.retain(|name| name != trial.name.trim_start_matches('-'));
+        let mut names: Vec<_> = lines.iter().flat_map(|line| self.mentioned(line, trial)).collect();
+        if names.is_empty()
+            && !complaint[0].contains(&*trial.name)
+            && self.knowledge.repaired.insert(("".into(), complaint.clone(), false))
+        {
+            names.extend(self.samples.next(&trial.name).cloned());
+        }
         let (settings, repairs) = (settings.to_vec(), trial.context.repairs + 1);
         let context = Rc::new(Context { settings, complaint: Complaint(complaint), repairs });
         names.iter().for_each(|name| self.ask(Promise::Shown, &context, trial.slot, name, false));

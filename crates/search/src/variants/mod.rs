@@ -102,8 +102,8 @@ impl Explorer {
             new.add_file(Layout::of(&file.path, &file.contents));
         }
         if new.rules.has_arguments {
-            let slot = new.add_slot(Slot::argument("--", " "));
-            new.add_slot(Slot::argument("--", "="));
+            let slot = new.add_slot(Slot::argument("--", " "), TrialStart::MARKER);
+            new.add_slot(Slot::argument("--", "="), TrialStart::MARKER);
             for option in ["--help", "-h"] {
                 new.agenda.add(Promise::First, Trial::new(slot, option, Purpose::Usage));
             }
@@ -176,13 +176,12 @@ impl Explorer {
         self.pool.mix(parent.map_or(&[], |it| &it.settings), &mut self.random)
     }
 
-    /// Returns its index.
-    fn add_slot(&mut self, slot: Slot) -> usize {
+    /// Returns its index. `marker` is a name that the target cannot know.
+    fn add_slot(&mut self, slot: Slot, marker: &str) -> usize {
         let index = self.slots.len();
         match slot.owner() {
             None => {
-                self.agenda
-                    .add(Promise::First, Trial::new(index, TrialStart::MARKER, Purpose::Names));
+                self.agenda.add(Promise::First, Trial::new(index, marker, Purpose::Names));
             }
             Some(name) if !self.rules.is_pinned(name) => {
                 self.agenda.add(
@@ -198,7 +197,10 @@ impl Explorer {
 
     fn add_file(&mut self, Layout { slots, names, removals }: Layout) {
         let first = self.slots.len();
-        slots.into_iter().for_each(|slot| _ = self.add_slot(slot));
+        // Where all names have a dot, one without may be taken for a variable.
+        let has_dots = !names.is_empty() && names.iter().all(|(name, _)| name.contains('.'));
+        let marker = vec![TrialStart::MARKER; 1 + usize::from(has_dots)].join(".");
+        slots.into_iter().for_each(|slot| _ = self.add_slot(slot, &marker));
         for (name, slot) in names {
             let trial = Trial::new(first + slot, &name, Purpose::Values { is_known: true });
             self.agenda.add(Promise::Shown, trial);

@@ -21,7 +21,7 @@ const MILLISECOND: u64 = 1_000_000;
 const BATCH_COST: u64 = 200 * MILLISECOND;
 /// Trials get so many percent of what the search costs: the first while that finds edges, and the
 /// second once it has found none for `DRY_COST`. Variants that the user wrote need only the third.
-const SHARES: [u64; 3] = [60, 400, 5];
+const SHARES: [u64; 3] = [200, 600, 5];
 const DRY_COST: u64 = 500 * MILLISECOND;
 /// What is spent on playing the corpus with a variant whose start took no new edge, and with one
 /// that did. Each conversation that reaches something new earns the first again.
@@ -114,9 +114,26 @@ impl Variants {
             return;
         }
         session.board.set_running(&start.steps);
+        let t0 = std::time::Instant::now(); //DBG
         let (trial, mut snapshot) =
             session.runner.try_variant(&proposal.variant, proposal.has_marker);
         let words = new_words(session, &mut self.modules);
+        if std::env::var_os("DBG").is_some() {
+            crate::outbox::note(format!(
+                "T {} {}ms {}M {} cmp{} {} || {}",
+                trial.serves,
+                t0.elapsed().as_millis(),
+                crate::usage::peak_memory("self") >> 20,
+                session.runner.last_run().cost / 1000000,
+                trial.compared.len(),
+                proposal.variant,
+                String::from_utf8_lossy(&trial.output)
+                    .replace('\n', "|")
+                    .chars()
+                    .take(200)
+                    .collect::<String>()
+            ));
+        } //DBG
         let clues = Clues { words, file_names: inputs::file_names(&trial) };
         let is_noticed = self.explorer.observe(&proposal, &trial, &clues);
         if let Some(snapshot) = snapshot.as_ref().filter(|_| is_noticed) {
@@ -149,7 +166,17 @@ impl Variants {
         entries.extend((0..search.corpus().len()).take(PARENTS));
         // Each variant gets another order, which is still the same in every campaign.
         let mixer = (self.turn as u64 * 2 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        entries.sort_by_key(|&entry| (entry as u64 + 1).wrapping_mul(mixer));
+        // An entry that was found with some of the same settings goes on where those lead.
+        let shared = |entry: usize| {
+            let pair =
+                Variant::of(&search.corpus()[entry].conversation.steps).zip(Variant::of(start));
+            pair.map_or(0, |(its, own)| {
+                its.settings.iter().filter(|it| own.settings.contains(it)).count()
+            })
+        };
+        let rank =
+            |entry: usize| (entry as u64 + 1).wrapping_mul(mixer) >> (2 * shared(entry).min(3));
+        entries.sort_by_cached_key(|&entry| (rank(entry), entry));
         entries.dedup();
         let (mut spent, claimed) = (0, self.claimed.len());
         for index in entries {
