@@ -244,7 +244,7 @@ impl Session {
 
     pub fn play(&mut self, steps: &[Step], options: RunOptions) {
         let (started, start_cost, steps) = match Variant::of(steps) {
-            Some(variant) if self.world.is_fresh => {
+            Some(variant) if self.world.takes(variant) => {
                 let (started, cost) = self.begin_with(variant, options);
                 (started, cost, &steps[1..])
             }

@@ -10,7 +10,7 @@ use statewalk_model::{
 use crate::boot::{LOAD_COST, boot};
 use crate::drivers::Driver;
 use crate::marker_trace::MarkerTrace;
-use crate::session::{Session, StepResult};
+use crate::session::{Session, StepResult, World};
 use crate::{Action, Runner, Snapshot, StartFailure, Startup};
 
 /// A trial may take this many times the fuel of the usual start, and at least so much.
@@ -39,6 +39,14 @@ impl Origin {
 struct FailedStart {
     status: i32,
     output: Vec<u8>,
+}
+
+impl World {
+    /// Whether `variant` would be its first step, or is the only one that it has had.
+    pub fn takes(&self, variant: &Variant) -> bool {
+        self.is_fresh
+            && self.origin.as_ref().is_some_and(|it| it.variant.is_none() || it.has(variant))
+    }
 }
 
 impl Session {

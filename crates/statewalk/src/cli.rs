@@ -19,7 +19,7 @@ pub enum Command {
     /// Play each seed once, with a transcript and a diagnosis
     Check(commands::CheckArgs),
     /// Fuzz a target
-    Run(commands::RunArgs),
+    Run(Box<commands::RunArgs>),
     /// Make seeds of what a live peer sends the target, or of a test suite's traffic
     Record(commands::RecordArgs),
     /// Make seeds of captures, AFLNet's files, corpora and text

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use statewalk_campaign::looks_secret;
 use statewalk_model::text::{printable, printable_line, quoted};
 use statewalk_model::{ServedFile, Setting, Splice, Step, Target, Variant};
 
@@ -64,13 +63,16 @@ fn edit(path: &[u8], Splice { range, bytes }: &Splice, target: &Target) -> (Stri
     let place = format!("line {line} of {}", word(path));
     let start = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
     let end = after.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
-    // A report is made to be sent to others, and the rest of the line is the user's own.
-    let rest = String::from_utf8_lossy(&[start, end].concat()).into_owned();
+    // A report is made to be sent to others, so it has no word of the user's file but a name.
+    let is_apart =
+        |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"_.-".contains(byte);
+    let words = |text: &[u8]| text.split(is_apart).filter(|word| !word.is_empty()).count();
+    let is_value = !range.is_empty() && words(start) <= 1 && words(end) == 0;
     if start.is_empty() && range.is_empty() && bytes.ends_with(b"\n") {
         (format!("before {place}"), bytes.trim_ascii_end().into())
     } else if start.is_empty() && bytes.is_empty() {
         (format!("without {place}"), Vec::new())
-    } else if !looks_secret(&rest, &rest) {
+    } else if is_value {
         (format!("in place of {place}"), [start, bytes, end].concat())
     } else if range.is_empty() {
         (format!("in {place}, after column {}", start.len()), bytes.clone())

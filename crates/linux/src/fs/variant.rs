@@ -11,15 +11,15 @@ use super::{layer, served};
 use crate::call::{Call, Reply, Stop};
 
 /// Gives the path that could not be changed or made, and why.
-pub(crate) fn vary<'a>(call: &mut Call, variant: &'a Variant) -> Result<(), (&'a [u8], Stop)> {
+pub(crate) fn vary<'a>(call: &mut Call, variant: &'a Variant) -> Result<(), (&'a [u8], Box<Stop>)> {
     for file in variant.created_files() {
         match served::create(call, file) {
             Ok(()) | Err(Stop::Error(Errno::EEXIST)) => {}
-            Err(stop) => return Err((&file.path, stop)),
+            Err(stop) => return Err((&file.path, stop.into())),
         }
     }
     let mut paths = variant.changed_files().into_iter();
-    paths.try_for_each(|path| rewrite(call, variant, path).map_err(|stop| (path, stop)))
+    paths.try_for_each(|path| rewrite(call, variant, path).map_err(|stop| (path, stop.into())))
 }
 
 fn rewrite(call: &mut Call, variant: &Variant, path: &[u8]) -> Reply<()> {

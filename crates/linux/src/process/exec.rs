@@ -155,7 +155,7 @@ impl Kernel {
         }
         fs::vary(&mut call, &launch.variant).map_err(|(path, stop)| LaunchError::Open {
             path: name_of(path),
-            errno: errno_of(stop),
+            errno: errno_of(*stop),
         })?;
         if fs::is_only_for_others(&mut call, &launch.path) {
             return Err(LaunchError::Forbidden { path: name_of(&launch.path), user: launch.user });

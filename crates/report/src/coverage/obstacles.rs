@@ -45,13 +45,34 @@ fn of_libc(name: &str) -> Option<Obstacle> {
     CALLS.iter().find(|(_, names)| names.contains(&name)).map(|&(obstacle, _)| obstacle)
 }
 
+/// Whether each function is part of start-up: it has run only then, or it never ran and only such
+/// functions name it, as they do the parser of a setting that is not there.
+fn of_start_up(all: &[Covered]) -> Vec<bool> {
+    const DEEPEST: usize = 3;
+    let mut verdicts: Vec<_> = all.iter().map(Covered::is_of_start_up).collect();
+    for _ in 0..DEEPEST {
+        let mut is_only_named_there: HashMap<&str, bool> = HashMap::new();
+        for (function, &verdict) in all.iter().zip(&verdicts) {
+            for (_, word) in &function.outline.words {
+                *is_only_named_there.entry(word).or_insert(true) &= verdict;
+            }
+        }
+        for (function, verdict) in all.iter().zip(&mut verdicts) {
+            let outline = function.outline;
+            *verdict |= is_only_named_there.get(&*outline.name) == Some(&true)
+                && !function.has_run_later(outline.lines.clone());
+        }
+    }
+    verdicts
+}
+
 impl<'a> Obstacles<'a> {
     pub fn new(all: &'a [Covered<'a>], outlines: &'a [Outline]) -> Self {
         let tables = outlines.iter().flat_map(|outline| &outline.table_words);
         let mut start_up_words: HashSet<_> = tables.map(String::as_str).collect();
         let (mut assignments, mut functions) = (HashMap::<_, Assignments>::new(), HashMap::new());
-        for function in all {
-            let (outline, is_of_start_up) = (function.outline, function.is_of_start_up());
+        for (function, is_of_start_up) in all.iter().zip(of_start_up(all)) {
+            let outline = function.outline;
             for (line, operand) in &outline.assignments {
                 let known = assignments.entry(operand).or_default();
                 *if is_of_start_up { &mut known.in_start_up } else { &mut known.elsewhere } += 1;

@@ -1,7 +1,7 @@
 //! What the jobs at one snapshot share: the steps to mutate, and a budget of some hundreds of runs.
 
 use statewalk_conversation::{Edit, Step};
-use statewalk_model::{Effort, RunOptions};
+use statewalk_model::{Effort, RunOptions, Variant};
 
 use crate::corpus::Reach;
 use crate::draft::{Draft, Route, size_of_messages};
@@ -51,7 +51,8 @@ impl Batch {
         let (entry, step) = (choice.entry.map(|at| &donors.corpus.entries[at]), choice.step);
         let (prefix, own) = entry.map_or(&[][..], |it| &it.conversation.steps).split_at(step);
         let (before, ahead) = entry.map_or(&[][..], |it| &it.metrics).split_at(step);
-        let placeholder = choice.extends.then(|| mutator.placeholder(donors, prefix)).flatten();
+        let placeholder =
+            choice.extends.then(|| mutator.placeholder(donors, Variant::split(prefix).1)).flatten();
         choice.extends = placeholder.is_some();
         let mut source: Vec<_> = placeholder.into_iter().chain(own.iter().cloned()).collect();
         if source.is_empty() {
@@ -94,6 +95,8 @@ impl Batch {
     pub(super) fn material<'a>(&'a self, donors: Donors<'a>) -> Material<'a> {
         let Choice { entry, step, extends, .. } = self.choice;
         let prefix = entry.map_or(&[][..], |entry| &donors.corpus.steps(entry)[..step]);
+        // A variant is no step to copy or to repeat.
+        let (_, prefix) = Variant::split(prefix);
         Material { donors, prefix, surroundings: &self.surroundings, source: &self.source, extends }
     }
 

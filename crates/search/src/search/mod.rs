@@ -333,9 +333,10 @@ impl<S> Search<S> {
             choice = Choice { step: first, extends: false, ..choice };
             if !self.move_to(choice, player, before) {
                 // The target no longer starts with the entry's variant.
-                let first = self.corpus.fixed.len();
-                choice =
-                    Choice { entry: (first > 0).then_some(0), step: first, ..Choice::default() };
+                let step = self.corpus.fixed.len();
+                let is_plain = |it: &Entry| it.conversation.steps.starts_with(&self.corpus.fixed);
+                let entry = self.corpus.entries.iter().position(is_plain).filter(|_| step > 0);
+                choice = Choice { entry, step: entry.map_or(0, |_| step), ..Choice::default() };
                 self.move_to(choice, player, before);
             }
         }

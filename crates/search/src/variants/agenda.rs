@@ -26,8 +26,6 @@ pub struct Context {
 /// What a trial is for.
 #[derive(Clone)]
 pub enum Purpose {
-    /// Shows the options. The name is the argument that asks for them.
-    Usage,
     /// Has the marker for a name, to show the names that the target knows and how it refuses others.
     Names,
     /// Has the marker for a value, to show whether the name is known and what it takes.
@@ -61,7 +59,7 @@ impl Trial {
     /// The whole value, with its stem.
     pub fn value(&self, slots: &[Slot]) -> Value {
         let last = match &self.purpose {
-            Purpose::Usage | Purpose::Whole(_) => Value::default(),
+            Purpose::Whole(_) => Value::default(),
             Purpose::Names => Value::bare("1"),
             Purpose::Values { .. } => Value::string(TrialStart::MARKER, &slots[self.slot].style),
             Purpose::Set(value) => value.clone(),

@@ -36,17 +36,15 @@ struct Line<'a> {
 
 impl Layout {
     pub fn of(path: &[u8], contents: &[u8]) -> Self {
-        let mut text = ascii(contents);
-        if contents.starts_with(b"\xef\xbb\xbf") {
-            // The mark stays where it is, on a line that holds nothing.
-            text.replace_range(..3, "#\n\n");
-        }
+        let text = text_of(contents);
         let (path, lines) = (Rc::<[u8]>::from(path), lines(&text));
         let statements = || lines.iter().filter_map(|line| line.statement.as_ref());
         let style = Rc::new(style(statements()));
         let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let terminator = if statements().any(|it| it.is_terminated) { ";" } else { "" };
-        let model = statements().find(|it| it.is_whole()).map(|it| it.between.replace('+', ""));
+        let model = statements()
+            .find(|it| !["", "{"].contains(&it.value))
+            .map(|it| it.between.replace('+', ""));
         let separators = model.map_or(USUAL_SEPARATORS.map(String::from).into(), |it| vec![it]);
         let slot = |place, takes, [before, between, after]: [&str; 3]| {
             let (before, between, after) = (before.into(), between.into(), after.into());
@@ -124,6 +122,25 @@ impl Layout {
         }
         layout
     }
+}
+
+fn text_of(contents: &[u8]) -> String {
+    let mut text = ascii(contents);
+    if contents.starts_with(b"\xef\xbb\xbf") {
+        // A byte order mark stays where it is, as a line that holds nothing.
+        text.replace_range(..3, "#\n\n");
+    }
+    text
+}
+
+/// The names of the settings and blocks that `splice` is inside, the innermost first.
+pub fn names_around(contents: &[u8], splice: &Splice) -> Vec<String> {
+    let text = text_of(contents);
+    let lines = lines(&text);
+    let own = lines.iter().rposition(|line| line.start <= splice.range.start);
+    let is_new_line = splice.range.is_empty() && splice.bytes.ends_with(b"\n");
+    let around = std::iter::successors(own, |&line| lines[line].parent).skip(is_new_line.into());
+    around.filter_map(|line| Some(lines[line].statement.as_ref()?.name.into())).collect()
 }
 
 fn is_heading(line: &str) -> bool {

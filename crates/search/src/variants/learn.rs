@@ -21,6 +21,8 @@ const MOST_WORDS: usize = 6;
 const MOST_REFUSALS: u32 = 60;
 /// A shorter name is in an error message by chance.
 const SHORTEST_MENTIONED: usize = 4;
+/// More lines are the program's help, which names every option.
+const LONGEST_COMPLAINT: usize = 6;
 /// With fewer options in its help, a program is asked for every letter.
 const FEWEST_OPTIONS: usize = 3;
 
@@ -92,7 +94,6 @@ impl Explorer {
         let settings = &proposal.variant.settings;
         let outcome = Outcome { trial, settings, start, clues, lines, has_new_edges };
         match trial.purpose {
-            Purpose::Usage => self.read_usage(&outcome),
             Purpose::Names => self.learn_names(&outcome),
             Purpose::Values { is_known } if self.is_noticed(&outcome, is_known) => {
                 self.learn_values(&outcome);
@@ -124,19 +125,34 @@ impl Explorer {
         all.filter(|word| self.vocabulary.has(word)).collect()
     }
 
-    fn read_usage(&mut self, Outcome { trial, start, .. }: &Outcome) {
-        let paragraphs = usage::paragraphs(&ascii(&start.output), &self.vocabulary);
-        let context = &trial.context;
-        if paragraphs.len() < FEWEST_OPTIONS && &*trial.name == "-h" {
+    /// Has it add arguments, given what the target prints when it is asked for `help`.
+    pub fn add_arguments(&mut self, help: &[u8]) {
+        let paragraphs = usage::paragraphs(&ascii(help), &self.vocabulary);
+        let (context, first) = (&Rc::default(), self.slots.len());
+        for between in [" ", "="] {
+            self.add_slot(Slot::argument("--", between), TrialStart::MARKER);
+        }
+        if paragraphs.len() < FEWEST_OPTIONS {
             for letter in ('a'..='z').chain('A'..='Z') {
-                self.ask(Promise::Likely, context, trial.slot, &format!("-{letter}"), false);
+                self.ask(Promise::Likely, context, first, &format!("-{letter}"), false);
             }
         }
-        for usage::Paragraph { options, uses_equals, suboptions } in paragraphs {
+        for usage::Paragraph { options, uses_equals, is_flag, suboptions } in paragraphs {
             self.rules.add_aliases(&options);
             let Some(option) = options.iter().max_by_key(|option| option.len()) else { continue };
-            let slot = trial.slot + usize::from(uses_equals && option.len() > 2);
-            self.ask(Promise::Shown, context, slot, option, true);
+            let slot = first + usize::from(uses_equals && option.len() > 2);
+            if is_flag {
+                self.agenda
+                    .add(Promise::Shown, Trial::new(slot, option, Purpose::Set(Value::default())));
+            }
+            // Some programs leave the value out of their help.
+            self.ask(
+                if is_flag { Promise::Guessed } else { Promise::Shown },
+                context,
+                slot,
+                option,
+                true,
+            );
             let before = format!("{option} ");
             if suboptions.len() > 1 && self.slots.iter().all(|slot| slot.before != before) {
                 let slot = self.add_slot(Slot::argument(&before, "="), TrialStart::MARKER);
@@ -197,8 +213,14 @@ impl Explorer {
         }
         if !matches!(slot.takes, Takes::Item { .. }) {
             if start.missing.is_empty() { &mut guessed } else { &mut shown }.extend(paths);
-            let usual = values::usual(name, style, &self.vocabulary);
-            if compared.is_empty() { &mut likely } else { &mut guessed }.extend(usual);
+            if compared.is_empty() { &mut likely } else { &mut guessed }.extend(values::numbers());
+            // What takes the marker as it is, or has named its choices, is seldom any of these.
+            let is_unknown = compared.is_empty() && (!start.serves || trial.context.repairs > 0);
+            if is_unknown { &mut likely } else { &mut guessed }.extend(values::usual(
+                name,
+                style,
+                &self.vocabulary,
+            ));
             guessed.extend(values::extremes());
         }
         if trial.stem.text.is_empty() {
@@ -349,7 +371,7 @@ impl Explorer {
         // A message that has the marker in it is about that value, and not about a missing setting.
         if !is_plausible
             || lines.iter().any(|line| line.contains(TrialStart::MARKER))
-            || complaint.is_empty()
+            || !(1..=LONGEST_COMPLAINT).contains(&lines.len())
             || trial.context.repairs == MOST_REPAIRS
             || !trial.stem.text.is_empty()
             || self.slots[trial.slot].takes != Takes::Setting

@@ -101,13 +101,6 @@ impl Explorer {
         for file in new.rules.files.clone() {
             new.add_file(Layout::of(&file.path, &file.contents));
         }
-        if new.rules.has_arguments {
-            let slot = new.add_slot(Slot::argument("--", " "), TrialStart::MARKER);
-            new.add_slot(Slot::argument("--", "="), TrialStart::MARKER);
-            for option in ["--help", "-h"] {
-                new.agenda.add(Promise::First, Trial::new(slot, option, Purpose::Usage));
-            }
-        }
         new
     }
 

@@ -2,7 +2,9 @@
 
 use statewalk_model::{Setting, Variant};
 
-use super::vocabulary::{ascii, words_in};
+use super::layout::names_around;
+use super::values::is_own_path;
+use super::vocabulary::{ascii, parts, words_in};
 
 /// A file that may be varied.
 #[derive(Clone)]
@@ -30,9 +32,8 @@ pub struct Rules {
 
 /// Whether the words of `rule` are in `text`, one after another.
 fn mentions(text: &str, rule: &str) -> bool {
-    let words = |text: &str| -> Vec<String> {
-        words_in(text).map(|word| word.trim_start_matches('-').into()).collect()
-    };
+    let words =
+        |text: &str| -> Vec<String> { words_in(text).flat_map(parts).map(String::from).collect() };
     // `-a` and `-A` are two options.
     let is_same = |a: &String, b: &String| a == b || a.len() > 1 && a.eq_ignore_ascii_case(b);
     let (text, rule) = (words(text), words(rule));
@@ -56,7 +57,7 @@ impl Rules {
         let is_varied = |setting: &Setting| match setting {
             Setting::Add { path, .. } | Setting::Edit { path, .. } => self.file(path).is_some(),
             Setting::Arguments(_) => self.has_arguments,
-            Setting::Create(_) => self.varies(),
+            Setting::Create(file) => self.varies() && is_own_path(&file.path),
             Setting::Command(_) | Setting::Variable { .. } => false,
         };
         variant.settings.iter().all(|it| self.is_given(it) || is_varied(it))
@@ -90,7 +91,10 @@ impl Rules {
     }
 
     fn is_harmless(&self, setting: &Setting) -> bool {
-        // The text that the setting brings in, and the name whose value it changes.
+        if self.pinned.is_empty() && self.forbidden.is_empty() {
+            return true;
+        }
+        // The text that the setting brings in, and the names of what it changes.
         let (text, changed) = match setting {
             Setting::Add { text, .. } => (ascii(text), String::new()),
             Setting::Arguments(words) | Setting::Command(words) => {
@@ -99,16 +103,16 @@ impl Rules {
             Setting::Variable { name, value } => {
                 (ascii(&[name, value].map(|it| &it[..]).join(&b' ')), String::new())
             }
-            Setting::Create(_) => return true,
+            Setting::Create(file) if is_own_path(&file.path) => return true,
+            Setting::Create(file) => {
+                (ascii(file.contents.as_deref().unwrap_or_default()), String::new())
+            }
             Setting::Edit { path, splice } => {
-                let contents = self.file(path).unwrap_or_default();
-                let (before, rest) = contents.split_at(splice.range.start.min(contents.len()));
-                let line = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-                let name = words_in(&ascii(line)).last().unwrap_or_default().to_owned();
-                let old = ascii(&rest[..splice.range.len().min(rest.len())]);
-                let is_new_line = splice.bytes.ends_with(b"\n");
-                let name = if is_new_line { "" } else { &name };
-                (format!("{name} {}", ascii(&splice.bytes)), old)
+                // With no --vary for the file, nothing tells which setting this changes.
+                let Some(contents) = self.file(path) else { return false };
+                let names = names_around(contents, splice);
+                let name = names.first().map_or("", String::as_str);
+                (format!("{name} {}", ascii(&splice.bytes)), names.join(" "))
             }
         };
         !self.is_pinned(&text)
@@ -126,7 +130,10 @@ mod tests {
     #[test]
     fn what_is_pinned_or_forbidden_is_refused_in_any_spelling() {
         let mut rules = Rules {
-            files: vec![VariedFile { path: "f".into(), contents: "user me\nmode a\n".into() }],
+            files: vec![VariedFile {
+                path: "f".into(),
+                contents: "user me\nmode a\nuser:\n  - a\n".into(),
+            }],
             has_arguments: true,
             pinned: vec!["user".into()],
             forbidden: vec!["mode = debug".into(), "-A".into()],
@@ -149,6 +156,12 @@ mod tests {
             add("f", "User you"),
             add("f", "mode \"debug\""),
             add("other", "mode b"),
+            add("f", "server.user you"),
+            edit(21..21, "  - b\n"),
+            Setting::Create(statewalk_model::ServedFile {
+                path: "conf.d/a".into(),
+                contents: None,
+            }),
             edit(5..7, "you"),
             edit(0..8, ""),
             edit(13..14, "debug"),

@@ -8,6 +8,8 @@ pub struct Paragraph {
     pub options: Vec<String>,
     /// Whether the first line has `=` after an option.
     pub uses_equals: bool,
+    /// Whether the first line shows that they take no value.
+    pub is_flag: bool,
     /// The program's own words with which later lines begin, as those of `-o` do.
     pub suboptions: Vec<String>,
 }
@@ -22,9 +24,12 @@ pub fn paragraphs(text: &str, vocabulary: &Vocabulary) -> Vec<Paragraph> {
         let head =
             line.split("  ").next().unwrap_or_default().split('\t').next().unwrap_or_default();
         let options = |text| words_in(text).filter(|word| is_option(word)).map(String::from);
+        let is_flag = head.starts_with('-')
+            && head.split([',', '|', ' ']).all(|it| it.is_empty() || is_option(it));
         let paragraph = |options| Paragraph {
             options,
             uses_equals: head.contains('='),
+            is_flag,
             suboptions: Vec::new(),
         };
         if words_in(head).next().is_some_and(|first| is_option(first) && head.starts_with('-')) {

@@ -7,6 +7,7 @@ use super::vocabulary::{Vocabulary, parts};
 
 /// Nothing listens there, so the search gets to answer for a backend.
 pub const ADDRESS: &str = "127.0.0.1:5999";
+const PATH_START: &str = "/tmp/statewalk-";
 const HOST: &str = "127.0.0.1";
 pub const WORD: &str = "word";
 const TRUTHS: [[&str; 2]; 4] =
@@ -33,7 +34,11 @@ impl Value {
 
 /// Each setting has a path of its own, which exists only in the target's files.
 fn path_for(name: &str, ending: &str) -> String {
-    format!("/tmp/statewalk-{}{ending}", parts(name).collect::<Vec<_>>().join("-"))
+    format!("{PATH_START}{}{ending}", parts(name).collect::<Vec<_>>().join("-"))
+}
+
+pub fn is_own_path(path: &[u8]) -> bool {
+    path.strip_prefix(PATH_START.as_bytes()).is_some_and(|rest| !rest.contains(&b'/'))
 }
 
 fn made(path: String, contents: Option<&[u8]>, style: &Style) -> Value {
@@ -47,10 +52,10 @@ pub fn paths(name: &str, sample: Option<&[u8]>, style: &Style) -> Vec<Value> {
     vec![Value::string(&path_for(name, ".new"), style), made(path_for(name, ""), None, style), file]
 }
 
-/// What most settings take one of.
+/// Truth values, addresses, lists and tables.
 pub fn usual(name: &str, style: &Style, vocabulary: &Vocabulary) -> Vec<Value> {
     let mut truths = TRUTHS.iter().filter(|[yes, _]| vocabulary.has(yes)).peekable();
-    let mut all: Vec<_> = NUMBERS.map(Value::bare).into();
+    let mut all = Vec::new();
     if truths.peek().is_none() || !style.quote.is_empty() {
         all.extend(TRUTHS[0].map(Value::bare));
     }
@@ -72,6 +77,10 @@ pub fn usual(name: &str, style: &Style, vocabulary: &Vocabulary) -> Vec<Value> {
         }
     }
     all
+}
+
+pub fn numbers() -> Vec<Value> {
+    NUMBERS.map(Value::bare).into()
 }
 
 pub fn extremes() -> Vec<Value> {

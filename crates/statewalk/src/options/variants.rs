@@ -104,13 +104,16 @@ fn variant(words: &[String], target: &Target) -> Result<Variant> {
         arguments.iter().enumerate().filter_map(|(index, word)| match word.split_once('=') {
             _ if target.command.iter().any(|usual| usual == &**word) => None,
             Some(pair) => Some(pair),
-            None if word.starts_with('-') => None,
+            None if word.starts_with("--") => None,
+            None if word.starts_with('-') => word.split_at_checked(2),
             None => Some((index.checked_sub(1).map_or("", |it| &*arguments[it]), &**word)),
         });
     for (name, value) in variables.iter().copied().chain(values) {
-        const SHORTEST_SECRET: usize = 6;
+        // No secret is as short as `on` or `yes`.
+        const SHORTEST_SECRET: usize = 4;
         ensure!(
             value.len() < SHORTEST_SECRET
+                || ["true", "false"].contains(&value)
                 || may_store(name.as_ref(), value.as_ref(), &target.directory),
             "a variant is stored with its conversations, and the value after `{name}` in one looks \
              secret; put that value in a file, or give it to all variants in the usual command"

@@ -78,7 +78,7 @@ fn a_bug_behind_an_argument() {
 
 #[test]
 fn a_bug_in_a_module() {
-    solve("MODULE", "a.json", JSON, "a.json", &["\"modules\": [\"upload\", \"log\"]"]);
+    solve("MODULE", "a.json", JSON, "a.json", &["\"upload\","]);
 }
 
 #[test]
@@ -101,6 +101,9 @@ fn a_failed_start_is_no_finding_and_its_edges_earn_nothing() {
 fn what_is_pinned_or_forbidden_is_never_tried() {
     let bench = bench("FLAG", "a.conf", LINES);
     run(&bench, &format!("-o a --runs {RUNS} --vary a.conf --pin echo"), "a.conf").exits(0);
+    let entry = "statewalk conversation 5\nvariant add \"a.conf\" \"echo true\"\nsend \"PUT\"\n";
+    bench.write("a/corpus/000000", entry);
+    bench.statewalk("run -o a --runs 1000 --forbid echo -- ./server -c a.conf").exits(0);
     let bench = self::bench("ARGUMENT", "a.conf", LINES);
     run(&bench, &format!("-o a --runs {RUNS} --vary arguments --forbid -t"), "a.conf").exits(0);
 }
@@ -153,6 +156,7 @@ fn a_mistake_in_the_options_is_named() {
         ("--vary-from modules", "add --vary FILE"),
         ("--variant --unknown", "does not start with"),
         ("--variant API_TOKEN=hunter2hunter2", "looks secret"),
+        ("--variant -phunter2hunter2", "looks secret"),
     ] {
         run(&bench, &format!("--runs 10 {options}"), "a.conf")
             .exits(2)

@@ -2,6 +2,7 @@
 //! assigned where.
 
 use std::collections::HashSet;
+use std::iter::once;
 use std::ops::{Range, RangeInclusive};
 
 use super::SourceFile;
@@ -75,7 +76,12 @@ impl Outline {
             end = function.body.end;
             let tokens = &file.tokens[function.body.clone()];
             let body = Body::new(&file.tokens[function.header.clone()], tokens);
-            functions.push(body.outline(&file.tokens[function.name].text));
+            // A macro such as `HANDLER(name)` declares the function.
+            let name = match &file.tokens[function.name..function.header.end] {
+                [maker, _, name, _] if !maker.text.contains(char::is_lowercase) => name,
+                _ => &file.tokens[function.name],
+            };
+            functions.push(body.outline(&name.text));
         }
         let outside = outside.into_iter().chain(&file.tokens[end..]);
         Self {
@@ -190,7 +196,7 @@ impl<'a> Body<'a> {
     fn branch(&self, at: usize, block_end: usize) -> Option<Branch> {
         let start = self.partners[at + 1] + 1;
         let end = self.end_of(start, 0);
-        let mut arms = Vec::from([start..end]);
+        let mut arms = Vec::from_iter(once(start..end));
         if self.is(end, &["else"]) {
             arms.push(end + 1..self.end_of(end + 1, 0));
         } else if self.tokens.get(start..end)?.iter().any(|token| token.is_any(&JUMPS)) {
@@ -206,7 +212,7 @@ impl<'a> Body<'a> {
         while let Some(colon) = (label..end).find(|&at| self.is(at, &[":"])) {
             let next = self.next_case(colon, end);
             let text = format!("{} {}", self.text(at..start), self.text(label..colon));
-            all.extend(self.with_arms(at..start, text, Vec::from([colon + 1..next])));
+            all.extend(self.with_arms(at..start, text, once(colon + 1..next).collect()));
             label = next;
         }
         all

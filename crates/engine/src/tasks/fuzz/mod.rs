@@ -91,9 +91,16 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         let (options, fatal) = (options.clone(), Rc::<[_]>::from(fatal));
         move |steps: &Conversation| fatal.iter().any(|played| options.plays_as(steps, played))
     };
+    let mut variants = Variants::new(session, &options.variants, options.config.seed)?;
+    let is_barred = {
+        let (rules, is_fatal) = (Rc::new(variants.rules().clone()), is_fatal.clone());
+        move |it: &Conversation| {
+            is_fatal(it) || Variant::of(&it.steps).is_some_and(|it| !rules.tolerates(it))
+        }
+    };
     let oldest = earlier.iter().take(STAND_INS).cloned().collect();
     let oldest: Vec<_> =
-        earlier::conversations(oldest, session.secrets.clone(), &is_fatal).collect();
+        earlier::conversations(oldest, session.secrets.clone(), &is_barred).collect();
     session.require_peer(oldest.iter().flat_map(|entry| &entry.steps))?;
     let has_stand_ins = options.seeds.is_empty() && !oldest.is_empty();
     let mut seeds = if has_stand_ins { oldest } else { options.seeds.clone() };
@@ -107,13 +114,12 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     session.board.set_counters(&counters);
     let search = start(session, &options, seeds)?;
     let build = session.build();
-    let mut variants = Variants::new(session, &options.variants, options.config.seed)?;
     let basis = earlier::basis(&build, session, &options);
     send(Event::Started { socket: session.runner.startup().role.to_string(), build });
     let mut suspects = Suspects::new(known, options.ignored.clone());
     recheck(session, &mut suspects, unchecked)?;
     send(Event::Rechecked);
-    for suspect in earlier::conversations(suspected, session.secrets.clone(), &is_fatal) {
+    for suspect in earlier::conversations(suspected, session.secrets.clone(), &is_barred) {
         if !suspect.steps.is_empty() && session.require_peer(suspect.steps.iter()).is_ok() {
             suspects.add_saved(suspect);
         }
@@ -122,7 +128,6 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut checkpoint = earlier::checkpoint(folder.as_ref(), &basis);
     let age = checkpoint.as_ref().map_or(0, Checkpoint::runs);
     let (is_live, warning) = (session.is_live(), Once::new());
-    let (rules, has_killed) = (variants.rules().clone(), is_fatal.clone());
     let is_unfit = move |entry: &Conversation| {
         let lacks_peer = !is_live && entry.steps.iter().any(Step::is_live);
         if lacks_peer {
@@ -130,9 +135,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                 warn("entries that forward live flights are left out; add `--peer 'COMMAND'`")
             });
         }
-        lacks_peer
-            || has_killed(entry)
-            || Variant::of(&entry.steps).is_some_and(|it| !rules.tolerates(it))
+        lacks_peer || is_barred(entry)
     };
     let mut search =
         search.continuing(age, earlier::conversations(earlier, session.secrets.clone(), is_unfit));
@@ -333,6 +336,7 @@ fn take_news(
     rules: &Rules,
     counters: &mut Counters,
 ) -> Result<()> {
+    let is_allowed = |it: &Conversation| Variant::of(&it.steps).is_none_or(|it| rules.allows(it));
     let enough = counters.foreign + News::MOST_WEIGHT;
     for _ in search.stats().pending_seeds..MOST_WAITING {
         let Some(news) = inbox.take()? else { break };
@@ -342,8 +346,8 @@ fn take_news(
             News::Entry(stored) => {
                 search.add_seed(Conversation { steps: session.secrets.reveal_steps(&stored.steps) })
             }
-            News::Foreign { steps, .. }
-                if Variant::of(&steps.steps).is_some_and(|it| !rules.allows(it)) => {}
+            News::Foreign { steps, .. } if !is_allowed(&session.secrets.reveal_foreign(&steps)) => {
+            }
             News::Foreign { steps, is_finding: false } => {
                 search.add_seed(session.secrets.reveal_foreign(&steps))
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use statewalk_conversation::Conversation;
-use statewalk_model::{Effort, Outcome, RunOptions, Step, Variant};
+use statewalk_model::{Effort, Outcome, RunOptions, Setting, Step, Variant};
 use statewalk_runner::Snapshot;
 use statewalk_search::variants::{Clues, Explorer, Rules};
 use statewalk_search::{Player, Search};
@@ -59,8 +59,15 @@ impl Variants {
             usual = session.runner.try_variant(&Variant::default(), false).0;
             (words, samples) = (new_words(session, &mut modules), options.samples(session));
         }
-        let explorer =
+        let mut explorer =
             Explorer::new(rules, seed, &usual, &words, samples, statewalk_campaign::looks_secret);
+        if options.has_arguments {
+            let help = ["--help", "-h"].map(|option| {
+                let settings = vec![Setting::Arguments(vec![option.into()])];
+                session.runner.try_variant(&Variant { settings }, false).0.output
+            });
+            explorer.add_arguments(&help.join(&b'\n'));
+        }
         let claimed = HashSet::new();
         Ok(Self { explorer, modules, claimed, credit: (0, 0), growth: (0, 0), turn: 0 })
     }
@@ -114,26 +121,9 @@ impl Variants {
             return;
         }
         session.board.set_running(&start.steps);
-        let t0 = std::time::Instant::now(); //DBG
         let (trial, mut snapshot) =
             session.runner.try_variant(&proposal.variant, proposal.has_marker);
         let words = new_words(session, &mut self.modules);
-        if std::env::var_os("DBG").is_some() {
-            crate::outbox::note(format!(
-                "T {} {}ms {}M {} cmp{} {} || {}",
-                trial.serves,
-                t0.elapsed().as_millis(),
-                crate::usage::peak_memory("self") >> 20,
-                session.runner.last_run().cost / 1000000,
-                trial.compared.len(),
-                proposal.variant,
-                String::from_utf8_lossy(&trial.output)
-                    .replace('\n', "|")
-                    .chars()
-                    .take(200)
-                    .collect::<String>()
-            ));
-        } //DBG
         let clues = Clues { words, file_names: inputs::file_names(&trial) };
         let is_noticed = self.explorer.observe(&proposal, &trial, &clues);
         if let Some(snapshot) = snapshot.as_ref().filter(|_| is_noticed) {
