@@ -149,6 +149,11 @@ pub struct Run {
 }
 
 impl Run {
+    /// Whether it ended at once, as the target did not start with its variant.
+    pub fn has_failed_start(&self) -> bool {
+        matches!((self.outcome, &self.steps[..]), (Outcome::Exited(_), [only]) if only.skipped)
+    }
+
     /// What the target was given when `steps` made this run, in steps that need no peer.
     pub fn literal(&self, steps: &[Step]) -> Vec<Step> {
         let literal = |(step, record): (&Step, &StepRecord)| match step {

@@ -217,6 +217,10 @@ pub fn warn_of_returned_frame(session: &mut Session) -> bool {
     true
 }
 
+pub const FAILED_VARIANT: &str = "the target does not start with the variant of some conversations, so \
+    they reach nothing\nIf you have edited its configuration, put that back or add your lines at its end. \
+    `statewalk replay` on such a conversation shows what the target says.";
+
 pub fn warn_of_slow_peer(session: &Session) {
     if session.runner.startup().peer_shares_addresses {
         warn(

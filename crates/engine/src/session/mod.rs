@@ -63,11 +63,14 @@ impl Session {
     ) -> Result<u64> {
         self.allow_slow_steps(corpus.iter());
         let start = self.runner.snapshot(&[]).context("the target has no first snapshot")?;
-        let mut failures = 0;
+        let (mut failures, warning) = (0, std::sync::Once::new());
         for (done, Conversation { steps }) in (1..).zip(corpus) {
             self.board.set_running(steps);
             let run = self.runner.run(&start, steps, RunOptions::default());
             failures += u64::from(matches!(run.outcome, Outcome::Failed(_)));
+            if run.has_failed_start() {
+                warning.call_once(|| outbox::warn(diagnosis::FAILED_VARIANT));
+            }
             take(run);
             outbox::progress(done);
         }

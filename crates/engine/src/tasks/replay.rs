@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use statewalk_campaign::{Campaign, Recheck, Verdict};
 use statewalk_conversation::{Conversation, Step};
@@ -61,6 +61,10 @@ pub(crate) fn perform(session: &mut Session, task: Replay) -> Result<Replayed> {
             hidden_text(&failure.report),
         ));
     }
+    ensure!(
+        expected.is_some() || !examined.run.has_failed_start(),
+        "the target does not start with the conversation's variant; correct that step, or the target's files"
+    );
     let Some(file) = file.as_ref().map(Path::new) else { return Ok(Replayed::Passed) };
     let folder = file.parent().unwrap_or(file);
     let form = match played.steps.iter().any(Step::is_live) {

@@ -19,7 +19,7 @@ type Counts = BTreeMap<u32, u32>;
 /// A function of the source, and which of its lines have run.
 pub(super) struct Covered<'a> {
     pub outline: &'a FunctionOutline,
-    file: &'a str,
+    pub file: &'a str,
     /// With start-up, and after it.
     all: &'a Counts,
     later: &'a Counts,

@@ -50,6 +50,21 @@ fn of_libc(name: &str) -> Option<Obstacle> {
 fn of_start_up(all: &[Covered]) -> Vec<bool> {
     const DEEPEST: usize = 3;
     let mut verdicts: Vec<_> = all.iter().map(Covered::is_of_start_up).collect();
+    // A parser calls the handlers of its settings through a table, and has a file to itself.
+    let serving: HashSet<_> = all
+        .iter()
+        .filter(|it| it.has_run_later(it.outline.lines.clone()))
+        .map(|it| it.file)
+        .collect();
+    let starting: HashSet<_> =
+        all.iter().filter(|it| it.is_of_start_up()).map(|it| it.file).collect();
+    let named: HashSet<_> =
+        all.iter().flat_map(|it| &it.outline.words).map(|(_, word)| word).collect();
+    for (it, verdict) in all.iter().zip(&mut verdicts) {
+        *verdict |= starting.contains(it.file)
+            && !serving.contains(it.file)
+            && !named.contains(&it.outline.name);
+    }
     for _ in 0..DEEPEST {
         let mut is_only_named_there: HashMap<&str, bool> = HashMap::new();
         for (function, &verdict) in all.iter().zip(&verdicts) {

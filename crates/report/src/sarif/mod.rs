@@ -116,10 +116,14 @@ fn result(
         "status": "accepted",
         "justification": "It is named by --ignore.",
     });
+    let needs_settings =
+        finding.conversation.iter().flat_map(|it| it.lines()).any(|it| it.starts_with("variant"));
+    let settings =
+        if needs_settings { " It needs other settings, which its report.txt lists." } else { "" };
     let mut result = json!({
         "ruleId": cause.kind,
         "level": "error",
-        "message": message(&format!("{} in {}. Its folder is findings/{id}.", cause.kind, cause.function)),
+        "message": message(&format!("{} in {}. Its folder is findings/{id}.{settings}", cause.kind, cause.function)),
         "locations": [locations.primary(program)],
         "partialFingerprints": {
             "primaryLocationLineHash": line_hash(&cause.key),

@@ -55,7 +55,9 @@ pub fn export(args: &ExportArgs) -> Result<()> {
             {
                 false
             }
-            Step::Stall { .. } | Step::Resume { .. } | Step::ListenUnix(_) => false,
+            Step::Stall { .. } | Step::Resume { .. } | Step::ListenUnix(_) | Step::Variant(_) => {
+                false
+            }
             _ => is_pcap && !step.is_live() && !step.is_modifier(),
         };
         let kept = || conversation.steps.iter().filter(fits);
@@ -64,6 +66,9 @@ pub fn export(args: &ExportArgs) -> Result<()> {
         }
         let summary = match (kept().count(), conversation.steps.len()) {
             (kept, all) if kept == all => "every step".into(),
+            (kept, all) if matches!(conversation.steps[0], Step::Variant(_)) => {
+                format!("{kept} of {all} steps; the format cannot hold the settings that it needs")
+            }
             (kept, all) => format!("{kept} of {all} steps; the format cannot hold the others"),
         };
         let content = match args.format {

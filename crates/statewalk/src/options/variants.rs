@@ -27,10 +27,10 @@ pub struct VariantChoices {
     #[arg(long, value_name = "WORDS", allow_hyphen_values = true, value_parser = words)]
     variant: Vec<Words>,
     /// Never add, change or remove the setting with this name
-    #[arg(long, value_name = "NAME", allow_hyphen_values = true, value_parser = rule)]
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true, value_delimiter = ',', value_parser = rule)]
     pin: Vec<String>,
     /// Never try a setting with these words, such as `include_shell` or `debug on`
-    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, value_parser = rule)]
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, value_delimiter = ',', value_parser = rule)]
     forbid: Vec<String>,
 }
 

@@ -93,7 +93,7 @@ fn a_failed_start_is_no_finding_and_its_edges_earn_nothing() {
     );
     bench
         .statewalk("replay crash -- ./server -c a.conf")
-        .exits(0)
+        .exits(2)
         .says("does not start with these settings");
 }
 

@@ -147,7 +147,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut inbox = is_sharing.then(Inbox::open).transpose()?;
     let (mut retired_at, mut pinned) = (None, options.config.stages.pinned);
     let (mut has_caught_up, mut is_full) = (false, false);
-    let mut calls = HashSet::new();
+    let (mut calls, failed_variant) = (HashSet::new(), Once::new());
     while !(options.stop_on_finding && suspects.has_new)
         && options.runs != Some(counters.runs)
         && !session.board.stop_requested()
@@ -157,6 +157,9 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
             session.board.set_attempt(next);
         });
         let stats = search.stats();
+        if !has_caught_up && session.runner.last_run().has_failed_start() {
+            failed_variant.call_once(|| warn(diagnosis::FAILED_VARIANT));
+        }
         match event {
             Some(statewalk_search::Event::Added { index }) => {
                 let entry = &search.corpus()[index];

@@ -1,6 +1,7 @@
 //! Starts the target with the variants that the search proposes, and plays the corpus with each.
 
 mod inputs;
+mod pace;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -15,14 +16,8 @@ use statewalk_search::{Player, Search};
 use super::player::RunnerPlayer;
 use crate::session::Session;
 pub use inputs::VariantOptions;
+use pace::{MILLISECOND, Pace};
 
-const MILLISECOND: u64 = 1_000_000;
-/// Trials are made in batches of this cost, as each change to another start slows the search.
-const BATCH_COST: u64 = 200 * MILLISECOND;
-/// Trials get so many percent of what the search costs: the first while that finds edges, and the
-/// second once it has found none for `DRY_COST`. Variants that the user wrote need only the third.
-const SHARES: [u64; 3] = [200, 600, 5];
-const DRY_COST: u64 = 500 * MILLISECOND;
 /// What is spent on playing the corpus with a variant whose start took no new edge, and with one
 /// that did. Each conversation that reaches something new earns the first again.
 const PROBE_COSTS: [u64; 2] = [4 * MILLISECOND, 40 * MILLISECOND];
@@ -42,10 +37,7 @@ pub struct Variants {
     modules: HashSet<PathBuf>,
     /// The edges of conversations that have been handed to the search, which may not have played them yet.
     claimed: HashSet<u32>,
-    /// What may be spent, and the search's cost when that was worked out.
-    credit: (i64, u64),
-    /// The search's edges, and its cost when they last grew.
-    growth: (usize, u64),
+    pace: Pace,
     /// Counts draws, so that each variant gets other conversations.
     turn: usize,
 }
@@ -69,7 +61,7 @@ impl Variants {
             explorer.add_arguments(&help.join(&b'\n'));
         }
         let claimed = HashSet::new();
-        Ok(Self { explorer, modules, claimed, credit: (0, 0), growth: (0, 0), turn: 0 })
+        Ok(Self { explorer, modules, claimed, pace: Pace::default(), turn: 0 })
     }
 
     pub fn rules(&self) -> &Rules {
@@ -87,21 +79,11 @@ impl Variants {
         if !rules.varies() && rules.given.is_empty() || stats.pending_seeds > 0 {
             return;
         }
-        if stats.edges > self.growth.0 {
-            self.growth = (stats.edges, stats.cost);
-        }
-        let is_dry = stats.cost - self.growth.1 > DRY_COST;
-        let share = SHARES[if rules.varies() { is_dry.into() } else { 2 }];
-        let (credit, searched) = &mut self.credit;
-        *credit += ((stats.cost - std::mem::replace(searched, stats.cost)) * share / 100) as i64;
-        if *credit < BATCH_COST as i64 {
-            return;
-        }
-        while self.credit.0 > 0 && !session.board.stop_requested() {
+        let mut is_due = self.pace.is_due(&stats, self.claimed.len(), rules.varies());
+        while is_due && !session.board.stop_requested() {
             let before = session.runner.spent();
             self.make_trial(session, search, &is_fatal);
-            let cost = session.runner.spent().saturating_sub(before).max(MILLISECOND);
-            self.credit.0 = self.credit.0.saturating_sub_unsigned(cost);
+            is_due = self.pace.charge(session.runner.spent().saturating_sub(before));
         }
     }
 
