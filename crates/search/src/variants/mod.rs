@@ -131,10 +131,10 @@ impl Explorer {
         })
     }
 
-    /// Says that conversations have reached new edges with the variant of `proposal`.
-    pub fn reward(&mut self, proposal: &Proposal) {
-        if proposal.trial.is_some() {
-            self.pool.fruitful.push(proposal.variant.settings.clone());
+    /// Says that conversations have reached new edges with `variant`.
+    pub fn reward(&mut self, variant: Variant) {
+        if !variant.settings.is_empty() && !self.pool.fruitful.contains(&variant.settings) {
+            self.pool.fruitful.push(variant.settings);
         }
     }
 

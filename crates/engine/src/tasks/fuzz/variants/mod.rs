@@ -15,6 +15,7 @@ use statewalk_search::{Player, Search};
 
 use super::player::RunnerPlayer;
 use crate::session::Session;
+use crate::session::surroundings::fewest;
 pub use inputs::VariantOptions;
 use pace::{MILLISECOND, Pace};
 
@@ -117,15 +118,24 @@ impl Variants {
             snapshot = session.runner.snapshot(&start.steps);
         }
         let budget = PROBE_COSTS[usize::from(is_noticed || is_given)];
-        if let Some(snapshot) = snapshot
-            && self.probe(session, search, (&start.steps, &snapshot), budget, is_fatal)
-        {
-            self.explorer.reward(&proposal);
+        let Some(snapshot) = snapshot else { return };
+        let finds = self.probe(session, search, (&start.steps, &snapshot), budget, is_fatal);
+        if finds.is_empty() {
+            return;
         }
+        drop(snapshot);
+        let variant =
+            if is_given { proposal.variant } else { trim(session, proposal.variant, &finds) };
+        let start = Vec::from_iter((!variant.settings.is_empty()).then(|| variant.step()));
+        for Find { steps, .. } in finds {
+            search.add_seed(Conversation { steps: [start.clone(), steps].concat() });
+        }
+        self.explorer.reward(variant);
+        self.pace.reward();
     }
 
-    /// Plays entries of the corpus from the `snapshot` after `start`, and gives the search those that
-    /// fail or reach new edges. Returns whether any has reached new edges.
+    /// Plays entries of the corpus from the `snapshot` after `start`, and returns those that reach
+    /// new edges. One that fails goes to the search at once.
     fn probe(
         &mut self,
         session: &mut Session,
@@ -133,7 +143,7 @@ impl Variants {
         (start, snapshot): (&[Step], &Snapshot),
         mut budget: u64,
         is_fatal: impl Fn(&Conversation) -> bool,
-    ) -> bool {
+    ) -> Vec<Find> {
         let mut entries: Vec<_> = search.favoured_entries().collect();
         entries.extend((0..search.corpus().len()).take(PARENTS));
         // Each variant gets another order, which is still the same in every campaign.
@@ -150,7 +160,7 @@ impl Variants {
             |entry: usize| (entry as u64 + 1).wrapping_mul(mixer) >> (2 * shared(entry).min(3));
         entries.sort_by_cached_key(|&entry| (rank(entry), entry));
         entries.dedup();
-        let (mut spent, claimed) = (0, self.claimed.len());
+        let (mut spent, mut finds) = (0, Vec::new());
         for index in entries {
             let entry = &search.corpus()[index];
             let (_, steps) = Variant::split(&entry.conversation.steps);
@@ -163,21 +173,47 @@ impl Variants {
             session.board.set_running(&whole.steps);
             let run = session.runner.run(snapshot, steps, PROBE);
             spent += run.cost;
-            let known = self.claimed.len();
             if matches!(run.outcome, Outcome::Failed(_)) {
                 search.add_seed(whole);
-                return false;
-            } else if run.outcome != Outcome::Cut {
-                let edges = run.hits.iter().map(|hit| hit.edge);
-                self.claimed.extend(edges.filter(|&edge| !search.has_reached(edge)));
+                break;
             }
-            if self.claimed.len() > known {
-                search.add_seed(whole);
+            let edges = run.hits.iter().map(|hit| hit.edge).filter(|_| run.outcome != Outcome::Cut);
+            let edges: Vec<_> =
+                edges.filter(|&it| !search.has_reached(it) && self.claimed.insert(it)).collect();
+            if !edges.is_empty() {
+                finds.push(Find { steps: steps.into(), edges });
                 budget += PROBE_COSTS[0];
             }
         }
-        self.claimed.len() > claimed
+        finds
     }
+}
+
+/// A conversation without its variant, and the edges that it was the first to reach with that.
+struct Find {
+    steps: Vec<Step>,
+    edges: Vec<u32>,
+}
+
+/// `variant` with only the settings that `finds` need. Any other would be passed on to all their
+/// mutants, and may make each of those slow.
+fn trim(session: &mut Session, variant: Variant, finds: &[Find]) -> Variant {
+    if variant.settings.len() == 1 {
+        return variant;
+    }
+    let serves = |settings: &[Setting]| {
+        let fewer = Variant { settings: settings.into() };
+        if session.board.stop_requested() {
+            return false;
+        }
+        session.board.set_running(&[fewer.step()]);
+        let Some(snapshot) = session.runner.try_variant(&fewer, false).1 else { return false };
+        finds.iter().all(|Find { steps, edges }| {
+            let run = session.runner.run(&snapshot, steps, PROBE);
+            edges.iter().all(|&edge| run.hits.iter().any(|hit| hit.edge == edge))
+        })
+    };
+    Variant { settings: fewest(variant.settings, serves) }
 }
 
 /// Has the search talk to the sockets and the backends that `variant`, which led to `snapshot`, adds.

@@ -10,7 +10,10 @@ const PERIOD: u64 = 500 * MILLISECOND;
 /// It is growing fast if a period adds one edge to so many.
 const FAST: usize = 300;
 /// The percent of the search's cost that trials get while it grows fast, slowly and not at all.
-const SHARES: [u64; 3] = [40, 200, 600];
+const SHARES: [u64; 3] = [40, 200, 400];
+/// After trials have cost this much with no new edge, they get only the first of those shares, unless
+/// the search has been as long without one.
+const PATIENCE: u64 = 8_000 * MILLISECOND;
 /// The same if there are only the user's variants, with which the corpus is played now and then.
 const GIVEN_SHARE: u64 = 5;
 
@@ -23,6 +26,10 @@ pub struct Pace {
     period: (u64, usize),
     /// An index of [`SHARES`].
     level: usize,
+    /// What trials have cost since one last reached a new edge.
+    in_vain: u64,
+    /// The search's cost when it last found an edge by itself.
+    grew: u64,
 }
 
 impl Pace {
@@ -33,17 +40,29 @@ impl Pace {
         if stats.cost - self.period.0 >= PERIOD {
             let gain = own.saturating_sub(self.period.1);
             self.level = usize::from(gain * FAST < stats.edges) + usize::from(gain == 0);
+            self.grew = if gain > 0 { stats.cost } else { self.grew };
             self.period = (stats.cost, own);
         }
-        let share = if explores { SHARES[self.level] } else { GIVEN_SHARE };
+        let level = if self.in_vain > PATIENCE && stats.cost - self.grew < PATIENCE {
+            0
+        } else {
+            self.level
+        };
+        let share = if explores { SHARES[level] } else { GIVEN_SHARE };
         let cost = stats.cost - std::mem::replace(&mut self.searched, stats.cost);
         self.credit = self.credit.saturating_add_unsigned(cost.saturating_mul(share) / 100);
         self.credit >= BATCH_COST
     }
 
+    /// Says that a trial has reached new edges.
+    pub fn reward(&mut self) {
+        self.in_vain = 0;
+    }
+
     /// Charges a trial, and says whether the batch goes on.
     pub fn charge(&mut self, cost: u64) -> bool {
         self.credit = self.credit.saturating_sub_unsigned(cost.max(MILLISECOND));
+        self.in_vain = self.in_vain.saturating_add(cost);
         self.credit > 0
     }
 }
