@@ -1,6 +1,5 @@
 //! `blockers.json`: what kept the search from more code, when `coverage` last looked.
 
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, stored};
 
 /// What a branch needs to go its other way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Obstacle {
     /// Other messages.
@@ -71,11 +70,6 @@ impl Blocker {
 
     /// Writes `all` to a campaign's `folder`, which another process may be using.
     pub fn record(all: &[Self], folder: &Path) -> Result<(), Error> {
-        let file = folder.join(Self::FILE);
-        let partial = folder.join(format!(".partial-blockers-{}", std::process::id()));
-        fs::write(&partial, stored::pretty(&BlockerList { blockers: all.into() }))
-            .and_then(|()| fs::rename(&partial, &file))
-            .inspect_err(|_| drop(fs::remove_file(&partial)))
-            .map_err(Error::io("write", &file))
+        stored::write_unlocked(folder, Self::FILE, &BlockerList { blockers: all.into() })
     }
 }

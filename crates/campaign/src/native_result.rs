@@ -1,6 +1,5 @@
 //! A finding's `native.json`: what came of playing it on the real kernel.
 
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -55,11 +54,6 @@ impl NativeResult {
         if !self.is_played() && earlier.is_some_and(|earlier| earlier.is_played()) {
             return Ok(());
         }
-        // A replay does not hold the campaign's lock, so each needs a partial file of its own.
-        let partial = folder.join(format!(".partial-native-{}", std::process::id()));
-        fs::write(&partial, stored::pretty(self))
-            .and_then(|()| fs::rename(&partial, &file))
-            .inspect_err(|_| drop(fs::remove_file(&partial)))
-            .map_err(Error::io("write", &file))
+        stored::write_unlocked(folder, Self::FILE, self)
     }
 }

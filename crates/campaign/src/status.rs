@@ -34,6 +34,8 @@ pub struct Status {
     pub total_edges: u64,
     /// The conversations in `corpus/`.
     pub corpus: u64,
+    /// The different variants with which those begin.
+    pub variants: u64,
     /// The nodes of the state tree.
     pub state_nodes: u64,
     /// The distinct sequences of states.

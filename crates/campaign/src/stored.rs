@@ -103,6 +103,21 @@ pub(crate) fn replace(folder: &Path, file: &Path, text: &str) -> Result<(), Erro
         .map_err(Error::io("write", file))
 }
 
+/// Writes `record` to the file `name` in `folder`, for a writer that does not hold the lock. Each
+/// process has a partial file of its own.
+pub(crate) fn write_unlocked(
+    folder: &Path,
+    name: &str,
+    record: &impl Serialize,
+) -> Result<(), Error> {
+    let file = folder.join(name);
+    let partial = folder.join(format!(".partial-{name}-{}", std::process::id()));
+    fs::write(&partial, pretty(record))
+        .and_then(|()| fs::rename(&partial, &file))
+        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .map_err(Error::io("write", &file))
+}
+
 /// Makes `folder` of these files, each a name and its bytes, by way of `partial`. A finding can
 /// stand for days of work, so they are on the disk before the folder has its name.
 pub(crate) fn write_folder<'a>(

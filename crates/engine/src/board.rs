@@ -38,6 +38,7 @@ pub struct Counters {
     pub edges: u64,
     pub seed_edges: u64,
     pub total_edges: u64,
+    pub variants: u64,
     pub failures: u64,
     pub unreproduced: u64,
     pub ignored: u64,

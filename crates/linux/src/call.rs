@@ -72,6 +72,18 @@ pub(crate) struct Call<'a> {
     pub attempt: Attempt,
 }
 
+impl Kernel {
+    /// For what the fuzzer does to files in the name of the oldest thread. None once all have ended.
+    pub(crate) fn call_from_outside<'a>(
+        &'a mut self,
+        machine: &'a mut Machine,
+        outside: &'a mut Outside,
+    ) -> Option<Call<'a>> {
+        let (thread, process) = self.threads.iter().next().map(|(at, it)| (at, it.process))?;
+        Some(Call { kernel: self, machine, outside, thread, process, attempt: Attempt::default() })
+    }
+}
+
 impl Call<'_> {
     pub fn thread(&self) -> &Thread {
         &self.kernel.threads[self.thread]

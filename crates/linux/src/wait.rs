@@ -56,6 +56,8 @@ pub(crate) enum Channel {
     Lock,
     /// The fuzzer handing back a flight. No signal ends this wait.
     Flight(Held),
+    /// A variant changing the files that have been withheld. No signal ends this wait.
+    Variant,
 }
 
 impl Wait {
@@ -83,7 +85,7 @@ impl Wait {
     }
 
     pub fn ignores_signals(&self) -> bool {
-        matches!(self.channel, Some(Channel::Memory | Channel::Flight(_)))
+        matches!(self.channel, Some(Channel::Memory | Channel::Flight(_) | Channel::Variant))
     }
 
     pub fn is_over(&self, kernel: &Kernel, thread: usize) -> bool {

@@ -83,6 +83,12 @@ impl Target {
             })
     }
 
+    /// The placement by which the target finds a file of the host at `path`, if there is one.
+    pub fn placement(&self, path: &Path) -> Option<&Placement> {
+        let path = self.directory.join(path);
+        self.files.iter().rfind(|file| self.directory.join(&file.path) == path)
+    }
+
     /// The host's date, for [`Self::clock`]. It is rounded up, so that no file is from the future.
     pub fn present_clock() -> u64 {
         UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + 1

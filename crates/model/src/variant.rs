@@ -76,6 +76,14 @@ impl Setting {
 }
 
 impl Variant {
+    /// How the paths begin that statewalk makes up for settings to name.
+    pub const OWN_PATHS: &str = "/tmp/statewalk-";
+
+    /// Whether `path` is one of those. No target knows it before it has read its settings.
+    pub fn is_own_path(path: &[u8]) -> bool {
+        path.strip_prefix(Self::OWN_PATHS.as_bytes()).is_some_and(|rest| !rest.contains(&b'/'))
+    }
+
     /// The variant with which `steps` begin.
     pub fn of(steps: &[Step]) -> Option<&Self> {
         if let Some(Step::Variant(variant)) = steps.first() { Some(variant) } else { None }

@@ -39,17 +39,12 @@ pub(crate) fn unsupported_calls(session: &Session) -> Vec<String> {
     session.outside.unsupported.iter().cloned().chain(of_peer).collect()
 }
 
-/// Loads the target into a new world, and does `action` as a run of one step.
-pub(crate) fn launch(
-    session: &mut Session,
-    target: &Target,
-    detailed: bool,
-    action: impl FnOnce(&mut Session) -> StepResult,
-) -> Result<(), StartFailure> {
+/// Loads the target into a new world, and begins a run.
+fn load(session: &mut Session, target: &Target, detailed: bool) -> Result<(), StartFailure> {
     let is_harness = session.driver.sends_by_call();
     let mut launch =
         environment::launch(target, detailed, is_harness).map_err(StartFailure::Load)?;
-    launch.variant = session.variant.clone().unwrap_or_default();
+    launch.variant = session.variant.as_ref().map(|it| it.0.clone()).unwrap_or_default();
     (session.world, session.peer.is_current) = (World::default(), false);
     let kernel = &mut session.world.kernel;
     match session.variation {
@@ -61,6 +56,20 @@ pub(crate) fn launch(
     let loaded = session.world.kernel.launch(&mut session.machine, &mut session.outside, launch);
     loaded.map_err(|error| StartFailure::Load(error.to_string()))?;
     session.begin(RunOptions { output: true, ..RunOptions::default() });
+    Ok(())
+}
+
+/// Starts the target, and does `action` as a run of one step.
+pub(crate) fn launch(
+    session: &mut Session,
+    target: &Target,
+    detailed: bool,
+    action: impl FnOnce(&mut Session) -> StepResult,
+) -> Result<(), StartFailure> {
+    match session.variant.clone() {
+        Some((variant, Some(early))) => session.resume(&early, &variant)?,
+        _ => load(session, target, detailed)?,
+    }
     // A tight budget for steps is no reason to call a slow start a hang.
     let fuel = target
         .limits
@@ -72,13 +81,18 @@ pub(crate) fn launch(
     Ok(())
 }
 
+/// Answers what the target cannot start without, and notes its other dials. Gives those so far.
+pub(crate) fn answer_first_backends(session: &mut Session) -> Vec<Endpoint> {
+    for backend in &session.first_backends {
+        session.world.kernel.answer((Some(backend.transport), Some(backend.address.port())));
+    }
+    session.world.kernel.note_refusals(true)
+}
+
 /// Runs a fresh target until it takes input. Gives what it dialled in vain before that.
 fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>) -> StepResult {
+    *refused = answer_first_backends(session);
     let kernel = &mut session.world.kernel;
-    kernel.note_refusals(true);
-    for backend in &session.first_backends {
-        kernel.answer((Some(backend.transport), Some(backend.address.port())));
-    }
     if target.role == RoleChoice::Inetd {
         kernel.place_under_inetd();
         let client = kernel.connect_streams(target.listen.port.unwrap_or(INETD_PORT), &[0, 1]);
@@ -100,7 +114,7 @@ fn find_role(session: &mut Session, target: &Target, refused: &mut Vec<Endpoint>
             .run_until(Horizon::START, |kernel, _| kernel.now() >= end)
             .and_then(|()| run_until_served(session, target, &mut served));
     }
-    *refused = session.world.kernel.take_refusals();
+    refused.extend(session.world.kernel.take_refusals());
     let held = session.world.kernel.held();
     session.driver.role = served
         .map(Role::Server)

@@ -6,6 +6,7 @@ mod boot;
 mod checks;
 mod dead_ends;
 mod drivers;
+mod early_start;
 mod environment;
 mod experiment;
 mod fill;

@@ -63,7 +63,7 @@ pub struct Runner {
     is_instrumented: bool,
     tree: Tree<Snapshot>,
     /// The bytes of guest pages that the first snapshot holds. The budget is for the others.
-    root_bytes: u64,
+    pub(crate) root_bytes: u64,
     /// What the caller has taken of the budget for snapshots.
     reserved: u64,
     /// Decided once, as later starts know of the annotations that runs have reached.

@@ -15,6 +15,7 @@ use crate::drivers::Driver;
 use crate::drivers::flights::Relay;
 use crate::drivers::peer::Peer;
 use crate::drivers::sockets::ConnectionState;
+use crate::early_start::EarlyStart;
 use crate::responses::Responses;
 use crate::traffic::Greeting;
 use crate::variant::Origin;
@@ -94,8 +95,8 @@ pub(crate) struct Session {
     pub edge_places: EdgePlaces,
     /// What the next start is to have otherwise.
     pub variation: Option<crate::Variation>,
-    /// The variant that is being started.
-    pub variant: Option<Variant>,
+    /// The variant that is being started, and the snapshot from which it is.
+    pub variant: Option<(Variant, Option<Rc<EarlyStart>>)>,
     pub marker_trace: Option<crate::marker_trace::MarkerTrace>,
     pub action_log: Option<crate::action_log::ActionLog>,
     /// The address of the world that it was rewound to, until it plays anything.

@@ -1,5 +1,6 @@
 //! Starts the target anew when a conversation begins with a variant.
 
+use std::cell::RefCell;
 use std::mem::discriminant;
 use std::rc::Rc;
 
@@ -9,6 +10,7 @@ use statewalk_model::{
 
 use crate::boot::{LOAD_COST, boot};
 use crate::drivers::Driver;
+use crate::early_start::{EARLY_COST, EarlyStart};
 use crate::marker_trace::MarkerTrace;
 use crate::session::{Session, StepResult, World};
 use crate::{Action, Runner, Snapshot, StartFailure, Startup};
@@ -16,6 +18,8 @@ use crate::{Action, Runner, Snapshot, StartFailure, Startup};
 /// A trial may take this many times the fuel of the usual start, and at least so much.
 const TRIAL_PATIENCE: u64 = 10;
 const LEAST_TRIAL_FUEL: u64 = 10_000_000;
+/// It may write to twice the memory of the usual start, and to this much more.
+const TRIAL_MEMORY: u64 = 64 << 20;
 /// Stands for the status of a target that failed to start, but did not exit.
 const NO_STATUS: i32 = 1;
 
@@ -27,6 +31,7 @@ pub(crate) struct Origin {
     pub variant: Option<(Variant, Startup)>,
     pub driver: Driver,
     pub first_endpoints: Vec<Endpoint>,
+    pub early_starts: RefCell<Vec<Rc<EarlyStart>>>,
 }
 
 impl Origin {
@@ -58,7 +63,8 @@ impl Session {
         variant: Option<(Variant, Startup)>,
     ) {
         let (driver, first_endpoints) = (self.driver, self.first_endpoints.clone());
-        let origin = Origin { target, detailed, variant, driver, first_endpoints };
+        let early_starts = RefCell::default();
+        let origin = Origin { target, detailed, variant, driver, first_endpoints, early_starts };
         (self.world.origin, self.world.is_fresh) = (Some(Rc::new(origin)), true);
     }
 
@@ -68,8 +74,9 @@ impl Session {
         let mut started = (Ok(()), 0);
         if let Some(origin) = self.world.origin.clone().filter(|it| !it.has(variant)) {
             let limit = self.fuel_limit.take();
-            started = (self.boot_variant(&origin, variant), LOAD_COST + self.run.cost);
-            self.spent = self.spent.saturating_sub(self.run.cost);
+            let before = self.spent;
+            started.0 = self.boot_variant(&origin, variant);
+            started.1 = std::mem::replace(&mut self.spent, before) - before;
             self.fuel_limit = limit;
         }
         // The edges of start-up earn nothing, and a failure there is no finding.
@@ -101,7 +108,10 @@ impl Session {
         }
         let (responses, backends) = (self.world.responses, self.first_backends.clone());
         let closes_sockets_for = self.closes_sockets_for;
-        (self.variant, self.driver) = (Some(variant.clone()), origin.driver);
+        self.driver = origin.driver;
+        let early = self.early_start(origin, variant);
+        self.spent += if early.is_some() { EARLY_COST } else { LOAD_COST };
+        self.variant = Some((variant.clone(), early));
         let booted = boot(self, &variant.applied_to(&origin.target), origin.detailed);
         (self.variant, self.first_backends) = (None, backends);
         (self.world.responses, self.closes_sockets_for) = (responses, closes_sockets_for);
@@ -144,13 +154,15 @@ impl Runner {
         let Some(origin) = self.root().world.origin.clone() else { return Default::default() };
         let usual = self.startup().cost.saturating_sub(LOAD_COST) / statewalk_model::FUEL_COST;
         let fuel = usual.saturating_mul(TRIAL_PATIENCE).max(LEAST_TRIAL_FUEL);
+        let memory = (self.root_bytes * 2 + TRIAL_MEMORY).min(self.target.limits.memory);
         let (role, session) = (self.startup().role, &mut self.session);
+        session.machine.memory_limit = memory;
         let limit = session.fuel_limit.replace(fuel);
         session.world.responses = self.responses;
         session.marker_trace = traces.then(MarkerTrace::default);
         session.run.hits.clear();
         let booted = session.boot_variant(&origin, variant);
-        (session.fuel_limit, session.spent) = (limit, session.spent + LOAD_COST);
+        (session.fuel_limit, session.machine.memory_limit) = (limit, session.limits.memory);
         let MarkerTrace { compared, missing } = session.marker_trace.take().unwrap_or_default();
         let trial = TrialStart {
             serves: booted.is_ok() && session.driver.role == Some(role) && !session.run.tainted,

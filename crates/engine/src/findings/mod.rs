@@ -4,6 +4,7 @@
 pub mod dependence;
 pub mod examine;
 mod ignored;
+mod limits;
 pub mod minimize;
 pub mod native_plan;
 pub mod proof;

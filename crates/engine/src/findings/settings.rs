@@ -54,7 +54,7 @@ fn instruction(setting: &Setting, target: &Target) -> (String, Vec<u8>) {
 
 fn edit(path: &[u8], Splice { range, bytes }: &Splice, target: &Target) -> (String, Vec<u8>) {
     let seen = target.directory.join(OsStr::from_bytes(path));
-    let placed = target.files.iter().rfind(|file| target.directory.join(&file.path) == seen);
+    let placed = target.placement(&seen);
     let host = placed.map_or(&seen, |file| &file.source);
     let contents = host.is_file().then(|| std::fs::read(host).ok()).flatten().unwrap_or_default();
     let before = contents.get(..range.start).unwrap_or(&contents);

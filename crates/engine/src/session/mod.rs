@@ -6,6 +6,8 @@ mod slow_steps;
 pub mod stability;
 pub mod surroundings;
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -45,6 +47,13 @@ impl Session {
         let paths = [program].into_iter().chain(modules.filter(|&path| path != program));
         let files: Vec<_> = paths.map(|path| self.runner.lasting_path(path)).collect();
         build_of(files.iter().map(AsRef::as_ref))
+    }
+
+    /// The words of the modules with coverage that are not among the `known`, which they join.
+    pub fn new_words(&self, known: &mut HashSet<PathBuf>) -> Vec<Vec<u8>> {
+        let paths = self.runner.edges_by_module().filter_map(|(path, _)| path);
+        let new = paths.filter(|&path| !known.contains(path) && known.insert(path.into()));
+        new.flat_map(statewalk_instrument::words_of).collect()
     }
 
     /// What the last run left behind, if it failed.

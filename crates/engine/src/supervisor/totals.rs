@@ -12,6 +12,7 @@ pub fn read(status: &Status) -> Counters {
         edges: status.edges,
         seed_edges: status.seed_edges,
         total_edges: status.total_edges,
+        variants: status.variants,
         failures: status.failures,
         unreproduced: status.unreproduced,
         ignored: status.ignored,
@@ -40,6 +41,7 @@ pub fn write(totals: &Counters, status: &mut Status) {
     status.state_values = totals.states.values;
     status.state_transitions = totals.states.transitions;
     status.state_entries = totals.states.entries;
+    status.variants = totals.variants;
     status.failures = totals.failures;
     status.unreproduced = totals.unreproduced;
     status.ignored = totals.ignored;
@@ -58,6 +60,7 @@ pub fn add(earlier: &Counters, later: &Counters) -> Counters {
         edges: earlier.edges.max(later.edges),
         seed_edges: earlier.seed_edges.max(later.seed_edges),
         total_edges: earlier.total_edges.max(later.total_edges),
+        variants: earlier.variants.max(later.variants),
         failures: earlier.failures.saturating_add(later.failures),
         unreproduced: earlier.unreproduced.saturating_add(later.unreproduced),
         ignored: earlier.ignored.saturating_add(later.ignored),

@@ -1,9 +1,11 @@
 //! The runs behind `statewalk coverage`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
-use statewalk_model::{ModuleCounts, Run};
+use statewalk_model::{ModuleCounts, Run, Variant};
 
 use super::{Kind, Task};
 use crate::session::{Session, diagnosis};
@@ -40,10 +42,18 @@ pub(crate) fn perform(session: &mut Session, CountEdges { corpus }: CountEdges) 
     diagnosis::require_coverage(session)?;
     let mut counts = Vec::new();
     // Nothing has been played yet, so the last run is start-up.
-    add(&mut counts, session.runner.last_run());
+    let mut started: Vec<_> = edges(session.runner.last_run()).collect();
+    let mut seen = HashSet::new();
+    for variant in
+        corpus.iter().filter_map(|it| Variant::of(&it.steps)).filter(|&it| seen.insert(it))
+    {
+        session.board.set_running(&[variant.step()]);
+        started.extend(session.runner.try_variant(variant, false).0.edges);
+    }
+    add(&mut counts, started);
     let mut later = Vec::new();
     let failures = session.play_each(&corpus, |run| {
-        [&mut counts, &mut later].into_iter().for_each(|it| add(it, run))
+        [&mut counts, &mut later].into_iter().for_each(|it| add(it, edges(run).collect()))
     })?;
     Ok(Counted { modules: by_module(session, counts), later: by_module(session, later), failures })
 }
@@ -58,10 +68,13 @@ fn by_module(session: &Session, mut counts: Vec<u32>) -> Vec<ModuleCounts> {
     modules.collect()
 }
 
-fn add(counts: &mut Vec<u32>, run: &Run) {
-    let mut edges: Vec<usize> = run.hits.iter().map(|hit| hit.edge as usize).collect();
+fn edges(run: &Run) -> impl Iterator<Item = u32> {
+    run.hits.iter().map(|hit| hit.edge)
+}
+
+fn add(counts: &mut Vec<u32>, mut edges: Vec<u32>) {
     edges.sort_unstable();
     edges.dedup();
-    counts.resize(counts.len().max(edges.last().map_or(0, |last| last + 1)), 0);
-    edges.into_iter().for_each(|edge| counts[edge] += 1);
+    counts.resize(counts.len().max(edges.last().map_or(0, |&last| last as usize + 1)), 0);
+    edges.into_iter().for_each(|edge| counts[edge as usize] += 1);
 }

@@ -36,6 +36,7 @@ pub(crate) struct FileSystem {
     chunks: usize,
     pub(super) locks: Vec<Lock>,
     pub(super) watches: Vec<Watch>,
+    pub(super) withheld: super::variant::Withheld,
 }
 
 impl FileSystem {

@@ -157,6 +157,7 @@ pub(super) fn locate_as(
         Some(_) => anchor(call, directory)?,
     };
     let found = Walk { root, identity, links: 0 }.walk(call, start, path, follow)?;
+    found.node.iter().try_for_each(|node| super::variant::await_variant(call, node))?;
     if let Some((watch, node)) = call.outside.file_watch.as_mut().zip(found.node.as_ref()) {
         watch.note_found(node, None);
     }

@@ -12,7 +12,7 @@ use syscalls::Errno;
 use super::contents::CHUNK;
 use super::node::{DISK, Kind, Node, components};
 use super::{layer, resolve};
-use crate::call::{Attempt, Call, Reply};
+use crate::call::{Call, Reply};
 use crate::{Kernel, Outside};
 
 /// Libraries try many paths of their own, and those must not crowd out one from a message.
@@ -82,12 +82,8 @@ impl Kernel {
         outside: &mut Outside,
         file: &ServedFile,
     ) -> bool {
-        let Some((thread, process)) = self.threads.iter().next().map(|(at, it)| (at, it.process))
-        else {
-            return false;
-        };
-        let attempt = Attempt::default();
-        create(&mut Call { kernel: self, machine, outside, thread, process, attempt }, file).is_ok()
+        self.call_from_outside(machine, outside)
+            .is_some_and(|mut call| create(&mut call, file).is_ok())
     }
 }
 

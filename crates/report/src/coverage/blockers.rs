@@ -1,7 +1,7 @@
 //! Ranks the branches at which the search is stuck, by the unreached code behind each.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use statewalk_campaign::{Blocker, Obstacle};
@@ -115,6 +115,23 @@ impl<'a> Program<'a> {
         behind
     }
 
+    /// The blockers with the most behind them first. Code that is behind several, such as a shared
+    /// path for errors, counts only for the first of those that wait on the same kind of thing.
+    fn order(&self, mut all: Vec<(Blocker, Behind)>) -> Vec<Blocker> {
+        all.sort_by_cached_key(|(_, behind)| Reverse(self.size(behind)));
+        let (mut claimed, mut blockers) = (HashSet::new(), Vec::new());
+        for (blocker, mut behind) in all {
+            // Two settings that lead to the same code are two things to try.
+            if blocker.waits_on != Obstacle::Setting {
+                behind.functions.retain(|&function| claimed.insert((blocker.waits_on, function)));
+            }
+            blockers.push(Blocker { lines_behind: self.size(&behind), ..blocker });
+        }
+        blockers.sort_by_key(|blocker| Reverse(blocker.lines_behind));
+        blockers.truncate(MOST_BLOCKERS);
+        blockers
+    }
+
     fn size(&self, behind: &Behind) -> usize {
         behind.lines.len() + behind.functions.iter().map(|&it| self.sizes[it]).sum::<usize>()
     }
@@ -155,7 +172,7 @@ pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
             // One setting may be reached by several paths, such as `config->x` and `db.config->x`.
             let setting = blocker.name.as_ref().filter(|_| waits_on == Obstacle::Setting);
             let Some(key) = setting.and_then(|name| name.rsplit(['.', '>']).next()) else {
-                blockers.push(blocker);
+                blockers.push((blocker, behind));
                 continue;
             };
             let first = || (Blocker { branches: 0, ..blocker.clone() }, Behind::default());
@@ -169,9 +186,6 @@ pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
             total.functions.append(&mut behind.functions);
         }
     }
-    let whole = |(largest, total)| Blocker { lines_behind: program.size(&total), ..largest };
-    blockers.extend(settings.into_values().map(whole));
-    blockers.sort_by_key(|blocker| Reverse(blocker.lines_behind));
-    blockers.truncate(MOST_BLOCKERS);
-    blockers
+    blockers.extend(settings.into_values());
+    program.order(blockers)
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use statewalk_campaign::Obstacle;
-use statewalk_symbols::outline::{Inputs, Operand, Outline};
+use statewalk_symbols::outline::{Assignment, Inputs, Operand, Outline};
 
 use super::blockers::Covered;
 
@@ -21,6 +21,8 @@ const CALLS: [(Obstacle, &[&str]); 3] = [
         "realloc", "send", "sendmsg", "sendto", "setsockopt", "socket", "strdup", "write", "writev",
     ]),
 ];
+/// A function that is named on a line with one of these runs later, even if only start-up names it.
+const INSTALLERS: [&str; 4] = ["signal", "sa_handler", "sa_sigaction", "pthread_create"];
 /// A function that makes one of those calls in so few lines is taken to be a wrapper of it.
 const WRAPPER_LINES: usize = 25;
 
@@ -31,10 +33,20 @@ struct Assignments {
     elsewhere: usize,
     /// Whether a conversation has run one of them.
     is_changed: bool,
+    /// Whether start-up, and whether other code, has one that does more than clear the variable.
+    is_set: [bool; 2],
+}
+
+impl Assignments {
+    /// Start-up also clears much state, but most assignments to that are elsewhere. And what only
+    /// start-up sets is a setting even if each new object has it cleared.
+    fn are_of_setting(&self) -> bool {
+        !self.is_changed && self.in_start_up > self.elsewhere / 2 || self.is_set == [true, false]
+    }
 }
 
 pub(super) struct Obstacles<'a> {
-    assignments: HashMap<&'a Operand, Assignments>,
+    assignments: HashMap<Operand, Assignments>,
     /// The functions of the source, each with what it waits on if it is a wrapper.
     functions: HashMap<&'a str, Option<Obstacle>>,
     /// The names and strings in tables, and the names in code that only start-up runs.
@@ -68,8 +80,12 @@ fn of_start_up(all: &[Covered]) -> Vec<bool> {
     for _ in 0..DEEPEST {
         let mut is_only_named_there: HashMap<&str, bool> = HashMap::new();
         for (function, &verdict) in all.iter().zip(&verdicts) {
-            for (_, word) in &function.outline.words {
-                *is_only_named_there.entry(word).or_insert(true) &= verdict;
+            let words = &function.outline.words;
+            let installing = words.iter().filter(|(_, word)| INSTALLERS.contains(&&**word));
+            let installing: Vec<_> = installing.map(|(line, _)| line).collect();
+            for (line, word) in words {
+                *is_only_named_there.entry(word).or_insert(true) &=
+                    verdict && !installing.contains(&line);
             }
         }
         for (function, verdict) in all.iter().zip(&mut verdicts) {
@@ -88,10 +104,14 @@ impl<'a> Obstacles<'a> {
         let (mut assignments, mut functions) = (HashMap::<_, Assignments>::new(), HashMap::new());
         for (function, is_of_start_up) in all.iter().zip(of_start_up(all)) {
             let outline = function.outline;
-            for (line, operand) in &outline.assignments {
-                let known = assignments.entry(operand).or_default();
-                *if is_of_start_up { &mut known.in_start_up } else { &mut known.elsewhere } += 1;
-                known.is_changed |= function.has_run_later(*line..=*line);
+            for Assignment { line, operand, clears } in &outline.assignments {
+                for operand in HashSet::from([operand.clone(), operand.bare()]) {
+                    let known = assignments.entry(operand).or_default();
+                    *if is_of_start_up { &mut known.in_start_up } else { &mut known.elsewhere } +=
+                        1;
+                    known.is_changed |= function.has_run_later(*line..=*line);
+                    known.is_set[usize::from(!is_of_start_up)] |= !clears;
+                }
             }
             let mut words = outline.words.iter().map(|(_, word)| word.as_str());
             start_up_words
@@ -116,11 +136,12 @@ impl<'a> Obstacles<'a> {
         }
     }
 
-    /// Start-up also clears much state, but most assignments to that are elsewhere.
+    /// `config.timeout` may be one although `client.timeout` is not.
     fn is_setting(&self, operand: &Operand) -> bool {
-        self.assignments
-            .get(operand)
-            .is_some_and(|it| !it.is_changed && it.in_start_up > it.elsewhere / 2)
+        let mut known = [operand.clone(), operand.bare()]
+            .into_iter()
+            .filter_map(|it| self.assignments.get(&it));
+        known.any(Assignments::are_of_setting)
     }
 
     /// Whether `callee` looks a setting up, as in `has_option(OPTION_LOG)` or `find("Timeout")`.

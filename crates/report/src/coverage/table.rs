@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use statewalk_campaign::Obstacle;
 use statewalk_model::text::printable_line;
 
 use super::{Coverage, short};
@@ -57,6 +58,17 @@ impl Coverage {
                     text,
                     "{:>11}  {obstacle}, at {place}\n{:15}{condition:.LONGEST_CONDITION$}",
                     blocker.lines_behind, ""
+                );
+            }
+            let others =
+                self.blockers.iter().skip(top).filter(|it| it.waits_on == Obstacle::Setting);
+            let names: Vec<_> = others.filter_map(|it| it.name.as_deref()).take(top).collect();
+            if !names.is_empty() {
+                let _ = writeln!(
+                    text,
+                    "{:13}further settings: {}",
+                    "",
+                    printable_line(names.join(", "))
                 );
             }
             text.push('\n');

@@ -41,6 +41,11 @@ impl<S> Search<S> {
         }
     }
 
+    /// Queues a conversation that has reached new edges in a trial of a variant.
+    pub fn add_find(&mut self, steps: Vec<Step>) {
+        self.queue_derived(vec![steps]);
+    }
+
     pub(super) fn derive_from_run(&mut self, run: &Run) {
         let start = if self.prefix.is_empty() { self.draft.steps() } else { &self.prefix };
         let fixed = self.corpus.fixed_count(start);

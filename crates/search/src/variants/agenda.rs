@@ -21,6 +21,8 @@ pub struct Context {
     pub complaint: Complaint,
     /// How many of them were added to make the target start.
     pub repairs: usize,
+    /// Whether conversations have reached new edges with them.
+    pub is_fruitful: bool,
 }
 
 /// What a trial is for.

@@ -26,12 +26,12 @@ pub struct Layout {
 }
 
 /// A line, or in JSON the part of one that holds a single member.
-struct Line<'a> {
+pub struct Line<'a> {
     start: usize,
-    text: &'a str,
-    statement: Option<Statement<'a>>,
+    pub text: &'a str,
+    pub statement: Option<Statement<'a>>,
     /// The index of the line that opens its block, if it is in one.
-    parent: Option<usize>,
+    pub parent: Option<usize>,
 }
 
 impl Layout {
@@ -148,7 +148,7 @@ fn is_heading(line: &str) -> bool {
 }
 
 /// The lines that are not blank or comments. One that goes on with a list is no statement.
-fn lines(text: &str) -> Vec<Line<'_>> {
+pub fn lines(text: &str) -> Vec<Line<'_>> {
     let mut lines: Vec<Line<'_>> = Vec::new();
     // The lines that have opened a block, each with its indent. A brace has none.
     let mut open: Vec<(usize, Option<usize>)> = Vec::new();
@@ -163,9 +163,7 @@ fn lines(text: &str) -> Vec<Line<'_>> {
         let indent = piece.len() - piece.trim_start().len();
         let is_inside = |outer: usize| indent > outer || indent == outer && bare.starts_with("- ");
         while open.pop_if(|(_, outer)| outer.is_some_and(|outer| !is_inside(outer))).is_some() {}
-        if is_heading(piece) {
-            heading = Some(lines.len());
-        }
+        heading = heading.filter(|_| !is_heading(piece));
         let statement = Statement::of(piece).filter(|_| at >= list_end);
         if let Some(it) = statement.as_ref().filter(|it| it.value.starts_with('(') && it.open > 0) {
             list_end = at + it.value_start() + 1 + extent(&text[at + it.value_start() + 1..]).0;
@@ -178,6 +176,7 @@ fn lines(text: &str) -> Vec<Line<'_>> {
         if bare.ends_with('{') || is_opening {
             open.push((lines.len(), is_opening.then_some(indent)));
         }
+        heading = heading.or(is_heading(piece).then_some(lines.len()));
         lines.push(Line { start: at, text: piece, statement, parent });
     }
     lines
@@ -290,6 +289,12 @@ mod tests {
         ] {
             assert_eq!(written(text, |takes| matches!(takes, Takes::Item { .. })), [expected]);
         }
+    }
+
+    #[test]
+    fn the_names_around_a_value_end_at_its_section() {
+        let splice = Splice { range: 6..7, bytes: "2".into() };
+        assert_eq!(names_around(b"[s]\na=1\n", &splice), ["a"]);
     }
 
     #[test]

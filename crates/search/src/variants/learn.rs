@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use statewalk_model::{Setting, TrialStart};
+use statewalk_model::{Setting, TrialStart, Variant};
 
 use super::agenda::{Context, Promise, Purpose, Trial};
 use super::complaint::{self, Complaint};
+use super::kin::kin;
 use super::slot::{Place, Slot, Takes};
 use super::values::{self, ADDRESS, Value, WORD};
 use super::vocabulary::{ascii, is_name, tidy, words_in};
@@ -15,6 +16,8 @@ use super::{Clues, Explorer, Proposal, usage};
 
 /// So many settings may be added to one with which the target does not start.
 const MOST_REPAIRS: usize = 3;
+/// Related names are tried beside a variant with at most so many names.
+const MOST_BESIDE: usize = 4;
 /// The most words in a value.
 const MOST_WORDS: usize = 6;
 /// A value that has never been taken is given up after so many names.
@@ -41,6 +44,8 @@ pub struct Knowledge {
     certain: BTreeSet<String>,
     /// How often each value has been refused, or None once it has been taken.
     values: FxHashMap<String, Option<u32>>,
+    /// The sets of names beside which related ones have been tried.
+    tried_beside: FxHashSet<Vec<String>>,
     /// The failed starts that have been followed up.
     repaired: FxHashSet<(Rc<str>, Vec<String>, bool)>,
 }
@@ -72,7 +77,8 @@ impl Knowledge {
             Purpose::Values { .. }
                 if !trial.context.settings.is_empty() && trial.stem.text.is_empty() =>
             {
-                !trial.context.complaint.0.is_empty()
+                trial.context.is_fruitful
+                    || !trial.context.complaint.0.is_empty()
                     || !self.viable.contains(&(trial.slot, trial.name.clone()))
             }
             _ => true,
@@ -119,6 +125,28 @@ impl Explorer {
         self.agenda.add(promise, Trial { context: context.clone(), ..trial });
     }
 
+    /// Plans to try the names that belong with `settings` again, together with those.
+    /// A setting often means nothing until another has turned its feature on.
+    pub(super) fn try_beside(&mut self, settings: &[Setting]) {
+        let own: Vec<_> = settings.iter().filter_map(super::pool::name).collect();
+        let mut sorted = own.clone();
+        sorted.sort_unstable();
+        if own.len() > MOST_BESIDE || !self.knowledge.tried_beside.insert(sorted) {
+            return;
+        }
+        let context =
+            Context { settings: settings.into(), is_fruitful: true, ..Context::default() };
+        let (context, names) = (Rc::new(context), self.knowledge.names.clone());
+        let all: Vec<_> = names.iter().map(|(_, name)| &**name).collect();
+        let related: Vec<_> =
+            own.iter().flat_map(|it| kin(it, &all, &self.samples.names)).collect();
+        for (slot, name) in &names {
+            if related.contains(&&**name) && own.iter().all(|it| it != &**name) {
+                self.ask(Promise::Shown, &context, *slot, name, true);
+            }
+        }
+    }
+
     /// The program's own words that it compared with the marker. Any other may be the user's secret.
     fn compared(&self, start: &TrialStart) -> Vec<String> {
         let all = start.compared.iter().map(|word| tidy(&ascii(word)).to_owned());
@@ -128,6 +156,8 @@ impl Explorer {
     /// Has it add arguments, given what the target prints when it is asked for `help`.
     pub fn add_arguments(&mut self, help: &[u8]) {
         let paragraphs = usage::paragraphs(&ascii(help), &self.vocabulary);
+        usage::examples(&ascii(help))
+            .for_each(|(name, value)| self.samples.add_value(name, "=", value));
         let (context, first) = (&Rc::default(), self.slots.len());
         for between in [" ", "="] {
             self.add_slot(Slot::argument("--", between), TrialStart::MARKER);
@@ -236,6 +266,11 @@ impl Explorer {
         if trial.context.repairs > 0 {
             shown.append(&mut likely);
         }
+        // Each name has had its guesses once, and they are too many to have again with others.
+        if trial.context.is_fruitful {
+            guessed.retain(|value| value.text.contains(Variant::OWN_PATHS));
+            shown.extend(likely.extract_if(.., |value| value.text == "1"));
+        }
         for (promise, values) in
             [(Promise::Shown, shown), (Promise::Likely, likely), (Promise::Guessed, guessed)]
         {
@@ -270,14 +305,18 @@ impl Explorer {
                     let whole = slot.write_whole(&format!("{}{between}{value}", trial.name));
                     Vec::from_iter((slot.takes == Takes::Setting).then_some(Purpose::Whole(whole)))
                 }
-                _ => vec![Purpose::Set(Value::bare(&value))],
+                _ => {
+                    let file = self.samples.file_for(&trial.name);
+                    let own = values::relocated(&trial.name, &value, file).into_iter();
+                    own.chain([Value::bare(&value)]).map(Purpose::Set).collect()
+                }
             };
             purposes.into_iter().for_each(|it| self.agenda.add(Promise::Shown, trial.with(it)));
         }
     }
 
     /// A source tree may hold somebody's real configuration.
-    fn without_secrets(&self, name: &str, value: &str) -> String {
+    pub(super) fn without_secrets(&self, name: &str, value: &str) -> String {
         let is_secret = (self.looks_secret)(name, value);
         let pieces = value.split_inclusive(|it: char| !super::vocabulary::is_name_part(it));
         let piece = |piece: &str| match words_in(piece).next() {
@@ -302,7 +341,8 @@ impl Explorer {
         if refusal.is_some_and(|refusal| refusal.is_among(lines)) {
             return;
         }
-        self.pool.viable.push(settings.to_vec());
+        if *has_new_edges { &mut self.pool.noticed } else { &mut self.pool.viable }
+            .push(settings.to_vec());
         let is_first = self.knowledge.viable.insert((trial.slot, trial.name.clone()));
         let value = trial.value(&self.slots);
         let context = Rc::new(Context { settings: settings.to_vec(), ..Context::default() });
@@ -388,7 +428,12 @@ impl Explorer {
             names.extend(self.samples.next(&trial.name).cloned());
         }
         let (settings, repairs) = (settings.to_vec(), trial.context.repairs + 1);
-        let context = Rc::new(Context { settings, complaint: Complaint(complaint), repairs });
+        let context = Rc::new(Context {
+            settings,
+            complaint: Complaint(complaint),
+            repairs,
+            is_fruitful: false,
+        });
         names.iter().for_each(|name| self.ask(Promise::Shown, &context, trial.slot, name, false));
     }
 }

@@ -5,7 +5,9 @@
 //! refuses what it does not know. docs/internals/variants.md has the whole method.
 
 mod agenda;
+mod blocks;
 mod complaint;
+mod kin;
 mod layout;
 mod learn;
 mod pool;
@@ -27,7 +29,8 @@ use pool::Pool;
 pub use rules::{Rules, VariedFile};
 pub use samples::SampleFile;
 use samples::Samples;
-use slot::Slot;
+use slot::{Place, Slot};
+use statement::Statement;
 use vocabulary::{Vocabulary, is_name};
 
 /// Chance of a mixture of known settings, while single ones are still on the agenda.
@@ -134,13 +137,14 @@ impl Explorer {
     /// Says that conversations have reached new edges with `variant`.
     pub fn reward(&mut self, variant: Variant) {
         if !variant.settings.is_empty() && !self.pool.fruitful.contains(&variant.settings) {
+            self.try_beside(&variant.settings);
             self.pool.fruitful.push(variant.settings);
         }
     }
 
     /// None stands for a mixture.
     fn next_trial(&mut self) -> Option<Trial> {
-        if self.pool.viable.len() > 1 && self.random.chance(MIX_CHANCE) {
+        if self.pool.can_mix() && self.random.chance(MIX_CHANCE) {
             return None;
         }
         while let Some(trial) = self.agenda.take(&mut self.random) {
@@ -148,7 +152,7 @@ impl Explorer {
                 return Some(trial);
             }
         }
-        if self.pool.viable.len() > 1 && !self.random.chance(GUESS_CHANCE) {
+        if self.pool.can_mix() && !self.random.chance(GUESS_CHANCE) {
             return None;
         }
         let slot = self.random.below(self.slots.len());
@@ -200,6 +204,28 @@ impl Explorer {
         }
         for removal in removals {
             self.agenda.add(Promise::Likely, Trial::new(first, "", Purpose::Whole(removal)));
+        }
+        let is_end = |slot: &Slot| matches!(slot.place, Place::End(_));
+        if let Some(slot) = (first..self.slots.len()).find(|&slot| is_end(&self.slots[slot])) {
+            self.add_blocks(slot);
+        }
+    }
+
+    /// Plans to add those blocks of the samples to `slot` whose settings the target may know.
+    fn add_blocks(&mut self, slot: usize) {
+        let Place::End(path) = &self.slots[slot].place else { return };
+        for block in &self.samples.blocks {
+            let statements = || block.settings.iter().filter_map(|line| Statement::of(line));
+            let Some(known) = statements().find(|it| self.vocabulary.has(it.name)) else {
+                continue;
+            };
+            let safe = |line: &String| match Statement::of(line) {
+                Some(it) => line.replacen(it.value, &self.without_secrets(it.name, it.value), 1),
+                None => self.without_secrets("", line),
+            };
+            let text = block.lines().iter().map(safe).collect::<Vec<_>>().join("\n").into();
+            let purpose = Purpose::Whole(Setting::Add { path: path.to_vec(), text });
+            self.agenda.add(Promise::Likely, Trial::new(slot, known.name, purpose));
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::random::Random;
 
 const MOST_SETTINGS: usize = 40;
 const MOST_ADDED: usize = 12;
-/// Chance that an addition is one that has led to new edges.
-const FRUITFUL_CHANCE: usize = 50;
+/// Chance that an addition is taken from the best kind of member that is left.
+const BEST_CHANCE: usize = 60;
 /// Chance that a name which is there already keeps its line too, as some may be repeated.
 const REPEAT_CHANCE: usize = 15;
 const DROP_CHANCE: usize = 15;
@@ -16,17 +16,26 @@ const DROP_CHANCE: usize = 15;
 /// Each member is a setting with all that it needs.
 #[derive(Default)]
 pub struct Pool {
-    pub viable: Vec<Vec<Setting>>,
+    /// Conversations have reached new edges with these.
     pub fruitful: Vec<Vec<Setting>>,
+    /// Start-up has.
+    pub noticed: Vec<Vec<Setting>>,
+    /// The target only starts with them.
+    pub viable: Vec<Vec<Setting>>,
 }
 
 impl Pool {
+    pub fn can_mix(&self) -> bool {
+        self.noticed.len() + self.viable.len() > 1
+    }
+
     /// `base` with a few more settings.
     pub fn mix(&self, base: &[Setting], random: &mut Random) -> Vec<Setting> {
         let mut mixed = base.to_vec();
         for _ in 0..random.size(MOST_ADDED) {
-            let is_fruitful = !self.fruitful.is_empty() && random.chance(FRUITFUL_CHANCE);
-            let added = random.pick(if is_fruitful { &self.fruitful } else { &self.viable });
+            let mut better = [&self.fruitful, &self.noticed].into_iter();
+            let kind = better.find(|kind| !kind.is_empty() && random.chance(BEST_CHANCE));
+            let added = random.pick(kind.unwrap_or(&self.viable));
             let added = added.map_or(&[][..], Vec::as_slice);
             let repeats = random.chance(REPEAT_CHANCE);
             let is_rival = |old: &Setting, new: &Setting| {
@@ -53,7 +62,7 @@ fn overlap(a: &Setting, b: &Setting) -> bool {
 }
 
 /// What a new line or a new option sets.
-fn name(setting: &Setting) -> Option<String> {
+pub fn name(setting: &Setting) -> Option<String> {
     let text = match setting {
         Setting::Add { text, .. } => ascii(text),
         Setting::Edit { splice, .. } if splice.bytes.ends_with(b"\n") => ascii(&splice.bytes),

@@ -3,7 +3,6 @@
 use statewalk_model::{Setting, Variant};
 
 use super::layout::names_around;
-use super::values::is_own_path;
 use super::vocabulary::{ascii, parts, words_in};
 
 /// A file that may be varied.
@@ -57,7 +56,7 @@ impl Rules {
         let is_varied = |setting: &Setting| match setting {
             Setting::Add { path, .. } | Setting::Edit { path, .. } => self.file(path).is_some(),
             Setting::Arguments(_) => self.has_arguments,
-            Setting::Create(file) => self.varies() && is_own_path(&file.path),
+            Setting::Create(file) => self.varies() && Variant::is_own_path(&file.path),
             Setting::Command(_) | Setting::Variable { .. } => false,
         };
         variant.settings.iter().all(|it| self.is_given(it) || is_varied(it))
@@ -103,7 +102,7 @@ impl Rules {
             Setting::Variable { name, value } => {
                 (ascii(&[name, value].map(|it| &it[..]).join(&b' ')), String::new())
             }
-            Setting::Create(file) if is_own_path(&file.path) => return true,
+            Setting::Create(file) if Variant::is_own_path(&file.path) => return true,
             Setting::Create(file) => {
                 (ascii(file.contents.as_deref().unwrap_or_default()), String::new())
             }

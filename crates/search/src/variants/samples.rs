@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::blocks::{self, Block};
 use super::statement::{Statement, extent};
 use super::vocabulary::{ascii, parts};
 
 const MOST_PER_NAME: usize = 6;
+const MOST_BLOCKS: usize = 600;
 const MOST_LINES: usize = 24;
 /// A longer value with no quotes is a sentence.
 const MOST_WORDS: usize = 5;
@@ -38,6 +40,7 @@ pub struct Samples {
     /// The name that first came after each.
     next: FxHashMap<String, String>,
     files: Vec<SampleFile>,
+    pub blocks: Vec<Block>,
 }
 
 impl Samples {
@@ -70,18 +73,25 @@ impl Samples {
             if !is_spaced && let Some(previous) = previous.replace(name) {
                 self.next.entry(previous.into()).or_insert(name.into());
             }
-            let known = self.values.entry(name.into()).or_default();
+            self.values.entry(name.into()).or_default();
             let is_placeholder = is_plain && value.contains(['<', '[']);
             let is_usable = !is_prose && !is_placeholder && extent(&value).1 == 0;
-            let new = (statement.between.to_owned(), value);
-            if is_usable && !new.1.is_empty() && !known.contains(&new) {
-                // A list of modules has as many lines as there are modules.
-                let is_addition = new.0.contains('+');
-                known.extend((is_addition || known.len() < MOST_PER_NAME).then_some(new));
+            if is_usable && !value.is_empty() {
+                self.add_value(name, statement.between, &value);
             }
         }
+        self.blocks.extend(blocks::of(&lines).into_iter().take(MOST_BLOCKS - self.blocks.len()));
         if SampleFile::is_marked(&file.name) && file.contents.len() <= LARGEST_COPY {
             self.files.push(file);
+        }
+    }
+
+    pub fn add_value(&mut self, name: &str, between: &str, value: &str) {
+        let (known, new) =
+            (self.values.entry(name.into()).or_default(), (between.into(), value.into()));
+        // A list of modules has as many lines as there are modules.
+        if !known.contains(&new) && (between.contains('+') || known.len() < MOST_PER_NAME) {
+            known.push(new);
         }
     }
 
@@ -105,8 +115,10 @@ impl Samples {
 /// `line` without the marks of a comment, and whether a blank followed those, as it does in prose.
 fn uncommented(line: &str) -> (&str, bool) {
     let bare = line.trim_start();
-    let rest = bare.trim_start_matches(['#', ';', '/']);
-    (rest, rest.len() < bare.len() && rest.starts_with(char::is_whitespace))
+    match bare.trim_start_matches(['#', ';', '/']) {
+        rest if rest.len() == bare.len() => (line, false),
+        rest => (rest, rest.starts_with(char::is_whitespace)),
+    }
 }
 
 #[cfg(test)]

@@ -48,6 +48,13 @@ pub fn paragraphs(text: &str, vocabulary: &Vocabulary) -> Vec<Paragraph> {
     all
 }
 
+/// The names and values of examples such as `store=/mnt/a:1G`.
+pub fn examples(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = text.split_whitespace().filter_map(|word| word.split_once('='));
+    let pairs = pairs.map(|(name, value)| (name, value.trim_end_matches(['.', ',', ')', '"'])));
+    pairs.filter(|(name, value)| is_name(name) && !value.is_empty() && !value.contains(['<', '[']))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

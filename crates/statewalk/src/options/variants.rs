@@ -61,7 +61,7 @@ impl VariantChoices {
         };
         let mut files = Vec::new();
         for path in self.vary.iter().filter(|path| *path != ARGUMENTS).map(Path::new) {
-            let placed = target.files.iter().rfind(|file| file.path == path);
+            let placed = target.placement(path);
             let beside_target = target.directory.join(path);
             let path = match placed {
                 Some(file) => &file.source,

@@ -84,13 +84,14 @@ pub fn summary(status: &Status, folder: &Path) -> String {
         ("stability", format!("{} ({samples})", stability(status))),
         ("peak memory", format!("{} MiB", grouped(status.peak_memory_bytes >> 20))),
     ];
-    let troubles = [
+    let if_any = [
+        ("variants", status.variants),
         ("failed runs", status.failures),
         ("ignored", status.ignored),
         ("unreproduced", status.unreproduced),
         ("worker deaths", status.worker_deaths),
     ];
-    rows.extend(troubles.iter().filter(|row| row.1 > 0).map(|&(name, n)| (name, grouped(n))));
+    rows.extend(if_any.iter().filter(|row| row.1 > 0).map(|&(name, n)| (name, grouped(n))));
     for Demoted { name, reason } in &status.demoted_variables {
         rows.push(("demoted", printable_line(format!("{name}: {reason}"))));
     }

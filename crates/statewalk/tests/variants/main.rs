@@ -7,6 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use support::native::Natively;
+use support::redis::{PASSWORD, Redis};
 use support::{Bench, Ended};
 
 const BUG: &str = "heap-buffer-overflow in planted";
@@ -26,6 +27,8 @@ fn bench(bug: &str, file: &str, text: &str) -> Bench {
     }
     bench.write(file, text);
     bench.write("seed", "PUT a\n");
+    bench.write("README", "The top of the source tree.\n");
+    bench.write("server.example", "#spill /no/such/folder:64\n#[cache]\n#prefetch true\n");
     bench
 }
 
@@ -79,6 +82,42 @@ fn a_bug_behind_an_argument() {
 #[test]
 fn a_bug_in_a_module() {
     solve("MODULE", "a.json", JSON, "a.json", &["\"upload\","]);
+}
+
+#[test]
+fn a_bug_in_a_block_that_only_a_sample_has() {
+    solve("BLOCK", "a.conf", LINES, "a.conf", &["[cache]", "prefetch true"]);
+}
+
+#[test]
+fn a_bug_behind_a_value_with_a_path_in_it() {
+    solve("PATH", "a.conf", LINES, "a.conf", &["spill /tmp/statewalk-spill"]);
+}
+
+#[test]
+fn a_server_that_waits_as_long_as_it_was_told_to_is_correct() {
+    let bench = bench("OBEDIENT", "a.yaml", YAML);
+    let variant = r#"variant add "a.yaml" "  timeout: 2147483647""#;
+    bench.write("seed", &format!("statewalk conversation 5\n{variant}\nsend \"PUT\"\n"));
+    run(&bench, "-o out --runs 50000 --vary a.yaml", "a.yaml").exits(0);
+    assert!(bench.status("out")["failures"].as_u64() > Some(0));
+}
+
+#[test]
+fn machines_share_the_variants_that_their_options_allow() {
+    let bench = bench("FLAG", "a.conf", LINES);
+    let redis = Redis::start(&bench, "--port PORT");
+    let machine = |options: &str| {
+        let join = format!("--join redis://127.0.0.1:{}/a --time 5m", redis.port);
+        let run = format!("run -i seed {join} {options} -- ./server -c a.conf");
+        bench.spawn_with(&run, &[("STATEWALK_REDIS_PASSWORD", PASSWORD)])
+    };
+    machine("-o a --vary a.conf --stop-on-finding").wait().exits(1);
+    let taker = machine("-o b --vary a.conf --stop-on-finding").wait();
+    taker.exits(1).says("finding from another machine");
+    let pinned = format!("-o c --vary a.conf --pin echo --runs {RUNS}");
+    machine(&pinned).wait().exits(0);
+    assert!(bench.status("c")["variants"].as_u64() > Some(0));
 }
 
 #[test]

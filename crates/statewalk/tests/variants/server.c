@@ -6,13 +6,17 @@
 
 #include "puzzle.h"
 
-enum { NONE, FLAG, PAIR, EXTREME, ARGUMENT, MODULE, START };
+enum { NONE, FLAG, PAIR, EXTREME, ARGUMENT, MODULE, BLOCK, PATH, START, OBEDIENT };
 
 static struct {
-    int verbose, echo, folding, compress, tracing, crashes;
+    int verbose, echo, folding, compress, tracing, crashes, prefetches, spills;
     long slots, timeout;
     void (*hook)(const char *);
 } config = {.slots = 8};
+
+static struct {
+    volatile int echo;
+} client;
 
 static void refuse(const char *why, const char *what) {
     fprintf(stderr, "%s: %s\n", why, what);
@@ -43,13 +47,23 @@ static void load(const char *name) {
     config.hook = hook ? (void (*)(const char *))hook : config.hook;
 }
 
+// Takes `FILE:MEGABYTES`.
+static int open_spill(char *value) {
+    char *size = strchr(value, ':');
+    if (!size || (*size = 0, *value != '/') || number(size + 1) != 64 || !fopen(value, "w"))
+        refuse("cannot spill", "bad value");
+    return 1;
+}
+
 static void set(const char *section, const char *name, char *value) {
     int is_nested = !strcmp(section, "limits");
     if (is_nested && !strcmp(name, "slots"))
         config.slots = number(value);
     else if (is_nested && !strcmp(name, "timeout"))
         config.timeout = number(value);
-    else if (is_nested)
+    else if (!strcmp(section, "cache") && !strcmp(name, "prefetch"))
+        config.prefetches = truth(value);
+    else if (*section)
         refuse("unknown limit", name);
     else if (!strcmp(name, "verbose"))
         config.verbose = truth(value);
@@ -59,6 +73,8 @@ static void set(const char *section, const char *name, char *value) {
         config.folding = truth(value);
     else if (!strcmp(name, "compression"))
         config.compress = !strcmp(value, "deflate");
+    else if (!strcmp(name, "spill"))
+        config.spills = open_spill(value);
     else if (!strcmp(name, "crash_at_start"))
         config.crashes = truth(value);
     else if (!strcmp(name, "modules"))
@@ -91,10 +107,12 @@ static void read_file(const char *path) {
                 set(*line == ' ' ? section : "", name, value);
             else
                 refuse("not YAML", line);
+        } else if (*line == '[') {
+            sscanf(line, "[%63[^]]", section);
         } else if (*line != '#') {
             if (sscanf(line, "%63s %199[^\n]", name, value) != 2)
                 refuse("no value", line);
-            set("", name, value);
+            set(section, name, value);
         }
     }
     fclose(file);
@@ -105,6 +123,8 @@ PLANTED static void planted(void) { OVERFLOW_THE_HEAP(); }
 static const char *handle(const char *message, size_t length) {
     if (config.hook)
         config.hook(message);
+    // The name of a setting, for something that messages change.
+    client.echo = length > 9;
     if (config.verbose)
         printf("%zu bytes\n", length);
     if (!starts_with(message, "PUT"))
@@ -118,6 +138,12 @@ static const char *handle(const char *message, size_t length) {
         planted();
     if (BUG == ARGUMENT && config.tracing)
         planted();
+    if (BUG == BLOCK && config.prefetches)
+        planted();
+    if (BUG == PATH && config.spills)
+        planted();
+    if (BUG == OBEDIENT && config.timeout > 5)
+        sleep((unsigned)config.timeout);
     if (getenv("SERVER_MODE") && starts_with(message, "PUT legacy"))
         planted();
     return "stored\n";

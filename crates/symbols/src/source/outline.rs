@@ -19,6 +19,25 @@ pub struct Operand {
     pub name: String,
     /// Whether it follows `.` or `->`.
     pub is_member: bool,
+    /// The name before that, or nothing.
+    pub owner: String,
+}
+
+impl Operand {
+    /// It, whatever it is a member of.
+    pub fn bare(&self) -> Self {
+        Self { owner: String::new(), ..self.clone() }
+    }
+}
+
+/// A place where a variable is assigned to, or its address is taken.
+pub struct Assignment {
+    /// Its line.
+    pub line: u32,
+    /// The variable.
+    pub operand: Operand,
+    /// Whether the value is zero or null.
+    pub clears: bool,
 }
 
 /// What a condition depends on. A local variable stands for what was last assigned to it.
@@ -52,8 +71,8 @@ pub struct FunctionOutline {
     pub lines: RangeInclusive<u32>,
     /// Its names and strings, each with its line.
     pub words: Vec<(u32, String)>,
-    /// What it assigns to or takes the address of, other than its own variables.
-    pub assignments: Vec<(u32, Operand)>,
+    /// Those to other than its own variables.
+    pub assignments: Vec<Assignment>,
     /// In the order of their lines.
     pub branches: Vec<Branch>,
 }
@@ -159,9 +178,7 @@ impl<'a> Body<'a> {
                 .filter(|it| is_notable(it))
                 .map(|it| (it.line, it.text.to_string()))
                 .collect(),
-            assignments: assigned
-                .filter_map(|at| Some((self.tokens[at].line, self.operand(at)?)))
-                .collect(),
+            assignments: assigned.filter_map(|at| self.assignment(at)).collect(),
             branches,
         }
     }
@@ -241,8 +258,27 @@ impl<'a> Body<'a> {
     fn operand(&self, at: usize) -> Option<Operand> {
         let (token, is_member) = (&self.tokens[at], self.is(at.wrapping_sub(1), &[".", "->"]));
         let is_last = token.is_word() && !self.is(at + 1, &[".", "->", "("]);
-        (is_last && (is_member || !self.locals.contains(&*token.text)))
-            .then(|| Operand { name: token.text.to_string(), is_member })
+        let owner = self.tokens.get(at.wrapping_sub(2)).filter(|it| is_member && it.is_word());
+        let owner = owner.map(|it| it.text.to_string()).unwrap_or_default();
+        (is_last && (is_member || !self.locals.contains(&*token.text))).then(|| Operand {
+            name: token.text.to_string(),
+            is_member,
+            owner,
+        })
+    }
+
+    /// The same for a condition. The name of a local pointer says nothing of what it points to.
+    fn read_operand(&self, at: usize) -> Option<Operand> {
+        let operand = self.operand(at)?;
+        let is_local = self.locals.contains(&*operand.owner) && self.path_start(at) + 2 == at;
+        Some(if is_local { operand.bare() } else { operand })
+    }
+
+    fn assignment(&self, at: usize) -> Option<Assignment> {
+        let clears = self.is(at + 1, &["="])
+            && self.is(at + 2, &["0", "NULL", "nullptr", "false", "FALSE"])
+            && self.is(at + 3, &[";"]);
+        Some(Assignment { line: self.tokens[at].line, operand: self.operand(at)?, clears })
     }
 
     /// Where the path starts that ends in the name at `at`.
@@ -278,7 +314,7 @@ impl<'a> Body<'a> {
                 inputs
                     .constants
                     .extend(callee.map(|(name, _)| (token.text.to_string(), name.into())));
-            } else if let Some(operand) = self.operand(at) {
+            } else if let Some(operand) = self.read_operand(at) {
                 inputs.operands.push((operand, self.text(self.path_start(at)..at + 1)));
             } else if follows_locals && token.is_word() && !self.is(at + 1, &[".", "->"]) {
                 let is_set =
@@ -331,7 +367,7 @@ mod tests {
         );
         assert_eq!(function.branches[0].inputs.operands[0].1, "config->on");
         assert_eq!(
-            function.assignments.iter().map(|it| &*it.1.name).collect::<Vec<_>>(),
+            function.assignments.iter().map(|it| &*it.operand.name).collect::<Vec<_>>(),
             ["x", "count"]
         );
     }

@@ -172,6 +172,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                     sampler.add(index);
                 }
                 stack_check.add(index, entry);
+                variants.add(&entry.conversation);
                 variable_check.iter_mut().for_each(|check| check.add(session, entry));
                 session.runner.reserve(search.bytes());
             }
@@ -221,6 +222,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
             edges: stats.edges as u64,
             seed_edges: if has_stand_ins { 0 } else { stats.seed_edges as u64 },
             total_edges: session.runner.edge_count() as u64,
+            variants: variants.count() as u64,
             failures: stats.failed,
             unreproduced: suspects.unreproduced,
             ignored: suspects.ignored_runs,
@@ -326,7 +328,7 @@ fn start(
         .with_variants(&options.variants.given)
         .with_fixed_start(prefix)
         .with_refused_at_start(&at_start)
-        .with_words(words(session))
+        .with_words(session.new_words(&mut HashSet::new()))
         .with_memory(session.target.limits.snapshot_memory / 2);
     Ok(if options.fail_calls { search.with_failing_calls() } else { search })
 }
@@ -368,12 +370,6 @@ fn take_news(
         }
     }
     Ok(())
-}
-
-/// The words of the modules that have coverage.
-fn words(session: &Session) -> Vec<Vec<u8>> {
-    let paths = session.runner.edges_by_module().filter_map(|(path, _)| path);
-    paths.flat_map(statewalk_instrument::words_of).collect()
 }
 
 /// Fails if no seed has the step that `--stage` names.

@@ -234,7 +234,10 @@ impl Suspects {
 
     /// Says whether it is the first report of its bug.
     fn report(&mut self, session: &mut Session, found: Confirmed, is_own: bool) -> Result<bool> {
-        if self.ignores(&found.cause) || self.knows_failure(&found.cause) {
+        if self.ignores(&found.cause)
+            || self.knows_failure(&found.cause)
+            || session.follows_limit(&found)
+        {
             return Ok(false);
         }
         let is_first = !self.knows_bug(&found.cause);

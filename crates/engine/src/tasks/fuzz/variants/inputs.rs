@@ -107,10 +107,7 @@ fn source_tree(program: &Path) -> Option<PathBuf> {
 
 fn varied_file(session: &mut Session, path: &Path) -> Result<VariedFile> {
     let (target, name) = (&session.target, quoted(path));
-    let placed = target
-        .files
-        .iter()
-        .rfind(|file| file.source == path || target.directory.join(&file.path) == path);
+    let placed = target.placement(path).or(target.files.iter().rfind(|file| file.source == path));
     let (seen, host) =
         placed.map_or((path.into(), path.into()), |it| (it.path.clone(), it.source.clone()));
     let contents = read(&host).with_context(|| {

@@ -4,13 +4,13 @@ mod inputs;
 mod pace;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use statewalk_conversation::Conversation;
 use statewalk_model::{Effort, Outcome, RunOptions, Setting, Step, Variant};
 use statewalk_runner::Snapshot;
-use statewalk_search::variants::{Clues, Explorer, Rules};
+use statewalk_search::variants::{Clues, Explorer, Proposal, Rules};
 use statewalk_search::{Player, Search};
 
 use super::player::RunnerPlayer;
@@ -31,6 +31,8 @@ const PROBE: RunOptions = RunOptions {
 };
 /// A parent is one of so many latest discoveries that have a variant.
 const PARENTS: usize = 64;
+/// So many of the oldest entries, which are the seeds, are played besides the favoured ones.
+const OLDEST: usize = 64;
 
 pub struct Variants {
     explorer: Explorer,
@@ -38,6 +40,10 @@ pub struct Variants {
     modules: HashSet<PathBuf>,
     /// The edges of conversations that have been handed to the search, which may not have played them yet.
     claimed: HashSet<u32>,
+    /// The user's variants whose sockets and backends the search has been told of.
+    met: HashSet<Variant>,
+    /// The variants of the corpus.
+    kept: HashSet<Variant>,
     pace: Pace,
     /// Counts draws, so that each variant gets other conversations.
     turn: usize,
@@ -50,7 +56,7 @@ impl Variants {
         let (mut modules, mut usual, mut words, mut samples) = Default::default();
         if rules.varies() {
             usual = session.runner.try_variant(&Variant::default(), false).0;
-            (words, samples) = (new_words(session, &mut modules), options.samples(session));
+            (words, samples) = (session.new_words(&mut modules), options.samples(session));
         }
         let mut explorer =
             Explorer::new(rules, seed, &usual, &words, samples, statewalk_campaign::looks_secret);
@@ -61,8 +67,19 @@ impl Variants {
             });
             explorer.add_arguments(&help.join(&b'\n'));
         }
-        let claimed = HashSet::new();
-        Ok(Self { explorer, modules, claimed, pace: Pace::default(), turn: 0 })
+        let (claimed, met, kept) = Default::default();
+        Ok(Self { explorer, modules, claimed, met, kept, pace: Pace::default(), turn: 0 })
+    }
+
+    /// Notes a new entry of the corpus.
+    pub fn add(&mut self, entry: &Conversation) {
+        let new = Variant::of(&entry.steps).filter(|it| !self.kept.contains(it));
+        self.kept.extend(new.cloned());
+    }
+
+    /// How many different variants the corpus has.
+    pub fn count(&self) -> usize {
+        self.kept.len()
     }
 
     pub fn rules(&self) -> &Rules {
@@ -104,21 +121,20 @@ impl Variants {
             return;
         }
         session.board.set_running(&start.steps);
-        let (trial, mut snapshot) =
-            session.runner.try_variant(&proposal.variant, proposal.has_marker);
-        let words = new_words(session, &mut self.modules);
-        let clues = Clues { words, file_names: inputs::file_names(&trial) };
-        let is_noticed = self.explorer.observe(&proposal, &trial, &clues);
-        if let Some(snapshot) = snapshot.as_ref().filter(|_| is_noticed) {
-            meet_network(session, search, &proposal.variant, snapshot);
-        }
+        let before = session.runner.spent();
         let is_given = self.rules().given.contains(&proposal.variant);
-        if is_given {
+        let (snapshot, is_noticed) = match is_given {
             // It may serve another socket, and be slow to start.
-            snapshot = session.runner.snapshot(&start.steps);
-        }
-        let budget = PROBE_COSTS[usize::from(is_noticed || is_given)];
+            true => (session.runner.snapshot(&start.steps), true),
+            false => self.start(session, &proposal),
+        };
         let Some(snapshot) = snapshot else { return };
+        if is_noticed && (!is_given || self.met.insert(proposal.variant.clone())) {
+            meet_network(session, search, &proposal.variant, &snapshot);
+        }
+        // A dear start is not worth making for a few conversations.
+        let budget =
+            PROBE_COSTS[usize::from(is_noticed)].max((session.runner.spent() - before) / 2);
         let finds = self.probe(session, search, (&start.steps, &snapshot), budget, is_fatal);
         if finds.is_empty() {
             return;
@@ -128,10 +144,18 @@ impl Variants {
             if is_given { proposal.variant } else { trim(session, proposal.variant, &finds) };
         let start = Vec::from_iter((!variant.settings.is_empty()).then(|| variant.step()));
         for Find { steps, .. } in finds {
-            search.add_seed(Conversation { steps: [start.clone(), steps].concat() });
+            search.add_find([start.clone(), steps].concat());
         }
         self.explorer.reward(variant);
         self.pace.reward();
+    }
+
+    /// The snapshot of a start with `proposal` if the target serves, and whether that took new edges.
+    fn start(&mut self, session: &mut Session, proposal: &Proposal) -> (Option<Snapshot>, bool) {
+        let (trial, snapshot) = session.runner.try_variant(&proposal.variant, proposal.has_marker);
+        let words = session.new_words(&mut self.modules);
+        let clues = Clues { words, file_names: inputs::file_names(&trial) };
+        (snapshot, self.explorer.observe(proposal, &trial, &clues))
     }
 
     /// Plays entries of the corpus from the `snapshot` after `start`, and returns those that reach
@@ -145,7 +169,7 @@ impl Variants {
         is_fatal: impl Fn(&Conversation) -> bool,
     ) -> Vec<Find> {
         let mut entries: Vec<_> = search.favoured_entries().collect();
-        entries.extend((0..search.corpus().len()).take(PARENTS));
+        entries.extend((0..search.corpus().len()).take(OLDEST));
         // Each variant gets another order, which is still the same in every campaign.
         let mixer = (self.turn as u64 * 2 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         // An entry that was found with some of the same settings goes on where those lead.
@@ -231,12 +255,4 @@ fn meet_network(
     let mut surroundings = RunnerPlayer(&mut session.runner).surroundings(snapshot);
     surroundings.sockets.retain(|to| known.iter().flatten().all(|other| other != to));
     search.add_variant(variant, &surroundings, &traffic);
-}
-
-/// The words of the modules that are not among the `known`, which they join.
-fn new_words(session: &Session, known: &mut HashSet<PathBuf>) -> Vec<Vec<u8>> {
-    let paths = session.runner.edges_by_module().filter_map(|(path, _)| path);
-    let new: Vec<&Path> =
-        paths.filter(|&path| !known.contains(path) && known.insert(path.into())).collect();
-    new.into_iter().flat_map(statewalk_instrument::words_of).collect()
 }

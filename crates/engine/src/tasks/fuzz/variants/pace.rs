@@ -14,7 +14,7 @@ const SHARES: [u64; 3] = [40, 200, 400];
 /// After trials have cost this much with no new edge, they get only the first of those shares, unless
 /// the search has been as long without one.
 const PATIENCE: u64 = 8_000 * MILLISECOND;
-/// The same if there are only the user's variants, with which the corpus is played now and then.
+/// The percent that trials get if all variants are the user's. They only play the corpus with those.
 const GIVEN_SHARE: u64 = 5;
 
 #[derive(Default)]
