@@ -6,10 +6,12 @@
 //     runs: N                    the budget
 //     seed: STEP; STEP           optional, and may be repeated: without one it starts from none
 //     options: OPTIONS           optional, for `statewalk run`
-//     needs: TECHNIQUE           optional: without it, ten times the runs do not solve it
+//     rule: RULE                 optional, for `--rule`
+//     needs: NAME                optional: `--without` it, ten times the runs do not solve it
 //     depends: TEXT              optional: what the report says that it depends on; by default `nothing`
 //     natively: RESULT           with a dependence: `reproduces`, `may reproduce`,
-//                                `does not reproduce` or `is not played`
+//                                `does not reproduce` or `is not played`. With none:
+//                                `needs statewalk`, for an experiment that only that can do
 //     sanitizer: NAME            optional, as for `statewalk build`
 //     flags: FLAGS               optional, for the compiler
 //     peer: COMMAND              optional: `./plain` is the puzzle built by plain clang. From a

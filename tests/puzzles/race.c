@@ -2,6 +2,7 @@
 // expect: double-free in take
 // runs: 30000
 // needs: thread-orders
+// options: --without memory-leak
 // depends: thread order
 // natively: may reproduce
 // seed: send "OFFER"; send "TAKE"

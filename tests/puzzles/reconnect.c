@@ -2,6 +2,7 @@
 // expect: heap-use-after-free in handle
 // runs: 10000
 // needs: disconnects
+// options: --without memory-leak
 // seed: send "UPLOAD"; send "RESUME"; send "FINISH"
 
 #include "puzzle.h"

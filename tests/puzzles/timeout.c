@@ -2,6 +2,7 @@
 // expect: heap-use-after-free in expire
 // runs: 20000
 // needs: waits
+// options: --without memory-leak
 // depends: nothing
 
 #include "puzzle.h"

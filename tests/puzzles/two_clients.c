@@ -2,6 +2,7 @@
 // expect: heap-use-after-free in handle
 // runs: 30000
 // needs: clients
+// options: --without memory-leak
 // depends: nothing
 // seed: send "WRITE"; send "WATCH"; send "PEEK"; send "DISCARD"
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
@@ -32,7 +33,7 @@ pub struct Finding {
 /// A finding as it is listed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FindingSummary {
-    /// The name of its folder in `findings/`.
+    /// The name of its folder in `findings/` or `leads/`.
     pub id: String,
     /// What went wrong, and where.
     #[serde(flatten)]
@@ -104,6 +105,11 @@ impl fmt::Display for Recheck {
 }
 
 impl FindingSummary {
+    /// Its folder, from that of its campaign.
+    pub fn folder(&self) -> PathBuf {
+        Path::new(crate::folder::home_of(&self.cause)).join(&self.id)
+    }
+
     /// Whether it failed when it was last played.
     pub fn is_open(&self) -> bool {
         self.recheck.as_ref().is_none_or(|recheck| recheck.verdict == Verdict::Failing)

@@ -1,5 +1,6 @@
 //! The campaign folder on disk, and the link to other machines.
 
+mod acceptance;
 mod afl;
 mod blockers;
 mod dot;
@@ -17,6 +18,7 @@ mod status;
 mod stored;
 mod target;
 
+pub use acceptance::{Acceptance, AcceptanceRow, Accepted};
 pub use blockers::{Blocker, Obstacle};
 pub use error::Error;
 pub use finding::{Finding, FindingSummary, OtherFailure, Recheck, Verdict};

@@ -9,8 +9,8 @@ use statewalk_conversation::decode_text;
 
 use crate::blockers::BlockerList;
 use crate::{
-    Blocker, Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget, Sample,
-    StateRecord, Status, stored,
+    Acceptance, Blocker, Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget,
+    Sample, StateRecord, Status, stored,
 };
 
 /// The most that is read of a finding's text, and of a JSON file.
@@ -47,6 +47,10 @@ pub struct Overview {
     pub blockers: Option<Vec<Blocker>>,
     /// The findings, by id.
     pub findings: Vec<FindingFiles>,
+    /// The leads, by id.
+    pub leads: Vec<FindingFiles>,
+    /// Which messages the target accepts in which state.
+    pub acceptance: Option<Acceptance>,
     /// The files that could not be read. One of those must not cost a reader all the others.
     pub problems: Vec<String>,
 }
@@ -62,8 +66,9 @@ impl Overview {
         let states = reader.json(&folder.join("state-tree.json"));
         let blockers = reader.json(&folder.join(Blocker::FILE)).map(|it: BlockerList| it.blockers);
         let history = reader.note(History::read(folder)).unwrap_or_default();
-        let files = |summary: &FindingSummary| {
-            let folder = folder.join("findings").join(&summary.id);
+        let acceptance = reader.json(&folder.join(Acceptance::FILE));
+        let mut files = |summary: &FindingSummary| {
+            let folder = folder.join(summary.folder());
             FindingFiles {
                 summary: summary.clone(),
                 conversation: reader.text(&Campaign::conversation_file(&folder), LONGEST_TEXT),
@@ -72,9 +77,20 @@ impl Overview {
                 native: reader.json(&folder.join(NativeResult::FILE)),
             }
         };
-        let findings = status.findings.iter().map(files).collect();
+        let [findings, leads] =
+            [&status.findings, &status.leads].map(|all| all.iter().map(&mut files).collect());
         let program = target.map(|target| target.program_name());
-        Ok(Self { program, status, history, states, blockers, findings, problems: reader.problems })
+        Ok(Self {
+            program,
+            status,
+            history,
+            states,
+            blockers,
+            findings,
+            leads,
+            acceptance,
+            problems: reader.problems,
+        })
     }
 }
 

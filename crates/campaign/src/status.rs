@@ -60,6 +60,8 @@ pub struct Status {
     pub jobs: Vec<JobStatus>,
     /// The runs that failed, whatever the cause.
     pub failures: u64,
+    /// The runs in which the target exited, whatever its status.
+    pub exits: u64,
     /// The suspected findings that did not fail again from a fresh start.
     pub unreproduced: u64,
     /// The runs that failed for a cause that `--ignore` names.
@@ -76,6 +78,15 @@ pub struct Status {
     pub fleet: Option<FleetStatus>,
     /// Every finding in the folder.
     pub findings: Vec<FindingSummary>,
+    /// Every lead.
+    pub leads: Vec<FindingSummary>,
+}
+
+impl Status {
+    /// Takes its findings and its leads from `all`.
+    pub fn list(&mut self, all: &[FindingSummary]) {
+        (self.leads, self.findings) = all.iter().cloned().partition(|it| it.cause.is_lead);
+    }
 }
 
 /// The totals of the runs that mutated one step of their conversations.

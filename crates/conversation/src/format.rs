@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use statewalk_model::{ServedFile, Source, Transport, is_group};
+use statewalk_model::{Check, ServedFile, Source, Transport, is_group};
 
 use crate::quoting::unquote;
 use crate::text::{decode, excerpt, is_blank, lines, number, take};
@@ -24,7 +24,7 @@ pub const SECRET_MARK: &str = "${statewalk:";
 const LONGEST_PATH: usize = 4095;
 
 /// The newest. A file has the oldest version that holds its steps.
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 
 impl Conversation {
     /// Reads the content of a conversation file. [`Display`](fmt::Display) writes one.
@@ -42,6 +42,10 @@ impl Conversation {
             let step = parse_step(text).map_err(|message| ParseError::at(line, message))?;
             if matches!(step, Step::Variant(_)) && !steps.is_empty() {
                 let message = "a variant says how the target starts; make it the first step";
+                return Err(ParseError::at(line, message.to_owned()));
+            }
+            if matches!(steps.last(), Some(Step::Check(_))) {
+                let message = "a check is of all the steps before it; make it the last step";
                 return Err(ParseError::at(line, message.to_owned()));
             }
             steps.push(step);
@@ -135,11 +139,20 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
         b"from" => source(arguments)?,
         b"file" => served_file(arguments, true).map(created)?,
         b"folder" => served_file(arguments, false).map(created)?,
+        b"signal" => {
+            let (signal, rest) = name(arguments).ok_or("the signals are HUP, USR1 and TERM")?;
+            (Step::Signal(signal), rest)
+        }
+        b"check" => {
+            let advice = || format!("the checks are {}", Check::names());
+            name(arguments).map(|(check, rest)| (Step::Check(check), rest)).ok_or_else(advice)?
+        }
         b"variant" => (crate::variant::parse(arguments)?.step(), &[][..]),
         _ => {
             return Err(format!(
                 "{} is no step; use send, open, from, shutdown, close, listen, wait, stall, \
-                 resume, fill, together, order, fail, refer, file, folder, variant, forward or input",
+                 resume, fill, together, order, fail, refer, file, folder, variant, signal, check, \
+                 forward or input",
                 excerpt(line)
             ));
         }
@@ -157,6 +170,11 @@ pub(crate) fn message(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
     let (bytes, rest) = unquote(text)?;
     check_message(&bytes)?;
     Ok((bytes, rest.trim_ascii_start()))
+}
+
+fn name<T: FromStr>(text: &[u8]) -> Option<(T, &[u8])> {
+    let (word, rest) = take(text, |byte| byte.is_ascii_alphanumeric() || *byte == b'-');
+    Some((str::from_utf8(word).ok()?.parse().ok()?, rest))
 }
 
 fn port(text: &[u8]) -> Result<(Option<u16>, &[u8]), String> {
@@ -301,6 +319,7 @@ impl fmt::Display for Conversation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
+            Step::Signal(_) | Step::Check(_) => 6,
             Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
             Step::From(_) | Step::Create(_) | Step::ListenUnix(_) | Step::Variant(_) => 5,
             Step::Fill => 3,

@@ -40,6 +40,7 @@ pub struct Counters {
     pub total_edges: u64,
     pub variants: u64,
     pub failures: u64,
+    pub exits: u64,
     pub unreproduced: u64,
     pub ignored: u64,
     pub samples: u64,

@@ -9,7 +9,7 @@ use std::{env, fs, iter};
 
 use crate::compiler::{self, Compiler, WRAPPER};
 use crate::sanitizer::{self, Sanitizer, Sanitizers};
-use crate::{Error, cache, compiler_cache, rewrite, rust, shim};
+use crate::{Error, cache, compiler_cache, go, rewrite, rust, shim};
 
 const CXX_WRAPPER: &str = "statewalk-c++";
 const GCC_PREFIX: &str = "gcc-";
@@ -21,17 +21,18 @@ const ALIASES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
 /// compilers on PATH.
 ///
 /// With no `sanitizers`, `STATEWALK_SANITIZER` decides, or else the choice that the project was
-/// configured with, or else ASan. Stable Rust has no sanitizer, so for Cargo it is none.
+/// configured with, or else ASan. For Cargo and Go it is none.
 pub fn build(
     command: &[OsString],
     sanitizers: &[Sanitizer],
     wants_gcc: bool,
 ) -> Result<ExitStatus, Error> {
     let (program, args) = command.split_first().ok_or(Error::NoCommand)?;
+    let is_memory_safe = rust::is_cargo(program) || go::is_go(program);
     let chosen = match sanitizers {
         [] => {
             let none = Sanitizers { base: Sanitizer::None, undefined: false };
-            Sanitizers::from_environment()?.or(rust::is_cargo(program).then_some(none))
+            Sanitizers::from_environment()?.or(is_memory_safe.then_some(none))
         }
         list => Some(Sanitizers::combine(list)?),
     };
@@ -53,6 +54,7 @@ pub fn build(
     build.args(args).env("PATH", path).env(compiler.variable(), compiler.path());
     build.env("CC", wrapper(WRAPPER)).env("CXX", wrapper(CXX_WRAPPER));
     rust::prepare(&mut build, &folder);
+    go::prepare(&mut build);
     compiler_cache::prepare(&mut build, &folder);
     if let Some(chosen) = chosen {
         build.env(sanitizer::VARIABLE, chosen.to_string());
@@ -60,7 +62,7 @@ pub fn build(
     // Once, and not from each compiler, where a configure script may take it for a failure.
     if rewrite::is_wanted()
         && !compiler.is_gcc
-        && !rust::is_cargo(program)
+        && !is_memory_safe
         && let Err(problem) = compiler.library()
     {
         let _ = writeln!(

@@ -11,6 +11,7 @@ mod discover;
 mod driver;
 mod error;
 mod flags;
+mod go;
 mod harness;
 mod invocation;
 mod link;

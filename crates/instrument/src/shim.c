@@ -69,11 +69,12 @@ static inline long call(long request, long first, long second) {
 }
 
 HIDDEN void __sanitizer_cov_8bit_counters_init(char *start, char *end) {
-    /* Every object file's constructor passes the counters of the whole module. */
-    static int announced;
-    if (announced)
+    /* Every object file's constructor passes the counters of the whole module. Go passes its own
+     * after those. */
+    static char *announced;
+    if (announced == start)
         return;
-    announced = 1;
+    announced = start;
     long control = call(HELLO, VERSION, 0);
     if (control <= 0)
         return;
@@ -300,6 +301,18 @@ static void log_search(uint32_t site, const void *haystack, size_t haystack_limi
      * far as the first page of each. */
     log_bytes(site, SEARCH, haystack, extent(haystack, haystack, haystack_limit, terminated), needle,
               extent(needle, needle, needle_limit, terminated));
+}
+
+/* Go's libFuzzer mode calls these two. It passes copies of its strings, with a terminator. */
+HIDDEN __attribute__((weak)) void __sanitizer_cov_pcs_init(const uintptr_t *start, const uintptr_t *end) {
+    (void)start, (void)end;
+}
+
+HIDDEN __attribute__((weak)) void __sanitizer_weak_hook_strcmp(void *site, const char *a, const char *b,
+                                                               int result) {
+    if (UNLIKELY(burn()) && refuel() && result && a && b)
+        log_bytes((uint32_t)(uintptr_t)site, STRING, (const uint8_t *)a, extent((const uint8_t *)a, (const uint8_t *)a, SIZE_MAX, 1),
+                  (const uint8_t *)b, extent((const uint8_t *)b, (const uint8_t *)b, SIZE_MAX, 1));
 }
 
 /* The linker's --wrap sends a module's calls here. The real function goes first, so a sanitizer

@@ -171,7 +171,7 @@ impl Kernel {
     }
 
     /// Whether `thread` has read from a socket that is still open, and has not come back for more.
-    fn is_in_request(&self, thread: &Thread) -> bool {
+    pub(crate) fn is_in_request(&self, thread: &Thread) -> bool {
         let is_open =
             |file| self.files.get(file).is_some_and(|it| matches!(it.object, Object::Socket(_)));
         thread.serves.is_some_and(is_open) && !self.listens(thread)

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use statewalk_machine::{Machine, Mapping, Module, PostMortem, Protection, Registers};
 
+use crate::call::Call;
 use crate::{Kernel, Outside};
 
 /// How much stack is kept: enough for hundreds of frames.
@@ -82,12 +83,20 @@ impl Kernel {
     }
 }
 
+impl Call<'_> {
+    /// The caller, as it is now.
+    pub fn evidence(&self) -> Crash {
+        self.kernel.evidence(self.thread, self.machine, 0, 0)
+    }
+}
+
 impl From<Crash> for PostMortem {
     fn from(crash: Crash) -> Self {
         Self {
             registers: crash.registers.dwarf_order(),
             modules: Module::all_of(&crash.code),
             stack: crash.stack,
+            calls: Vec::new(),
         }
     }
 }

@@ -64,6 +64,7 @@ fn is_too_much(call: &Call, bytes: u64) -> bool {
 
 /// Counts new writable memory towards the run's effort.
 fn charge(call: &mut Call, bytes: u64) {
+    call.outside.reserved = call.outside.reserved.wrapping_add(bytes);
     call.outside.mapped += if bytes < HUGE_BLOCK { bytes } else { HUGE_BLOCK_COST };
 }
 

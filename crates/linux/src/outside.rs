@@ -38,9 +38,9 @@ pub struct Outside {
     pub unheard: Vec<(Endpoint, Vec<u8>)>,
     /// The most progress that it has reported.
     pub progress: u64,
-    /// What it has printed, if `keep_output` is set.
+    /// What it has printed.
     pub output: Vec<u8>,
-    /// Whether `output` is wanted.
+    /// Whether a transcript is wanted.
     pub keep_output: bool,
     /// What sanitizers have reported.
     pub report: Vec<u8>,
@@ -48,6 +48,14 @@ pub struct Outside {
     pub cores: Option<crate::Cores>,
     /// Who is told of the files that the target opens, if anybody is.
     pub file_watch: Option<crate::FileWatch>,
+    /// The calls that a check has asked to be told of, if it has.
+    pub journal: Option<crate::Journal>,
+    /// What each system call fills the unused part of its caller's stack with, for a check. Once for
+    /// each step is too little, as a sanitizer's `read` covers that part with a large frame.
+    pub stack_fill: Option<u8>,
+    /// How the target has left, or stopped listening, since this was last reset.
+    pub departure: crate::Departure,
+    pub(crate) allocators: crate::heap::Allocators,
     /// The calls, and variants of calls, that were asked for and are not emulated.
     pub unsupported: BTreeSet<String>,
     /// The call that was last made to fail, and its error.
@@ -55,6 +63,8 @@ pub struct Outside {
     /// The fuel burnt so far. Handlers add to it for work that grows with their arguments.
     pub fuel: u64,
     /// The bytes of writable memory asked for so far.
+    pub reserved: u64,
+    /// The same, with a huge block counted as what it costs.
     pub mapped: u64,
     /// The mappings of the process that was changed to, summed over all changes so far.
     pub switched: u64,

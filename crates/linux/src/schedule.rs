@@ -11,7 +11,7 @@ use crate::process::Blocked;
 use crate::spinning::Streaks;
 use crate::time::SECOND;
 use crate::turns::TURN_FUEL;
-use crate::{Instant, Kernel, Outside, activity, failing, process, shim, signal};
+use crate::{Instant, Kernel, Outside, activity, failing, journal, process, shim, signal};
 
 /// A system call takes about as long as this many comparisons.
 pub const CALL_FUEL: u64 = 250;
@@ -302,6 +302,11 @@ impl Round {
         call.outside.calls += u64::from(!attempt.repeated);
         self.take_time(call, CALL_TIME);
         let reported = call.outside.report.len();
+        if let Some(byte) = call.outside.stack_fill {
+            call.kernel.fill_stack(call.thread, call.machine, byte);
+        }
+        let noted = name.filter(|_| call.outside.journal.is_some());
+        let noted = noted.and_then(|name| journal::begin(call, name, &arguments));
         let reply = match name {
             Some(name) => process::intercept(call, name, &arguments)
                 .or_else(|| failing::due(call, name, arguments[0]).map(|error| Err(error.into())))
@@ -313,6 +318,9 @@ impl Round {
                 Err(Errno::ENOSYS.into())
             }
         };
+        if let Some(noted) = noted {
+            journal::end(call, noted, &reply);
+        }
         let fruitless = self.count_fruitless(name, &reply);
         let polls = call.outside.activity.polls;
         call.outside.activity.polls += u64::from(fruitless);

@@ -28,7 +28,7 @@ mod tripwires;
 pub use allocator::{Allocator, heap_bytes};
 pub use arch::{
     CodeSection, Context, CoreFile, Draw, Dying, Fault, HUGE_BLOCK, RandomSites, Registers,
-    Stretch, dwarf, edge_offsets, stretches,
+    Stretch, asan, dwarf, edge_offsets, stretches,
 };
 pub use breakpoints::{Breakpoints, ModuleChoice};
 pub use fork::{Child, Forked};

@@ -28,6 +28,9 @@ pub struct PostMortem {
     pub stack: Vec<u8>,
     /// The executable mappings.
     pub modules: Vec<Module>,
+    /// Where a sanitizer has recorded the stack, an address within each call, innermost first.
+    /// The registers and the stack are not used then.
+    pub calls: Vec<u64>,
 }
 
 impl Module {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Check;
+
 /// What went wrong in the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Failure {
@@ -20,5 +22,12 @@ pub enum Failure {
     OutOfMemory {
         /// What it had in use, or asked for.
         bytes: u64,
+    },
+    /// A check has found a bug, and [`Run::report`](crate::Run::report) has its evidence.
+    Violation {
+        /// Which one.
+        check: Check,
+        /// Whether it is only worth a look, and not proved.
+        is_lead: bool,
     },
 }

@@ -2,6 +2,7 @@
 //! what a run of them showed.
 
 pub mod abi;
+mod check;
 mod destination;
 mod edit;
 mod endpoint;
@@ -9,6 +10,7 @@ mod failure;
 mod flight;
 mod protocol;
 mod reference;
+mod rule;
 mod run;
 mod served_file;
 mod source;
@@ -16,10 +18,12 @@ pub mod states;
 mod step;
 mod target;
 pub mod text;
+mod trace;
 mod traffic;
 mod variant;
 
 pub use abi::Comparison;
+pub use check::{AmplificationLimit, Check, Checks, OperatorSignal};
 pub use destination::{Destination, is_group};
 pub use edit::{Edit, Splice};
 pub use endpoint::{DNS_PORT, Endpoint, Listen, Role, Transport};
@@ -27,11 +31,13 @@ pub use failure::Failure;
 pub use flight::{Flight, Side};
 pub use protocol::{Protocol, ResponseCodes, UnknownProtocol};
 pub use reference::{Heard, MAX_REFERENCE_BYTES, Reference};
+pub use rule::{Ban, Rule};
 pub use run::{Effort, FUEL_COST, Hit, ModuleCounts, Outcome, Run, RunOptions, StepRecord};
 pub use served_file::{Missing, ServedFile};
 pub use source::{DISTANT_HOST, NEIGHBOUR, OWN_ADDRESSES, Source, address_like};
 pub use states::{Change as StateChange, Kind as StateKind, Selection, Site, Variable};
 pub use step::{Connection, FIRST_REVERSED, MAX_MESSAGE_BYTES, Step};
 pub use target::{Covered, Limits, Placement, RoleChoice, Target};
+pub use trace::{Handling, Trace, TracedFrame};
 pub use traffic::{Piece, Traffic};
 pub use variant::{Setting, TrialStart, Variant};

@@ -55,7 +55,7 @@ pub struct RunOptions {
     pub effort: Effort,
     /// Whether to fill [`Run::comparisons`].
     pub comparisons: bool,
-    /// Whether to fill [`Run::output`].
+    /// Whether to keep all that a transcript shows.
     pub output: bool,
     /// Whether the run is cut at the edges that have been marked as dead ends.
     pub stops_at_dead_ends: bool,
@@ -67,7 +67,7 @@ pub enum Outcome {
     /// Every step was played and the target is waiting for more.
     #[default]
     Completed,
-    /// The target ended by itself, with this status as a shell reports it. That is no finding.
+    /// The target ended by itself, with this status as a shell reports it, and that is no finding.
     Exited(i32),
     /// The last step was stopped for its cost, or at a dead end. Its coverage is what it had reached by then.
     Cut,
@@ -114,6 +114,8 @@ pub struct StepRecord {
     pub unwaited: u64,
     /// The fuel that it burnt, system calls, mapped memory and changes of process included.
     pub fuel: u64,
+    /// The bytes of writable memory that it asked the kernel for.
+    pub reserved: u64,
 }
 
 /// The steps that were played from a snapshot. The snapshot's own steps are not in it.
@@ -131,19 +133,21 @@ pub struct Run {
     pub states: Vec<StateChange>,
     /// What the target sent.
     pub replies: Vec<u8>,
-    /// The target's standard output and error, if asked for.
+    /// The target's standard output and error.
     pub output: Vec<u8>,
     /// The same of the peer.
     pub peer_output: Vec<u8>,
     /// Failed comparisons, if asked for.
     pub comparisons: Vec<Comparison>,
-    /// What a sanitizer wrote, without symbols.
+    /// What a sanitizer wrote, without symbols, or a check's evidence.
     pub report: Vec<u8>,
     /// The messages that were delivered.
     pub messages: u64,
     /// About the nanoseconds that the run took, from its fuel, calls and pages: never from a
     /// clock, so that schedules which use it repeat.
     pub cost: u64,
+    /// Whether the target has exited, with no signal or failing call to explain that.
+    pub has_exited: bool,
     /// The CPU timer interrupted the target, so the run may not repeat. Keep nothing from it.
     pub tainted: bool,
 }

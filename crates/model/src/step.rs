@@ -3,7 +3,9 @@
 use std::fmt;
 
 use crate::text::escape;
-use crate::{Destination, Edit, Reference, ServedFile, Source, Splice, Variant};
+use crate::{
+    Check, Destination, Edit, OperatorSignal, Reference, ServedFile, Source, Splice, Variant,
+};
 
 /// The most bytes that a message may have.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -89,6 +91,10 @@ pub enum Step {
     Create(Box<ServedFile>),
     /// Starts the target with other settings. Only a first step can, and any other is skipped.
     Variant(Box<Variant>),
+    /// Signals the target as its operator would. The step is skipped if the target has no handler.
+    Signal(OperatorSignal),
+    /// Does the experiment of a check on all the steps before it. Only a last step can.
+    Check(Check),
 }
 
 impl Step {
@@ -139,6 +145,14 @@ impl Step {
         )
     }
 
+    /// The steps of a conversation before its check, and that check if it ends with one.
+    pub fn split_check(steps: &[Self]) -> (&[Self], Option<Check>) {
+        match steps {
+            [before @ .., Self::Check(check)] => (before, Some(*check)),
+            _ => (steps, None),
+        }
+    }
+
     /// Whether it needs a peer or a harness.
     pub fn is_live(&self) -> bool {
         matches!(self, Self::Forward(_) | Self::Input(_) | Self::EndInput)
@@ -167,6 +181,8 @@ impl fmt::Display for Step {
             Self::Together => ("together", 0),
             Self::Order(order) => return write!(out, "order {order}"),
             Self::Fail(call) => return write!(out, "fail {call}"),
+            Self::Signal(signal) => return write!(out, "signal {signal}"),
+            Self::Check(check) => return write!(out, "check {check}"),
             Self::From(source) => return source.fmt(out),
             Self::Create(ref file) => return file.fmt(out),
             Self::Variant(ref variant) => return variant.fmt(out),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use crate::{Listen, ResponseCodes, Selection};
+use crate::{Checks, Listen, ResponseCodes, Selection};
 
 /// A program to start, and the world to start it in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct Target {
     pub role: RoleChoice,
     /// The command of a program that talks to it, in the same environment and directory.
     pub peer: Option<Vec<OsString>>,
+    /// What counts as a bug, besides a crash.
+    pub checks: Checks,
 }
 
 /// What the user says of how a target takes input.
@@ -113,6 +115,7 @@ impl Target {
             responses: ResponseCodes::default(),
             role: RoleChoice::default(),
             peer: None,
+            checks: Checks::default(),
         })
     }
 }

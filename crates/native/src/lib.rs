@@ -97,6 +97,21 @@ pub struct Replayed {
     pub reports: Vec<Vec<u8>>,
     /// Why it ended.
     pub ending: Ending,
+    /// What a check can be confirmed by.
+    pub signs: Signs,
+}
+
+/// What the target has done in a play, besides failing.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Signs {
+    /// The last that it sent between two moves.
+    pub last_reply: Vec<u8>,
+    /// The end of all that it printed.
+    pub output: Vec<u8>,
+    /// Its status, if it has exited.
+    pub status: Option<i32>,
+    /// Whether the socket that it served is gone.
+    pub is_deaf: bool,
 }
 
 /// Has a helper do `job`. It ends with the thread that calls this, so that must be the main one.

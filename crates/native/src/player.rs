@@ -18,7 +18,7 @@ use crate::sandbox::Host;
 use crate::settling::{Due, LONGEST_LOOK_PERIOD, LOOK_PERIOD};
 use crate::transcript::Transcript;
 use crate::watch::Watch;
-use crate::{Ending, Job, Replayed, leak_check, served};
+use crate::{Ending, Job, Replayed, leak_check, served, sockets};
 
 /// How long a target that hung asleep in the emulated run must stay so here.
 const DEADLOCK_TIME: Duration = Duration::from_secs(2);
@@ -100,7 +100,10 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<R
         Err(Stop::Ended(ending)) => ending,
         Err(Stop::Error(error)) => return Err(error),
     };
-    let mut transcript = player.transcript.into_lines();
+    let (mut transcript, mut signs) = player.transcript.finish();
+    signs.status = player.watch.has_ended.then_some(player.watch.status);
+    signs.is_deaf =
+        job.plan.served.as_ref().is_some_and(|it| matches!(sockets::find(it, None), Ok(None)));
     if player.watch.has_ended && matches!(ending, Ending::Completed) {
         let status = player.watch.status;
         if !player.is_started {
@@ -113,7 +116,7 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<R
             transcript.push(format!("  the target exited with status {status}"));
         }
     }
-    Ok(Replayed { reports: player.watch.reports(), transcript, ending })
+    Ok(Replayed { reports: player.watch.reports(), transcript, ending, signs })
 }
 
 impl Player<'_> {
@@ -191,6 +194,10 @@ impl Player<'_> {
             Action::Close { connection } => {
                 self.show(&Step::Close { connection });
                 self.channels.close(connection);
+            }
+            Action::Signal(signal) => {
+                self.show(&Step::Signal(signal));
+                processes::signal_main(signal);
             }
             Action::Wait(time) => self.wait(time, made.is_held)?,
             Action::Refer(ref reference) => {

@@ -11,11 +11,13 @@ use procfs_core::process::{
     FDTarget, MMPermissions, MMapPath, MemoryMap, MemoryMaps, Stat, Status,
 };
 use rustix::process::{
-    Pid, PidfdFlags, PidfdGetfdFlags, WaitOptions, pidfd_getfd, pidfd_open, wait,
+    Pid, PidfdFlags, PidfdGetfdFlags, Signal, WaitOptions, kill_process, pidfd_getfd, pidfd_open,
+    wait,
 };
 use statewalk_machine::dwarf::STACK_POINTER;
 use statewalk_machine::native::{self, Thread};
 use statewalk_machine::{Module, PostMortem};
+use statewalk_model::OperatorSignal;
 
 /// How much of a stack is kept: enough for hundreds of frames.
 const STACK_BYTES: u64 = 256 << 10;
@@ -183,7 +185,16 @@ pub fn stack(thread: Thread) -> Option<PostMortem> {
             offset,
         })
         .collect();
-    Some(PostMortem { registers, stack: bytes, modules: code })
+    Some(PostMortem { registers, stack: bytes, modules: code, calls: Vec::new() })
+}
+
+/// Signals the oldest that has not ended, which is a server's main one.
+pub fn signal_main(signal: OperatorSignal) {
+    let main = threads().first().and_then(|seen| Pid::from_raw(seen.process));
+    if let Some((main, signal)) = main.zip(Signal::from_named_raw(signal as i32)) {
+        // It may have ended meanwhile.
+        let _ = kill_process(main, signal);
+    }
 }
 
 /// Kills and reaps them, and those that they start meanwhile.

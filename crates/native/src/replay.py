@@ -39,7 +39,8 @@ class Move(NamedTuple):
 
     It sent `reply` bytes and slept for `seconds`, of which `seconds_after` followed the reply.
     With `alarm`, a timer that sends a signal was running. With `together`, the move is to arrive
-    with the next. `amount` is the bytes that a stall still reads, or how often a fill was sent.
+    with the next. `amount` is the bytes that a stall still reads, how often a fill was sent, or the
+    number of a signal.
     With `follows`, a datagram goes to the port from which its connection was last answered.
     `source` is the address and port that a client came from, and `path` that of a file or folder.
     """
@@ -439,6 +440,11 @@ class Player:
             end = time.monotonic() + move.seconds
             while (left := end - time.monotonic()) > 0 and not self.has_failed():
                 self.receive(min(left, self.pause))
+        elif move.action == "signal" and self.program:
+            self.program.process.send_signal(move.amount)
+        elif move.action == "signal":
+            print(f"send the program {signal.Signals(move.amount).name}, and press Enter", flush=True)
+            sys.stdin.readline()
         elif move.action == "shutdown":
             self.links[move.connection].shutdown(socket.SHUT_WR)
         elif move.action == "close":

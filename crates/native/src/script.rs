@@ -92,6 +92,7 @@ pub fn write(
             Action::Resume { connection } => format!("\"resume\", {connection}"),
             Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
             Action::Close { connection } => format!("\"close\", {connection}"),
+            Action::Signal(signal) => format!("\"signal\", amount={}", *signal as i32),
             Action::Wait(_) => "\"wait\"".into(),
             Action::Refer(Reference { name, after }) => {
                 format!("\"refer\", 0, {}, after={}", message(name), message(after))

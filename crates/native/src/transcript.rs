@@ -3,6 +3,8 @@
 use statewalk_conversation::Heard;
 use statewalk_model::text::{escape, printable};
 
+use crate::Signs;
+
 /// The most of one move's reply and of its output that is shown.
 const SHOWN_BYTES: usize = 64 << 10;
 
@@ -13,6 +15,7 @@ pub struct Transcript {
     reply: Vec<u8>,
     output: Vec<u8>,
     heard: Heard,
+    signs: Signs,
 }
 
 impl Transcript {
@@ -27,6 +30,9 @@ impl Transcript {
 
     pub fn add_output(&mut self, bytes: &[u8]) {
         keep(&mut self.output, bytes);
+        let all = &mut self.signs.output;
+        all.extend(bytes);
+        all.drain(..all.len().saturating_sub(SHOWN_BYTES));
     }
 
     /// All replies so far, for references to them.
@@ -35,9 +41,9 @@ impl Transcript {
         &mut self.heard
     }
 
-    pub fn into_lines(mut self) -> Vec<String> {
+    pub fn finish(mut self) -> (Vec<String>, Signs) {
         self.write_down();
-        self.lines
+        (self.lines, self.signs)
     }
 
     fn write_down(&mut self) {
@@ -45,7 +51,8 @@ impl Transcript {
         self.lines.extend(output.lines().map(|line| format!("| {line}")));
         if !self.reply.is_empty() {
             self.heard.hear(&self.reply);
-            self.lines.push(format!("< \"{}\"", escape(&std::mem::take(&mut self.reply))));
+            self.lines.push(format!("< \"{}\"", escape(&self.reply)));
+            self.signs.last_reply = std::mem::take(&mut self.reply);
         }
     }
 }

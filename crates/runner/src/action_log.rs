@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Connection, Reference};
 use statewalk_model::text::escape;
-use statewalk_model::{Endpoint, ServedFile, Source, Transport};
+use statewalk_model::{Endpoint, OperatorSignal, ServedFile, Source, Transport};
 
 use crate::session::Session;
 
@@ -72,6 +72,8 @@ pub enum Action {
     Shutdown { connection: Connection },
     /// The client hung up.
     Close { connection: Connection },
+    /// Its operator signalled it.
+    Signal(OperatorSignal),
     /// Time passed.
     Wait(Duration),
     /// A call that waited with a buffer got these bytes.

@@ -29,6 +29,7 @@ pub(crate) fn new_session(target: &Target) -> Result<Session, StartFailure> {
         Machine::new().map_err(|error| StartFailure::UnsupportedHost(error.to_string()))?;
     let mut session = Session::new(machine, target.limits);
     session.outside.states.selection = target.variables.clone();
+    session.checker.chosen = target.checks.clone();
     session.peer.is_wanted = target.peer.is_some();
     Ok(session)
 }

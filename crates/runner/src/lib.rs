@@ -27,9 +27,12 @@ mod variant;
 mod waiting;
 
 pub use action_log::{Action, LoggedAction, Place};
+pub use checks::Reshaping;
 pub use checks::patience::PATIENCE;
 pub use environment::launch;
 pub use experiment::{Usual, Variation};
 pub use runner::{Reset, Runner, Snapshot};
 pub use start::{PeerFailure, StartError, StartFailure, Startup};
-pub use statewalk_linux::{Death, FileWatch, Launch, Living, REPORT_PATH, SanitizerOptions};
+pub use statewalk_linux::{
+    Death, FileWatch, Launch, Living, Noted, REPORT_PATH, SanitizerOptions, Topic,
+};

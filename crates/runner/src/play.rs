@@ -94,7 +94,16 @@ impl Session {
             Step::Together => self.world.is_held = true,
             Step::Fill => self.world.fills = true,
             Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),
-            Step::Fail(call) => self.world.kernel.fail_call(call),
+            Step::Fail(call) => {
+                self.world.kernel.fail_call(call);
+                self.world.is_excused = true;
+            }
+            Step::Signal(signal) if self.world.kernel.takes_signal(signal) => {
+                self.log_action(|_| Action::Signal(signal));
+                self.world.kernel.send_signal(signal);
+                self.world.is_excused = true;
+                self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf())?;
+            }
             Step::From(source) => self.world.source = source,
             Step::Create(ref file) => {
                 record.skipped =
@@ -103,8 +112,8 @@ impl Session {
                     self.log_action(|_| Action::Create(ServedFile::clone(file)));
                 }
             }
-            // A first step never comes here: see `Session::play`.
-            Step::Variant(_) => record.skipped = true,
+            // In their own places, a variant and a check never come here: see `Session::play`.
+            Step::Variant(_) | Step::Check(_) | Step::Signal(_) => record.skipped = true,
             Step::Refer(ref reference) => {
                 self.log_action(|_| Action::Refer(Reference::clone(reference)));
                 record.skipped = !self.world.heard.refer(reference);

@@ -6,7 +6,9 @@ use std::rc::Rc;
 use statewalk_conversation::{Heard, Step};
 use statewalk_linux::Cores;
 use statewalk_machine::{CoreFile, HostFile, PostMortem, heap_bytes, saved_bytes};
-use statewalk_model::{Failure, Outcome, Role, Run, RunOptions, Target, Variable, Variant};
+use statewalk_model::{
+    Failure, OperatorSignal, Outcome, Role, Run, RunOptions, Target, Variable, Variant,
+};
 
 use crate::boot::{boot, launch, new_session, place_peer, unsupported_calls};
 use crate::environment::without_fake_frames;
@@ -48,6 +50,15 @@ impl Snapshot {
     /// The target's last replies.
     pub fn heard(&self) -> &Heard {
         &self.world.heard
+    }
+
+    /// The operator's signals that the target takes.
+    pub fn signals(&self) -> Vec<OperatorSignal> {
+        OperatorSignal::ALL
+            .iter()
+            .copied()
+            .filter(|&it| self.world.kernel.takes_signal(it))
+            .collect()
     }
 
     /// How many threads the target has, in all its processes.
@@ -112,6 +123,7 @@ impl Runner {
         session.world.responses = responses;
         session.set_origin(Rc::new(target.clone()), false, None);
         let tree = Tree::new(Snapshot::of(&mut session));
+        session.checker.is_lasting = session.outlives_clients();
         Ok(Self {
             target: target.clone(),
             startup,

@@ -10,6 +10,7 @@ use statewalk_model::{
     StepRecord, Variant,
 };
 
+use crate::checks::{Checker, Ledger};
 use crate::dead_ends::EdgePlaces;
 use crate::drivers::Driver;
 use crate::drivers::flights::Relay;
@@ -56,6 +57,9 @@ pub(crate) struct World {
     pub origin: Option<Rc<Origin>>,
     /// Whether no step but a variant has been played.
     pub is_fresh: bool,
+    /// Whether it has had a signal or a failing call, after which it may well exit.
+    pub is_excused: bool,
+    pub ledger: Ledger,
 }
 
 /// An `Err` ends the step, and the run, before the target has settled.
@@ -93,6 +97,7 @@ pub(crate) struct Session {
     /// Whether the last run stopped a sanitizer in the middle of its report.
     pub is_reporting: bool,
     pub edge_places: EdgePlaces,
+    pub checker: Checker,
     /// What the next start is to have otherwise.
     pub variation: Option<crate::Variation>,
     /// The variant that is being started, and the snapshot from which it is.
@@ -131,6 +136,7 @@ impl Session {
             is_stuck: false,
             is_reporting: false,
             edge_places: EdgePlaces::default(),
+            checker: Checker::default(),
             variation: None,
             variant: None,
             marker_trace: None,
@@ -157,6 +163,8 @@ impl Session {
         self.world.heard.clone_from(&saved.heard);
         (self.world.is_held, self.world.fills) = (saved.is_held, saved.fills);
         (self.world.source, self.world.is_fresh) = (saved.source, saved.is_fresh);
+        self.world.is_excused = saved.is_excused;
+        self.world.ledger.clone_from(&saved.ledger);
         if self.world.origin.as_ref().map(Rc::as_ptr) != saved.origin.as_ref().map(Rc::as_ptr) {
             self.world.origin.clone_from(&saved.origin);
             if let Some(origin) = &saved.origin {
@@ -179,6 +187,8 @@ impl Session {
         outside.coverage.hits.clear();
         outside.states.changes.clear();
         (outside.keep_output, outside.tainted) = (options.output, false);
+        outside.journal = self.checker.journal();
+        self.run.has_exited = false;
         self.run.steps.clear();
         self.run.comparisons.clear();
         self.run.peer_output.clear();
@@ -244,6 +254,14 @@ impl Session {
     }
 
     pub fn play(&mut self, steps: &[Step], options: RunOptions) {
+        match Step::split_check(steps) {
+            (steps, Some(check)) => self.play_checked(steps, check, options),
+            (steps, None) => self.play_steps(steps, options),
+        }
+    }
+
+    /// Plays `steps`, of which none is a check.
+    pub fn play_steps(&mut self, steps: &[Step], options: RunOptions) {
         let (started, start_cost, steps) = match Variant::of(steps) {
             Some(variant) if self.world.takes(variant) => {
                 let (started, cost) = self.begin_with(variant, options);
@@ -257,7 +275,10 @@ impl Session {
         self.world.is_fresh &= steps.is_empty();
         let allowed = if options.effort == Effort::Patient { 0 } else { self.allowed_fuel };
         let fuel = self.limits.fuel.max(allowed);
-        let play = |step| self.record(fuel, |session, record| session.step(step, record));
+        let play = |step| {
+            let played = self.record(fuel, |session, record| session.step(step, record));
+            self.watch_step(step, played)
+        };
         let played = started.and_then(|()| steps.iter().try_for_each(play));
         self.finish(played);
         self.run.cost += start_cost;
@@ -278,7 +299,7 @@ impl Session {
             outside.effort(),
         );
         let (states, peer_output) = (outside.states.changes.len(), self.run.peer_output.len());
-        let ticked = outside.fuel_with_ticks() - outside.fuel;
+        let (ticked, reserved) = (outside.fuel_with_ticks() - outside.fuel, outside.reserved);
         let quick =
             if let Effort::Quick { fuel } = self.options.effort { Some(fuel) } else { None };
         self.budget = Budget {
@@ -289,6 +310,7 @@ impl Session {
         };
         self.step_fuel = fuel;
         self.outside.forget_excuses();
+        self.outside.departure = Default::default();
         self.renew_budget(1);
         if self.options.comparisons {
             let control = control(&mut self.machine);
@@ -317,6 +339,7 @@ impl Session {
         record.peer_output = peer_output..self.run.peer_output.len();
         record.progress = std::mem::take(&mut outside.progress);
         record.fuel = outside.effort() - effort;
+        record.reserved = outside.reserved.wrapping_sub(reserved);
         if self.options.comparisons {
             let (control, start) = (control(&mut self.machine), self.run.comparisons.len());
             self.run
@@ -346,7 +369,13 @@ impl Session {
     }
 
     pub fn post_mortem(&mut self) -> Option<PostMortem> {
-        let (Outcome::Failed(_) | Outcome::Cut) = self.run.outcome else { return None };
+        match self.run.outcome {
+            Outcome::Failed(Failure::Violation { .. }) => {
+                return self.checker.blamed.first().cloned();
+            }
+            Outcome::Failed(_) | Outcome::Cut => {}
+            Outcome::Completed | Outcome::Exited(_) => return None,
+        }
         let kernel = &mut self.world.kernel;
         let crash = kernel.crash().map(|crash| (**crash).clone());
         crash.or_else(|| kernel.inspect(&mut self.machine, &mut self.outside)).map(PostMortem::from)

@@ -39,7 +39,9 @@ impl Session {
 
     /// Most runs have one connection and no transcript, and are spared the work.
     fn wants_pieces(&self) -> bool {
-        self.options.output || self.world.connections.len() > FIRST_REVERSED.into()
+        self.options.output
+            || !self.checker.chosen.rules.is_empty()
+            || self.world.connections.len() > FIRST_REVERSED.into()
     }
 
     /// Ends a step whose reply begins at `start`.

@@ -17,6 +17,7 @@ impl Session {
         let (cores, failed_call) = (outside.cores.take(), outside.failed_call.take());
         let traffic = (std::mem::take(&mut outside.unheard), std::mem::take(&mut self.new_dials));
         let action_log = self.action_log.take();
+        let noted = (std::mem::take(&mut outside.departure), outside.journal.take());
         let logs = std::mem::take(&mut control(&mut self.machine).log_comparisons);
         let trips = std::mem::take(&mut self.machine.tripwires.are_on);
         let is_enough_reported = self.budget.is_enough_reported.take();
@@ -31,6 +32,7 @@ impl Session {
         let streams = [&mut outside.replies, &mut outside.output, &mut outside.report];
         streams.into_iter().zip(lengths).for_each(|(stream, length)| stream.truncate(length));
         (outside.reply_ends, outside.activity, outside.progress) = kept;
+        (outside.departure, outside.journal) = noted;
         (outside.cores, outside.failed_call) = (cores, failed_call);
         (outside.unheard, self.new_dials) = traffic;
         (self.action_log, self.rewound_to) = (action_log, None);

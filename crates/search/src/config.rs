@@ -20,7 +20,8 @@ pub struct Config {
 }
 
 impl Config {
-    pub(crate) fn uses(&self, technique: Technique) -> bool {
+    /// Whether `technique` is on.
+    pub fn uses(&self, technique: Technique) -> bool {
         let is_left_out = |technique| self.without.contains(&technique);
         !is_left_out(technique) && !technique.group().is_some_and(is_left_out)
     }
@@ -167,6 +168,8 @@ pub enum Technique {
     Sources,
     /// Making the files and folders that a message names.
     Files,
+    /// The signals of an operator: to reload, to open the logs again and to stop.
+    Signals,
 }
 
 impl Technique {
@@ -184,7 +187,7 @@ impl Technique {
         match self {
             StateEntries | StateEnergy | KeyBytes => Some(States),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
-            | Sockets | Backends | Sources | Files => Some(Messages),
+            | Sockets | Backends | Sources | Files | Signals => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
             | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => None,

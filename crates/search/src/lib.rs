@@ -10,6 +10,7 @@
 //! - `schedule`: which step of which entry is mutated next, and for how long.
 //! - `corpus`: the conversations that are kept.
 //! - `feedback`: what counts as new in a run: edges, states and progress.
+//! - `reshape`: other forms of a message, for the checks to try.
 //! - `fields`: the lengths and records in a message.
 //!
 //! A **mutation point** is one step of one entry. A **batch** is some hundreds of runs from the
@@ -27,6 +28,7 @@ mod mutate;
 mod network;
 mod player;
 mod random;
+pub mod reshape;
 mod schedule;
 mod search;
 mod seeds;

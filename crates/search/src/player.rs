@@ -1,7 +1,7 @@
 //! What the search needs of a runner.
 
 use statewalk_conversation::{Connection, Destination, Heard, Source, Step};
-use statewalk_model::{Run, RunOptions};
+use statewalk_model::{OperatorSignal, Run, RunOptions};
 
 /// What tells which mutations suit a snapshot.
 #[derive(Clone, Debug)]
@@ -14,6 +14,8 @@ pub struct Surroundings {
     pub sources: Vec<Source>,
     /// The connections on which a backend can answer it, now or once it has dialled again.
     pub backends: Vec<Connection>,
+    /// The signals of an operator that it takes.
+    pub signals: Vec<OperatorSignal>,
     /// Its threads, in all its processes.
     pub threads: usize,
     /// Whether clients can come and go.
@@ -29,6 +31,7 @@ impl Default for Surroundings {
             sockets: Vec::new(),
             sources: Vec::new(),
             backends: Vec::new(),
+            signals: Vec::new(),
             threads: 1,
             has_connections: true,
             has_streams: true,

@@ -45,4 +45,6 @@ servers! {
     accept_lock backtracking blocking_pop naps alarm_on_work cpu_limit held_through_sleep idle_pools muted_timer backend_retries big_buffers busy_poller busy_waits deadline_in_loop
     dying_handlers endless_feed full_pipe guard_pages long_count slow_children slow_feed slow_hash
     subscribers tarpit tick_counter transactions watchdog whole_writes
+    bounded_queue file_server fixed_table growing_pool lingering list_store lru_cache nonce_source
+    one_client open_files quoted_shell relisten
 }

@@ -33,6 +33,7 @@ fn solve(name: &str, clang: &'static str) {
     }
     let fuzz = |options: &str, peer: Option<[&str; 2]>| {
         let mut command = bench.command(&format!("run --seed 1 --stop-on-finding {own} {options}"));
+        command.args(header("rule").iter().flat_map(|rule| ["--rule", rule]));
         Ended::from(command.args(peer.iter().flatten()).args(["--", "./server"]).output().unwrap())
     };
     let run = fuzz(&format!("-o out --runs {runs}"), peer);
@@ -58,6 +59,7 @@ fn solve(name: &str, clang: &'static str) {
         (Some(on), Some("does not reproduce")) => Natively::DoesNotReproduce(on),
         (Some(on), Some("may reproduce")) => Natively::MayReproduce(on),
         (Some(on), Some("is not played")) => Natively::IsNotPlayed(on),
+        (None, Some("needs statewalk")) => Natively::NeedsStatewalk,
         other => panic!("`depends` and `natively` go together, as puzzle.h says: {other:?}"),
     };
     bench.assert_native(folder, expected, natively);
@@ -102,6 +104,9 @@ puzzles! {
     remote_client second_socket second_thread served_file short_write signed_overflow split_read
     states_class states_defines states_enum states_ijon stdio string_keyword three_messages timeout
     transplant two_clients udp
+    amplify_memory amplify_pairs disclose_heap disclose_stack exit_deaf exit_fatal inject_bare
+    inject_quoted leak_child leak_descriptor leak_error_path leak_ring reload rule_login rule_shared
+    traverse_read traverse_write unserved_slot unserved_watch
 }
 
 #[test]

@@ -19,6 +19,9 @@ pub struct Cause {
     pub function: String,
     /// Its file and line, if the target has debug information.
     pub location: Option<String>,
+    /// Whether it is only worth a look, and not proved to be a bug.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_lead: bool,
     /// Names the bug. Two failures are one finding if their keys are equal.
     pub key: String,
     /// Names the whole stack, and so tells the failures of one finding apart.
@@ -77,7 +80,7 @@ impl Cause {
             || now.helpers.contains(&self.function)
             || self.helpers.contains(&now.function);
         self.is_same_bug(now)
-            || self.kind == now.kind && shares_function
+            || (&self.kind, self.is_lead) == (&now.kind, now.is_lead) && shares_function
             || free(self).is_some() && free(self) == free(now)
     }
 
@@ -91,6 +94,11 @@ impl Cause {
         let inherited = earlier.former_keys.iter().chain([&earlier.key]);
         self.former_keys = inherited.filter(|key| **key != self.key).cloned().collect();
         self
+    }
+
+    /// Puts `prefix` before each of its keys.
+    pub(crate) fn set_apart(&mut self, prefix: &str) {
+        self.aliases.iter_mut().chain([&mut self.key]).for_each(|key| key.insert_str(0, prefix));
     }
 
     /// Whether `name` is an id that it has or had.

@@ -14,6 +14,22 @@ const ALLOCATING: &[&str] = &["alloc", "allocate", "malloc", "calloc", "zalloc"]
 /// Words that say both.
 const POOL_ALLOCATING: &[&str] = &["palloc", "pcalloc", "pnalloc", "talloc"];
 
+/// A language with a runtime of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is its name")]
+pub enum Language {
+    Go,
+    Python,
+    Java,
+}
+
+/// A function that the runtime of each has.
+const RUNTIMES: [(&str, Language); 3] = [
+    ("runtime.main", Language::Go),
+    ("Py_Initialize", Language::Python),
+    ("JNI_CreateJavaVM", Language::Java),
+];
+
 /// Facts about the code that a target has loaded.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inventory {
@@ -21,8 +37,10 @@ pub struct Inventory {
     pub sanitized: bool,
     /// Some module was built with ASan.
     pub has_asan: bool,
-    /// Some instrumented module is in Rust, which checks its own accesses.
-    pub rust: bool,
+    /// Some instrumented module is in Rust or Go, which check their own accesses.
+    pub is_memory_safe: bool,
+    /// The language that it is written in, where that needs other advice than C does.
+    pub language: Option<Language>,
     /// Instrumented functions that, by their names, hand out pieces of larger blocks.
     pub pool_allocators: Vec<String>,
 }
@@ -38,7 +56,10 @@ impl Triage {
             let runtimes = ["__asan_init", "__msan_init", "__ubsan_handle_"];
             inventory.sanitized |= runtimes.iter().any(|function| image.has_function(function));
             inventory.has_asan |= image.has_function("__asan_init");
-            inventory.rust |= image.rust && image.instrumented;
+            let runtime = RUNTIMES.iter().find(|(function, _)| image.has_function(function));
+            inventory.language = inventory.language.or(runtime.map(|it| it.1));
+            inventory.is_memory_safe |=
+                image.rust && image.instrumented || inventory.language == Some(Language::Go);
             let own = image.functions.iter().filter(|f| image.instrumented && !f.runtime);
             let names = own.map(|f| addr2line::demangle_auto((&f.name).into(), None));
             inventory

@@ -7,7 +7,8 @@ use crate::cause::{Cause, Place};
 use crate::fingerprint::fingerprint;
 use crate::frame::{Frame, Owner};
 use crate::kind::{
-    ABORT, ALARM, DOUBLE_FREE, HANG, OF_FREED_BLOCKS, OUT_OF_MEMORY, PANIC, STACK_OVERFLOW,
+    ABORT, ALARM, AMPLIFICATION, DOUBLE_FREE, HANG, OF_FREED_BLOCKS, OUT_OF_MEMORY, PANIC,
+    STACK_OVERFLOW,
 };
 use crate::source::Service;
 use crate::symbols::Symbols;
@@ -42,7 +43,7 @@ impl Stacks {
         let own = stacks.first().map(Vec::as_slice).unwrap_or_default();
         let service = own.first().and_then(|innermost| service(symbols, kind, innermost));
         let index = match kind {
-            HANG => looping_frame(&stacks),
+            HANG | AMPLIFICATION if kind == HANG || stacks.len() > 1 => looping_frame(&stacks),
             STACK_OVERFLOW => recursing_frame(own),
             _ => service.map_or(0, |service| requester(symbols, own, service)),
         };
@@ -74,6 +75,7 @@ impl Stacks {
             kind: kind.into(),
             function: blamed.name().into(),
             location: blamed.location(),
+            is_lead: false,
             key,
             stack: stack_name(kind, own, index),
             freed: free.map(|it| Place { function: it.name().into(), location: it.location() }),
@@ -92,9 +94,8 @@ fn service(symbols: &Symbols, kind: &str, innermost: &Frame) -> Option<Service> 
         HANG | STACK_OVERFLOW | ALARM | "undefined-behavior" | "arithmetic-error" => return None,
         ABORT | PANIC | "exit" | "trap" | "illegal-instruction" => Service::GivingUp,
         "segv" if is_deliberate() => Service::GivingUp,
-        OUT_OF_MEMORY | DOUBLE_FREE | "bad-free" | "memory-leak" | "calloc-overflow" => {
-            Service::Allocation
-        }
+        OUT_OF_MEMORY | DOUBLE_FREE | "bad-free" | "memory-leak" | "calloc-overflow"
+        | AMPLIFICATION | "flood" => Service::Allocation,
         _ if kind.ends_with("-mismatch") => Service::Allocation,
         _ => Service::Copying,
     })
@@ -102,7 +103,7 @@ fn service(symbols: &Symbols, kind: &str, innermost: &Frame) -> Option<Service> 
 
 /// These strike at whichever line happens to be running when a budget ends.
 fn strikes_anywhere(kind: &str) -> bool {
-    matches!(kind, HANG | STACK_OVERFLOW | OUT_OF_MEMORY)
+    matches!(kind, HANG | STACK_OVERFLOW | OUT_OF_MEMORY | AMPLIFICATION)
 }
 
 /// The keys of a failure in `frame`, the most lasting first: by the text of its statement, and by

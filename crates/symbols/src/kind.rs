@@ -9,6 +9,7 @@ use statewalk_model::Failure;
 use crate::{Evidence, sanitizer_log};
 
 pub(crate) const ABORT: &str = "abort";
+pub(crate) const AMPLIFICATION: &str = "amplification";
 pub(crate) const ALARM: &str = "alarm";
 pub(crate) const PANIC: &str = "panic";
 pub(crate) const HANG: &str = "hang";
@@ -46,7 +47,9 @@ fn signal_name(number: i32) -> Option<(&'static str, &'static str)> {
 }
 
 pub(crate) fn kind(evidence: &Evidence) -> Cow<'_, str> {
-    if let Some(kind) = sanitizer_log::kind(&evidence.report) {
+    if let Failure::Violation { check, .. } = evidence.failure {
+        return check.name().into();
+    } else if let Some(kind) = sanitizer_log::kind(&evidence.report) {
         return kind.into();
     }
     match evidence.failure {

@@ -16,12 +16,13 @@ mod source;
 mod symbols;
 mod triage;
 mod unwind;
+mod violation;
 
 pub use build::{Build, Compiled};
 pub use cause::{Cause, Place};
 pub use debug_file::load_debug_info;
 pub use fingerprint::{build_of, fingerprint, hexadecimal};
-pub use inventory::Inventory;
+pub use inventory::{Inventory, Language};
 pub use source::outline;
 pub use symbols::is_toolchain_source;
 pub use triage::{Evidence, Triage};

@@ -55,7 +55,7 @@ struct Entry {
 
 /// The modules that stacks have mentioned, and their sources, each read at most once.
 pub(crate) struct Symbols {
-    directory: PathBuf,
+    pub directory: PathBuf,
     indices: FxHashMap<Vec<u8>, usize>,
     entries: Vec<Entry>,
     /// For each path of a module, where the file that was loaded by it can still be read.

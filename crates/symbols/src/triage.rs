@@ -13,19 +13,19 @@ use statewalk_model::text::printable;
 use crate::frame::Frame;
 use crate::keys::Stacks;
 use crate::symbols::{Site, Symbols};
-use crate::{Cause, kind, sanitizer_log, unwind};
+use crate::{Cause, kind, sanitizer_log, unwind, violation};
 
 /// How many stacks are remembered. A smashed stack is different every time.
 const CACHE_CAPACITY: usize = 1 << 16;
 /// How many frames of an unwound stack a report shows.
-const SHOWN_FRAMES: usize = 64;
+pub(crate) const SHOWN_FRAMES: usize = 64;
 
 /// What a failed run left behind.
 #[derive(Clone, Debug)]
 pub struct Evidence {
     /// How it failed.
     pub failure: Failure,
-    /// What a sanitizer wrote, without symbols.
+    /// What a sanitizer wrote, without symbols, or a check's evidence.
     pub report: Vec<u8>,
     /// The thread that failed. It is needed only if the report has no stack.
     pub post_mortem: Option<PostMortem>,
@@ -38,8 +38,16 @@ impl Evidence {
         report: Vec<u8>,
         post_mortem: impl FnOnce() -> Option<PostMortem>,
     ) -> Self {
-        let has_stack = sanitizer_log::first_stack(&report).next().is_some();
-        Self { failure, report, post_mortem: if has_stack { None } else { post_mortem() } }
+        let mut evidence = Self { failure, report, post_mortem: None };
+        if sanitizer_log::first_stack(evidence.log()).next().is_none() {
+            evidence.post_mortem = post_mortem();
+        }
+        evidence
+    }
+
+    /// What a sanitizer wrote. A check's evidence quotes the target, and is never read as that.
+    fn log(&self) -> &[u8] {
+        if matches!(self.failure, Failure::Violation { .. }) { &[] } else { &self.report }
     }
 }
 
@@ -72,20 +80,28 @@ impl Triage {
     /// The cause, if a failure with the same kind and stack was given to [`Self::cause`] before.
     pub fn recall(&mut self, evidence: &Evidence) -> Option<Rc<Cause>> {
         let stack = [self.stack(evidence), self.freeing_stack(evidence)].concat();
-        self.known.get(&fingerprint(&kind::kind(evidence), &stack)).cloned()
+        self.known.get(&fingerprint(evidence, &stack)).cloned()
     }
 
     /// The cause of a failure. For a hang, `moments` holds the thread as it was at other times
     /// in the same loop: the function that loops is the deepest that all of them are in.
     pub fn cause(&mut self, evidence: &Evidence, moments: &[PostMortem]) -> Rc<Cause> {
+        let qualified = |mut cause: Cause| {
+            cause.set_apart(&evidence.distinction());
+            Rc::new(Cause { is_lead: evidence.is_lead(), ..cause })
+        };
+        if let Some(trace) = evidence.trace() {
+            return qualified(violation::cause_of(&trace, &self.symbols.directory));
+        }
         let kind = kind::kind(evidence);
         let mut stacks = vec![[self.stack(evidence), self.freeing_stack(evidence)].concat()];
         stacks.extend(moments.iter().map(|moment| unwind::stack(&mut self.symbols, moment)));
-        let fingerprints: Vec<u64> = stacks.iter().map(|stack| fingerprint(&kind, stack)).collect();
+        let fingerprints: Vec<u64> =
+            stacks.iter().map(|stack| fingerprint(evidence, stack)).collect();
         let known = fingerprints.iter().find_map(|print| self.known.get(print)).cloned();
         let cause = known.unwrap_or_else(|| {
-            let logged_at = sanitizer_log::source_location(&evidence.report);
-            Rc::new(self.stacks(evidence, &stacks[1..]).cause(&self.symbols, &kind, logged_at))
+            let logged_at = sanitizer_log::source_location(evidence.log());
+            qualified(self.stacks(evidence, &stacks[1..]).cause(&self.symbols, &kind, logged_at))
         });
         if self.known.len() >= CACHE_CAPACITY {
             self.known.clear();
@@ -100,11 +116,15 @@ impl Triage {
     /// The report for a person to read, with every stack symbolized.
     pub fn report(&mut self, evidence: &Evidence, cause: &Cause) -> String {
         let mut text = format!("{cause}\n\n");
-        if let Some(sentence) = kind::explanation(evidence.failure) {
+        if let Some(trace) = evidence.trace() {
+            return text + &violation::report_of(&trace, evidence);
+        } else if let Failure::Violation { .. } = evidence.failure {
+            text += &(printable(&evidence.report) + "\n");
+        } else if let Some(sentence) = kind::explanation(evidence.failure) {
             let _ = writeln!(text, "{sentence}");
         }
         let mut number = 0;
-        for line in evidence.report.split_inclusive(|&byte| byte == b'\n') {
+        for line in evidence.log().split_inclusive(|&byte| byte == b'\n') {
             let Some(frame) = sanitizer_log::frame(line) else {
                 text += &printable(line);
                 continue;
@@ -118,7 +138,7 @@ impl Triage {
                 number += 1;
             }
         }
-        if sanitizer_log::first_stack(&evidence.report).next().is_none() {
+        if sanitizer_log::first_stack(evidence.log()).next().is_none() {
             let stack = self.stack(evidence);
             let frames = self.frames(&stack);
             for (number, frame) in frames.iter().enumerate().take(SHOWN_FRAMES) {
@@ -135,7 +155,7 @@ impl Triage {
     }
 
     pub(crate) fn stack(&mut self, evidence: &Evidence) -> Vec<Site> {
-        let logged: Vec<Site> = sanitizer_log::first_stack(&evidence.report)
+        let logged: Vec<Site> = sanitizer_log::first_stack(evidence.log())
             .map(|frame| self.symbols.site(frame.module, frame.offset))
             .collect();
         match &evidence.post_mortem {
@@ -145,7 +165,7 @@ impl Triage {
     }
 
     pub(crate) fn freeing_stack(&mut self, evidence: &Evidence) -> Vec<Site> {
-        let logged = sanitizer_log::freeing_stack(&evidence.report);
+        let logged = sanitizer_log::freeing_stack(evidence.log());
         logged.map(|frame| self.symbols.site(frame.module, frame.offset)).collect()
     }
 
@@ -160,8 +180,8 @@ impl Triage {
     }
 }
 
-fn fingerprint(kind: &str, stack: &[Site]) -> u64 {
+fn fingerprint(evidence: &Evidence, stack: &[Site]) -> u64 {
     // An address outside every module often comes from the input, and says nothing of the cause.
     let known: Vec<_> = stack.iter().map(|site| site.image.map(|i| (i, site.address))).collect();
-    FxBuildHasher.hash_one((kind, known))
+    FxBuildHasher.hash_one((kind::kind(evidence), evidence.distinction(), known))
 }

@@ -17,6 +17,9 @@ const DEEPEST: usize = 256;
 
 /// The instructions that are under way in `thread`, innermost first.
 pub(crate) fn stack(symbols: &mut Symbols, thread: &PostMortem) -> Vec<Site> {
+    if !thread.calls.is_empty() {
+        return thread.calls.iter().map(|&address| locate(symbols, thread, address)).collect();
+    }
     let mut context = UnwindContext::new();
     let mut registers = thread.registers;
     let mut sites = Vec::new();
@@ -27,6 +30,7 @@ pub(crate) fn stack(symbols: &mut Symbols, thread: &PostMortem) -> Vec<Site> {
         let caller = match site.image {
             Some(index) => {
                 by_table(symbols.image(index), site.address, &registers, thread, &mut context)
+                    .or_else(|| as_leaf(&registers, thread).filter(|_| sites.is_empty()))
                     .or_else(|| by_frame_pointer(&registers, thread))
             }
             // A call through a wild pointer has pushed its return address and nothing else.
@@ -61,6 +65,13 @@ fn returning(registers: &Registers, slot: u64, thread: &PostMortem) -> Option<Re
     caller[INSTRUCTION_POINTER] = word(thread, slot)?;
     caller[STACK_POINTER] = slot.checked_add(8)?;
     Some(caller)
+}
+
+/// For code that has no frame and no table, such as glibc's `clone` around its system call.
+fn as_leaf(registers: &Registers, thread: &PostMortem) -> Option<Registers> {
+    let caller = returning(registers, registers[STACK_POINTER], thread)?;
+    let address = caller[INSTRUCTION_POINTER];
+    thread.modules.iter().any(|it| (it.start..it.end).contains(&address)).then_some(caller)
 }
 
 fn by_frame_pointer(registers: &Registers, thread: &PostMortem) -> Option<Registers> {

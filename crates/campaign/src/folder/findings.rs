@@ -33,14 +33,14 @@ impl Campaign {
     /// How many failures one finding keeps.
     pub const MOST_FAILURES: usize = 256;
 
-    /// The findings, by id.
+    /// The findings and the leads, by id.
     pub fn findings(&self) -> &[FindingSummary] {
         &self.findings
     }
 
     /// The folder of a finding.
     pub fn finding_folder(&self, finding: &FindingSummary) -> PathBuf {
-        self.path.join(FINDINGS).join(&finding.id)
+        self.path.join(finding.folder())
     }
 
     /// The folders of all failures of the finding in `folder`, which is the first of them.
@@ -74,11 +74,15 @@ impl Campaign {
         let known = self.finding_of(cause).filter(|it| self.finding_folder(it).is_dir()).cloned();
         let (folder, saved) = match &known {
             None => {
-                let mut id = cause.id();
-                while self.path.join(FINDINGS).join(&id).exists() {
+                let (mut id, home) = (cause.id(), self.path.join(home_of(cause)));
+                // A campaign folder that was moved away must not come back with only this in it.
+                if cause.is_lead && !home.is_dir() {
+                    fs::create_dir(&home).map_err(Error::io("create the folder", &home))?;
+                }
+                while home.join(&id).exists() {
                     id.push('_');
                 }
-                (self.path.join(FINDINGS).join(id), Saved::New)
+                (home.join(id), Saved::New)
             }
             Some(finding) if finding.is_open() && self.failure_folder(cause).is_some() => {
                 return Ok(Saved::Known);
@@ -106,11 +110,9 @@ impl Campaign {
 
     /// Reads the finding again that has the failure in `folder`.
     fn reread(&mut self, folder: &Path) -> Result<(), Error> {
-        let findings = self.path.join(FINDINGS);
-        let Some(top) = folder.ancestors().find(|above| above.parent() == Some(&findings)) else {
-            return Ok(());
-        };
-        self.findings.retain(|finding| findings.join(&finding.id) != top);
+        let is_top = |above: &&Path| above.ancestors().nth(2) == Some(&self.path);
+        let Some(top) = folder.ancestors().find(is_top) else { return Ok(()) };
+        self.findings.retain(|finding| self.path.join(finding.folder()) != top);
         self.findings.extend(read_finding(top)?);
         self.findings.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(())
@@ -118,21 +120,22 @@ impl Campaign {
 
     /// Records what the finding with `id` did when it was played again.
     pub fn set_verdict(&mut self, id: &str, recheck: Recheck) -> Result<(), Error> {
-        let folder = Path::new(FINDINGS).join(id);
+        let Some(index) = self.findings.iter().position(|finding| finding.id == id) else {
+            return Ok(());
+        };
+        let folder = self.findings[index].folder();
         // Its owner may have moved it by now.
         if self.path.join(&folder).is_dir() {
             self.replace(folder.join(VERDICT), &stored::pretty(&recheck))?;
         }
-        if let Some(finding) = self.findings.iter_mut().find(|finding| finding.id == id) {
-            finding.recheck = Some(recheck);
-        }
+        self.findings[index].recheck = Some(recheck);
         Ok(())
     }
 
     /// Drops every verdict, as they were for another build.
     pub fn forget_verdicts(&mut self) -> Result<(), Error> {
         for finding in self.findings.iter_mut() {
-            let file = self.path.join(FINDINGS).join(&finding.id).join(VERDICT);
+            let file = self.path.join(finding.folder()).join(VERDICT);
             if finding.recheck.take().is_some() && file.exists() {
                 fs::remove_file(&file).map_err(Error::io("remove", &file))?;
             }
@@ -187,8 +190,7 @@ impl Campaign {
     /// Finishes what was interrupted. A finding with no record of its needs gets one now, while the
     /// status still tells which build it failed in.
     pub(super) fn complete_findings(&self) -> Result<(), Error> {
-        for finding in list(&self.path.join(FINDINGS))?.iter().filter(|it| it.join(CAUSE).exists())
-        {
+        for finding in folders(&self.path)?.iter().filter(|it| it.join(CAUSE).exists()) {
             for folder in Self::failure_folders(finding)? {
                 finish_replacing(&folder)?;
                 if !folder.join(NEEDS).exists() {
@@ -230,8 +232,18 @@ fn files_of<'a>(
     .map(|(name, text)| (name, text.into()))
 }
 
+/// The folder of a campaign in which a failure with `cause` is kept.
+pub(crate) fn home_of(cause: &Cause) -> &'static str {
+    if cause.is_lead { LEADS } else { FINDINGS }
+}
+
+/// All that may be a finding or a lead in the campaign at `path`.
+fn folders(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    Ok([list(&path.join(FINDINGS))?, list(&path.join(LEADS))?].concat())
+}
+
 pub(super) fn read_findings(path: &Path) -> Result<Vec<FindingSummary>, Error> {
-    list(&path.join(FINDINGS))?.iter().filter_map(|it| read_finding(it).transpose()).collect()
+    folders(path)?.iter().filter_map(|it| read_finding(it).transpose()).collect()
 }
 
 /// None for what is no finding: people keep notes among their findings, and rename them.

@@ -16,6 +16,7 @@ use statewalk_conversation::Conversation;
 use crate::stored::{self, Any, PARTIAL_FILE};
 use crate::{Error, FindingSummary, RecordedTarget, StateRecord, Status, dot};
 pub use findings::Saved;
+pub(crate) use findings::home_of;
 use findings::read_findings;
 pub use lookup::SavedCorpus;
 
@@ -27,6 +28,7 @@ const STATE_TREE: &str = "state-tree.json";
 const SCHEDULE: &str = "schedule.json";
 const CORPUS: &str = "corpus";
 const FINDINGS: &str = "findings";
+const LEADS: &str = "leads";
 const FATAL: &str = "fatal";
 const SUSPECTS: &str = "suspects";
 const CONVERSATION: &str = "conversation";
@@ -101,8 +103,9 @@ impl Campaign {
         }
         check_format(path)?;
         let unstarted = Status { stability: 1.0, ..Status::default() };
-        let status = stored::read(&path.join(STATUS))?.unwrap_or(unstarted);
-        Ok(Status { findings: read_findings(path)?, ..status })
+        let mut status = stored::read(&path.join(STATUS))?.unwrap_or(unstarted);
+        status.list(&read_findings(path)?);
+        Ok(status)
     }
 
     /// What [`Self::set_schedule`] last stored in `path`, if anything.

@@ -9,7 +9,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use serde::{Deserialize, Serialize};
 use statewalk_model::{
-    Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport, UnknownProtocol,
+    Checks, Covered, Placement, ResponseCodes, RoleChoice, Selection, Target, Transport,
+    UnknownProtocol,
 };
 
 use environment::Value;
@@ -48,6 +49,8 @@ pub struct RecordedTarget {
     role: RoleName,
     #[serde(default)]
     peer: Option<Vec<OsText>>,
+    #[serde(default)]
+    checks: Checks,
     environment: Vec<(OsText, Value)>,
     /// The folder that this record was written to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -178,6 +181,7 @@ impl RecordedTarget {
             cover: target.covered.add.clone(),
             no_cover: target.covered.skip.clone(),
             protocol: ProtocolName(target.responses),
+            checks: target.checks.clone(),
             environment: Vec::new(),
             saved_in: None,
             whereabouts: Whereabouts::Unmoved,
@@ -235,6 +239,7 @@ impl RecordedTarget {
             responses: self.protocol.0,
             role: self.role.0,
             peer: self.peer.as_ref().map(words),
+            checks: self.checks.clone(),
         }
     }
 }

@@ -30,7 +30,7 @@ pub struct Shown {
 impl Session {
     /// The cause of the failure in which the last run ended.
     pub fn cause(&mut self, evidence: &Evidence) -> Rc<Cause> {
-        if evidence.failure != Failure::Hang {
+        if !matches!(evidence.failure, Failure::Hang | Failure::Violation { .. }) {
             return self.triage().cause(evidence, &[]);
         }
         self.triage().recall(evidence).unwrap_or_else(|| {
@@ -57,7 +57,10 @@ impl Session {
         let plain = self.attempt(steps, false)?;
         let is_better =
             detailed.failure.is_none() || plain.failure.as_ref().is_some_and(as_expected);
-        Ok(if is_better { plain } else { detailed })
+        let mut examined = if is_better { plain } else { detailed };
+        // A lead in the place of a finding does not keep that from being fixed.
+        examined.failure.take_if(|it| it.cause.is_lead && expected.is_some_and(|it| !it.is_lead));
+        Ok(examined)
     }
 
     fn attempt(&mut self, steps: &[Step], is_detailed: bool) -> Result<Examined> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use statewalk_conversation::Step;
-use statewalk_model::{Effort, Failure, Outcome, Run, RunOptions};
+use statewalk_model::{Check, Effort, Failure, Outcome, Run, RunOptions};
 use statewalk_symbols::Cause;
 
 use super::proof::Confirmed;
@@ -80,7 +80,14 @@ impl<'a> Trials<'a> {
 
 /// Whether only a start with the sanitizer's costlier checks can show `cause`.
 pub fn needs_detail(cause: &Cause) -> bool {
-    cause.kind == "stack-use-after-return" || cause.freed.is_some()
+    cause.kind == "stack-use-after-return"
+        || cause.freed.is_some()
+        || needs_allocations(&cause.kind)
+}
+
+/// Whether a failure of `kind` is keyed by the stack of an allocation.
+pub fn needs_allocations(kind: &str) -> bool {
+    [Check::MemoryLeak, Check::Flood].map(Check::name).contains(&kind)
 }
 
 impl Session {
@@ -158,10 +165,12 @@ impl Session {
         if needs_detail(trials.cause) {
             return Some(self.run_detailed(candidate, options).ok()?.steps.len());
         }
+        // A check needs the whole conversation, and plays it to its end.
+        let stops_at_dead_ends = Step::split_check(candidate).1.is_none();
+        let unchanged = if stops_at_dead_ends { unchanged } else { 0 };
         let (snapshot, rest) =
             (self.runner.snapshot(&candidate[..unchanged])?, &candidate[unchanged..]);
-        let run =
-            self.runner.run(&snapshot, rest, RunOptions { stops_at_dead_ends: true, ..options });
+        let run = self.runner.run(&snapshot, rest, RunOptions { stops_at_dead_ends, ..options });
         // A dead end of another failure is as far as this one needs to be played.
         if run.dead_end.is_some_and(|edge| trials.edges.contains(&edge)) {
             self.runner.run(&snapshot, rest, options);

@@ -55,19 +55,18 @@ impl LoggedRun {
 impl Session {
     /// How to play `steps` natively, and how they fail here.
     pub fn plan(&mut self, steps: &[Step]) -> Result<(Plan, Option<Cause>)> {
-        let LoggedRun { actions, cause, .. } = self.shortest(steps, Effort::Patient)?;
+        let (before, check) = Step::split_check(steps);
+        let effort = check.map_or(Effort::Patient, |check| self.effort_for_actions(check.name()));
+        let LoggedRun { actions, mut cause, .. } = self.shortest(before, effort)?;
+        if check.is_some() {
+            cause = self.examine(steps, None)?.failure.map(|it| Cause::clone(&it.cause));
+        }
         Ok((Plan::new(self.runner.last_startup(), actions).with_variant(Variant::of(steps)), cause))
     }
 
     /// The text of a finding's `replay.py`.
     pub fn script(&mut self, steps: &[Step], cause: &Cause) -> Result<String> {
-        // The script needs only the actions, which are known once the last step has begun. The
-        // last step of a hang or of a flood of memory is slow, so it gets less fuel.
-        let effort = match cause.kind.as_str() {
-            "hang" => Effort::Full,
-            "out-of-memory" => Effort::Quick { fuel: self.target.limits.fuel / 10 },
-            _ => Effort::Patient,
-        };
+        let (steps, effort) = (Step::split_check(steps).0, self.effort_for_actions(&cause.kind));
         let mut run = self.shortest(steps, effort)?;
         // With less patience, a slow step before the last may have ended the run.
         if run.steps_played < steps.len() && effort != Effort::Patient {
@@ -76,6 +75,18 @@ impl Session {
         let plan = Plan::new(self.runner.last_startup(), run.actions);
         let settings = super::settings::describe(steps, &self.target);
         Ok(statewalk_native::write_script(&plan, cause, &settings, &self.target, &self.secrets))
+    }
+
+    /// The actions are known once the last step has begun. For a failure of some kinds that step
+    /// is slow, and gets less fuel.
+    fn effort_for_actions(&self, kind: &str) -> Effort {
+        match kind {
+            "hang" => Effort::Full,
+            "out-of-memory" | "amplification" => {
+                Effort::Quick { fuel: self.target.limits.fuel / 10 }
+            }
+            _ => Effort::Patient,
+        }
     }
 
     /// A run of `steps` without the sleeps that make no difference to its end.

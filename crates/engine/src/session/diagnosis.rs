@@ -7,7 +7,7 @@ use statewalk_conversation::{Conversation, Step};
 use statewalk_model::text::quoted;
 use statewalk_model::{Covered, Failure, Outcome, Role, RoleChoice, RunOptions, Side, Target};
 use statewalk_runner::{PeerFailure, StartError, StartFailure};
-use statewalk_symbols::{Evidence, Triage};
+use statewalk_symbols::{Evidence, Language, Triage};
 
 use super::Session;
 use crate::outbox::{note, warn};
@@ -104,9 +104,11 @@ fn last_lines(output: &[u8]) -> Vec<String> {
 }
 
 /// Says where coverage comes from, unless that is instrumentation alone. Fails if there is none.
-pub fn require_coverage(session: &Session) -> Result<()> {
+pub fn require_coverage(session: &mut Session) -> Result<()> {
     const BUILD: &str = "clean its build folder, then run both the configure step and the build \
         under `statewalk build -- COMMAND`.";
+    let language =
+        (!session.runner.is_instrumented()).then(|| session.inventory().language).flatten();
     let runner = &session.runner;
     if runner.edge_count() == 0 {
         bail!(
@@ -122,10 +124,20 @@ pub fn require_coverage(session: &Session) -> Result<()> {
         names.splice(NAMED_MODULES - 1.., [others]);
     }
     if !runner.is_instrumented() {
+        let advice = match language {
+            Some(Language::Go) => {
+                "For edges and comparisons, build it with `statewalk build -- go build`.".into()
+            }
+            Some(Language::Python | Language::Java) => "That is its runtime, and says little of \
+                the program's own code. Give a seed for each kind of request, and its keywords with -x. \
+                Have it log exceptions to standard error."
+                .into(),
+            None => format!(
+                "A build from source finds far more, with a sanitizer, comparisons and state variables: {BUILD}"
+            ),
+        };
         note(format!(
-            "the target is not instrumented, so coverage comes from breakpoints in {}\n\
-             A build from source finds far more, with a sanitizer, comparisons and state \
-             variables: {BUILD}",
+            "the target is not instrumented, so coverage comes from breakpoints in {}\n{advice}",
             names.join(", ")
         ));
     }

@@ -15,7 +15,8 @@ use statewalk_campaign::Secrets;
 use statewalk_conversation::{Conversation, Step};
 use statewalk_model::text::quoted;
 use statewalk_model::{Outcome, Role, Run, RunOptions, Target};
-use statewalk_runner::{Runner, StartError};
+use statewalk_runner::{Reshaping, Runner, StartError};
+use statewalk_search::reshape;
 use statewalk_symbols::{Evidence, Inventory, Triage, build_of};
 
 use crate::board::Board;
@@ -35,8 +36,10 @@ impl Session {
     /// This may execute the worker again, so nothing must be sent before it.
     pub fn start(target: Target, board: Board, secrets: Rc<Secrets>) -> Result<Self> {
         let mut triage = Triage::new(&target.directory);
-        let runner = Runner::start(&target)
+        let mut runner = Runner::start(&target)
             .map_err(|error| anyhow!(diagnosis::failed_start(&error, &target, &mut triage)))?;
+        runner
+            .set_reshaping(Reshaping { lowered: reshape::lowered, shortened: reshape::shortened });
         Ok(Self { target, runner, triage, board, secrets })
     }
 

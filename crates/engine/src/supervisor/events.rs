@@ -33,6 +33,7 @@ impl Supervisor<'_> {
                 self.status.demoted_variables.push(demoted);
             }
             Event::States(states) => self.campaign.set_states(&states)?,
+            Event::Acceptance(table) => table.record(self.folder)?,
             Event::Schedule(schedule) => {
                 // The workers learn from each other, so one record does for all.
                 if slot == 0 {
@@ -102,7 +103,8 @@ impl Supervisor<'_> {
         let is_as_before = !self.is_rebuilt && recheck == Verdict::Failing.because("");
         (self.show)(Update::Rechecked(&finding.cause, Some(&recheck).filter(|_| !is_as_before)));
         self.pool.slots[slot].note_progress();
-        if finding.is_open() && !finding.causes().all(|cause| self.options.ignored.covers(cause)) {
+        let is_ignored = finding.causes().all(|cause| self.options.ignored.covers(cause));
+        if finding.is_open() && !finding.cause.is_lead && !is_ignored {
             self.has_found = true;
             self.offer_saved(&finding);
         }
@@ -121,9 +123,12 @@ impl Supervisor<'_> {
         let unsaved =
             || format!("cannot save {cause}. This conversation shows it:\n{steps}The reason");
         let is_new_place = !(self.campaign.findings().iter().flat_map(|finding| finding.causes()))
-            .any(|it| (&it.kind, &it.location) == (&cause.kind, &cause.location));
+            .any(|it| {
+                (&it.kind, &it.location, it.is_lead)
+                    == (&cause.kind, &cause.location, cause.is_lead)
+            });
         let saved = self.campaign.add_failure(failure).with_context(unsaved)?;
-        self.has_found = true;
+        self.has_found |= !cause.is_lead;
         match saved {
             Saved::Known => return Ok(()),
             Saved::Joined if !is_new_place => {}
@@ -136,6 +141,9 @@ impl Supervisor<'_> {
             _ => (self.show)(Update::Failure { cause, saved, is_own }),
         }
         self.pool.spread(slot, &News::Finding(Box::new(cause.clone())));
+        if cause.is_lead {
+            return Ok(());
+        }
         self.offer_finding(failure.edits.as_ref().unwrap_or(steps), cause);
         if self.options.stop_on_finding
             && matches!(saved, Saved::New | Saved::Reopened)

@@ -93,16 +93,13 @@ impl<'a> Supervisor<'a> {
         status.seed = options.config.seed;
         status.ignored_names = options.ignored.names().into();
         status.corpus = campaign.corpus_size() as u64;
-        status.findings = campaign.findings().into();
-        status
-            .findings
-            .iter()
-            .flat_map(FindingSummary::causes)
-            .for_each(|it| options.ignored.follow(it));
+        status.list(campaign.findings());
+        let causes = campaign.findings().iter().flat_map(FindingSummary::causes);
+        causes.for_each(|it| options.ignored.follow(it));
         let target = WholeTarget::new(target);
         let history = History::open(folder, &target.record.program_name(), &status)?;
         Ok(Self {
-            unchecked: status.findings.iter().map(|finding| finding.id.clone()).collect(),
+            unchecked: campaign.findings().iter().map(|finding| finding.id.clone()).collect(),
             address,
             fleet: None,
             held: None,
@@ -211,7 +208,7 @@ impl<'a> Supervisor<'a> {
         // A finding that is fixed leads to the places where the fix may not hold.
         // One that takes seconds to fail has been played once for its verdict, and that must do.
         let is_quick = |it: &&FindingSummary| {
-            !["hang", "out-of-memory"].contains(&&*it.cause.kind) || !it.is_open()
+            !["hang", "out-of-memory", "amplification"].contains(&&*it.cause.kind) || !it.is_open()
         };
         let failed = (findings.iter().filter(is_quick))
             .flat_map(|finding| Campaign::failure_folders(&folder_of(finding)).unwrap_or_default())
@@ -321,7 +318,7 @@ impl<'a> Supervisor<'a> {
         self.status.elapsed_seconds =
             self.status.earlier_seconds + self.start.elapsed().as_secs_f64();
         self.status.corpus = self.campaign.corpus_size() as u64;
-        self.status.findings = self.campaign.findings().into();
+        self.status.list(self.campaign.findings());
     }
 }
 

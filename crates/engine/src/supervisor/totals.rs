@@ -14,6 +14,7 @@ pub fn read(status: &Status) -> Counters {
         total_edges: status.total_edges,
         variants: status.variants,
         failures: status.failures,
+        exits: status.exits,
         unreproduced: status.unreproduced,
         ignored: status.ignored,
         samples: status.stability_samples,
@@ -43,6 +44,7 @@ pub fn write(totals: &Counters, status: &mut Status) {
     status.state_entries = totals.states.entries;
     status.variants = totals.variants;
     status.failures = totals.failures;
+    status.exits = totals.exits;
     status.unreproduced = totals.unreproduced;
     status.ignored = totals.ignored;
     status.stability_samples = totals.samples;
@@ -62,6 +64,7 @@ pub fn add(earlier: &Counters, later: &Counters) -> Counters {
         total_edges: earlier.total_edges.max(later.total_edges),
         variants: earlier.variants.max(later.variants),
         failures: earlier.failures.saturating_add(later.failures),
+        exits: earlier.exits.saturating_add(later.exits),
         unreproduced: earlier.unreproduced.saturating_add(later.unreproduced),
         ignored: earlier.ignored.saturating_add(later.ignored),
         samples: earlier.samples.saturating_add(later.samples),

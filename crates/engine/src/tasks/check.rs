@@ -167,7 +167,7 @@ fn is_turned_away(session: &mut Session, steps: &[Step], run: &Run) -> bool {
 }
 
 fn warn_of_blind_spots(session: &Session, inventory: Inventory) {
-    if inventory.rust || !session.runner.is_instrumented() {
+    if inventory.is_memory_safe || !session.runner.is_instrumented() {
         return;
     }
     if !inventory.sanitized {

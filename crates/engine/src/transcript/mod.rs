@@ -133,6 +133,8 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                     "that is so already, or it is no open stream"
                 }
                 Step::Create(_) => "that path exists, or cannot be made",
+                Step::Signal(_) => "the target has no handler for it",
+                Step::Check(_) => "that check is left out",
                 Step::Refer(_) => "no recent reply has such a value",
                 _ if record.is_unreached => UNREACHED,
                 _ => "the connection is closed",

@@ -120,10 +120,8 @@ impl Device {
                 crate::cores::at_report(call);
                 written
             }
-            Self::Output if outside.keep_output => {
-                append(call.machine, source, &mut outside.output, STREAM_CAPACITY)
-            }
-            Self::Output | Self::Input | Self::Random | Self::Urandom => {
+            Self::Output => append(call.machine, source, &mut outside.output, STREAM_CAPACITY),
+            Self::Input | Self::Random | Self::Urandom => {
                 append(call.machine, source, &mut outside.output, 0)
             }
         }

@@ -85,9 +85,39 @@ impl Kernel {
         self.call_from_outside(machine, outside)
             .is_some_and(|mut call| create(&mut call, file).is_ok())
     }
+
+    /// The same for a file that anyone may execute.
+    pub fn create_program(
+        &mut self,
+        machine: &mut Machine,
+        outside: &mut Outside,
+        file: &ServedFile,
+    ) {
+        if let Some(mut call) = self.call_from_outside(machine, outside)
+            && let Ok(node) = create(&mut call, file)
+        {
+            layer::change(&mut call, &node).permissions = 0o755;
+        }
+    }
+
+    /// The first bytes of the file at the absolute `path`, whatever the target has made its root.
+    pub fn head_of(
+        &mut self,
+        machine: &mut Machine,
+        outside: &mut Outside,
+        path: &[u8],
+    ) -> Option<Vec<u8>> {
+        let mut call = self.call_from_outside(machine, outside)?;
+        let root = call.outside.host.root();
+        let step = |folder, name| resolve::from_outside(&mut call, folder, name, false).ok()?;
+        let node = components(path).try_fold(root, step).filter(|node| node.is_file())?;
+        let contents = &self.fs.state(&node).contents;
+        let head = contents.chunk(&mut outside.host, &node, 0);
+        Some(head[..(contents.size() as usize).min(CHUNK)].into())
+    }
 }
 
-pub(super) fn create(call: &mut Call, ServedFile { path, contents }: &ServedFile) -> Reply<()> {
+pub(super) fn create(call: &mut Call, ServedFile { path, contents }: &ServedFile) -> Reply<Node> {
     let mut at = match path.first() {
         Some(b'/') => call.outside.host.root(),
         _ => call.outside.host.starting_folder(&call.outside.lookups.start)?,
@@ -105,7 +135,7 @@ pub(super) fn create(call: &mut Call, ServedFile { path, contents }: &ServedFile
     for (index, chunk) in contents.iter().flat_map(|it| it.chunks(CHUNK)).enumerate() {
         layer::write_piece(call, &at, (index * CHUNK) as u64, chunk)?;
     }
-    Ok(())
+    Ok(at)
 }
 
 /// Anyone may read the new node, and it belongs to whoever has `folder`.

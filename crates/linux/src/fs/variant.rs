@@ -24,7 +24,7 @@ pub(crate) fn vary<'a>(call: &mut Call, variant: &'a Variant) -> Result<(), (&'a
     let withheld = std::mem::take(&mut Rc::make_mut(&mut call.kernel.fs).withheld);
     for file in variant.created_files() {
         match served::create(call, file) {
-            Ok(()) | Err(Stop::Error(Errno::EEXIST)) => {}
+            Ok(_) | Err(Stop::Error(Errno::EEXIST)) => {}
             Err(stop) => return Err((&file.path, stop.into())),
         }
     }

@@ -44,6 +44,7 @@ fn set_flags(call: &mut Call, file: FileId, mask: u32, wanted: u32) -> Reply {
 
 pub(crate) fn close(call: &mut Call, fd: Fd) -> Reply {
     call.file(fd)?;
+    crate::departure::note_closing(call, fd);
     replace(call, fd, None);
     Ok(0)
 }

@@ -296,6 +296,15 @@ impl Kernel {
         self.set_reader(file, allowance.map_or_else(Reader::default, |it| reader.stalled_after(it)))
     }
 
+    /// Has `client` stop reading its stream, with the guest's send buffer as good as full. The
+    /// guest did not write those bytes, so this is only for experiments. Says whether it is a stream.
+    pub fn clog(&mut self, client: Client) -> bool {
+        let file = self.served_by(client).filter(|&file| self.socket(file).kind == Kind::Stream);
+        file.is_some_and(|it| {
+            self.set_reader(it, Reader::clogged(self.socket(it).send_buffer_size()))
+        })
+    }
+
     /// A number that grows with each write to `client` while that is stalled.
     pub fn backlog(&self, client: Client) -> i64 {
         let reader = self.served_by(client).map(|file| self.socket(file).reader);

@@ -76,6 +76,11 @@ impl Reader {
         Self { pace: Pace::Stalled, queued: waiting - read }
     }
 
+    /// Has stopped reading, with so many bytes waiting.
+    pub fn clogged(queued: usize) -> Self {
+        Self { pace: Pace::Stalled, queued: queued as i64 }
+    }
+
     /// A client that is behind empties the buffer. It is prompt again once the stream has ended.
     pub fn caught_up(self) -> Self {
         match self.pace {

@@ -96,6 +96,7 @@ pub(crate) fn close(kernel: &mut Kernel, file: FileId) {
 
 pub(crate) fn shutdown(call: &mut Call, fd: Fd, how: u32) -> Reply {
     let file = call.socket_file(fd)?;
+    crate::departure::note_closing(call, fd);
     let socket = call.kernel.socket_mut(file);
     if socket.domain == Domain::Netlink {
         return Err(Errno::EOPNOTSUPP.into());

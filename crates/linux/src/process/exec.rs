@@ -18,7 +18,7 @@ use crate::time::SECOND;
 use crate::{Kernel, Outside, SanitizerOptions, fs};
 
 /// The id of the shell that the first process believes it was started by.
-pub(super) const SHELL: i32 = FIRST_ID - 1;
+pub(crate) const SHELL: i32 = FIRST_ID - 1;
 /// Linux's limits on one argument, on all of them, and on scripts that name scripts.
 const LONGEST_ARGUMENT: usize = 128 << 10;
 const MOST_ARGUMENT_BYTES: usize = 2 << 20;

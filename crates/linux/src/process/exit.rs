@@ -9,7 +9,7 @@ use crate::call::{Address, Call, Reply, Stop};
 use crate::signal::{self, Info, Recipient};
 use crate::time::Timers;
 use crate::wait::{Channel, Wait};
-use crate::{Kernel, fs, ipc};
+use crate::{Kernel, departure, fs, ipc};
 
 /// The id of the process that adopts orphans. It is not in the table, and reaps them at once.
 pub(super) const INIT: i32 = 1;
@@ -37,6 +37,7 @@ pub(crate) fn exit(call: &mut Call, code: i32) -> Reply {
 }
 
 pub(crate) fn exit_group(call: &mut Call, code: i32) -> Reply {
+    departure::note_exit(call, code & 0xff);
     end_process(call, (code & 0xff) << 8);
     Err(Stop::Diverted)
 }

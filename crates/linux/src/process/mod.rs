@@ -17,7 +17,7 @@ use std::rc::Rc;
 pub(crate) use binding::{end_eager_binding, retry_binding_lazily};
 pub(crate) use credentials::*;
 pub use exec::{Launch, LaunchError};
-pub(crate) use exec::{execve, execveat};
+pub(crate) use exec::{SHELL, execve, execveat};
 pub(crate) use exit::*;
 pub(crate) use futex::*;
 pub(crate) use limits::*;

@@ -5,6 +5,7 @@ mod death;
 mod delivery;
 mod file;
 mod frame;
+mod operator;
 mod stopping;
 
 use std::rc::Rc;

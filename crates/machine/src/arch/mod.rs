@@ -21,5 +21,5 @@ pub use cpu::Fault;
 pub use entropy::{Draw, RandomSites};
 pub use flow::{Stretch, edge_offsets, stretches};
 pub use registers::{Registers, dwarf};
-pub use shadow::HUGE_BLOCK;
+pub use shadow::{HUGE_BLOCK, asan};
 pub(crate) use switch::direct_entry;

@@ -80,6 +80,17 @@ impl Registers {
         *self = Self { rip: handler, rsp: stack, rdi, rsi, rdx, rax: 0, flags, ..*self };
     }
 
+    /// Calls a function, whose return address is at `stack`.
+    pub fn enter_function(&mut self, function: u64, stack: u64, [rdi, rsi, rdx, rcx]: [u64; 4]) {
+        self.enter_handler(function, stack, [rdi, rsi, rdx]);
+        self.rcx = rcx;
+    }
+
+    /// What a function has just returned.
+    pub fn function_result(&self) -> u64 {
+        self.rax
+    }
+
     /// The number of the system call that the thread is making.
     pub fn call_number(&self) -> u64 {
         self.rax

@@ -24,6 +24,32 @@ const ASAN_MARKS: [u8; 2] = [0xfa, 0xfd];
 const MSAN_MASK: u64 = 0x5000_0000_0000;
 const MSAN_UNINITIALIZED: u8 = 0xff;
 
+/// Where ASan keeps what it knows of the program's memory.
+pub mod asan {
+    use std::ops::Range;
+
+    use super::{ASAN_MARKS, ASAN_OFFSET, ASAN_SCALE};
+
+    /// The shadow of all memory.
+    pub const SHADOW: Range<u64> = ASAN_OFFSET..ASAN_OFFSET + (1 << 47) / ASAN_SCALE;
+    /// The mark of the red zone before and after each heap block.
+    pub const RED_ZONE: u8 = ASAN_MARKS[0];
+    /// The mark of a heap block that has been freed.
+    pub const FREED: u8 = ASAN_MARKS[1];
+    /// The mark of a frame of the fake stack whose function has returned.
+    pub const RETURNED: u8 = 0xf5;
+
+    /// The address of the mark for `address`.
+    pub fn mark_of(address: u64) -> u64 {
+        address / ASAN_SCALE + ASAN_OFFSET
+    }
+
+    /// The first address that the mark at `mark` is for.
+    pub fn marked_by(mark: u64) -> u64 {
+        (mark - ASAN_OFFSET) * ASAN_SCALE
+    }
+}
+
 /// The memory that `shadow` describes, if `byte` is what a sanitizer's allocator fills it with.
 fn described(shadow: &Range<u64>, byte: u8) -> Option<Range<u64>> {
     let of_asan = |address: u64| address.checked_sub(ASAN_OFFSET)?.checked_mul(ASAN_SCALE);
@@ -35,6 +61,11 @@ fn described(shadow: &Range<u64>, byte: u8) -> Option<Range<u64>> {
 }
 
 impl Machine {
+    /// Whether the live program has MSan's shadow for `address`, which is as large as its memory.
+    pub fn has_full_shadow(&self, address: u64) -> bool {
+        self.view(address ^ MSAN_MASK, 1).is_ok()
+    }
+
     /// If `fault` is a write to the middle of such a shadow, has the thread go on at its end.
     pub(crate) fn skip_shadow(&mut self, registers: &mut Registers, fault: Fault) -> Option<()> {
         let shadow = registers.rdx..registers.rdi.checked_add(registers.rcx)?;

@@ -1,17 +1,17 @@
 //! Each finding, with its transcript and report.
 
-use statewalk_campaign::{FindingFiles, OtherFailure, Verdict};
+use statewalk_campaign::{FindingFiles, FindingSummary, OtherFailure, Verdict};
 
 use crate::html::{block, fold, hint, line};
 use crate::numbers::short_location;
 
-pub fn list(findings: &[FindingFiles], replay: &dyn Fn(&str) -> String) -> String {
+pub fn list(findings: &[FindingFiles], replay: &dyn Fn(&FindingSummary) -> String) -> String {
     if findings.is_empty() {
         return hint("None so far.");
     }
     // Only the first starts open, so that the list can be seen whole.
     let one = |(files, index): (&FindingFiles, usize)| {
-        finding(files, &replay(&files.summary.id), index == 0)
+        finding(files, &replay(&files.summary), index == 0 && !files.summary.cause.is_lead)
     };
     findings.iter().zip(0..).map(one).collect()
 }
@@ -36,8 +36,9 @@ fn finding(files: &FindingFiles, command: &str, open: bool) -> String {
     });
     let badge = badge.unwrap_or_default();
     let title = format!(
-        "<b class=bad>{}</b> in <code>{}</code> <span class=hint>{}</span> \
+        "<b class={}>{}</b> in <code>{}</code> <span class=hint>{}</span> \
          {badge}<span class=\"badge {class}\">{verdict}</span>",
+        if cause.is_lead { "doubt" } else { "bad" },
         line(&cause.kind),
         line(&cause.function),
         line(place),

@@ -1,5 +1,6 @@
 //! The report: one HTML page with no script, which loads nothing.
 
+mod acceptance;
 mod blockers;
 mod chart;
 mod diagram;
@@ -7,7 +8,7 @@ mod findings;
 mod progress;
 mod states;
 
-use statewalk_campaign::{Overview, Status};
+use statewalk_campaign::{FindingSummary, Overview, Status};
 use statewalk_model::text::{counted, grouped};
 
 use crate::html::{hint, line};
@@ -17,13 +18,15 @@ const STYLE: &str = include_str!("style.css");
 /// A second defence, should text from a target ever get in as markup.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'";
 
-/// The page for a campaign. `replay` gives the command that replays the finding with an id.
-pub fn page(campaign: &Overview, replay: &dyn Fn(&str) -> String) -> String {
+/// The page for a campaign. `replay` gives the command that replays a finding or a lead.
+pub fn page(campaign: &Overview, replay: &dyn Fn(&FindingSummary) -> String) -> String {
     let (status, record) = (&campaign.status, campaign.states.as_ref());
     let mut sections = [
         ("progress", "Progress", progress::over_time(&campaign.history)),
         ("findings", "Findings", findings::list(&campaign.findings, replay)),
+        ("leads", "Leads", findings::list(&campaign.leads, replay)),
         ("machines", "State machines", states::machines(record)),
+        ("accepted", "Accepted messages", acceptance::table(campaign.acceptance.as_ref())),
         ("unreached", "Never reached", states::unreached(record)),
         ("blocked", "What blocks the search", blockers::list(campaign.blockers.as_deref())),
         ("stages", "Stages", progress::stages(&status.stages)),

@@ -50,7 +50,12 @@ pub fn sarif(campaign: &Overview, root: SourceRoot, is_ignored: &dyn Fn(&Cause) 
     let is_fixed = |finding: &FindingFiles| {
         finding.summary.recheck.as_ref().is_some_and(|recheck| recheck.verdict == Verdict::Fixed)
     };
-    let findings: Vec<_> = campaign.findings.iter().filter(|finding| !is_fixed(finding)).collect();
+    let findings: Vec<_> = campaign
+        .findings
+        .iter()
+        .chain(&campaign.leads)
+        .filter(|finding| !is_fixed(finding))
+        .collect();
     let traces: Vec<_> = findings.iter().map(|finding| Trace::of(finding)).collect();
     let repository = match root {
         SourceRoot::Given(root) => Repository::at(root),
@@ -120,10 +125,11 @@ fn result(
         finding.conversation.iter().flat_map(|it| it.lines()).any(|it| it.starts_with("variant"));
     let settings =
         if needs_settings { " It needs other settings, which its report.txt lists." } else { "" };
+    let (label, folder) = (if cause.is_lead { "Lead: " } else { "" }, finding.summary.folder());
     let mut result = json!({
         "ruleId": cause.kind,
-        "level": "error",
-        "message": message(&format!("{} in {}. Its folder is findings/{id}.{settings}", cause.kind, cause.function)),
+        "level": if cause.is_lead { "note" } else { "error" },
+        "message": message(&format!("{label}{} in {}. Its folder is {}.{settings}", cause.kind, cause.function, folder.display())),
         "locations": [locations.primary(program)],
         "partialFingerprints": {
             "primaryLocationLineHash": line_hash(&cause.key),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use statewalk_linux::{Activity, Budget, CALL_FUEL, Pause, control};
 use statewalk_machine::PostMortem;
-use statewalk_model::Comparison;
+use statewalk_model::{Comparison, Failure, Outcome};
 
 use crate::session::Session;
 
@@ -154,7 +154,9 @@ impl Session {
     /// The thread that has hung in the last run, stopped at more points of its loop.
     pub fn moments(&mut self) -> Vec<PostMortem> {
         let (mut moments, looping) = (Vec::new(), self.world.kernel.last_thread());
-        if self.is_stuck {
+        if let Outcome::Failed(Failure::Violation { .. }) = self.run.outcome {
+            return self.checker.blamed.iter().skip(1).cloned().collect();
+        } else if self.is_stuck {
             return moments;
         }
         let ticks = self.outside.ticks;

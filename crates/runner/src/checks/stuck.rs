@@ -14,7 +14,7 @@ const FOREVER: u64 = 3_600 * SECOND;
 const NAP_BUDGETS: u64 = 25;
 
 impl World {
-    fn clients(&self) -> impl Iterator<Item = Client> {
+    pub(super) fn clients(&self) -> impl Iterator<Item = Client> {
         self.connections.iter().filter_map(|state| state.client())
     }
 
@@ -37,6 +37,7 @@ impl Session {
         if world.is_held {
             return Ok(());
         }
+        suspects.retain(|it| it.is_on_lock || !self.was_sent_away());
         suspects.retain(|it| !it.needs_probe || self.try_out(|session| session.probe(it)));
         if suspects.is_empty() {
             return Ok(());
@@ -101,6 +102,9 @@ impl Session {
         }
         // That names the thread to blame, if it can.
         self.rule_out_blockage(given)?;
+        if self.was_sent_away() {
+            return Ok(());
+        }
         let (start, before) = (self.world.kernel.now(), self.outside.activity);
         let end = start.after(FOREVER);
         let is_in_touch = |session: &Self| {

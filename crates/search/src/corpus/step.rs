@@ -66,6 +66,7 @@ impl ExecutedStep {
     /// The steps of `run` that did something. They share its cost by their fuel.
     pub fn all(steps: &[Step], run: &Run) -> Vec<Self> {
         let fuel: u128 = run.steps.iter().map(|record| u128::from(record.fuel) + 1).sum();
+        let (steps, _) = Step::split_check(steps);
         let played = steps.iter().zip(&run.steps).filter(|(_, record)| !record.skipped);
         let cost = |record: &StepRecord| {
             (u128::from(run.cost) * (u128::from(record.fuel) + 1) / fuel) as u64

@@ -189,6 +189,15 @@ impl Mutator {
         }
     }
 
+    /// Has the operator signal the target before the step, or after it.
+    pub(super) fn signal(&mut self, draft: &mut Draft, material: Material<'_>) {
+        let signals = &material.surroundings.signals;
+        let mut steps =
+            [&material.source[0], &Step::Signal(signals[self.random.below(signals.len())])];
+        steps.rotate_left(usize::from(self.random.coin()));
+        steps.into_iter().for_each(|step| draft.push(step));
+    }
+
     /// A write falls short only once the send buffer is full, by one large reply or many small ones.
     pub(super) fn stall(&mut self, draft: &mut Draft, material: Material<'_>) {
         let (step, route) = (&material.source[0], material.route());

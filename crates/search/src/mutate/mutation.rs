@@ -40,6 +40,7 @@ pub enum Mutation {
     Socket,
     Backend,
     Source,
+    Signal,
 }
 
 /// How the search treats a mutation and its mutants.
@@ -79,6 +80,7 @@ impl Mutation {
             Self::Socket => Profile { is_costly: true, ..plain(6.0, Sockets) },
             Self::Backend => Profile { is_costly: true, ..plain(10.0, Backends) },
             Self::Source => Profile { is_costly: true, ..noisy(0.5, Sources) },
+            Self::Signal => Profile { is_costly: true, ..noisy(0.5, Signals) },
         }
     }
 }
@@ -154,6 +156,7 @@ impl Mutator {
             Mutation::Socket => when(is_direct && !surroundings.sockets.is_empty()),
             Mutation::Backend => when(is_direct && !surroundings.backends.is_empty()),
             Mutation::Source => when(can_connect && !surroundings.sources.is_empty()),
+            Mutation::Signal => when(is_direct && !surroundings.signals.is_empty()),
         });
     }
 
@@ -180,6 +183,7 @@ impl Mutator {
             Mutation::Socket => self.use_other_socket(draft, material),
             Mutation::Backend => self.act_as_backend(draft, material),
             Mutation::Source => self.change_source(draft, material),
+            Mutation::Signal => self.signal(draft, material),
         }
         self.add_tail(draft, material.source, used)
     }

@@ -40,6 +40,11 @@ impl DeadEnds {
             ((is_new && has_room).then(|| (steps.into(), edges)), false);
     }
 
+    /// Takes note of a run that failed, and is to make no dead end.
+    pub fn forget(&mut self) {
+        self.candidate = None;
+    }
+
     /// Says that there is nothing more to learn from runs like the one considered last.
     pub fn accept(&mut self) {
         self.is_known = true;

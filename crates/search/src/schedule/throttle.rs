@@ -60,9 +60,13 @@ impl Throttle {
 
     /// Whether a failure differs from the known ones enough for the caller to look at it.
     pub fn reports(&mut self, run: &Run, failure: Failure) -> bool {
-        let signal = if let Failure::Signal { number, .. } = failure { number } else { 0 };
+        let detail = match failure {
+            Failure::Signal { number, .. } => number,
+            Failure::Violation { check, .. } => check as i32,
+            Failure::Sanitizer | Failure::Hang | Failure::OutOfMemory { .. } => 0,
+        };
         let kind = std::mem::discriminant(&failure);
-        let key = FxBuildHasher.hash_one((kind, signal, signature(last_hits(run))));
+        let key = FxBuildHasher.hash_one((kind, detail, signature(last_hits(run))));
         let reports = self.known.get_mut(&key).is_none_or(|repeats| {
             *repeats = (*repeats + 1) % KNOWN_FAILURE_SAMPLE;
             *repeats == 0

@@ -1,7 +1,7 @@
 //! Acts on the result of a run: counts it, and keeps, trims or plays again what it found.
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_model::{Outcome, Run, RunOptions};
+use statewalk_model::{Failure, Outcome, Run, RunOptions};
 
 use super::keep::Reason;
 use super::{Purpose, Search};
@@ -33,7 +33,13 @@ impl<S> Search<S> {
                     self.penalize();
                     return None;
                 }
-                self.dead_ends.consider(self.draft.steps(), run, &self.feedback.edges);
+                // Stopping spares a violation nothing, and its last edges may be those with which
+                // a runtime prints any trace.
+                let edges = &self.feedback.edges;
+                match failure {
+                    Failure::Violation { .. } => self.dead_ends.forget(),
+                    _ => self.dead_ends.consider(self.draft.steps(), run, edges),
+                }
                 Some(Event::Failed { conversation: self.conversation(run), failure })
             }
             (Outcome::Cut, Purpose::Rerun) => {

@@ -48,8 +48,7 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
             if is_usual || !seen.insert(stack) {
                 continue;
             }
-            let report = format!("ERROR: LeakSanitizer: memory-leak\n{text}\n").into_bytes();
-            let evidence = Evidence { failure: Failure::Sanitizer, report, post_mortem: None };
+            let evidence = evidence(&text);
             let cause = triage.cause(&evidence, &[]);
             if !ignored.covers(&cause) {
                 found += 1;
@@ -67,8 +66,18 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
     Ok(found > 0)
 }
 
+/// `text` is what LeakSanitizer says of one leak.
+pub(super) fn evidence(text: &str) -> Evidence {
+    let report = format!("ERROR: LeakSanitizer: memory-leak\n{text}\n").into_bytes();
+    Evidence { failure: Failure::Sanitizer, report, post_mortem: None }
+}
+
 /// The direct leaks, or why the play gave no answer.
-fn check(job: Job, triage: &mut Triage, has_steps: bool) -> Result<Result<Leaks, String>> {
+pub(super) fn check(
+    job: Job,
+    triage: &mut Triage,
+    has_steps: bool,
+) -> Result<Result<Leaks, String>> {
     let played = statewalk_native::play(&job)?;
     match played.ending {
         Ending::Completed => {}

@@ -14,6 +14,7 @@ mod leaks;
 mod manuals;
 mod minimize;
 mod native;
+mod native_checks;
 mod outcome;
 mod record;
 mod regression;

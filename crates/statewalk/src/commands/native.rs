@@ -9,9 +9,10 @@ use clap::Args;
 use statewalk_campaign::{NativeResult, Secrets, WholeTarget};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_machine::PostMortem;
-use statewalk_model::{Failure, Target};
+use statewalk_model::{Check, Failure, Target};
 use statewalk_symbols::{Cause, Evidence, Triage};
 
+use super::native_checks::{self, Confirmation};
 use super::replay::ReplayArgs;
 use super::stored::Stored;
 use super::tasks::perform_with;
@@ -73,10 +74,11 @@ pub(super) fn replay(
     show: fn(&str),
 ) -> Result<Option<Cause>> {
     let has_failing_call = steps.steps.iter().any(|step| matches!(step, Step::Fail(_)));
+    let has_check = Step::split_check(&steps.steps).1.is_some();
     let (plan, emulated) =
         plan_native(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);
-    job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang");
+    job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang" && !has_check);
     let mut triage = Triage::new(&target.directory);
     let mut attempt = |job: &Job| -> Result<_> {
         let played = statewalk_native::play(job)?;
@@ -97,24 +99,35 @@ pub(super) fn replay(
         let reason = format!("{error:#}").lines().next().unwrap_or_default().into();
         conclude(NativeResult::not_played(reason));
     })?;
-    // Recording allocations moves addresses, which can hide an error or change its kind.
-    if let Some(emulated) = emulated.as_ref().filter(|emulated| !same(&failure, emulated))
-        && !matches!(played.ending, Ending::Stuck(_))
-    {
-        job.detailed = false;
-        let plain = attempt(&job)?;
-        if same(&plain.1, emulated) {
-            (played, failure) = plain;
+    let mut obstacle = (has_failing_call && expected.is_some()).then(|| NO_FAILING_CALLS.into());
+    match (emulated.as_ref().filter(|emulated| !same(&failure, emulated)), &played.ending) {
+        (_, Ending::Stuck(why)) => obstacle = Some(why.clone()),
+        (Some(emulated), Ending::Completed)
+            if emulated.kind.parse::<Check>().is_ok() && !job.expects_hang =>
+        {
+            match native_checks::confirm(job, &target, &played.signs, emulated, &mut triage)? {
+                Confirmation::Shown(cause, report) => failure = Some((*cause, report)),
+                Confirmation::Absent if has_check && emulated.kind == Check::Exception.name() => {
+                    obstacle = Some("its exception is printed only after many repetitions".into());
+                }
+                Confirmation::Absent => {}
+                Confirmation::Impossible(why) => obstacle = Some(why),
+            }
         }
+        // Recording allocations moves addresses, which can hide an error or change its kind.
+        (Some(emulated), _) => {
+            job.detailed = false;
+            let plain = attempt(&job)?;
+            if same(&plain.1, emulated) {
+                (played, failure) = plain;
+            }
+        }
+        (None, _) => {}
     }
     show(&hide_in_transcript(&played.transcript.join("\n"), &Secrets::of(&target)));
     if let Some((_, report)) = &failure {
         show(&format!("\n{}", report.trim_end()));
     }
-    let obstacle = match played.ending {
-        Ending::Stuck(why) => Some(why),
-        _ => (has_failing_call && expected.is_some()).then(|| NO_FAILING_CALLS.into()),
-    };
     if let Some(why) = obstacle.filter(|_| failure.is_none()) {
         conclude(NativeResult::not_played(why.clone()));
         anyhow::bail!("it could not be played to its end: {why}");

@@ -22,6 +22,8 @@ pub(super) enum Outcome {
     /// A saved failure did not show, but this keeps that from proving anything.
     Diverged(String),
     Ignored(Box<Cause>),
+    /// It shows only what is worth a look.
+    Lead(Box<Cause>),
     /// It could not be played, for this reason.
     Unplayed(String),
 }
@@ -33,6 +35,7 @@ impl Outcome {
             Self::Failed(_) => "FAILED",
             Self::Diverged(_) => "DIVERGED",
             Self::Ignored(_) => "ignored",
+            Self::Lead(_) => "lead",
             Self::Unplayed(_) => "ERROR",
         }
     }
@@ -43,7 +46,7 @@ impl Outcome {
             Self::Failed(_) => 0,
             Self::Unplayed(_) => 1,
             Self::Diverged(_) => 2,
-            Self::Ignored(_) => 3,
+            Self::Ignored(_) | Self::Lead(_) => 3,
             Self::Passed => 4,
         }
     }
@@ -52,7 +55,7 @@ impl Outcome {
     pub fn line(&self, path: &Path) -> String {
         let detail = match self {
             Self::Passed => String::new(),
-            Self::Ignored(cause) => format!(": {cause}"),
+            Self::Ignored(cause) | Self::Lead(cause) => format!(": {cause}"),
             Self::Failed(text) | Self::Diverged(text) | Self::Unplayed(text) => format!(": {text}"),
         };
         printable_line(format!("{:<7} {}{detail}", self.label(), quoted(path)))
@@ -141,6 +144,8 @@ pub(super) fn play(
             }
             if ignored.covers(&cause) {
                 Outcome::Ignored(cause)
+            } else if cause.is_lead {
+                Outcome::Lead(cause)
             } else {
                 Outcome::Failed(cause.to_string())
             }
@@ -149,6 +154,10 @@ pub(super) fn play(
         | (_, None) => Outcome::Passed,
         (Replayed::Judged(..), Some(saved)) if ignored.covers(&saved) => {
             Outcome::Ignored(saved.into())
+        }
+        (Replayed::Judged(recheck), Some(saved)) if saved.is_lead => {
+            output::note(&format!("the lead is not shown to be gone: {recheck}"));
+            Outcome::Lead(saved.into())
         }
         (Replayed::Judged(Recheck { verdict: Verdict::Failing, detail: how }), Some(saved)) => {
             if is_shown {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::{MAX_FILES, SeedFormat, read_seeds};
 use statewalk_engine::Ignored;
-use statewalk_model::text::{grouped, quoted};
+use statewalk_model::text::{counted, grouped, quoted};
 
 use super::outcome::{self, Outcome};
 use super::replay::ReplayArgs;
@@ -48,8 +48,9 @@ pub fn replay(args: &ReplayArgs, ignored: &Ignored) -> Result<bool> {
     let count = |label: &str| outcomes.iter().filter(|it| it.label() == label).count() as u64;
     let [ok, failed, diverged, known, errors] =
         ["ok", "FAILED", "DIVERGED", "ignored", "ERROR"].map(count);
-    let doubts =
+    let mut doubts =
         if diverged > 0 { format!(", {} diverged", grouped(diverged)) } else { String::new() };
+    doubts.extend((count("lead") > 0).then(|| format!(", {}", counted(count("lead"), "lead"))));
     let [all, ok, failures, known, unplayed] =
         [cases.len() as u64, ok, failed, known, errors].map(grouped);
     output::print(&format!(

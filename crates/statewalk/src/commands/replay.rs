@@ -50,6 +50,7 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         _ if folders.len() > 1 => output::print(&format!("\n{}", first.line(&args.file))),
         Outcome::Passed if Campaign::cause_of(&file)?.is_some() => output::print("fixed"),
         Outcome::Ignored(cause) => output::print(&format!("\nignored: {cause}")),
+        Outcome::Lead(cause) => output::print(&format!("\nlead: {cause}")),
         Outcome::Diverged(why) => output::print(&format!("diverged: {}", printable_line(why))),
         Outcome::Passed | Outcome::Failed(_) | Outcome::Unplayed(_) => {}
     }

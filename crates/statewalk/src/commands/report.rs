@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use statewalk_campaign::Overview;
+use statewalk_campaign::{FindingSummary, Overview};
 use statewalk_engine::Ignored;
 use statewalk_model::text::quoted;
 use statewalk_report::SourceRoot;
@@ -50,8 +50,8 @@ pub fn report(args: &ReportArgs) -> Result<()> {
     let format = args.format.unwrap_or(if named_sarif { Format::Sarif } else { Format::Html });
     let (text, default_name, print): (_, _, fn(&str)) = match format {
         Format::Html => {
-            let replay = |id: &str| {
-                format!("statewalk replay {}", quoted(args.out.join("findings").join(id)))
+            let replay = |it: &FindingSummary| {
+                format!("statewalk replay {}", quoted(args.out.join(it.folder())))
             };
             (statewalk_report::page(&campaign, &replay), "report.html", output::print)
         }

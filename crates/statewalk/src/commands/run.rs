@@ -1,5 +1,6 @@
 //! `run`: gathers the inputs, and hands them to the supervisor.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::time::Instant;
@@ -11,11 +12,13 @@ use statewalk_conversation::{
 };
 use statewalk_engine::tasks::Seed;
 use statewalk_engine::tasks::fuzz::Options;
-use statewalk_engine::{Supervisor, Update};
+use statewalk_engine::{Ignored, Supervisor, Update};
+use statewalk_model::Check;
 use statewalk_model::text::quoted;
 use statewalk_search::{Config, split_session};
 
 use super::inputs;
+use crate::options::checks::Part;
 use crate::options::ignore::IgnoreOptions;
 use crate::options::split::SplitOptions;
 use crate::options::stages::StageChoices;
@@ -26,7 +29,6 @@ use crate::options::{DEFAULT_OUT, TargetOptions, units};
 use crate::output;
 use crate::view::View;
 use clap::Args;
-use statewalk_search::Technique;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -70,9 +72,9 @@ pub struct RunArgs {
     /// Stop at the first new finding
     #[arg(long)]
     pub stop_on_finding: bool,
-    /// Leave out parts of the search, such as comparisons,dictionary
-    #[arg(long, value_name = "TECHNIQUES", value_delimiter = ',')]
-    pub without: Vec<Technique>,
+    /// Leave out parts of the search or checks, such as comparisons,memory-leak
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub without: Vec<Part>,
     /// Also make system calls fail, as on a full disk or with no descriptor left
     #[arg(long)]
     pub fail_calls: bool,
@@ -121,6 +123,13 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     let address = args.split.fleet()?.map(with_password);
     let mut target = args.options.target(&args.target)?;
     target.limits.snapshot_memory = args.worker_memory.unwrap_or(target.limits.snapshot_memory);
+    let mut without = BTreeSet::new();
+    for part in &args.without {
+        match *part {
+            Part::Technique(technique) => without.insert(technique),
+            Part::Check(check) => target.checks.without.insert(check),
+        };
+    }
     inputs::refuse_script(&target)?;
     let reading = args.split.options(Some(&target));
     let seeds = inputs::all_seeds(&args.seeds, &reading, &args.peer_input)?;
@@ -132,13 +141,17 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
     }
 
     let variants = args.variants.options(&target)?;
-    let ignored = args.ignore.read()?;
+    let mut ignored = args.ignore.read()?;
+    if !target.checks.has(Check::Hang) {
+        // A step that never ends must be stopped all the same.
+        ignored = Ignored::from_names([ignored.names(), &[Check::Hang.to_string()]].concat());
+    }
     let campaign = Campaign::open(&args.out)?;
     opened();
     let config = Config {
         // Short enough to type, and to survive JSON readers that use floating point.
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(start) >> 32),
-        without: args.without.iter().copied().collect(),
+        without,
         states: args.tree.options(),
         stages: args.stages.options(),
     };

@@ -1,5 +1,6 @@
 //! The options that several commands share, and the parsers of their values.
 
+pub mod checks;
 mod date;
 pub mod ignore;
 pub mod split;

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use statewalk_model::text::quoted;
 use statewalk_model::{Listen, RoleChoice, Target};
 
+use super::checks::CheckOptions;
 use super::states::VariableOptions;
 use super::surroundings::Surroundings;
 use super::{PASSWORD_VARIABLE, shell_words, units};
@@ -40,6 +41,8 @@ pub struct TargetOptions {
     surroundings: Surroundings,
     #[command(flatten)]
     pub variables: VariableOptions,
+    #[command(flatten)]
+    checks: CheckOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -115,6 +118,7 @@ impl TargetOptions {
         target.covered.skip.extend_from_slice(&self.no_cover);
         target.covered.add.extend_from_slice(&self.cover);
         self.variables.apply(&mut target)?;
+        self.checks.apply(&mut target);
         Ok(target)
     }
 }

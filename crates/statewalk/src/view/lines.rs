@@ -64,7 +64,7 @@ fn stages(status: &Status) -> Vec<String> {
     (!status.stages.is_empty()).then(|| format!("\n{head}")).into_iter().chain(rows).collect()
 }
 
-/// The numbers, and each finding with the command that replays it.
+/// The numbers, and each finding and lead with the command that replays it.
 pub fn summary(status: &Status, folder: &Path) -> String {
     let rated = |count: u64| {
         let rate =
@@ -82,6 +82,7 @@ pub fn summary(status: &Status, folder: &Path) -> String {
         ("states", states(status)),
         ("corpus", corpus(status)),
         ("stability", format!("{} ({samples})", stability(status))),
+        ("exits", grouped(status.exits)),
         ("peak memory", format!("{} MiB", grouped(status.peak_memory_bytes >> 20))),
     ];
     let if_any = [
@@ -99,12 +100,14 @@ pub fn summary(status: &Status, folder: &Path) -> String {
         rows.push(("unsupported", printable_line(status.unsupported_calls.join(", "))));
     }
     rows.push(("findings", grouped(status.findings.len() as u64)));
+    rows.extend((!status.leads.is_empty()).then(|| ("leads", grouped(status.leads.len() as u64))));
     let mut lines: Vec<_> = rows.iter().map(|(name, value)| format!("{name:<14}{value}")).collect();
     lines.extend(stages(status));
     lines.extend(status.fleet.iter().map(|it| format!("\n{}", fleet::fleet(it))));
-    for finding in &status.findings {
-        let folder = quoted(folder.join("findings").join(&finding.id));
-        lines.push(format!("\n{}", finding.cause));
+    for finding in status.findings.iter().chain(&status.leads) {
+        let folder = quoted(folder.join(finding.folder()));
+        let label = if finding.cause.is_lead { "lead: " } else { "" };
+        lines.push(format!("\n{label}{}", finding.cause));
         lines.extend(finding.other_places().iter().map(|place| format!("    {place}")));
         lines.extend(finding.recheck.iter().map(|recheck| format!("    {recheck}")));
         lines.push(format!("    statewalk replay {folder}"));

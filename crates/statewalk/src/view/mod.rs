@@ -74,7 +74,7 @@ impl View {
             Update::Rechecked(cause, None) => self.note(&format!("found again: {cause}")),
             Update::Rechecked(cause, Some(recheck)) => self.note(&format!("{recheck}: {cause}")),
             Update::Failure { cause, saved, is_own } => {
-                self.note(&format!("{}: {cause}", notes::failure_label(saved, is_own)));
+                self.note(&format!("{}: {cause}", notes::failure_label(cause, saved, is_own)));
             }
             Update::Unconfirmed([]) => {}
             Update::Unconfirmed([first, more @ ..]) => {

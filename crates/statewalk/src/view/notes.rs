@@ -5,6 +5,7 @@ use std::path::Path;
 use statewalk_campaign::{Demoted, Fleet, FleetEvent, Saved, Status};
 use statewalk_model::StateKind;
 use statewalk_model::text::{counted, date, printable_line, quoted};
+use statewalk_symbols::Cause;
 
 pub fn start(socket: &str, seed: u64, clock: u64, folder: &Path) -> String {
     let (clock, folder) = (date(clock), quoted(folder));
@@ -19,8 +20,10 @@ pub fn earlier_corpus(size: u64, is_rebuilt: bool) -> String {
     }
 }
 
-pub fn failure_label(saved: Saved, is_own: bool) -> &'static str {
+pub fn failure_label(cause: &Cause, saved: Saved, is_own: bool) -> &'static str {
     match saved {
+        Saved::New | Saved::Reopened if cause.is_lead => "lead",
+        _ if cause.is_lead => "the same lead",
         Saved::New if is_own => "finding",
         Saved::New => "finding from another machine",
         Saved::Reopened => "failing again",

@@ -45,6 +45,8 @@ pub enum Natively<'a> {
     MayReproduce(&'a str),
     /// It has a step that only statewalk can play.
     IsNotPlayed(&'a str),
+    /// It depends on nothing, and only statewalk can do its check.
+    NeedsStatewalk,
 }
 
 impl Bench {
@@ -89,6 +91,7 @@ impl Bench {
             Natively::DoesNotReproduce(on) => (Some(on), &[0]),
             Natively::MayReproduce(on) => (Some(on), &[0, 1]),
             Natively::IsNotPlayed(on) => (Some(on), &[2]),
+            Natively::NeedsStatewalk => (None, &[2]),
         };
         let report = fs::read_to_string(self.path(folder).join("report.txt")).unwrap();
         let named = report.lines().find_map(|line| line.strip_prefix("Depends on: "));

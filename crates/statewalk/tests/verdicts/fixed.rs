@@ -93,7 +93,8 @@ fn a_file_that_was_listed_must_be_there_still() {
     let body = r#"DIR *folder = opendir("www");
         for (struct dirent *entry; folder && (entry = readdir(folder));) {
             if (strlen(entry->d_name) > 8) OVERFLOW_THE_HEAP();
-        }"#;
+        }
+        if (folder) closedir(folder);"#;
     let bench = Bench::with_server(&server("#include <dirent.h>", body));
     bench.seeds(&[&["GO"]]);
     bench.shell("mkdir www && touch www/a-long-name");
@@ -137,7 +138,7 @@ fn one_file_or_library_that_has_lost_its_sanitizer_is_named() {
 fn a_server_that_now_exits_blocks_or_stops_listening_is_not_fixed() {
     let bench = found(&server("", BUG));
     for (instead, reason) in [
-        ("exit(1);", "now exits with status 1"),
+        ("exit(1);", "exit in handle"),
         ("exit(0);", "now exits with status 0"),
         ("dup2(bind_loopback(SOCK_DGRAM), 3), pause();", ""),
     ] {

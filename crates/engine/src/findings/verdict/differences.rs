@@ -5,6 +5,7 @@ use std::path::Path;
 
 use statewalk_campaign::NeededFile;
 use statewalk_model::text::printable_line;
+use statewalk_model::{Check, Checks};
 
 use super::SavedFailure;
 use crate::session::Session;
@@ -27,11 +28,32 @@ impl SavedFailure {
             return Some("--hang-budget has been raised".into());
         } else if self.cause.kind == "out-of-memory" && now.limits.memory > then.limits.memory {
             return Some("--memory-limit has been raised".into());
+        } else if let Some(change) = self.loosened_check(&now.checks) {
+            return Some(change);
         }
         let unmet = self.record.unmet_variable(now, self.needs.inferred.is_none());
         unmet
             .or_else(|| self.changed_file(&now.directory, &files.read))
             .or_else(|| self.lost_path(&now.directory, &files.found))
+    }
+
+    /// How the checks are now less strict than those that made the failure.
+    fn loosened_check(&self, now: &Checks) -> Option<String> {
+        let (then, check) = (&self.target.checks, self.cause.kind.parse().ok()?);
+        let (old, new) = (then.amplification, now.amplification);
+        if !now.has(check) {
+            Some(format!("--without {check} leaves its check out"))
+        } else if check == Check::Amplification && (new.memory > old.memory || new.fuel > old.fuel)
+        {
+            Some("--amplification-limit has been raised".into())
+        } else {
+            let lost = then
+                .rules
+                .iter()
+                .filter(|rule| self.cause.is_of(rule))
+                .find(|rule| !now.rules.contains(rule))?;
+            Some(format!("it was found with the rule `{lost}`"))
+        }
     }
 
     /// A path that the target found then is there still, or it has `found` one of that name.
@@ -52,7 +74,7 @@ impl SavedFailure {
                 "the target reads {path}, and the finding has no record of what that held"
             ));
         }
-        self.needs.files.iter().find_map(|then| {
+        self.needs.files.iter().filter(|then| !is_code(then)).find_map(|then| {
             if files.iter().any(|now| now.file.digest == then.digest) {
                 return None;
             }
@@ -72,7 +94,7 @@ impl SavedFailure {
     }
 
     /// Why the build that is loaded cannot have shown that the bug is gone.
-    pub fn unfit_build(&self, session: &mut Session) -> Option<String> {
+    pub fn unfit_build(&self, session: &mut Session, files: &[ReadFile]) -> Option<String> {
         const UNCHANGED: &str = "the build has not changed";
         let (then, program) = (&self.needs.build, session.runner.startup().program.clone());
         let is_renamed = self.target.command.first().and_then(|it| Path::new(it).file_name())
@@ -86,7 +108,13 @@ impl SavedFailure {
             return Some("it was found in another program".into());
         }
         let Some(inferred) = &self.needs.inferred else {
-            return (!session.triage().is_rebuilt(then, &program)).then(|| UNCHANGED.into());
+            let is_edited = |then: &NeededFile| {
+                files.iter().any(|now| now.file.has_name_of(then))
+                    && files.iter().all(|now| now.file.digest != then.digest)
+            };
+            let has_edited_code = self.needs.files.iter().filter(|it| is_code(it)).any(is_edited);
+            return (!has_edited_code && !session.triage().is_rebuilt(then, &program))
+                .then(|| UNCHANGED.into());
         };
         let ids = &inferred.build_ids;
         if inferred.campaign_build.as_ref().is_some_and(|build| *build == session.build())
@@ -97,6 +125,11 @@ impl SavedFailure {
         let is_known = inferred.campaign_build.is_some() || !ids.is_empty() || inferred.has_passed;
         (!is_known).then(|| "the finding has no record of the build that it was found in".into())
     }
+}
+
+/// Whether a file is a part of a program in Python or Java, which a fix changes.
+fn is_code(file: &NeededFile) -> bool {
+    [".py", ".pyc", ".class", ".jar", ".java"].iter().any(|ending| file.path.ends_with(ending))
 }
 
 /// A function's name without its scopes and parameters, as any symbol of it has that.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use statewalk_campaign::{Recheck, Verdict};
 use statewalk_conversation::Step;
 use statewalk_model::text::printable_line;
-use statewalk_model::{Outcome, Run, Target};
+use statewalk_model::{OperatorSignal, Outcome, Run, Target};
 use statewalk_runner::Variation;
 
 use super::SavedFailure;
@@ -112,7 +112,12 @@ impl SavedFailure {
             }
             _ => {}
         }
-        let visit = visit(steps);
+        let steps = Step::split_check(steps).0;
+        let visit = [closes(steps), vec![Step::open(0), Step::send(diagnosis::PROBE)]].concat();
+        // The operator's signal is meant to stop it.
+        if steps.contains(&Step::Signal(OperatorSignal::Terminate)) {
+            return Ok(None);
+        }
         let after = session.examine(&[steps, &visit].concat(), None)?;
         if let Some(failure) = after.failure.as_ref().filter(|it| self.cause.may_be(&it.cause)) {
             let how = format!("once its connections close, as {}", failure.cause);
@@ -131,18 +136,17 @@ impl SavedFailure {
     }
 }
 
-/// The steps with which the clients of `steps` leave, and a new one says something.
-fn visit(steps: &[Step]) -> Vec<Step> {
+/// The steps with which the clients of `steps` leave.
+pub fn closes(steps: &[Step]) -> Vec<Step> {
     let connection = |step: &Step| match *step {
         Step::Send { connection, .. } | Step::Open { connection, .. } => Some(connection),
         _ => None,
     };
     let used: BTreeSet<_> = steps.iter().filter_map(connection).chain([0]).collect();
-    let closes = used.into_iter().map(|connection| Step::Close { connection });
-    closes.chain([Step::open(0), Step::send(diagnosis::PROBE)]).collect()
+    used.into_iter().map(|connection| Step::Close { connection }).collect()
 }
 
-/// Whether the last steps of `run`, which are those of a [`visit`], were attended to.
+/// Whether the last steps of `run`, which are those of a new client, were attended to.
 fn is_served(run: &Run) -> bool {
     let [.., opened, sent] = &run.steps[..] else { return false };
     let is_taken = sent.skipped || sent.closed || sent.unread < diagnosis::PROBE.len();

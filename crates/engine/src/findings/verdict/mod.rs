@@ -13,6 +13,7 @@ use statewalk_model::text::printable;
 use statewalk_model::{Run, RunOptions, Target};
 use statewalk_symbols::Cause;
 
+pub use experiments::closes;
 use replies::Leeway;
 
 use super::examine::Examined;
@@ -59,7 +60,7 @@ impl SavedFailure {
     ) -> Result<Recheck> {
         let steps = if form == Form::Live { &played.run.literal(steps) } else { steps };
         let doubt = (self.changed_setup(session, &played.files))
-            .or_else(|| self.unfit_build(session))
+            .or_else(|| self.unfit_build(session, &played.files.read))
             .or_else(|| self.divergence(session, steps, form, &played.run))
             .or_else(|| self.masking_change(session, steps, &played.files.read));
         if let Some(why) = doubt {

@@ -27,7 +27,9 @@ pub struct Leeway {
 /// How the transcript `new` departs from `saved` before the step that failed then, if it does.
 pub fn divergence(saved: &str, new: &str, leeway: Leeway) -> Option<String> {
     let [saved, new] = [saved, new].map(without_lengths);
-    let (saved, new) = (exchanges(&saved), exchanges(&new));
+    let (mut saved, new) = (exchanges(&saved), exchanges(&new));
+    // A check is of the step before it, whose reply a fix may well change.
+    saved.pop_if(|last| last.step.starts_with("check "));
     let excerpt = |reply: &Option<String>| match reply.as_ref().map(|it| format!("\"{it}\"")) {
         Some(reply) if reply.len() > EXCERPT => {
             reply.chars().take(EXCERPT).chain("...".chars()).collect()

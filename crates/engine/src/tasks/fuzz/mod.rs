@@ -1,6 +1,8 @@
 //! The loop of a campaign.
 
+mod acceptance;
 mod backlog;
+mod checks;
 mod earlier;
 mod free_lookup;
 mod inbox;
@@ -34,7 +36,9 @@ use crate::outbox::warn;
 use crate::session::stability::Sampler;
 use crate::session::{Session, diagnosis};
 use crate::usage;
+use acceptance::AcceptanceCheck;
 use backlog::Pace;
+use checks::{Appetite, Checks};
 use inbox::Inbox;
 use player::RunnerPlayer;
 pub use protocol::Options;
@@ -112,6 +116,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut counters =
         Counters { waiting: seeds.len() as u64 + behind, behind, ..Counters::default() };
     session.board.set_counters(&counters);
+    let mut acceptance = saves_states.then(|| AcceptanceCheck::new(&seeds));
     let search = start(session, &options, seeds)?;
     let build = session.build();
     let basis = earlier::basis(&build, session, &options);
@@ -141,6 +146,8 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         search.continuing(age, earlier::conversations(earlier, session.secrets.clone(), is_unfit));
     let mut sampler = Sampler::default();
     let mut stack_check = StackCheck::new(session);
+    let mut checks = Checks::new(session, &options.config);
+    let mut appetite = Appetite::new(session);
     let mut variable_check = saves_states.then(VariableCheck::new);
     let mut reporter = Reporter::new(basis, saves_states);
     let mut clock = StageClock::default();
@@ -152,12 +159,17 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         && options.runs != Some(counters.runs)
         && !session.board.stop_requested()
     {
+        let mut drafted = 0;
         let event = search.step_with(&mut RunnerPlayer(&mut session.runner), |next| {
+            drafted = next.steps.len();
             clock.announce(next);
             session.board.set_attempt(next);
         });
-        let stats = search.stats();
-        if !has_caught_up && session.runner.last_run().has_failed_start() {
+        let (stats, run) = (search.stats(), session.runner.last_run());
+        counters.exits += u64::from(run.has_exited);
+        checks.observe(run, &session.board);
+        appetite.observe(run, &session.board, drafted);
+        if !has_caught_up && run.has_failed_start() {
             failed_variant.call_once(|| warn(diagnosis::FAILED_VARIANT));
         }
         match event {
@@ -172,6 +184,9 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                     sampler.add(index);
                 }
                 stack_check.add(index, entry);
+                checks.add(index, entry);
+                appetite.add(entry);
+                acceptance.iter_mut().for_each(|check| check.add_entry(entry));
                 variants.add(&entry.conversation);
                 variable_check.iter_mut().for_each(|check| check.add(session, entry));
                 session.runner.reserve(search.bytes());
@@ -186,18 +201,17 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
             None => {}
         }
         let is_ending = options.runs == Some(stats.runs) || session.board.is_end_near();
-        stack_check.play_if_due(
-            session,
-            search.corpus(),
-            &mut suspects,
-            (stats.cost, is_ending),
-        )?;
+        let due = (stats.cost, is_ending);
+        stack_check.play_if_due(session, search.corpus(), &mut suspects, due)?;
+        checks.play_if_due(session, search.corpus(), &mut suspects, due)?;
+        appetite.climb_if_due(session, &mut suspects, due);
+        acceptance.iter_mut().for_each(|check| check.run_if_due(session, due));
         let pace = if is_ending { Pace::All } else { Pace::Shared(stats.cost) };
         work_off(&mut suspects, pace, &options, session, &mut search, &mut clock)?;
         if let Some(check) =
             variable_check.as_mut().filter(|_| stats.pending_seeds == 0 || is_ending)
         {
-            check.run_if_due(session, (stats.cost, is_ending));
+            check.run_if_due(session, due);
         }
         if options.runs != Some(stats.runs) {
             variants.try_if_due(session, &mut search, &is_fatal);
@@ -306,6 +320,7 @@ fn start(
     diagnosis::require_coverage(session)?;
     diagnosis::require_reading(session, &seeds)?;
     session.allow_slow_steps(seeds.iter());
+    session.prepare_checks(&seeds)?;
     diagnosis::warn_of_slow_peer(session);
     let prefix = match &options.prefix {
         Some(prefix) => prefix::effective(session, &prefix.steps, options.config.stages.pinned)?,

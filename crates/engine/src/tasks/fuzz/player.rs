@@ -38,6 +38,7 @@ impl Player for RunnerPlayer<'_> {
             sockets: self.0.other_sockets(snapshot),
             sources: self.0.sources(),
             backends: if role.served().is_some() { snapshot.backends() } else { Vec::new() },
+            signals: snapshot.signals(),
             threads: snapshot.thread_count(),
             has_connections: !matches!(role, Role::Harness | Role::Function),
             has_streams: match role {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
-use statewalk_campaign::{Demoted, Finding, Recheck, RecordedTarget, StateRecord};
+use statewalk_campaign::{Acceptance, Demoted, Finding, Recheck, RecordedTarget, StateRecord};
 use statewalk_conversation::Conversation;
 use statewalk_model::StateKind;
 use statewalk_search::{Checkpoint, Config, size_of_messages};
@@ -132,6 +132,7 @@ pub(crate) enum Event {
     Schedule(Box<Schedule>),
     /// All the states reached so far.
     States(StateRecord),
+    Acceptance(Acceptance),
     /// A variable of this kind is no longer watched.
     Demoted(Demoted, StateKind),
     /// The worker's totals for each stage and job.

@@ -241,7 +241,7 @@ impl Suspects {
             return Ok(false);
         }
         let is_first = !self.knows_bug(&found.cause);
-        self.has_new |= is_first;
+        self.has_new |= is_first && !found.cause.is_lead;
         self.known.push(found.cause.clone());
         // It is saved before it is minimized, as this worker may not live to the end of that.
         send(Event::Finding { finding: session.first_proof(&found)?, is_own });

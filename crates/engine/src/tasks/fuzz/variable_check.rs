@@ -77,8 +77,10 @@ fn behaviour(session: &mut Session, stored: &[Vec<Step>]) -> Option<Vec<(u64, Be
     board.set_running(&[]);
     let conversations: Vec<_> = stored.iter().map(|steps| secrets.reveal_steps(steps)).collect();
     let mut all = Vec::new();
+    // The blocks of an interpreter's allocator and hash tables change with any variable.
+    let is_stock = runner.covered_modules().next().is_some();
     let played = runner.run_each_fresh(&conversations, |run| {
-        let edges = run.hits.iter().map(|hit| hit.edge).collect();
+        let edges = run.hits.iter().filter(|_| !is_stock).map(|hit| hit.edge).collect();
         all.push((run.cost, (edges, secrets.hide(&run.replies))));
     });
     played.ok().map(|()| all)

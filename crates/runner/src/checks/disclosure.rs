@@ -1,0 +1,115 @@
+//! A reply that holds uninitialized memory, or one of the target's addresses.
+
+use std::ops::Range;
+
+use statewalk_linux::{Noted, Topic};
+use statewalk_model::Step;
+use statewalk_model::text::counted;
+
+use super::lab::Lab;
+use super::{Violation, contains, excerpt};
+use crate::session::Session;
+
+/// What new memory holds in each of the two plays. Both pass through code that expects text.
+const FILLS: [u8; 2] = *b"~^";
+/// Three of the first, in base64.
+const IN_BASE64: &str = "fn5+";
+/// Lower addresses are too much like other numbers.
+const ADDRESSES: Range<u64> = 0x5000_0000_0000..1 << 47;
+const ADDRESS_DIGITS: usize = 12;
+
+/// The reply to one step, and the calls that sent it.
+struct Reply {
+    bytes: Vec<u8>,
+    calls: Vec<Noted>,
+    /// Where it has an address of the target, and that address.
+    address: Option<(usize, u64)>,
+}
+
+impl Reply {
+    fn violation(self, at: usize, evidence: String) -> Violation {
+        let call = self.calls.into_iter().find(|call| call.sent > at);
+        Violation::finding(evidence, call.map(|it| it.thread))
+    }
+}
+
+/// The first address in `reply`, in binary or in hexadecimal, that no step has sent.
+fn address_in(session: &Session, reply: &[u8], steps: &[Step]) -> Option<(usize, u64)> {
+    let binary = reply.windows(8).map(|it| Some((it, u64::from_le_bytes(it.try_into().ok()?))));
+    let text = reply.windows(ADDRESS_DIGITS).map(|it| {
+        matches!(it[0], b'5'..=b'7').then_some(())?;
+        Some((it, u64::from_str_radix(str::from_utf8(it).ok()?, 16).ok()?))
+    });
+    binary.enumerate().chain(text.enumerate()).find_map(|(at, found)| {
+        let (bytes, address) = found.filter(|it| ADDRESSES.contains(&it.1))?;
+        session.machine.view(address, 1).ok()?;
+        let is_echo = steps.iter().filter_map(Step::message).any(|it| contains(it, &bytes[..6]));
+        (!is_echo).then_some((at, address))
+    })
+}
+
+fn replies_with(lab: &mut Lab, steps: &[Step], fill: u8) -> Option<Vec<Reply>> {
+    lab.rewind();
+    let Session { world, machine, outside, .. } = &mut *lab.session;
+    world.kernel.fill_heaps(machine, outside, fill);
+    outside.stack_fill = Some(fill);
+    let replies = replies(lab, steps);
+    lab.session.outside.stack_fill = None;
+    replies
+}
+
+fn replies(lab: &mut Lab, steps: &[Step]) -> Option<Vec<Reply>> {
+    // The first connection is older than the fill, and so is what the target keeps for it.
+    if lab.session.checker.is_lasting {
+        lab.leave()?;
+    }
+    let reply = |step: &Step| {
+        let play = |lab: &mut Lab| Some(lab.play(std::slice::from_ref(step))?.replies.clone());
+        let (bytes, calls) = lab.noting(Topic::Writes, play);
+        let bytes = bytes?;
+        Some(Reply { address: address_in(lab.session, &bytes, steps), bytes, calls })
+    };
+    steps.iter().map(reply).collect()
+}
+
+/// Whether `bytes` show the first fill: as it is, in hexadecimal, in base64 or as a number.
+fn shows_fill(bytes: &[u8]) -> bool {
+    let numbers =
+        [1, 2, 4, 8].map(|size| (u64::from_le_bytes([FILLS[0]; 8]) >> (64 - 8 * size)).to_string());
+    let forms = [format!("{:x}", FILLS[0]), format!("{:X}", FILLS[0]), IN_BASE64.into()];
+    numbers.iter().chain(&forms).any(|form| contains(bytes, form))
+}
+
+pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
+    let first = replies_with(lab, steps, FILLS[0])?;
+    first.iter().any(|reply| !reply.bytes.is_empty()).then_some(())?;
+    let second = replies_with(lab, steps, FILLS[1])?;
+    let changed = first.iter().zip(&second).position(|(one, other)| one.bytes != other.bytes);
+    let Some(index) = changed else {
+        let (reply, (at, address)) =
+            first.into_iter().find_map(|it| it.address.map(|found| (it, found)))?;
+        let evidence = format!(
+            "A reply holds {address:#x}, which is an address in the target, at byte {at}. It is \
+             sent by the calls below."
+        );
+        return Some(reply.violation(at, evidence).unless(Some("the target may mean to tell it")));
+    };
+    let (reply, other) = (first.into_iter().nth(index)?, &second[index].bytes);
+    let pairs = || reply.bytes.iter().zip(other);
+    let at = pairs().take_while(|(one, other)| one == other).count();
+    let copied = pairs().filter(|&(&one, &other)| [one, other] == FILLS).count();
+    // Random bytes differ in one place by just the two fills now and then, but never only so.
+    let is_plain = 2 * copied >= pairs().filter(|(one, other)| one != other).count().max(1);
+    let near = &reply.bytes[at.saturating_sub(2)..reply.bytes.len().min(at + 20)];
+    let what = if is_plain { counted(copied as u64, "byte") } else { "a value".into() };
+    let evidence = format!(
+        "A reply holds {what} of uninitialized memory, from byte {at} on.\n\
+         If new memory is filled with ~, it has {} there.\n\
+         If new memory is filled with ^, it has {}.\nIt is sent by the calls below.",
+        excerpt(&reply.bytes[at..]),
+        excerpt(&other[at..]),
+    );
+    let is_encoded = near.is_ascii() && shows_fill(near);
+    let doubt = (!is_plain && !is_encoded).then_some("that memory may only seed random numbers");
+    Some(reply.violation(at, evidence).unless(doubt))
+}
