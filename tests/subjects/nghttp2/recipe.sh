@@ -5,8 +5,9 @@ version=1.52.0
 compile() {
     need autoreconf autoconf
     need libtoolize libtool
-    pkg-config --exists libcares openssl zlib && [[ -e /usr/include/ev.h ]] ||
+    if ! pkg-config --exists libcares openssl zlib || [[ ! -e /usr/include/ev.h ]]; then
         fail "nghttp2 needs libraries: apt install pkg-config libc-ares-dev libev-dev libssl-dev zlib1g-dev"
+    fi
     autoreconf -i
     instrumented ./configure --enable-app --disable-shared --disable-examples --disable-hpack-tools \
         --without-{jemalloc,libxml2,jansson,systemd} CFLAGS='-g -O1' CXXFLAGS='-g -O1'

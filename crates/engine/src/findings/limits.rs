@@ -22,24 +22,27 @@ fn moderated(text: &[u8]) -> Vec<u8> {
 }
 
 impl Session {
-    /// Whether `found` is a hang or a lack of memory that goes away with moderate numbers in the
+    /// Whether `found` is a hang or a lack of memory that goes away with moderate numbers in one of the
     /// settings that statewalk has made up.
     pub fn follows_limit(&mut self, found: &Confirmed) -> bool {
         let is_of_resources = ["hang", "out-of-memory"].contains(&&*found.cause.kind);
         let Some(variant) = Variant::of(&found.steps).filter(|_| is_of_resources) else {
             return false;
         };
-        let mut moderate = variant.clone();
-        for setting in &mut moderate.settings {
-            match setting {
+        (0..variant.settings.len()).any(|index| {
+            let mut moderate = variant.clone();
+            match &mut moderate.settings[index] {
                 Setting::Add { text, .. } => *text = moderated(text),
                 Setting::Edit { splice, .. } => splice.bytes = moderated(&splice.bytes),
                 Setting::Arguments(words) => words.iter_mut().for_each(|it| *it = moderated(it)),
                 Setting::Command(_) | Setting::Variable { .. } | Setting::Create(_) => {}
             }
-        }
-        let steps: Vec<Step> = [&[moderate.step()], &found.steps[1..]].concat();
-        moderate != *variant && !self.fails_as(&steps, &found.cause, Variation::Seed(0), |_| true)
+            let steps: Vec<Step> = [&[moderate.step()], &found.steps[1..]].concat();
+            moderate != *variant
+                && !self.fails_as(&steps, &found.cause, Variation::Seed(0), |_| true)
+                // A number that the target refuses shows nothing.
+                && !self.runner.last_run().has_failed_start()
+        })
     }
 }
 

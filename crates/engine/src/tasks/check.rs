@@ -87,8 +87,8 @@ pub(crate) fn perform(
                 Some(Shown { cause, .. }) if ignored.covers(&cause) => {
                     emit(Event::Ignored(Cause::clone(&cause).into()))
                 }
-                Some(Shown { report, .. }) => {
-                    failures += 1;
+                Some(Shown { cause, report, .. }) => {
+                    failures += u64::from(!cause.is_lead);
                     emit(Event::Failed(hidden_text(&report)));
                 }
                 None => warn(format!(

@@ -77,6 +77,11 @@ impl Epoll {
         self.watches.iter().filter(|watch| !watch.wanted.is_empty()).map(|watch| watch.file)
     }
 
+    /// The words that it hands back with events, which may be pointers.
+    pub fn data(&self) -> impl Iterator<Item = u64> {
+        self.watches.iter().map(|watch| watch.data)
+    }
+
     pub(super) fn readiness(&self, kernel: &Kernel, thread: usize) -> Events {
         let ready = self.watches.iter().any(|watch| !watch.found(kernel, thread).is_empty());
         if ready { Events::READABLE } else { Events::empty() }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use statewalk_machine::{Excerpt, Machine, Module, PostMortem, Space, USER_END, asan};
 
 use super::Allocator;
+use crate::files::Object;
 use crate::{Kernel, Outside};
 
 /// A program may keep flags above the bits of an address.
@@ -137,7 +138,12 @@ impl Kernel {
             threads().filter_map(|thread| self.dead_stack(thread, machine)).collect();
         let pages = [first, &now].map(|space| space.excerpt(&(0..USER_END)));
         let mut pointers = pointers(&blocks, pages, machine, &dead);
-        for value in threads().flat_map(|thread| thread.context.registers.dwarf_order()) {
+        let registers = threads().flat_map(|thread| thread.context.registers.dwarf_order());
+        let epolls = self.files.iter().filter_map(|(_, file)| match &file.object {
+            Object::Epoll(epoll) => Some(epoll),
+            _ => None,
+        });
+        for value in registers.chain(epolls.flat_map(|epoll| epoll.data())) {
             pointers.extend(blocks.iter().position(|it| it.contains(&value)).map(|to| (None, to)));
         }
         pointers.sort_unstable();

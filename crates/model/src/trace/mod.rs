@@ -34,6 +34,8 @@ pub struct Trace {
 pub enum Handling {
     /// It left the program's own code, for a framework or the runtime to report.
     Uncaught,
+    /// It came to the top of a script, which has caught it unless it exits.
+    AtTop,
     /// It may have been expected: the program printed it, or it arose in a library alone.
     Logged,
     /// It tells of a client that has left.
@@ -121,6 +123,9 @@ mod tests {
         let library = "/usr/lib/python3.11/socketserver.py";
         assert_eq!(trace("", library, "KeyError"), Some((true, Handling::Uncaught)));
         assert_eq!(trace("oops", "/srv/app.py", "KeyError"), Some((true, Handling::Logged)));
+        let top =
+            "Traceback (most recent call last):\n  File \"a.py\", line 3, in <module>\nKeyError\n";
+        assert_eq!(read(top).unwrap().3, Handling::AtTop);
         assert_eq!(trace("future: <Task>", "/srv/app.py", "a.B"), Some((true, Handling::Uncaught)));
         assert_eq!(trace("", library, "BrokenPipeError"), Some((true, Handling::Disconnect)));
     }

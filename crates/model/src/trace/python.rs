@@ -35,12 +35,15 @@ pub(super) fn find(output: &[u8]) -> Option<Trace> {
     let is_own = |_: &str, file: &str| !LIBRARIES.iter().any(|place| file.contains(place));
     let mut frames = frames(&FRAME, found.name("frames")?.as_bytes(), is_own);
     // A trace begins in the function that has caught the exception.
-    let is_caught = frames.first().is_some_and(|it| it.is_own && it.function != "<module>")
-        && !OF_ASYNCIO.is_match(output);
+    let catcher = frames.first().filter(|it| it.is_own && !OF_ASYNCIO.is_match(output));
+    let (is_caught, is_at_top) =
+        (catcher.is_some(), catcher.is_some_and(|it| it.function == "<module>"));
     frames.reverse();
     let class = group(&found, "class");
     let handling = if DISCONNECTS.iter().any(|name| class.ends_with(name)) {
         Handling::Disconnect
+    } else if is_at_top {
+        Handling::AtTop
     } else if is_caught || !frames.iter().any(|frame| frame.is_own) {
         Handling::Logged
     } else {

@@ -95,7 +95,7 @@ impl Session {
             let clients: Vec<_> = session.world.clients().collect();
             clients.into_iter().for_each(|client| session.world.kernel.disconnect(client));
             let left = session.pass_time(LONG_WAIT, session.limits.fuel, listens)?;
-            Ok(listens(session) || left > LONG_WAIT - 60 * SECOND)
+            Ok(listens(session) || left > LONG_WAIT - 600 * SECOND)
         });
         if waited == Err(Outcome::Cut) { waited } else { Ok(waited.unwrap_or(true)) }
     }

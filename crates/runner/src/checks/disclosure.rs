@@ -12,8 +12,8 @@ use crate::session::Session;
 
 /// What new memory holds in each of the two plays. Both pass through code that expects text.
 const FILLS: [u8; 2] = *b"~^";
-/// Three of the first, in base64.
-const IN_BASE64: &str = "fn5+";
+/// Three of each, in base64.
+const IN_BASE64: [&str; 2] = ["fn5+", "Xl5e"];
 /// Lower addresses are too much like other numbers.
 const ADDRESSES: Range<u64> = 0x5000_0000_0000..1 << 47;
 const ADDRESS_DIGITS: usize = 12;
@@ -72,12 +72,31 @@ fn replies(lab: &mut Lab, steps: &[Step]) -> Option<Vec<Reply>> {
     steps.iter().map(reply).collect()
 }
 
-/// Whether `bytes` show the first fill: as it is, in hexadecimal, in base64 or as a number.
-fn shows_fill(bytes: &[u8]) -> bool {
+/// The fill with `index` in hexadecimal, in base64 and as numbers.
+fn encodings(index: usize) -> Vec<String> {
+    let fill = FILLS[index];
     let numbers =
-        [1, 2, 4, 8].map(|size| (u64::from_le_bytes([FILLS[0]; 8]) >> (64 - 8 * size)).to_string());
-    let forms = [format!("{:x}", FILLS[0]), format!("{:X}", FILLS[0]), IN_BASE64.into()];
-    numbers.iter().chain(&forms).any(|form| contains(bytes, form))
+        [1, 2, 4, 8].map(|size| (u64::from_le_bytes([fill; 8]) >> (64 - 8 * size)).to_string());
+    [format!("{fill:x}"), format!("{fill:X}"), IN_BASE64[index].into()]
+        .into_iter()
+        .chain(numbers)
+        .collect()
+}
+
+/// Whether two replies that first differ `at` a place each have their own fill there, encoded alike.
+fn shows_fills(replies: [&[u8]; 2], at: usize) -> bool {
+    // A group of base64 may begin a little later.
+    let places = at.saturating_sub(2)..at + 4;
+    encodings(0).iter().zip(encodings(1)).any(|(first, second)| {
+        let has = |reply: &[u8], at: usize, form: &str| {
+            reply.get(at..).is_some_and(|it| it.starts_with(form.as_bytes()))
+        };
+        places.clone().any(|place| {
+            (place <= at || first == IN_BASE64[0])
+                && has(replies[0], place, first)
+                && has(replies[1], place, &second)
+        })
+    })
 }
 
 pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
@@ -100,7 +119,6 @@ pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
     let copied = pairs().filter(|&(&one, &other)| [one, other] == FILLS).count();
     // Random bytes differ in one place by just the two fills now and then, but never only so.
     let is_plain = 2 * copied >= pairs().filter(|(one, other)| one != other).count().max(1);
-    let near = &reply.bytes[at.saturating_sub(2)..reply.bytes.len().min(at + 20)];
     let what = if is_plain { counted(copied as u64, "byte") } else { "a value".into() };
     let evidence = format!(
         "A reply holds {what} of uninitialized memory, from byte {at} on.\n\
@@ -109,7 +127,7 @@ pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
         excerpt(&reply.bytes[at..]),
         excerpt(&other[at..]),
     );
-    let is_encoded = near.is_ascii() && shows_fill(near);
+    let is_encoded = shows_fills([&reply.bytes, other], at);
     let doubt = (!is_plain && !is_encoded).then_some("that memory may only seed random numbers");
     Some(reply.violation(at, evidence).unless(doubt))
 }

@@ -36,8 +36,9 @@ pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
         growing.retain(|&kind| last[kind] > before[kind]);
         growing.first().map(|&kind| (kind, last[kind], last[kind] - before[kind]))
     };
+    let mut replies = Vec::new();
     for _ in 0..2 {
-        lab.round(steps)?;
+        replies = lab.round(steps)?;
         note_growth(lab)?;
     }
     let held = lab.session.world.kernel.holdings();
@@ -56,9 +57,10 @@ pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
         (counts(lab.session)[kind] > count).then_some(waited)
     };
     lets_go(lab, count)?;
-    let mut rounds = 4;
+    let (mut rounds, mut has_same_replies) = (4, false);
     while count < first[kind] + ENOUGH {
-        lab.round(steps)?;
+        let new = lab.round(steps)?;
+        has_same_replies |= std::mem::replace(&mut replies, new) == replies;
         count = note_growth(lab).filter(|it| it.0 == kind)?.1;
         rounds += 1;
     }
@@ -75,5 +77,11 @@ pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
     );
     let is_pending = lab.session.world.kernel.has_pending_request();
     let doubt = is_pending.then_some("the requests still wait for something that may come");
+    // What was made on request is mostly answered with a count, a new id or a new port.
+    let doubt =
+        doubt
+            .or((!has_same_replies)
+                .then_some("each reply is new, as for something that was asked for"));
+    let doubt = doubt.or(lab.session.doubt_of_variant());
     Some(Violation::finding(evidence, call.map(|it| it.thread)).unless(doubt.or(waited.doubt())))
 }

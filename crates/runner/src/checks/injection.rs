@@ -47,6 +47,14 @@ fn reach_file(lab: &mut Lab, steps: &[Step]) -> Option<(&'static str, Noted)> {
 pub(super) fn traversal(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
     let (deed, call) = reach_file(lab, steps)?;
     let without_dots = control(steps, Check::PLANTED_FILE, |message| {
+        // The folders that the message names before its way up go too.
+        let up = |text: &[u8]| {
+            [&b".."[..], b"%2e"].iter().filter_map(|it| memchr::memmem::find(text, it)).min()
+        };
+        if let Some((own, named)) = up(message).zip(up(&call.path)) {
+            let pairs = message[..own].iter_mut().rev().zip(call.path[..named].iter().rev());
+            pairs.take_while(|(one, other)| **one == **other).for_each(|(one, _)| *one = b'/');
+        }
         for (dots, slashes) in [(&b".."[..], &b"//"[..]), (b"%2e", b"%2f")] {
             while let Some(at) = memchr::memmem::find(message, dots) {
                 message[at..at + dots.len()].copy_from_slice(slashes);

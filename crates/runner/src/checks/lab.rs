@@ -15,9 +15,9 @@ use crate::{Runner, Snapshot};
 
 /// What has not happened after this long is taken never to.
 pub(super) const LONG_WAIT: u64 = 2 * 3_600 * SECOND;
-/// The target's timers may burn this much in such a wait. Ten minutes are enough for a finding.
-const WAIT_FUEL: u64 = 100_000_000;
-const SHORTEST_WAIT: u64 = 600 * SECOND;
+/// The target's timers may burn this much in such a wait. A finding needs more than an hour.
+const WAIT_FUEL: u64 = 150_000_000;
+const SHORTEST_WAIT: u64 = 3_700 * SECOND;
 
 /// An experiment is given up after so much fuel, about five seconds.
 const MOST_FUEL: u64 = 1_000_000_000;
@@ -27,7 +27,7 @@ pub(super) struct Lab<'a> {
     pub session: &'a mut Session,
     start: World,
     options: RunOptions,
-    /// Whether a play was stopped for its cost, so that the experiment has shown nothing.
+    /// Whether a play was stopped for its cost, or has ended the target, so that the experiment has shown nothing.
     is_cut: bool,
     /// The effort of the session at which it is given up.
     pub most_effort: u64,
@@ -73,7 +73,7 @@ impl Lab<'_> {
     fn survived(&mut self) -> Option<&Run> {
         let run = &self.session.run;
         let is_spent = self.session.outside.effort() > self.most_effort;
-        self.is_cut |= is_spent || run.outcome == Outcome::Cut;
+        self.is_cut |= is_spent || run.outcome != Outcome::Completed;
         (!is_spent && run.outcome == Outcome::Completed).then_some(run)
     }
 

@@ -7,7 +7,7 @@ use statewalk_model::Step;
 use statewalk_model::text::{counted, grouped};
 
 use super::Violation;
-use super::lab::{LONG_WAIT, Lab, Waited};
+use super::lab::{LONG_WAIT, Lab};
 use crate::session::Session;
 
 /// The blocks of so many rounds are looked at. One round before them fills caches, and one after
@@ -120,7 +120,7 @@ fn reachable_growth(
     let largest = groups(blocks.into_iter()).into_iter().next()?;
     let mut heap = lab.heap_bytes()?;
     (0..FURTHER_ROUNDS).try_for_each(|_| lab.growing_round(steps, &mut heap).map(drop))?;
-    (lab.wait(LONG_WAIT, |_| false)? == Waited::InVain).then_some(())?;
+    lab.wait(LONG_WAIT, |_| false)?;
     // A server may tidy up only when it next has a client.
     lab.round(steps)?;
     let grown = lab.heap_bytes()?.checked_sub(before).filter(|&it| it > (heap - before) / 2)?;

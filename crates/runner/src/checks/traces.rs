@@ -34,7 +34,9 @@ impl Session {
         }
         let is_lead = match trace.handling {
             Handling::Uncaught => false,
-            _ if has_exited => false,
+            // A client, or a server of one client, may well give up after it has logged an error.
+            _ if has_exited && self.checker.is_lasting => false,
+            Handling::AtTop => !has_exited,
             Handling::Logged => true,
             Handling::Disconnect => return None,
         };

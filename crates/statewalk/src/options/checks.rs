@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
+use anyhow::ensure;
 use clap::Args;
+use statewalk_campaign::Secrets;
 use statewalk_model::{Ban, Check, FUEL_COST, Rule, Target};
 use statewalk_search::{Technique, UnknownTechnique};
 
@@ -40,8 +42,16 @@ fn limit(text: &str) -> Result<Limit, String> {
 }
 
 impl CheckOptions {
-    pub fn apply(&self, Target { checks, variables, .. }: &mut Target) {
+    pub fn apply(&self, target: &mut Target) -> anyhow::Result<()> {
+        let secrets = Secrets::of(target);
+        let Target { checks, variables, .. } = target;
         for rule in self.rule.iter().chain(&self.fail_on_output) {
+            let text = rule.to_string().into_bytes();
+            ensure!(
+                secrets.hide(&text) == text,
+                "a rule is stored with its findings, and one holds a secret from the target's \
+                 environment or arguments; match only a few of its characters, or its form"
+            );
             if checks.rules.contains(rule) {
                 continue;
             } else if let Ban::Outside { variable, .. } = &rule.ban {
@@ -55,6 +65,7 @@ impl CheckOptions {
                 Limit::Fuel(fuel) => checks.amplification.fuel = fuel,
             }
         }
+        Ok(())
     }
 }
 

@@ -118,7 +118,7 @@ impl TargetOptions {
         target.covered.skip.extend_from_slice(&self.no_cover);
         target.covered.add.extend_from_slice(&self.cover);
         self.variables.apply(&mut target)?;
-        self.checks.apply(&mut target);
+        self.checks.apply(&mut target)?;
         Ok(target)
     }
 }

@@ -94,3 +94,17 @@ fn java_is_blamed_in_its_own_frame() {
         .says("exception in Sums.run at Sums.java:22");
     bench.statewalk(&format!("{run} -o other --without exception {java}")).exits(0);
 }
+
+#[test]
+fn an_exception_that_asyncio_keeps_to_itself_is_found() {
+    let source = "import asyncio
+async def serve(reader, writer):
+    writer.write(b'%d' % int(await reader.readline()))
+    writer.close()
+async def main():
+    await (await asyncio.start_server(serve, '127.0.0.1', 7777)).serve_forever()
+asyncio.run(main())";
+    let bench = with("echo.py", source, r#"send "x\n""#);
+    let run = "run -i seed -o out --seed 1 --runs 1 -- /usr/bin/python3 echo.py";
+    bench.statewalk(run).exits(1).says("exception in serve at");
+}

@@ -117,6 +117,22 @@ fn what_may_be_meant_is_a_lead() {
             "path-traversal",
         ),
         (
+            read,
+            r#"folder "pub"; file "/tmp/sw-planted" "statewalk has planted this file"; send "pub/../../../../../tmp/sw-planted""#,
+            "path-traversal",
+        ),
+        (
+            r#"static char id[16]; sprintf(id, "%d", dup(2)); return id;"#,
+            r#"send "a""#,
+            "descriptor-leak",
+        ),
+        (
+            r#"static char id[40]; unsigned *volatile junk = malloc(4); srand(*junk); free(junk);
+            sprintf(id, "%x7e%x", rand(), rand()); return id;"#,
+            r#"send "a""#,
+            "disclosure",
+        ),
+        (
             r#"if (system(message + 4)) return "no";"#,
             r#"send "RUN a;/tmp/sw-command""#,
             "command-injection",
@@ -202,6 +218,17 @@ fn findings_of_checks_show_their_evidence_and_are_proved_fixed() {
         bench.build_server(&source.replace(bug, fix), "address");
         bench.statewalk("replay out").exits(0).says("1 ok");
     }
+}
+
+#[test]
+fn a_block_that_epoll_points_to_is_not_lost() {
+    let body = "static int poller; if (!poller) poller = epoll_create1(0);
+        struct epoll_event event = {EPOLLIN, {.ptr = malloc(8)}};
+        epoll_ctl(poller, EPOLL_CTL_ADD, socket(AF_INET, SOCK_DGRAM, 0), &event);";
+    let bench = Bench::with_server(&format!("#include <sys/epoll.h>\n{}", source(body)));
+    bench.seed(r#"send "a"; check memory-leak"#);
+    bench.statewalk("replay seed -- ./server").exits(0).says("can still reach");
+    bench.statewalk("check -i seed -- ./server").exits(0);
 }
 
 #[test]
@@ -293,6 +320,14 @@ fn each_form_of_rule_is_judged_for_each_connection() {
         .exits(2)
         .says("names no state variable");
     bench.with_rule("run --runs 1", "send a only in phase=DONE").exits(2).says("NEW, NAMED, READY");
+    let mut secret = bench.command("run --runs 1");
+    secret.env("API_TOKEN", "k8Zq31xPw7Lm").args([
+        "--rule",
+        "never send k8Zq31xPw7Lm",
+        "--",
+        "./server",
+    ]);
+    Ended::from(secret.output().unwrap()).exits(2).says("holds a secret").omits("k8Zq");
     bench.with_rule("run --runs 1", "never send [").exits(2).says("regular expression");
 }
 

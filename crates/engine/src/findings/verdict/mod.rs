@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use statewalk_campaign::{Campaign, Needs, Recheck, RecordedTarget, Verdict};
 use statewalk_conversation::{Step, read_conversation};
 use statewalk_model::text::printable;
-use statewalk_model::{Run, RunOptions, Target};
+use statewalk_model::{Check, Failure, Outcome, Run, RunOptions, Target};
 use statewalk_symbols::Cause;
 
 pub use experiments::closes;
@@ -61,6 +61,7 @@ impl SavedFailure {
         let steps = if form == Form::Live { &played.run.literal(steps) } else { steps };
         let doubt = (self.changed_setup(session, &played.files))
             .or_else(|| self.unfit_build(session, &played.files.read))
+            .or_else(|| self.lasting_lead(&played.run))
             .or_else(|| self.divergence(session, steps, form, &played.run))
             .or_else(|| self.masking_change(session, steps, &played.files.read));
         if let Some(why) = doubt {
@@ -71,6 +72,17 @@ impl SavedFailure {
             );
         }
         Ok(self.aftermath(session, steps, &played.run)?.unwrap_or(Verdict::Fixed.because("")))
+    }
+
+    /// The same check may still object, with a doubt. To catch an exception is to fix it, though,
+    /// and a server that exits is dealt with later.
+    fn lasting_lead(&self, run: &Run) -> Option<String> {
+        let Outcome::Failed(Failure::Violation { check, is_lead: true }) = run.outcome else {
+            return None;
+        };
+        let is_same =
+            check.name() == self.cause.kind && ![Check::Exception, Check::Exit].contains(&check);
+        is_same.then(|| format!("`check {check}` now gives a lead"))
     }
 
     /// How `run` fails to get as far as the failure did.

@@ -19,7 +19,7 @@ use super::samples::last_path;
 use crate::board::Board;
 use crate::session::Session;
 
-const SHARE: Share = Share::new(2, 100_000_000);
+const SHARE: Share = Share::new(1, 100_000_000);
 /// Costs are counted in these parts of the limit.
 const WHOLE: u64 = 1 << 16;
 /// A step is worth a look from this cost on.

@@ -10,7 +10,9 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 pub use appetite::Appetite;
 use statewalk_conversation::{Conversation, Step};
-use statewalk_model::{Ban, Check, Effort, OperatorSignal, Outcome, Run, RunOptions, Trace};
+use statewalk_model::{
+    Ban, Check, Effort, OperatorSignal, Outcome, Run, RunOptions, Trace, Transport,
+};
 use statewalk_search::reshape::unfinished;
 use statewalk_search::{Config, Entry, Technique};
 
@@ -24,8 +26,8 @@ use crate::session::Session;
 use payloads::Payloads;
 use samples::{Sample, Samples};
 
-/// They get 4% of the cost, and start with enough for the first entries of a small target.
-const SHARE: Share = Share::new(4, 150_000_000);
+/// They get 2% of the cost, and start with enough for the first entries of a small target.
+const SHARE: Share = Share::new(2, 150_000_000);
 /// Leaving the search's snapshot has a cost, so the trials wait for this much credit.
 const BATCH_COST: u64 = 10 * SWITCH_COST;
 /// What may be spent on seeds and discoveries when a campaign is about to end.
@@ -258,7 +260,11 @@ impl Session {
             run.is_some_and(|run| run.outcome == Outcome::Exited(0))
         };
         // It serves one conversation, and may tell by its status how that went.
-        if !seeds.is_empty() && seeds.iter().all(is_single) {
+        let singles = seeds.iter().map(is_single).filter(|&it| it).count();
+        // On a stream, two visits have shown whether it outlives a client.
+        let served = self.runner.startup().role.served();
+        let is_udp = served.is_some_and(|it| it.transport == Transport::Udp);
+        if singles > 0 && (is_udp || singles == seeds.len()) {
             self.runner.leave_out(Check::Exit);
         }
         for rule in self.target.checks.rules.clone() {
