@@ -17,6 +17,7 @@ mod yields;
 
 pub use findings::Ignored;
 pub use findings::dependence::LABEL as DEPENDENCE_LABEL;
+pub use findings::verdict::closes;
 pub use process::perform;
 pub use protocol::Notice;
 pub use size::Size;

@@ -75,6 +75,7 @@ pub(super) fn replay(
 ) -> Result<Option<Cause>> {
     let has_failing_call = steps.steps.iter().any(|step| matches!(step, Step::Fail(_)));
     let has_check = Step::split_check(&steps.steps).1.is_some();
+    let steps = Conversation { steps: native_checks::for_native_play(steps.steps) };
     let (plan, emulated) =
         plan_native(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);

@@ -1,8 +1,11 @@
 //! `replay --native` of what a check has found. Most experiments need statewalk as the kernel, but
 //! some results show in what the real target sends, prints or does.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
-use statewalk_model::{Ban, Check, Failure, Rule, Target, Trace};
+use statewalk_engine::closes;
+use statewalk_model::{Ban, Check, FIRST_REVERSED, Failure, Rule, Step, Target, Trace, Variant};
 use statewalk_native::{Job, Signs};
 use statewalk_symbols::{Cause, Evidence, Triage};
 
@@ -15,6 +18,27 @@ pub enum Confirmation {
     Absent,
     /// Nothing, for this reason.
     Impossible(String),
+}
+
+/// What to play in place of `steps`. A leak may begin only when a client comes back, so its
+/// conversation is held twice.
+pub fn for_native_play(steps: Vec<Step>) -> Vec<Step> {
+    let (once, Some(Check::MemoryLeak)) = Step::split_check(&steps) else { return steps };
+    let mut twice = [once, &closes(once)].concat();
+    let mut opened = HashSet::new();
+    for step in Variant::split(&steps).1 {
+        match *step {
+            Step::Open { connection, .. } => _ = opened.insert(connection),
+            Step::Send { connection, .. }
+                if connection < FIRST_REVERSED && opened.insert(connection) =>
+            {
+                twice.push(Step::open(connection));
+            }
+            _ => {}
+        }
+        twice.push(step.clone());
+    }
+    twice
 }
 
 /// `job` has been played, and has given `signs`. Under statewalk it fails with `emulated`.

@@ -232,6 +232,15 @@ fn a_block_that_epoll_points_to_is_not_lost() {
 }
 
 #[test]
+fn a_leak_that_needs_a_second_visit_is_confirmed_natively() {
+    let body = "static void *volatile last; last = malloc(8); (void)last;";
+    let bench = Bench::with_server(&source(body));
+    bench.seed(r#"send "a""#);
+    bench.statewalk("run -i seed -o out --seed 1 --runs 1 -- ./server").exits(1);
+    bench.natively(None, &bench.findings("out")[0].1).exits(1).says("\nreproduced natively");
+}
+
+#[test]
 fn a_leak_of_every_connection_hides_no_other() {
     let body = r#"char *volatile always = malloc(900); always = NULL; (void)always;
         if (starts_with(message, "MORE")) { char *volatile rare = malloc(8); rare = NULL; (void)rare; }"#;
