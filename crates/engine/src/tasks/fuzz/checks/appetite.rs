@@ -14,8 +14,8 @@ use statewalk_search::reshape::{Repetition, raised};
 
 use super::super::share::Share;
 use super::super::suspects::Suspects;
-use super::LAST_COST;
 use super::samples::last_path;
+use super::{BATCH_COST, LAST_COST};
 use crate::board::Board;
 use crate::session::Session;
 
@@ -136,7 +136,8 @@ impl Appetite {
         suspects: &mut Suspects,
         (searched, is_ending): (u64, bool),
     ) {
-        let Some(limit) = self.limit else { return };
+        let is_due = is_ending || self.share.credit(searched) >= Some(BATCH_COST);
+        let Some(limit) = self.limit.filter(|_| is_due) else { return };
         while (self.has_pieces() || !self.costly.is_empty()) && !session.board.stop_requested() {
             let has_share = self.share.credit(searched).is_some();
             if !(has_share || is_ending && self.reserve > 0) {

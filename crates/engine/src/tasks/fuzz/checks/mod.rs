@@ -2,62 +2,37 @@
 
 mod appetite;
 mod payloads;
+mod preparation;
 mod samples;
+mod trial;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 pub use appetite::Appetite;
-use statewalk_conversation::{Conversation, Step};
-use statewalk_model::{
-    Ban, Check, Effort, OperatorSignal, Outcome, Run, RunOptions, Trace, Transport,
-};
-use statewalk_search::reshape::unfinished;
+use statewalk_conversation::Step;
+use statewalk_model::{Check, Run};
 use statewalk_search::{Config, Entry, Technique};
 
 use super::share::Share;
 use super::stack_check::SWITCH_COST;
 use super::suspects::Suspects;
 use crate::board::Board;
-use crate::findings::minimize::needs_allocations;
-use crate::findings::verdict::closes;
 use crate::session::Session;
 use payloads::Payloads;
 use samples::{Sample, Samples};
+use trial::Trial;
 
 /// They get 2% of the cost, and start with enough for the first entries of a small target.
 const SHARE: Share = Share::new(2, 150_000_000);
-/// Leaving the search's snapshot has a cost, so the trials wait for this much credit.
+/// Leaving the search's snapshot has a cost, and the pages that trials write to slow its next runs.
+/// So the trials wait for this much credit.
 const BATCH_COST: u64 = 10 * SWITCH_COST;
 /// What may be spent on seeds and discoveries when a campaign is about to end.
 const LAST_COST: u64 = 500_000_000;
-/// A step that takes more than this ends its trial.
-const STEP_FUEL: u64 = 4_000_000;
 /// So many random samples wait for one trial.
 const MOST_SAMPLES: usize = 16;
-const OPTIONS: RunOptions = RunOptions {
-    effort: Effort::Quick { fuel: STEP_FUEL },
-    comparisons: false,
-    output: false,
-    stops_at_dead_ends: false,
-};
-
-/// What is done with an entry.
-#[derive(Clone, Copy)]
-enum Trial {
-    /// It is played to its end, and then its clients may leave.
-    Ending {
-        leaves: bool,
-    },
-    /// The operator signals the target after it.
-    Signal(OperatorSignal),
-    Experiment(Check),
-    /// If it ends with a request in two parts, a third comes between them without end.
-    Parts,
-    /// Where it names a path or a command, it names a planted one instead.
-    Payloads(Check),
-}
 
 /// A conversation that waits for a trial.
 #[derive(Clone)]
@@ -178,7 +153,7 @@ impl Checks {
                 Some(Waiting::Sample(steps)) => steps,
                 None => break,
             };
-            self.try_entry(self.lanes[lane].trial, session, steps, suspects)?;
+            self.lanes[lane].trial.play(session, steps, &mut self.payloads, suspects)?;
             self.lanes[lane].spent += session.runner.spent() - before;
         }
         let spent = SWITCH_COST + session.runner.spent() - start;
@@ -196,152 +171,4 @@ impl Checks {
             Some((waiting.min_by_key(|&at| self.lanes[at].spent)?, queue))
         })
     }
-
-    fn try_entry(
-        &mut self,
-        trial: Trial,
-        session: &mut Session,
-        steps: &[Step],
-        suspects: &mut Suspects,
-    ) -> Result<()> {
-        // The experiments repeat a conversation, which a peer would not.
-        let literal = steps
-            .iter()
-            .any(Step::is_live)
-            .then(|| Some(session.play_whole(steps)?.literal(steps)));
-        let steps =
-            literal.as_ref().map_or(steps, |literal| literal.as_deref().unwrap_or_default());
-        match trial {
-            Trial::Ending { leaves } => {
-                return end(
-                    session,
-                    steps,
-                    if leaves { closes(steps) } else { Vec::new() },
-                    suspects,
-                );
-            }
-            Trial::Signal(signal) => {
-                return end(session, steps, vec![Step::Signal(signal)], suspects);
-            }
-            Trial::Experiment(check) => _ = experiment(session, steps, check, suspects)?,
-            Trial::Parts => {
-                for attempt in with_parts(session, steps).unwrap_or_default() {
-                    if experiment(session, &attempt, Check::Flood, suspects)? {
-                        break;
-                    }
-                }
-            }
-            Trial::Payloads(check) => {
-                for attempts in self.payloads.for_entry(session, steps, check) {
-                    for attempt in attempts {
-                        if experiment(session, &attempt, check, suspects)? {
-                            break;
-                        }
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Session {
-    /// Plays `steps` from the first snapshot.
-    fn play_whole(&mut self, steps: &[Step]) -> Option<&Run> {
-        self.board.set_running(steps);
-        let start = self.runner.snapshot(&[])?;
-        Some(self.runner.run(&start, steps, OPTIONS))
-    }
-
-    /// Learns from `seeds` what the checks must know of the target.
-    pub fn prepare_checks(&mut self, seeds: &[Conversation]) -> Result<()> {
-        let is_single = |seed: &Conversation| {
-            let run = self.play_whole(&[&seed.steps[..], &closes(&seed.steps)].concat());
-            run.is_some_and(|run| run.outcome == Outcome::Exited(0))
-        };
-        // It serves one conversation, and may tell by its status how that went.
-        let singles = seeds.iter().map(is_single).filter(|&it| it).count();
-        // On a stream, two visits have shown whether it outlives a client.
-        let served = self.runner.startup().role.served();
-        let is_udp = served.is_some_and(|it| it.transport == Transport::Udp);
-        if singles > 0 && (is_udp || singles == seeds.len()) {
-            self.runner.leave_out(Check::Exit);
-        }
-        for rule in self.target.checks.rules.clone() {
-            let Ban::Outside { variable: name, value } = &rule.ban else { continue };
-            // An annotation is known only once it has been reached.
-            seeds.iter().for_each(|seed| _ = self.play_whole(&seed.steps));
-            let named: Vec<_> =
-                self.runner.variables().iter().filter(|it| it.answers_to(name)).collect();
-            if named.is_empty() {
-                bail!(
-                    "the rule `{rule}` names no state variable; `statewalk states --all -- TARGET` lists them"
-                );
-            }
-            let values: Vec<_> = named.iter().flat_map(|it| it.values.values().cloned()).collect();
-            if value.parse::<i64>().is_err() && !values.contains(value) {
-                bail!(
-                    "the rule `{rule}` names no value of {name}; give a number, or one of: {}",
-                    values.join(", ")
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `steps` with each guess at a middle part, if only the last of their last two messages is answered.
-fn with_parts(session: &mut Session, steps: &[Step]) -> Option<Vec<Vec<Step>>> {
-    let [.., Step::Send { .. }, end @ Step::Send { connection, bytes }] = steps else {
-        return None;
-    };
-    let [.., started, ended] = &session.play_whole(steps)?.steps[..] else { return None };
-    (started.reply.is_empty() && !ended.reply.is_empty() && !ended.closed).then_some(())?;
-    let attempt = |bytes| {
-        [&steps[..steps.len() - 1], &[Step::Send { connection: *connection, bytes }, end.clone()]]
-            .concat()
-    };
-    Some(unfinished(bytes).into_iter().map(attempt).collect())
-}
-
-/// Plays `steps` and then `ending`, and follows up whatever the cheap checks let pass.
-fn end(
-    session: &mut Session,
-    steps: &[Step],
-    ending: Vec<Step>,
-    suspects: &mut Suspects,
-) -> Result<()> {
-    let whole = Conversation { steps: [steps, &ending].concat() };
-    let Some(run) = session.play_whole(&whole.steps) else { return Ok(()) };
-    let played = &steps[..steps.len().min(run.steps.len())];
-    let lead =
-        Trace::find(&run.output).map(|trace| trace.check).or(run.has_exited.then_some(Check::Exit));
-    match (run.outcome, lead) {
-        (Outcome::Failed(_), _) => suspects.judge(session, &whole, None),
-        (_, Some(check)) if session.target.checks.has(check) => {
-            _ = experiment(session, played, check, suspects)?
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Says whether `check` finds anything in `steps`.
-fn experiment(
-    session: &mut Session,
-    steps: &[Step],
-    check: Check,
-    suspects: &mut Suspects,
-) -> Result<bool> {
-    let checked = Conversation { steps: [steps, &[Step::Check(check)]].concat() };
-    session.board.set_running(&checked.steps);
-    if !session.runner.screen(steps, check, STEP_FUEL) {
-        return Ok(false);
-    } else if needs_allocations(check.name()) {
-        session.run_detailed(&checked.steps, OPTIONS)?;
-    } else {
-        session.play_whole(&checked.steps);
-    }
-    suspects.judge(session, &checked, None);
-    Ok(true)
 }

@@ -9,7 +9,7 @@ use statewalk_model::{Check, ServedFile, Variant};
 use statewalk_runner::Topic;
 use statewalk_search::reshape::replaced;
 
-use super::OPTIONS;
+use super::trial::OPTIONS;
 use crate::session::Session;
 
 /// Ways up from a folder. The later ones pass a filter that comes before decoding, or works only once.
