@@ -11,6 +11,7 @@ pub mod proof;
 mod references;
 mod settings;
 pub mod shrink;
+pub mod spellings;
 pub mod verdict;
 
 pub use ignored::Ignored;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use statewalk_linux::{Block, HeapMark};
 use statewalk_model::Step;
-use statewalk_model::text::{counted, grouped};
+use statewalk_model::text::counted;
 
 use super::Violation;
 use super::lab::{LONG_WAIT, Lab};
@@ -126,9 +126,9 @@ fn reachable_growth(
     let grown = lab.heap_bytes()?.checked_sub(before).filter(|&it| it > (heap - before) / 2)?;
     let rounds = FURTHER_ROUNDS + WATCHED_ROUNDS + 2;
     let evidence = format!(
-        "Each time that this conversation is held, the target keeps {} more bytes. That went on \
+        "Each time that this conversation is held, the heap grows by {}. That went on \
          for {rounds} times, and time does not free them. Most are allocated by the calls below.",
-        grouped(grown / rounds),
+        counted(grown / rounds, "byte"),
     );
     let found = Violation::finding(evidence, largest.into_iter().next().map(|block| block.origin));
     Some(

@@ -15,11 +15,26 @@ use crate::session::Session;
 #[derive(Clone, Default)]
 struct Account {
     serial: u64,
+    /// In lower case, as a target may change that of what it repeats.
     sent: Vec<u8>,
     /// The text that it has got for rules about sharing.
     got: Vec<Vec<u8>>,
     /// The rules whose condition holds for it, by their indices.
     granted: Vec<usize>,
+}
+
+impl Account {
+    fn has_sent(&self, text: &[u8]) -> bool {
+        contains(&self.sent, text.to_ascii_lowercase())
+    }
+}
+
+/// What a client must have sent for the text `found` in `reply` to be an echo. A status code is
+/// too short to tell by, so text that begins a line counts with the rest of that line.
+fn echoed(reply: &[u8], found: Range<usize>) -> &[u8] {
+    let begins_line = found.start == 0 || reply[found.start - 1] == b'\n';
+    let rest = reply[found.end..].iter().take_while(|it| begins_line && !b"\r\n".contains(it));
+    &reply[found.start..found.end + rest.count()]
 }
 
 /// Every connection so far, closed ones too. It is part of a snapshot.
@@ -37,7 +52,7 @@ impl Ledger {
     }
 
     fn is_echo(&self, text: &[u8]) -> bool {
-        self.0.iter().any(|account| contains(&account.sent, text))
+        self.0.iter().any(|account| account.has_sent(text))
     }
 
     /// Where `reply`, which goes to the client `serial`, breaks the rule with `index`.
@@ -50,14 +65,14 @@ impl Ledger {
         let grant = if let Ban::Before(earlier) = &rule.ban { earlier.find(reply) } else { None };
         for found in rule.pattern.find_iter(reply) {
             let (text, own) = (found.as_bytes(), self.0.iter().find(|it| it.serial == serial));
-            let has =
-                |it: &Account| contains(&it.sent, text) || it.got.iter().any(|got| got == text);
+            let has = |it: &Account| it.has_sent(text) || it.got.iter().any(|got| got == text);
             let is_broken = match rule.ban {
                 Ban::Printed => false,
                 Ban::Sent => !self.is_echo(text),
                 Ban::Shared => !own.is_some_and(has) && self.0.iter().any(has),
                 Ban::Before(_) | Ban::Outside { .. } => {
-                    !own.is_some_and(|it| it.granted.contains(&index) || contains(&it.sent, text))
+                    let text = echoed(reply, found.range());
+                    !own.is_some_and(|it| it.granted.contains(&index) || it.has_sent(text))
                         && grant.is_none_or(|grant| grant.start() > found.start())
                 }
             };
@@ -111,7 +126,7 @@ impl Session {
             _ => None,
         };
         if let Some(message) = given.as_ref().and_then(Step::message) {
-            ledger.of(own.unwrap_or(u64::MAX)).sent.extend(message);
+            ledger.of(own.unwrap_or(u64::MAX)).sent.extend(message.to_ascii_lowercase());
         }
         let calls = outside.journal.iter().flat_map(|journal| &journal.calls);
         let broken = |rule: &Rule, deed: String, call: Option<&statewalk_linux::Noted>| {

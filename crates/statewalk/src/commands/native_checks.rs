@@ -55,10 +55,18 @@ pub fn confirm(
         let text = if matches!(rule.ban, Ban::Printed) { &signs.output } else { &signs.last_reply };
         emulated.is_of(rule) && rule.pattern.is_match(text)
     };
+    let is_of_output = |rule: &Rule| emulated.is_of(rule) && matches!(rule.ban, Ban::Printed);
     let sign = match (check, signs.status) {
         (Check::Exit, Some(status)) => (emulated.is_lead || status != 0)
             .then(|| format!("The server exited with status {status}.")),
         (Check::Exit, None) => signs.is_deaf.then(|| "The server no longer listens.".into()),
+        (Check::Rule, _)
+            if !target.checks.rules.iter().any(is_broken)
+                && target.checks.rules.iter().any(is_of_output) =>
+        {
+            let why = "the target may not have flushed its standard output, which is a pipe here";
+            return Ok(Confirmation::Impossible(why.into()));
+        }
         (Check::Rule, _) => {
             target.checks.rules.iter().find(|it| is_broken(it)).map(|it| format!("Rule: {it}"))
         }

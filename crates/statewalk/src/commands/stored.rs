@@ -124,6 +124,7 @@ fn choose_target(
             target.listen = recorded.listen;
             target.limits = recorded.limits;
             target.variables = recorded.variables;
+            target.checks = recorded.checks;
             target.responses = recorded.responses;
             target.role = recorded.role;
             target.peer = recorded.peer;

@@ -17,7 +17,7 @@ pub struct CheckOptions {
     #[arg(long, value_name = "RULE")]
     rule: Vec<Rule>,
     /// Output that the target must never print, as a regular expression. It may be repeated
-    #[arg(long, value_name = "PATTERN", value_parser = |text: &str| format!("never print {text}").parse::<Rule>())]
+    #[arg(long, value_name = "PATTERN", value_parser = banned_output)]
     fail_on_output: Vec<Rule>,
     /// The memory or the work that a small message may cost, such as 16M or 200ms [default: 64M,1s]
     #[arg(long, value_name = "SIZE|TIME", value_delimiter = ',', value_parser = limit)]
@@ -28,6 +28,13 @@ pub struct CheckOptions {
 enum Limit {
     Memory(u64),
     Fuel(u64),
+}
+
+fn banned_output(pattern: &str) -> Result<Rule, String> {
+    match pattern.trim() {
+        "" => Err("give a regular expression".into()),
+        pattern => format!("never print {pattern}").parse(),
+    }
 }
 
 fn limit(text: &str) -> Result<Limit, String> {

@@ -241,6 +241,23 @@ fn a_leak_that_needs_a_second_visit_is_confirmed_natively() {
 }
 
 #[test]
+fn a_filter_for_one_spelling_is_no_fix() {
+    let body = |banned: &str| {
+        source(&format!(
+            r#"char line[600]; sprintf(line, "true %s", message);
+            if (!strpbrk(message, "{banned}") && system(line)) return "no";"#
+        ))
+    };
+    let bench = Bench::with_server(&body(""));
+    bench.seed(r#"send "name""#);
+    bench.statewalk("run -i seed -o out --seed 1 --runs 1 -- ./server").exits(1);
+    bench.build_server(&body(";"), "address");
+    bench.statewalk("replay out").exits(1).says("another spelling");
+    bench.build_server(&body(r";$`|&\n"), "address");
+    bench.statewalk("replay out").exits(0).says("1 ok");
+}
+
+#[test]
 fn a_leak_of_every_connection_hides_no_other() {
     let body = r#"char *volatile always = malloc(900); always = NULL; (void)always;
         if (starts_with(message, "MORE")) { char *volatile rare = malloc(8); rare = NULL; (void)rare; }"#;
@@ -313,6 +330,8 @@ fn each_form_of_rule_is_judged_for_each_connection() {
         ("send ^250 only after ^230", &format!(r#"{login}; open; send "DUMP""#), 1),
         ("send ^250 only in phase=READY", &format!(r#"{login}; send "DUMP""#), 0),
         ("send ^250 only in phase=READY", &format!(r#"{login}; send "USER"; send "DUMP""#), 1),
+        ("send ^250 only after ^230", r#"send "DUMP 250""#, 1),
+        ("send ^ECHO only after ^230", r#"send "ECHO 1""#, 0),
         ("never send the data", r#"send "DUMP""#, 1),
         ("never send the data", r#"send "ECHO the data""#, 0),
         ("never print invariant \\d+", r#"send "DUMP""#, 1),
@@ -353,6 +372,7 @@ fn rules_come_from_the_file_and_stay_with_their_findings() {
         .says("finding: rule in");
     fs::remove_file(bench.path("statewalk.toml")).unwrap();
     bench.statewalk("replay out").exits(1);
+    bench.statewalk("replay out -- ./server").exits(1);
     bench
         .statewalk("run -o out --runs 1 -- ./server")
         .exits(0)

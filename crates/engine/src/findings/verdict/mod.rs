@@ -11,12 +11,14 @@ use statewalk_campaign::{Campaign, Needs, Recheck, RecordedTarget, Verdict};
 use statewalk_conversation::{Step, read_conversation};
 use statewalk_model::text::printable;
 use statewalk_model::{Check, Failure, Outcome, Run, RunOptions, Target};
+use statewalk_runner::Variation;
 use statewalk_symbols::Cause;
 
 pub use experiments::closes;
 use replies::Leeway;
 
 use super::examine::Examined;
+use super::spellings;
 use crate::session::Session;
 use crate::transcript;
 
@@ -70,8 +72,17 @@ impl SavedFailure {
             return Ok(
                 Verdict::Failing.because("with other random numbers, time or order of threads")
             );
+        } else if self.shows_respelled(session, steps) {
+            return Ok(Verdict::Failing.because("with another spelling of its path or command"));
         }
         Ok(self.aftermath(session, steps, &played.run)?.unwrap_or(Verdict::Fixed.because("")))
+    }
+
+    /// A filter may have learnt just the spelling that was reported.
+    fn shows_respelled(&self, session: &mut Session, steps: &[Step]) -> bool {
+        let is_same = |it: &Cause| it.kind == self.cause.kind && it.is_lead == self.cause.is_lead;
+        let mut all = spellings::respelled(steps).into_iter().flatten();
+        all.any(|steps| session.fails_as(&steps, &self.cause, Variation::Seed(0), is_same))
     }
 
     /// The same check may still object, with a doubt. To catch an exception is to fix it, though,

@@ -6,7 +6,7 @@
 use statewalk_campaign::{Acceptance, AcceptanceRow, Accepted, Exposure};
 use statewalk_conversation::{Conversation, Step};
 use statewalk_model::text::escape;
-use statewalk_model::{Effort, Outcome, RunOptions};
+use statewalk_model::{Check, Effort, Failure, Outcome, RunOptions};
 use statewalk_search::Entry;
 
 use super::protocol::{Event, send};
@@ -21,6 +21,9 @@ const LONGEST_WORD: usize = 24;
 /// A state is named by so many of the messages before it.
 const NAMED_MESSAGES: usize = 3;
 const NONSENSE: &[u8] = b"statewalk\r\n";
+/// The message has had its reply all the same.
+const BROKEN_RULE: Outcome =
+    Outcome::Failed(Failure::Violation { check: Check::Rule, is_lead: false });
 const FUEL: u64 = 2_000_000;
 /// The table is made when the search has cost this much, and again each time that has grown 4 times.
 const FIRST_DUE: u64 = 10_000_000_000;
@@ -65,7 +68,7 @@ fn answer(session: &mut Session, state: &State, message: &[u8]) -> Option<(Strin
     let snapshot = session.runner.snapshot(&state.steps)?;
     let options = RunOptions { effort: Effort::Quick { fuel: FUEL }, ..RunOptions::default() };
     let run = Some(session.runner.run(&snapshot, &sent, options))
-        .filter(|it| it.outcome == Outcome::Completed)?;
+        .filter(|it| it.outcome == Outcome::Completed || it.outcome == BROKEN_RULE)?;
     run.steps.first().filter(|it| !it.skipped).map(|record| (kind_of(&run.replies), record.closed))
 }
 

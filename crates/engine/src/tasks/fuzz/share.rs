@@ -15,7 +15,16 @@ impl Share {
 
     /// What is left to spend when the search has cost `searched`. None if it is overdrawn.
     pub fn credit(&self, searched: u64) -> Option<u64> {
-        (self.advance + searched / 100 * self.percent).checked_sub(self.spent)
+        self.allowance(searched).checked_sub(self.spent)
+    }
+
+    /// What may have been spent in all by then.
+    pub fn allowance(&self, searched: u64) -> u64 {
+        self.advance + searched / 100 * self.percent
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.spent
     }
 
     pub fn charge(&mut self, cost: u64) {

@@ -136,7 +136,8 @@ impl Appetite {
         suspects: &mut Suspects,
         (searched, is_ending): (u64, bool),
     ) {
-        let is_due = is_ending || self.share.credit(searched) >= Some(BATCH_COST);
+        let is_due =
+            is_ending && self.reserve > 0 || self.share.credit(searched) >= Some(BATCH_COST);
         let Some(limit) = self.limit.filter(|_| is_due) else { return };
         while (self.has_pieces() || !self.costly.is_empty()) && !session.board.stop_requested() {
             let has_share = self.share.credit(searched).is_some();

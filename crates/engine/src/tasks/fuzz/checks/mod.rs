@@ -24,13 +24,15 @@ use payloads::Payloads;
 use samples::{Sample, Samples};
 use trial::Trial;
 
-/// They get 2% of the cost, and start with enough for the first entries of a small target.
-const SHARE: Share = Share::new(2, 150_000_000);
+/// They get 3% of the cost, and start with enough for the first entries of a small target.
+const SHARE: Share = Share::new(3, 400_000_000);
 /// Leaving the search's snapshot has a cost, and the pages that trials write to slow its next runs.
 /// So the trials wait for this much credit.
 const BATCH_COST: u64 = 10 * SWITCH_COST;
-/// What may be spent on seeds and discoveries when a campaign is about to end.
+/// What may be spent beyond the share when a campaign is about to end.
 const LAST_COST: u64 = 500_000_000;
+/// The index of a lane's queue of random samples.
+const SAMPLES: usize = 2;
 /// So many random samples wait for one trial.
 const MOST_SAMPLES: usize = 16;
 
@@ -56,8 +58,8 @@ pub struct Checks {
     payloads: Payloads,
     samples: Samples,
     share: Share,
-    /// What is left of [`LAST_COST`].
-    reserve: u64,
+    /// What all might have cost when the last batch began.
+    last_allowance: u64,
 }
 
 impl Checks {
@@ -91,7 +93,7 @@ impl Checks {
             payloads: Payloads::default(),
             samples: Samples::new(),
             share: SHARE,
-            reserve: LAST_COST,
+            last_allowance: 0,
         }
     }
 
@@ -136,17 +138,18 @@ impl Checks {
         suspects: &mut Suspects,
         (searched, is_ending): (u64, bool),
     ) -> Result<()> {
-        let shared = self.share.credit(searched).unwrap_or(0);
-        let reserve = if is_ending { self.reserve } else { 0 };
-        if shared + reserve < BATCH_COST || self.next(shared >= BATCH_COST).is_none() {
+        let allowance = self.share.allowance(searched) + if is_ending { LAST_COST } else { 0 };
+        let has_batch = self.share.credit(searched) >= Some(BATCH_COST);
+        let is_due = has_batch || allowance >= self.last_allowance + BATCH_COST;
+        if !is_due || self.next(allowance).is_none() {
             return Ok(());
         }
-        let start = session.runner.spent();
-        loop {
+        self.last_allowance = allowance;
+        self.share.charge(SWITCH_COST);
+        while let Some((lane, queue)) = self.next(allowance)
+            && !session.board.stop_requested()
+        {
             let before = session.runner.spent();
-            let has_credit = before - start < shared + reserve && !session.board.stop_requested();
-            let next = self.next(before - start < shared).filter(|_| has_credit);
-            let Some((lane, queue)) = next else { break };
             let waiting = self.lanes[lane].queues[queue].pop_front();
             let steps = match &waiting {
                 Some(Waiting::Entry(index)) => &corpus[*index].conversation.steps[..],
@@ -154,21 +157,27 @@ impl Checks {
                 None => break,
             };
             self.lanes[lane].trial.play(session, steps, &mut self.payloads, suspects)?;
-            self.lanes[lane].spent += session.runner.spent() - before;
+            let spent = session.runner.spent() - before;
+            self.lanes[lane].spent += spent;
+            self.share.charge(spent);
         }
-        let spent = SWITCH_COST + session.runner.spent() - start;
-        let of_reserve = spent.saturating_sub(shared).min(reserve);
-        self.reserve -= of_reserve;
-        self.share.charge(spent - of_reserve);
         Ok(())
     }
 
-    /// The lane and the queue whose turn it is, of the first queues only unless it `has_share` left.
-    fn next(&self, has_share: bool) -> Option<(usize, usize)> {
-        (0..if has_share { 3 } else { 1 }).find_map(|queue| {
-            let waiting =
-                (0..self.lanes.len()).filter(|&at| !self.lanes[at].queues[queue].is_empty());
-            Some((waiting.min_by_key(|&at| self.lanes[at].spent)?, queue))
-        })
+    /// The lane and the queue whose turn it is, when all may have cost `allowance`. A lane always
+    /// has its equal part of that, whatever another has overdrawn, and keeps half of it for entries.
+    fn next(&self, allowance: u64) -> Option<(usize, usize)> {
+        let (part, has_credit) =
+            (allowance / self.lanes.len() as u64, self.share.spent() < allowance);
+        let turn = |(index, lane): (usize, &Lane)| {
+            let queue = lane.queues.iter().position(|it| !it.is_empty())?;
+            let may = match queue {
+                SAMPLES => has_credit && lane.spent < part / 2,
+                _ => has_credit || lane.spent < part,
+            };
+            may.then_some((index, queue))
+        };
+        let turns = self.lanes.iter().enumerate().filter_map(turn);
+        turns.min_by_key(|&(index, queue)| (queue == SAMPLES, self.lanes[index].spent))
     }
 }

@@ -10,14 +10,9 @@ use statewalk_runner::Topic;
 use statewalk_search::reshape::replaced;
 
 use super::trial::OPTIONS;
+use crate::findings::spellings;
 use crate::session::Session;
 
-/// Ways up from a folder. The later ones pass a filter that comes before decoding, or works only once.
-const ASCENTS: [&str; 5] = ["../", "%2e%2e/", "..%2f", "....//", "..\\"];
-const DEPTH: usize = 12;
-/// What stands before and after the planted command, to leave each kind of quoting.
-const BREAKS: [(&str, &str); 6] =
-    [(";", ";"), ("$(", ")"), ("';", ";'"), ("`", "`"), ("|", "|"), ("\n", "\n")];
 /// One kind of message is tried so often for one folder or command, in different entries.
 const MOST_TRIES: u8 = 3;
 /// So many bytes at its start tell the kind of a message.
@@ -94,21 +89,16 @@ fn traversals(steps: &[Step], Place { step, bytes, after, .. }: Place) -> Vec<Ve
     let folders = given.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
     let path = [Check::PLANTED_FILE.as_bytes(), &after].concat();
     let file = ServedFile { path, contents: Some(Check::PLANTED_TEXT.into()) };
-    let attempts = |ascent: &str| {
-        let payload = ascent.repeat(DEPTH) + &Check::PLANTED_FILE[1..];
+    let attempts = |payload: String| {
         let written = with(steps, step, bytes.start + folders..bytes.end, payload.as_bytes());
         let (variant, rest) = Variant::split(&written);
         [[variant, &[Step::Create(file.clone().into())], rest].concat(), written]
     };
-    ASCENTS.into_iter().flat_map(attempts).collect()
+    spellings::paths().flat_map(attempts).collect()
 }
 
 fn injections(steps: &[Step], Place { step, bytes, .. }: Place) -> Vec<Vec<Step>> {
-    let attempt = |(before, after)| {
-        let payload = [before, Check::PLANTED_COMMAND, after].concat();
-        with(steps, step, bytes.end..bytes.end, payload.as_bytes())
-    };
-    BREAKS.map(attempt).into()
+    spellings::commands().map(|it| with(steps, step, bytes.end..bytes.end, it.as_bytes())).collect()
 }
 
 impl Payloads {
