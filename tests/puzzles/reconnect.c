@@ -1,7 +1,7 @@
 // An upload that a hang-up has cut short is resumed on the next connection.
 // expect: heap-use-after-free in handle
 // runs: 10000
-// needs: disconnects
+// needs: disconnects,sources
 // options: --without memory-leak
 // seed: send "UPLOAD"; send "RESUME"; send "FINISH"
 

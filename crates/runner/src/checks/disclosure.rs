@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use statewalk_linux::{Noted, Topic};
+use statewalk_linux::Topic;
 use statewalk_model::Step;
 use statewalk_model::text::counted;
 
@@ -18,19 +18,11 @@ const IN_BASE64: [&str; 2] = ["fn5+", "Xl5e"];
 const ADDRESSES: Range<u64> = 0x5000_0000_0000..1 << 47;
 const ADDRESS_DIGITS: usize = 12;
 
-/// The reply to one step, and the calls that sent it.
+/// The reply to one step.
 struct Reply {
     bytes: Vec<u8>,
-    calls: Vec<Noted>,
     /// Where it has an address of the target, and that address.
     address: Option<(usize, u64)>,
-}
-
-impl Reply {
-    fn violation(self, at: usize, evidence: String) -> Violation {
-        let call = self.calls.into_iter().find(|call| call.sent > at);
-        Violation::finding(evidence, call.map(|it| it.thread))
-    }
 }
 
 /// The first address in `reply`, in binary or in hexadecimal, that no step has sent.
@@ -48,28 +40,38 @@ fn address_in(session: &Session, reply: &[u8], steps: &[Step]) -> Option<(usize,
     })
 }
 
-fn replies_with(lab: &mut Lab, steps: &[Step], fill: u8) -> Option<Vec<Reply>> {
+/// Does `play` from the start, while new memory holds `fill`.
+fn filled<T>(lab: &mut Lab, fill: u8, play: impl FnOnce(&mut Lab) -> Option<T>) -> Option<T> {
     lab.rewind();
     let Session { world, machine, outside, .. } = &mut *lab.session;
     world.kernel.fill_heaps(machine, outside, fill);
     outside.stack_fill = Some(fill);
-    let replies = replies(lab, steps);
+    // The first connection is older than the fill, and so is what the target keeps for it.
+    let is_ready = !lab.session.checker.is_lasting || lab.leave().is_some();
+    let played = if is_ready { play(lab) } else { None };
     lab.session.outside.stack_fill = None;
-    replies
+    played
 }
 
 fn replies(lab: &mut Lab, steps: &[Step]) -> Option<Vec<Reply>> {
-    // The first connection is older than the fill, and so is what the target keeps for it.
-    if lab.session.checker.is_lasting {
-        lab.leave()?;
-    }
     let reply = |step: &Step| {
-        let play = |lab: &mut Lab| Some(lab.play(std::slice::from_ref(step))?.replies.clone());
-        let (bytes, calls) = lab.noting(Topic::Writes, play);
-        let bytes = bytes?;
-        Some(Reply { address: address_in(lab.session, &bytes, steps), bytes, calls })
+        let bytes = lab.play(std::slice::from_ref(step))?.replies.clone();
+        Some(Reply { address: address_in(lab.session, &bytes, steps), bytes })
     };
     steps.iter().map(reply).collect()
+}
+
+/// Blames the call that sends the byte `at` of the reply to the last of `steps`.
+fn violation(lab: &mut Lab, steps: &[Step], at: usize, evidence: String) -> Option<Violation> {
+    let (earlier, last) = steps.split_at(steps.len().checked_sub(1)?);
+    let calls = filled(lab, FILLS[0], |lab| {
+        replies(lab, earlier)?;
+        Some(lab.noting(Topic::Writes, |lab| lab.play(last).map(drop)).1)
+    })?;
+    Some(Violation::finding(
+        evidence,
+        calls.into_iter().find(|it| it.sent > at).map(|it| it.thread),
+    ))
 }
 
 /// The fill with `index` in hexadecimal, in base64 and as numbers.
@@ -100,18 +102,21 @@ fn shows_fills(replies: [&[u8]; 2], at: usize) -> bool {
 }
 
 pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
-    let first = replies_with(lab, steps, FILLS[0])?;
+    let first = filled(lab, FILLS[0], |lab| replies(lab, steps))?;
     first.iter().any(|reply| !reply.bytes.is_empty()).then_some(())?;
-    let second = replies_with(lab, steps, FILLS[1])?;
+    let second = filled(lab, FILLS[1], |lab| replies(lab, steps))?;
     let changed = first.iter().zip(&second).position(|(one, other)| one.bytes != other.bytes);
     let Some(index) = changed else {
-        let (reply, (at, address)) =
-            first.into_iter().find_map(|it| it.address.map(|found| (it, found)))?;
+        let (index, (at, address)) =
+            first.iter().enumerate().find_map(|(index, it)| Some((index, it.address?)))?;
         let evidence = format!(
             "A reply holds {address:#x}, which is an address in the target, at byte {at}. It is \
              sent by the calls below."
         );
-        return Some(reply.violation(at, evidence).unless(Some("the target may mean to tell it")));
+        return Some(
+            violation(lab, &steps[..=index], at, evidence)?
+                .unless(Some("the target may mean to tell it")),
+        );
     };
     let (reply, other) = (first.into_iter().nth(index)?, &second[index].bytes);
     let pairs = || reply.bytes.iter().zip(other);
@@ -129,5 +134,5 @@ pub(super) fn find(lab: &mut Lab, steps: &[Step]) -> Option<Violation> {
     );
     let is_encoded = shows_fills([&reply.bytes, other], at);
     let doubt = (!is_plain && !is_encoded).then_some("that memory may only seed random numbers");
-    Some(reply.violation(at, evidence).unless(doubt))
+    Some(violation(lab, &steps[..=index], at, evidence)?.unless(doubt))
 }

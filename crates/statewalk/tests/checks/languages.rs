@@ -33,7 +33,7 @@ fn go_has_comparisons_and_a_finding_for_each_panic() {
         .exits(0)
         .omits("sanitizer")
         .omits("not instrumented");
-    let run = "run -i seed --seed 1 --runs 25000";
+    let run = "run -i seed --seed 1 --runs 6000";
     bench.statewalk(&format!("{run} -o out -- ./server")).exits(1);
     assert_eq!(causes(&bench, "out"), ["panic in main.answer"; 2]);
     let folder = &bench.findings("out")[0].1;

@@ -13,7 +13,7 @@ func answer(rows map[string]*row, words []string) string {
 	switch words[0] {
 	case "count":
 		return strings.Repeat("*", len(rows[words[len(words)-1]].cells))
-	case "insert":
+	case "store":
 		rows[words[1]] = &row{words[2:]}
 	}
 	return "ok"
