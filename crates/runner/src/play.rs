@@ -201,9 +201,17 @@ impl Session {
                     Err(Outcome::Cut)
                 }
                 Pause::OutOfFuel | Pause::Spinning => Err(Outcome::Failed(Failure::Hang)),
+                Pause::OutOfMemory(bytes) if self.is_mostly_freed(bytes) => Err(Outcome::Cut),
                 Pause::OutOfMemory(bytes) => Err(Outcome::Failed(Failure::OutOfMemory { bytes })),
             };
         }
+    }
+
+    /// Whether most of the `bytes` that have passed `--memory-limit` are only the sanitizer's.
+    fn is_mostly_freed(&mut self, bytes: u64) -> bool {
+        let Self { world, machine, outside, limits, .. } = self;
+        machine.memory_limit == limits.memory
+            && world.kernel.withheld_bytes(machine, outside).is_some_and(|it| it > bytes / 2)
     }
 }
 

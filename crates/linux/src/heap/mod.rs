@@ -14,11 +14,12 @@ use zerocopy::IntoBytes;
 use crate::{Kernel, Outside};
 
 /// The functions of `sanitizer/allocator_interface.h` and `sanitizer/asan_interface.h` that are used.
-const FUNCTIONS: [&str; 4] = [
+const FUNCTIONS: [&str; 5] = [
     "__sanitizer_get_current_allocated_bytes",
     "__sanitizer_get_ownership",
     "__sanitizer_get_allocated_size",
     "__asan_get_alloc_stack",
+    "__sanitizer_get_heap_size",
 ];
 /// They run this far below a thread's stack pointer, and may write their results in between.
 const STACK_GAP: u64 = 1024;
@@ -29,17 +30,17 @@ const FILL_OPTIONS: [u32; 4] = [4096, 0, 0xbe, 0x55];
 const MOST_FILLED: u32 = 1 << 20;
 
 /// For each file of code, the offsets of [`FUNCTIONS`] if it has them.
-pub(crate) type Allocators = FxHashMap<PathBuf, Option<[u64; 4]>>;
+pub(crate) type Allocators = FxHashMap<PathBuf, Option<[u64; 5]>>;
 
-fn offsets_in(file: &HostFile) -> Option<[u64; 4]> {
+fn offsets_in(file: &HostFile) -> Option<[u64; 5]> {
     let bytes = std::fs::read(file.lasting_path()).ok()?;
-    let [a, b, c, d] = FUNCTIONS.map(|name| function_offset(&bytes, name));
-    Some([a?, b?, c?, d?])
+    let [a, b, c, d, e] = FUNCTIONS.map(|name| function_offset(&bytes, name));
+    Some([a?, b?, c?, d?, e?])
 }
 
 /// ASan's allocator in the active process, whose threads all wait.
 struct Allocator {
-    functions: [u64; 4],
+    functions: [u64; 5],
     thread: Context,
 }
 
@@ -102,6 +103,16 @@ impl Kernel {
         let each = (0..self.processes.end())
             .filter_map(|it| self.allocator(it, machine, outside)?.allocated_bytes(machine));
         each.reduce(u64::saturating_add)
+    }
+
+    /// The bytes that the active process has freed, and that ASan holds on to. An ordinary
+    /// allocator would use them again.
+    pub fn withheld_bytes(&mut self, machine: &mut Machine, outside: &mut Outside) -> Option<u64> {
+        let allocator = self.allocator(self.active?, machine, outside)?;
+        let limit = std::mem::replace(&mut machine.memory_limit, u64::MAX);
+        let sizes = allocator.call(machine, 4, [0; 4]).zip(allocator.allocated_bytes(machine));
+        machine.memory_limit = limit;
+        sizes.map(|(mapped, allocated)| mapped.saturating_sub(allocated))
     }
 
     /// Has new heap blocks start out as `byte`, where ASan has its default options for that.

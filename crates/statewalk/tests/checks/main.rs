@@ -258,6 +258,20 @@ fn a_filter_for_one_spelling_is_no_fix() {
 }
 
 #[test]
+fn memory_that_only_the_sanitizer_keeps_is_no_finding() {
+    let body = "for (int i = 0; i < 4000; i++) {
+        char *volatile block = malloc(50000); memset(block, 1, 50000);
+        if (message[0] == 'f') free(block);
+    }";
+    let bench = Bench::with_server(&source(body));
+    let run = "run -i seed --runs 1 --memory-limit 100M --without memory-leak";
+    bench.seed(r#"send "free""#);
+    bench.statewalk(&format!("{run} -o freed -- ./server")).exits(0);
+    bench.seed(r#"send "keep""#);
+    bench.statewalk(&format!("{run} -o kept -- ./server")).exits(1).says("out-of-memory");
+}
+
+#[test]
 fn a_leak_of_every_connection_hides_no_other() {
     let body = r#"char *volatile always = malloc(900); always = NULL; (void)always;
         if (starts_with(message, "MORE")) { char *volatile rare = malloc(8); rare = NULL; (void)rare; }"#;
