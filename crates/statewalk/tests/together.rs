@@ -62,10 +62,11 @@ fn each_part_of_a_campaign_serves_each_command() {
     bench.statewalk("report out -o -").exits(0).says("reproduces natively");
 
     // None of a finding's files may pass for a sign that it is fixed.
-    for (name, _) in bench.files(finding) {
+    for entry in std::fs::read_dir(bench.path(finding)).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
         let ended = bench.statewalk(&format!("replay {finding}/{name}"));
         match name.as_str() {
-            "conversation" | "original" => ended.exits(1),
+            "conversation" | "original" | "others" => ended.exits(1),
             _ => ended.exits(2).says("is no conversation"),
         };
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
-use statewalk_model::{ModuleCounts, Run, Variant};
+use statewalk_model::{ModuleCounts, Run, Step, Variant};
 
 use super::{Kind, Task};
 use crate::session::{Session, diagnosis};
@@ -32,7 +32,7 @@ impl Task for CountEdges {
 pub struct Counted {
     /// Those of each program and library.
     pub modules: Vec<ModuleCounts>,
-    /// The same without start-up.
+    /// The same without start-up, and without the conversations that signal the target.
     pub later: Vec<ModuleCounts>,
     /// How many of the conversations made the target fail.
     pub failures: u64,
@@ -52,8 +52,14 @@ pub(crate) fn perform(session: &mut Session, CountEdges { corpus }: CountEdges) 
     }
     add(&mut counts, started);
     let mut later = Vec::new();
+    // A reload does start-up's work again, which would make every setting look like state.
+    let is_signal = |step: &Step| matches!(step, Step::Signal(_));
+    let mut has_signal = corpus.iter().map(|it| it.steps.iter().any(is_signal));
     let failures = session.play_each(&corpus, |run| {
-        [&mut counts, &mut later].into_iter().for_each(|it| add(it, edges(run).collect()))
+        add(&mut counts, edges(run).collect());
+        if has_signal.next() == Some(false) {
+            add(&mut later, edges(run).collect());
+        }
     })?;
     Ok(Counted { modules: by_module(session, counts), later: by_module(session, later), failures })
 }

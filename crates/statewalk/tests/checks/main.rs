@@ -313,6 +313,32 @@ fn shutdown_is_reached_and_its_status_is_no_finding() {
     bench.statewalk("replay seed -- ./server").exits(0).says("has no handler");
 }
 
+#[test]
+fn a_setting_that_a_reload_assigns_is_still_a_blocker() {
+    let bench = Bench::with_server(
+        r#"#include <signal.h>
+        static volatile int is_loud;
+        __attribute__((noinline)) static void load(int number) {
+            is_loud = getenv("LOUD") != NULL || number < 0;
+        }
+        static const char *handle(const char *message, size_t length) {
+            if (is_loud) {
+                printf("%zu bytes\n", length);
+                puts(message);
+            }
+            return "ok\n";
+        }
+        int main(void) {
+            load(0);
+            signal(SIGHUP, load);
+            serve(handle);
+        }"#,
+    );
+    bench.seed(r#"signal HUP; send "a""#);
+    bench.write("plain", "statewalk conversation 1\nsend \"a\"");
+    bench.statewalk("coverage -i seed -i plain -- ./server").exits(0).says("the setting is_loud");
+}
+
 const SESSIONS: &str = r#"
     enum phase { NEW, NAMED, READY };
     static enum phase phase;
