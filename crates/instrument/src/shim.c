@@ -17,7 +17,7 @@ enum { HELLO, COUNTERS, OUT_OF_FUEL };
 enum { INTEGER, CONSTANT, MEMORY, STRING, SEARCH };
 enum { COMPARISON_CAPACITY = 4096, OPERAND_CAPACITY = 32, SITE_SLOTS = 4096 };
 enum { STATE_CAPACITY = 16384, ALLOWANCE_SLOTS = 65536 };
-enum { ASSIGNED = 0, SGFUZZ = 8 };
+enum { ASSIGNED = 0, SGFUZZ = 8, PLACED = 9 };
 
 struct comparison {
     uint32_t site;
@@ -101,11 +101,28 @@ static inline int log_state(uint64_t source, uint64_t key, long value) {
 }
 
 /* Every instrumented assignment comes here, and for most the allowance is 0. */
+static inline uint8_t *allowance_of(uint64_t key) {
+    if (head == &alone)
+        return NULL;
+    uint8_t *allowance = &((struct control *)head)->allowances[(key >> 32) % ALLOWANCE_SLOTS];
+    return UNLIKELY(*allowance) ? allowance : NULL;
+}
+
 HIDDEN long __statewalk_state(uint64_t key, long value) {
-    if (head != &alone) {
-        uint8_t *allowance = &((struct control *)head)->allowances[(key >> 32) % ALLOWANCE_SLOTS];
-        if (UNLIKELY(*allowance))
-            *allowance -= log_state(ASSIGNED, key, value);
+    uint8_t *allowance = allowance_of(key);
+    if (allowance)
+        *allowance -= log_state(ASSIGNED, key, value);
+    return value;
+}
+
+/* The low byte of `bits` is the width of the variable, or 0 if its place is not known. The rest is
+ * its distance from `address`, in bits. The shim never follows that address, which may be bad. */
+HIDDEN long __statewalk_store(uint64_t key, long value, uint64_t address, uint64_t bits) {
+    uint8_t *allowance = allowance_of(key);
+    if (allowance) {
+        uint64_t width = bits & 0xff, offset = bits >> 8;
+        uint64_t place = (address + offset / 8) << 16 | offset % 8 << 12 | width << 4 | PLACED;
+        *allowance -= log_state(width ? place : ASSIGNED, key, value);
     }
     return value;
 }

@@ -61,6 +61,6 @@ pub use outside::{Outside, REPORT_PATH};
 pub use process::{Launch, LaunchError};
 pub use sanitizer::SanitizerOptions;
 pub use schedule::{Budget, CALL_FUEL, Pause};
-pub use shim::{Coverage, Facts, Held, States, control};
+pub use shim::{Coverage, Facts, Held, Objects, States, control};
 pub use signal::{Death, Living};
 pub use time::Instant;

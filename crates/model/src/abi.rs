@@ -6,7 +6,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::states::Kind;
+use crate::states::{Kind, Place};
 
 /// The reserved system call number. Its first argument is one of the requests below.
 pub const CALL: u64 = 0x5357;
@@ -78,7 +78,8 @@ pub struct LoggedState {
     pub key: u64,
     /// The value.
     pub value: i64,
-    /// One of this type's constants, or an annotation's kind as `statewalk.h` numbers them.
+    /// One of this type's constants, an annotation's kind as `statewalk.h` numbers them, or a
+    /// [place](Self::place).
     pub source: u64,
 }
 
@@ -87,6 +88,19 @@ impl LoggedState {
     pub const ASSIGNED: u64 = 0;
     /// A call of `__sfuzzer_instrument`.
     pub const SGFUZZ: u64 = 8;
+
+    /// The low four bits of an assignment that says where its variable is.
+    const PLACED: u64 = 9;
+
+    /// Where the variable is, if `source` is an assignment that tells.
+    pub fn place(source: u64) -> Option<Place> {
+        let (shift, width) = ((source >> 12) as u8 & 7, (source >> 4) as u8);
+        (source & 15 == Self::PLACED && (1..=64).contains(&width)).then_some(Place {
+            address: source >> 16,
+            shift,
+            width,
+        })
+    }
 
     /// The kind of annotation that `source` is, if it is one.
     pub fn annotation(source: u64) -> Option<Kind> {

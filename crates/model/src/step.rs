@@ -131,6 +131,19 @@ impl Step {
         }
     }
 
+    /// The connection that it acts on, if it names one.
+    pub fn connection(&self) -> Option<Connection> {
+        match *self {
+            Self::Send { connection, .. }
+            | Self::Open { connection, .. }
+            | Self::Shutdown { connection }
+            | Self::Stall { connection, .. }
+            | Self::Resume { connection }
+            | Self::Close { connection } => Some(connection),
+            _ => None,
+        }
+    }
+
     /// Whether it only prepares later steps. The target does not run.
     pub fn is_modifier(&self) -> bool {
         matches!(

@@ -210,6 +210,8 @@ pub(crate) fn boot(
         return boot(session, target, detailed);
     }
     session.outside.states.start(&mut session.machine);
+    // Only a later start has logged its assignments, and it must be like the first.
+    session.world.objects = Default::default();
     session.world.kernel.mark_ready(&mut session.machine);
     session.first_endpoints = session.world.kernel.endpoints();
     if session.driver.role.is_none() && session.world.kernel.has_unused_terminal() {

@@ -1,6 +1,7 @@
 //! Plays conversations against a target and owns the snapshot tree.
 
 mod action_log;
+mod altering;
 mod backends;
 mod boot;
 mod checks;

@@ -29,6 +29,8 @@ impl Session {
     pub fn step(&mut self, step: &Step, record: &mut StepRecord) -> StepResult {
         // What is heard of a step must not depend on what the run's earlier steps have sent.
         self.outside.reply_start = self.outside.replies.len();
+        let speaker = &mut self.world.objects.speaker;
+        *speaker = step.connection().unwrap_or(*speaker);
         self.repeat_greeting(record);
         // This marks where the step's own replies begin.
         self.outside.reply_ends.push((u64::MAX, self.outside.replies.len()));

@@ -1,6 +1,7 @@
 //! Response codes as states, for a target that has no others.
 
 use statewalk_conversation::{Protocol, protocol};
+use statewalk_model::states::Shape;
 use statewalk_model::{ResponseCodes, StateKind, Variable};
 
 use crate::session::Session;
@@ -21,16 +22,18 @@ pub(crate) enum Responses {
     Forced(Protocol),
 }
 
+/// Any program has flags and handlers, and they may tell less than its replies do.
+fn replaces_codes(variable: &Variable) -> bool {
+    let is_candidate = variable.kind == StateKind::Assigned && variable.shape != Shape::Value;
+    variable.watched && variable.kind != StateKind::Response && !is_candidate
+}
+
 impl Responses {
     /// `variables` are those after the first start-up, before any run has added to them.
     pub fn new(choice: ResponseCodes, variables: &[Variable]) -> Self {
         match choice {
             ResponseCodes::Of(protocol) => Self::Forced(protocol),
-            ResponseCodes::Fallback
-                if !variables.iter().any(|v| v.watched && v.kind != StateKind::Response) =>
-            {
-                Self::Guessed(None)
-            }
+            ResponseCodes::Fallback if !variables.iter().any(replaces_codes) => Self::Guessed(None),
             _ => Self::Ignored,
         }
     }
@@ -39,14 +42,18 @@ impl Responses {
 impl Session {
     /// Ends a step whose reply and changes of state begin at these places in the run's lists.
     pub(crate) fn report_response_codes(&mut self, reply: usize, changes: usize) {
+        let owner = self.world.objects.speaker;
         let (responses, outside) = (&mut self.world.responses, &mut self.outside);
         let served = self.driver.served();
         let Some(carrier) = self.driver.reply_carrier() else { return };
         let reply = &outside.replies[reply..];
+        let mut changed = outside.states.changes.iter().skip(changes);
+        let has_own_state =
+            changed.any(|it| replaces_codes(&outside.states.variables()[it.variable as usize]));
         let protocol = match responses {
             Responses::Ignored => None,
             Responses::Forced(protocol) => Some(*protocol),
-            Responses::Guessed(_) if outside.states.changes.len() > changes => {
+            Responses::Guessed(_) if has_own_state => {
                 *responses = Responses::Ignored;
                 None
             }
@@ -60,7 +67,7 @@ impl Session {
         protocol::response_codes(protocol, carrier, reply, |code| {
             taken += 1;
             if taken <= MOST_CODES {
-                outside.states.report(NAME, StateKind::Response, code.into());
+                outside.states.report(NAME, StateKind::Response, code.into(), owner);
             }
         });
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Heard, Step};
-use statewalk_linux::{Budget, Kernel, Outside, control};
+use statewalk_linux::{Budget, Kernel, Objects, Outside, control};
 use statewalk_machine::{Machine, PostMortem};
 use statewalk_model::{
     Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, Source,
@@ -60,6 +60,7 @@ pub(crate) struct World {
     /// Whether it has had a signal or a failing call, after which it may well exit.
     pub is_excused: bool,
     pub ledger: Ledger,
+    pub objects: Objects,
 }
 
 /// An `Err` ends the step, and the run, before the target has settled.
@@ -165,6 +166,7 @@ impl Session {
         (self.world.source, self.world.is_fresh) = (saved.source, saved.is_fresh);
         self.world.is_excused = saved.is_excused;
         self.world.ledger.clone_from(&saved.ledger);
+        self.world.objects.rewind(&saved.objects);
         if self.world.origin.as_ref().map(Rc::as_ptr) != saved.origin.as_ref().map(Rc::as_ptr) {
             self.world.origin.clone_from(&saved.origin);
             if let Some(origin) = &saved.origin {
@@ -186,6 +188,7 @@ impl Session {
         outside.report.clear();
         outside.coverage.hits.clear();
         outside.states.changes.clear();
+        outside.states.discard();
         (outside.keep_output, outside.tainted) = (options.output, false);
         outside.journal = self.checker.journal();
         self.run.has_exited = false;
@@ -242,6 +245,11 @@ impl Session {
     /// Moves the edges taken and the changes of state so far to the run's lists.
     pub fn collect_coverage(&mut self) {
         self.world.kernel.collect_coverage(&mut self.machine, &mut self.outside);
+        let World { objects, connections, .. } = &mut self.world;
+        let has_left = |it: Connection| {
+            matches!(connections.get(usize::from(it)), Some(ConnectionState::Closed))
+        };
+        self.outside.states.settle(objects, has_left);
         self.outside.coverage.collect_blocks(&mut self.machine.breakpoints);
     }
 

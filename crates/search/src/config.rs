@@ -110,7 +110,7 @@ pub enum Technique {
     Messages,
     /// Shortening new entries.
     Trimming,
-    /// All three uses of state that follow. States are counted even so.
+    /// All four uses of state that follow. States are counted even so.
     States,
     /// Keeping a conversation because it reaches a new state.
     StateEntries,
@@ -118,6 +118,10 @@ pub enum Technique {
     StateEnergy,
     /// Mutating first the bytes that led to a new state.
     KeyBytes,
+    /// Trying each kind of message in each state, and each state's ways out.
+    StateCover,
+    /// Following only the variables that a later message has been shown to read.
+    StateTrials,
     /// Choosing the flight to mutate by its yield. Without it, points are drawn from all at random.
     Stages,
     /// Finding lengths, mutating one field and keeping the lengths around it right.
@@ -185,12 +189,14 @@ impl Technique {
     fn group(self) -> Option<Self> {
         use Technique::*;
         match self {
-            StateEntries | StateEnergy | KeyBytes => Some(States),
+            StateEntries | StateEnergy | KeyBytes | StateCover => Some(States),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
             | Sockets | Backends | Sources | Files | Signals => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
-            | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => None,
+            | StateTrials | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => {
+                None
+            }
         }
     }
 }

@@ -15,15 +15,9 @@ pub enum Route {
 impl Route {
     pub fn of(step: &Step) -> Self {
         match *step {
-            Step::Send { connection, .. }
-            | Step::Open { connection, .. }
-            | Step::Shutdown { connection }
-            | Step::Stall { connection, .. }
-            | Step::Resume { connection }
-            | Step::Close { connection } => Self::Connection(connection),
             Step::Input(_) | Step::EndInput => Self::Input,
             Step::Forward(_) => Self::Flight,
-            _ => Self::Connection(0),
+            _ => Self::Connection(step.connection().unwrap_or(0)),
         }
     }
 

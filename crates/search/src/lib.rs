@@ -27,6 +27,7 @@ mod jobs;
 mod mutate;
 mod network;
 mod player;
+mod protocol;
 mod random;
 pub mod reshape;
 mod schedule;

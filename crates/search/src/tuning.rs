@@ -261,11 +261,10 @@ pub const TRIM_FLOOR: usize = 12;
 
 // States.
 
-/// The share of the cost for points that are kept only for state. More loses edges.
-pub const STATE_SHARE: u64 = 5;
-/// The same once the last new edge lies back this part of the campaign: then there is none to lose.
-pub const STALLED_STATE_SHARE: u64 = 50;
-pub const STALL_DIVISOR: u64 = 3;
+/// Chance that a batch for state tries the kinds of message in a state, while some are untried.
+pub const COVER_CHANCE: usize = 20;
+/// A message is a kind of its own if it reached 2 to this power of new edges.
+pub const KIND_EDGE_DOUBLINGS: usize = 2;
 /// Chance that a batch for state goes to a new value or transition that has had none.
 pub const FRESH_STATE_CHANCE: usize = 35;
 /// The same once edges have stalled, when a new state is the only lead.
@@ -276,10 +275,6 @@ pub const STATE_FOLLOW_CHANCE: usize = 60;
 pub const REORDER_CHANCE: usize = 92;
 /// The same for a new value or transition, whose own bytes are as likely to lead further.
 pub const DISCOVERY_REORDER_CHANCE: usize = 50;
-/// Chance that such a step is one that changes the sequence's own variable.
-pub const OWN_STATE_STEP_CHANCE: usize = 80;
-/// Chance that the last of them is mutated too.
-pub const STATE_STEP_MUTATION_CHANCE: usize = 20;
 /// Steps that agree in this many changes of a variable change it in the same way.
 pub const STATE_STEP_CHANGES: usize = 12;
 /// Chance of the point with the best score of an annotation, when no state is waiting for a batch.

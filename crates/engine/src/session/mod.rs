@@ -2,6 +2,7 @@
 
 pub mod diagnosis;
 mod names;
+pub(crate) mod reading;
 mod slow_steps;
 pub mod stability;
 pub mod surroundings;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Conversation;
+use statewalk_model::states::Lifetime;
 use statewalk_model::{RunOptions, Variable};
 
 use super::{Kind, Task};
@@ -31,5 +32,12 @@ pub(crate) fn perform(session: &mut Session, _: ListVariables) -> Result<Vec<Var
         session.runner.run(&start, &probe.steps, RunOptions::default());
     }
     warn_of_selection(session);
-    Ok(session.runner.variables().into())
+    let mut variables = session.runner.variables().to_vec();
+    for variable in
+        variables.iter_mut().filter(|it| it.watched && it.lifetime == Lifetime::Fleeting)
+    {
+        variable.reason = "so far it was gone whenever the target waited for a message".into();
+        variable.watched = false;
+    }
+    Ok(variables)
 }

@@ -1,15 +1,19 @@
 //! Measures the states that a corpus reaches, with no budget and no demotion.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use statewalk_conversation::Conversation;
-use statewalk_model::{Run, StepRecord};
+use statewalk_conversation::{Conversation, Step};
+use statewalk_model::{Run, StateChange, StepRecord};
 use statewalk_search::{StateOptions, StateSpace};
 
 use super::{Kind, Task};
+use crate::session::reading::Witness;
 use crate::session::{Session, diagnosis, warn_of_selection};
+
+/// So many of the corpus's messages are tried, to see whether one reads a variable.
+const MESSAGES: usize = 64;
 
 /// Counts the edges and the states that a corpus reaches.
 #[derive(Serialize, Deserialize)]
@@ -58,6 +62,7 @@ pub struct Figures {
 #[allow(missing_docs, reason = "the manual describes the keys")]
 pub struct VariableFigures {
     pub name: String,
+    pub is_read: bool,
     #[serde(flatten)]
     pub figures: Figures,
 }
@@ -79,7 +84,16 @@ pub(crate) fn perform(session: &mut Session, task: MeasureStates) -> Result<Meas
     diagnosis::require_coverage(session)?;
     let (mut together, mut alone) = (StateSpace::unbounded(options), BTreeMap::new());
     let (mut reached, mut changed, mut share) = (Vec::new(), Vec::new(), Run::default());
+    let (mut witnesses, mut conversation) = (BTreeMap::<u32, Vec<Witness>>::new(), 0);
     let failures = session.play_each(&corpus, |run| {
+        for (step, record) in run.steps.iter().enumerate() {
+            for &StateChange { variable, value, .. } in
+                run.states[record.states.clone()].iter().rev()
+            {
+                Witness { conversation, step, value }.offer(witnesses.entry(variable).or_default());
+            }
+        }
+        conversation += 1;
         for edge in run.hits.iter().map(|hit| hit.edge as usize) {
             reached.resize(reached.len().max(edge + 1), false);
             reached[edge] = true;
@@ -95,8 +109,16 @@ pub(crate) fn perform(session: &mut Session, task: MeasureStates) -> Result<Meas
         }
     })?;
     warn_of_selection(session);
+    let steps = corpus.iter().flat_map(|it| &it.steps).filter(|step| !step.is_live());
+    let mut seen = HashSet::new();
+    let messages = steps.filter_map(Step::message).filter(|message| seen.insert(*message));
+    let messages: Vec<_> = messages.take(MESSAGES).collect();
     let figures = |(&index, space): (&u32, _)| VariableFigures {
         name: session.runner.variables()[index as usize].name.clone(),
+        is_read: witnesses[&index].iter().any(|&Witness { conversation, step, .. }| {
+            let steps = Step::split_check(&corpus[conversation].steps).0;
+            step < steps.len() && session.is_read(index, (steps, step), messages.iter().copied())
+        }),
         figures: Figures::of(space),
     };
     let mut variables: Vec<_> = alone.iter().map(figures).collect();

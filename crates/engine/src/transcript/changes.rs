@@ -1,5 +1,6 @@
 //! The state changes of one step, for a transcript.
 
+use statewalk_model::states::Shape;
 use statewalk_model::text::{counted, grouped, printable_line};
 use statewalk_model::{StateChange, StateKind, Variable};
 
@@ -10,7 +11,7 @@ const MOST_VARIABLES: usize = 16;
 const FIRST_VALUES: usize = 9;
 const LAST_VALUES: usize = 3;
 
-/// One line for each variable, in the order of their first changes.
+/// One line for each variable, in the order of their first changes, but flags last.
 pub fn describe_changes(changes: &[StateChange], variables: &[Variable]) -> Vec<String> {
     let mut histories: Vec<(u32, Vec<i64>)> = Vec::new();
     for change in changes {
@@ -19,6 +20,8 @@ pub fn describe_changes(changes: &[StateChange], variables: &[Variable]) -> Vec<
             None => histories.push((change.variable, vec![change.value])),
         }
     }
+    // A large program changes many flags, and they must not crowd the others out.
+    histories.sort_by_key(|(index, _)| variables[*index as usize].shape == Shape::Flag);
     let line = |(index, values): &(u32, Vec<i64>)| {
         let variable = &variables[*index as usize];
         printable_line(format!("~ {}: {}", variable.name, history(variable, values)))

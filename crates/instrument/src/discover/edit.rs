@@ -1,35 +1,49 @@
 //! Writes the text that is compiled in a source's place.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Write;
 
 use statewalk_model::states::record::SECTION;
 
+use super::places::Place;
 use super::prelude::{self, Dialect};
 use super::types::{BOOL, INTEGERS};
 
-/// By the start and the end of the right-hand side.
+/// By the start and the end of the expression that is wrapped.
 pub(super) type Wraps = BTreeMap<(usize, usize), Wrap>;
 
 /// How to log one assignment.
 pub(super) struct Wrap {
     pub key: u64,
-    /// The place in [`INTEGERS`] of the type to convert to. Without one, C++ deduces the type.
-    pub integer: Option<usize>,
-    /// The width of an unsigned bit-field.
-    pub bits: Option<usize>,
+    pub place: Place,
+    pub form: Form,
+}
+
+pub(super) enum Form {
+    /// The right-hand side passes through the log.
+    Value {
+        /// The place in [`INTEGERS`] of the type to convert to. Without one, C++ deduces the type.
+        integer: Option<usize>,
+        /// The width of an unsigned bit-field.
+        bits: Option<usize>,
+    },
+    /// Only the place is logged, before the whole assignment.
+    Touch,
 }
 
 pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -> Vec<u8> {
-    let is_cxx = dialect != Dialect::C;
     let mut insertions = Vec::new();
     for (&(start, end), wrap) in wraps {
-        insertions.extend([(start, opening(wrap, is_cxx)), (end, "))".into())]);
+        let [opening, closing] = around(wrap, dialect != Dialect::C);
+        // At one offset, the inner wrap closes first and the outer opens first.
+        insertions.push(((start, true, Reverse(end)), opening));
+        insertions.push(((end, false, Reverse(start)), closing));
     }
-    insertions.sort_by_key(|(offset, _)| *offset);
+    insertions.sort_by_key(|(order, _)| *order);
     let mut edited = Vec::with_capacity(text.len() + 64 * wraps.len());
     let mut done = 0;
-    for (offset, insertion) in insertions {
+    for ((offset, ..), insertion) in insertions {
         edited.extend(&text[done..offset]);
         edited.extend(insertion.as_bytes());
         done = offset;
@@ -43,7 +57,11 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -
         if number == 0 {
             out.extend([line, b"\n"].concat());
             silence(line, &mut out);
-            let used = wraps.values().filter_map(|wrap| wrap.integer).collect();
+            let used = wraps.values().filter_map(|wrap| match wrap.form {
+                Form::Value { integer, .. } => integer,
+                Form::Touch => None,
+            });
+            let used = used.collect();
             out.extend(prelude::text(dialect, &used).as_bytes());
         }
         if raw_string.is_open_before(line) {
@@ -57,21 +75,26 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -
     out
 }
 
-fn opening(wrap: &Wrap, is_cxx: bool) -> String {
-    let key = format!("{:#x}UL", wrap.key);
-    let Some(index) = wrap.integer else { return format!(" ::__statewalk_any({key}, (") };
+fn around(wrap: &Wrap, is_cxx: bool) -> [String; 2] {
+    let (key, place) = (format!("{:#x}UL", wrap.key), wrap.place.arguments());
+    let Form::Value { integer, bits } = wrap.form else {
+        return [format!(" (__statewalk_touch({key}, {place}), "), ")".into()];
+    };
+    let closing = format!("), {place})");
+    let Some(index) = integer else { return [format!(" ::__statewalk_any({key}, ("), closing] };
     let name = match INTEGERS[index].1 {
         "_Bool" if is_cxx => "bool",
         name => name,
     };
-    let bits = wrap.bits.filter(|_| index != BOOL);
+    let bits = bits.filter(|_| index != BOOL);
     let mask =
         bits.map(|bits| format!("{:#x}UL & ({name})", (1u64 << bits) - 1)).unwrap_or_default();
-    if is_cxx {
+    let opening = if is_cxx {
         format!(" ::__statewalk_as<{name}>({key}, {mask}(")
     } else {
         format!(" __statewalk_{index}({key}, {mask}(")
-    }
+    };
+    [opening, closing]
 }
 
 /// Copies a line, so that the compiler says nothing of it that it has said of the original.

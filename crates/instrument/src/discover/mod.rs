@@ -4,8 +4,10 @@
 //! original gives the names of `#define`d constants, and tells whether there are warnings to show.
 
 mod edit;
+mod locals;
 mod macros;
 mod names;
+mod places;
 pub(crate) mod pragmas;
 mod prelude;
 pub(crate) mod raw_strings;

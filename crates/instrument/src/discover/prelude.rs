@@ -26,23 +26,37 @@ const UNDEFINED: &str = "#undef linux\n#undef unix\n";
 
 /// Copying an uninitialized value is no error, and MSan must not take it for one.
 const CALLBACK: &str = "__attribute__((__nothrow__, __leaf__)) long
-__statewalk_state(unsigned long, long __attribute__((__maybe_undef__)));\n";
+__statewalk_store(unsigned long, long __attribute__((__maybe_undef__)), unsigned long, unsigned long);\n";
+
+/// The parameters for a [`Place`](super::places::Place), and the same as arguments for the shim.
+const PLACE: &str = "const volatile void *__address, unsigned long __bits";
+const PASSED: &str = "(unsigned long)__address, __bits";
 
 /// `integers` are the places in [`INTEGERS`] of the types that the file logs.
 pub(super) fn text(dialect: Dialect, integers: &BTreeSet<usize>) -> String {
     let (linkage, functions) = match dialect {
-        Dialect::C => ("", integers.iter().copied().map(c_function).collect()),
+        Dialect::C => {
+            ("", c_touch() + &integers.iter().copied().map(c_function).collect::<String>())
+        }
         Dialect::Cxx98 => ("extern \"C\" ", templates(INLINE)),
         Dialect::Cxx11 => ("extern \"C\" ", templates(&format!("{INLINE} constexpr"))),
     };
     format!("{UNDEFINED}{linkage}{CALLBACK}{functions}")
 }
 
+fn c_touch() -> String {
+    format!(
+        "static {INLINE} void __statewalk_touch(unsigned long __key, {PLACE}) {{
+    __statewalk_store(__key, 0, {PASSED});
+}}\n"
+    )
+}
+
 fn c_function(index: usize) -> String {
     let integer = INTEGERS[index].1;
     format!(
-        "static {INLINE} {integer} __statewalk_{index}(unsigned long __key, {integer} __value) {{
-    __statewalk_state(__key, (long)__value);
+        "static {INLINE} {integer} __statewalk_{index}(unsigned long __key, {integer} __value, {PLACE}) {{
+    __statewalk_store(__key, (long)__value, {PASSED});
     return __value;
 }}\n"
     )
@@ -50,8 +64,12 @@ fn c_function(index: usize) -> String {
 
 fn templates(specifiers: &str) -> String {
     format!(
-        "template <class _T> {specifiers} _T __statewalk_as(unsigned long __key, _T __value) throw() {{
-    return (void)(__builtin_is_constant_evaluated() ? 0 : __statewalk_state(__key, (long)__value)), __value;
+        "template <class _T> {specifiers} _T __statewalk_as(unsigned long __key, _T __value, {PLACE}) throw() {{
+    return (void)(__builtin_is_constant_evaluated() ? 0 : __statewalk_store(__key, (long)__value, {PASSED})), __value;
+}}
+
+{specifiers} int __statewalk_touch(unsigned long __key, {PLACE}) throw() {{
+    return __statewalk_as<int>(__key, 0, __address, __bits);
 }}
 
 template <class _T> struct __statewalk_logs {{ enum {{ __yes = __is_enum(_T) || __is_integral(_T) }}; }};
@@ -60,12 +78,12 @@ template <int, class> struct __statewalk_if {{}};
 template <class _T> struct __statewalk_if<1, _T> {{ typedef _T __type; }};
 
 template <class _T> {specifiers} typename __statewalk_if<__statewalk_logs<_T>::__yes, _T>::__type
-__statewalk_any(unsigned long __key, _T __value) throw() {{
-    return __statewalk_as<_T>(__key, __value);
+__statewalk_any(unsigned long __key, _T __value, {PLACE}) throw() {{
+    return __statewalk_as<_T>(__key, __value, __address, __bits);
 }}
 
 template <class _T> {specifiers} typename __statewalk_if<!__statewalk_logs<_T>::__yes, _T &&>::__type
-__statewalk_any(unsigned long, _T &&__value) throw() {{
+__statewalk_any(unsigned long, _T &&__value, const volatile void *, unsigned long) throw() {{
     return static_cast<_T &&>(__value);
 }}\n"
     )

@@ -1,15 +1,18 @@
 //! Collects a file's facts, and the assignments to wrap.
 
+use std::ops::Range;
+
 use clang::{Entity, EntityKind, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use statewalk_model::states::key;
 use statewalk_model::states::record::{Fact, Record};
 
-use super::edit::{Wrap, Wraps};
+use super::edit::{Form, Wrap, Wraps};
 use super::macros::Macros;
 use super::names::{self, Names};
+use super::places::{Place, is_pure};
 use super::tree::{Function, Node, is_function};
-use super::types;
+use super::{locals, types};
 
 pub(super) struct Survey<'a> {
     pub record: Record,
@@ -19,6 +22,8 @@ pub(super) struct Survey<'a> {
     names: Names<'a>,
     macros: Macros,
     enums: FxHashSet<Entity<'a>>,
+    /// The locals of the function at hand that may outlast a message.
+    kept: FxHashSet<Entity<'a>>,
 }
 
 /// What is known inside one function.
@@ -33,8 +38,8 @@ struct Scope<'n, 'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(text: &'a [u8], is_cxx: bool) -> Self {
-        let (record, wraps, names, macros, enums) = Default::default();
-        Self { record, wraps, text, is_cxx, names, macros, enums }
+        let (record, wraps, names, macros, enums, kept) = Default::default();
+        Self { record, wraps, text, is_cxx, names, macros, enums, kept }
     }
 
     pub fn function(&mut self, function: &Function<'a>) {
@@ -65,7 +70,15 @@ impl<'a> Survey<'a> {
                 scope.locals.entry(local).or_default().push((value, node));
             }
         });
+        self.kept = locals::kept(body);
         body.walk(&mut |node| self.node(node, &scope));
+    }
+
+    /// The variable that `node` names, if that may outlast a message.
+    fn lasting(&self, node: &Node<'a>) -> Option<Entity<'a>> {
+        node.declaration().filter(|it| {
+            (names::is_lasting(*it) || self.kept.contains(it)) && !it.is_in_system_header()
+        })
     }
 
     fn node(&mut self, node: &Node<'a>, scope: &Scope<'_, 'a>) {
@@ -73,6 +86,23 @@ impl<'a> Survey<'a> {
         match (node.kind, node.operator, &node.children[..]) {
             (BinaryOperator, b"=", [left, right]) => {
                 self.assignment(node, left, right, scope);
+            }
+            (VarDecl, _, [.., value])
+                if self.kept.contains(&node.entity) && value.entity.is_expression() =>
+            {
+                let name = self.names.of(node.entity);
+                self.flow(&name, value, node, scope);
+            }
+            (CompoundAssignOperator, b"|=" | b"&=" | b"^=", [left, right]) => {
+                self.note(left, Fact::Arithmetic);
+                self.note(right, Fact::Arithmetic);
+                self.masking(node, left, right, scope);
+            }
+            (BinaryOperator, b"&" | b"|", [left, right]) => {
+                for (word, mask) in [(left, right), (right, left)] {
+                    self.note(word, Fact::Arithmetic);
+                    self.bits(word, mask, node);
+                }
             }
             (BinaryOperator, b"==" | b"!=", [left, right]) => {
                 self.comparison(left, right, node, scope);
@@ -110,10 +140,16 @@ impl<'a> Survey<'a> {
         right: &Node<'a>,
         scope: &Scope<'_, 'a>,
     ) -> Option<()> {
-        let declaration =
-            left.declaration().filter(|it| names::is_lasting(*it) && !it.is_in_system_header())?;
+        let declaration = self.lasting(left)?;
         let mut held = left.entity.get_type()?;
-        if types::is_atomic(held) {
+        if types::is_handler(held) {
+            // The place is taken before the right-hand side has run.
+            let span = node.span().filter(|_| is_harmless(right))?;
+            let place = self.place(left, declaration).filter(Place::is_known)?;
+            let name = self.site(node, declaration, span, (Form::Touch, place), scope)?;
+            self.record.add(&name, Fact::Handler);
+            return Some(());
+        } else if types::is_atomic(held) {
             let mut conversions = right.layers().filter_map(|it| it.entity.get_type());
             held = conversions.find(|it| !types::is_atomic(*it))?;
         } else if node.kind == EntityKind::CallExpr {
@@ -134,14 +170,18 @@ impl<'a> Survey<'a> {
             return None;
         }
 
-        let name = self.names.of(declaration);
         let integer = integer.filter(|_| !(self.is_cxx && enumeration.is_some()));
         let is_unsigned = held.get_canonical_type().is_unsigned_integer();
         let bits = declaration.get_bit_field_width().filter(|bits| is_unsigned && *bits < 64);
-        self.wraps.insert((span.start, span.end), Wrap { key: key(&name), integer, bits });
-
-        let (file, line, _) = node.entity.get_location()?.get_presumed_location();
-        self.record.add(&name, Fact::Site(file, line, scope.name.clone()));
+        let place = self.place(left, declaration).unwrap_or(Place::UNKNOWN);
+        let name =
+            self.site(node, declaration, span, (Form::Value { integer, bits }, place), scope)?;
+        // `word = word | FLAG`
+        if let (b"|" | b"&" | b"^", [word, _]) = (right.core().operator, &right.core().children[..])
+            && word.declaration() == Some(declaration)
+        {
+            self.record.add(&name, Fact::Masked);
+        }
         if let Some(enumeration) = enumeration {
             let id = self.enumeration(enumeration, Some(held));
             self.record.add(&name, Fact::Holds(id));
@@ -151,6 +191,77 @@ impl<'a> Survey<'a> {
             self.flow(&name, right, node, scope);
         }
         Some(())
+    }
+
+    /// Takes `word |= FLAG` and its like.
+    fn masking(
+        &mut self,
+        node: &Node<'a>,
+        word: &Node<'a>,
+        mask: &Node<'a>,
+        scope: &Scope<'_, 'a>,
+    ) -> Option<()> {
+        let declaration = self.lasting(word)?;
+        let held = word.entity.get_type()?;
+        let integer = types::integer(held).filter(|it| *it != types::BOOL)?;
+        // A setter gets its flag as a parameter. Other masks are those of hashes and bitmaps.
+        let core = mask.core();
+        let operand = if core.operator == b"~" { core.children.first()? } else { core };
+        let is_passed = operand.declaration().is_some_and(|it| scope.parameters.contains(&it));
+        if !self.bits(word, mask, node) && !is_passed {
+            return None;
+        }
+        let place = self.place(word, declaration).filter(Place::is_known)?;
+        let form = Form::Value { integer: Some(integer), bits: None };
+        let name = self.site(node, declaration, mask.span()?, (form, place), scope)?;
+        self.record.add(&name, Fact::Masked);
+        Some(())
+    }
+
+    /// Records the named bits in `mask` as those of `word`. Tells whether there are any.
+    fn bits(&mut self, word: &Node<'a>, mask: &Node<'a>, user: &Node<'a>) -> bool {
+        let Some(name) = self.variable(word) else { return false };
+        let (mut pending, mut has_any) = (vec![(mask, user)], false);
+        while let Some((mask, user)) = pending.pop() {
+            let core = mask.core();
+            if mask.is_constant()
+                && let Fact::Named(value, bit) = self.constant(mask, user)
+                // The top bit of an `int` may have been extended.
+                && (value.count_ones() == 1 || value == i32::MIN.into())
+            {
+                self.record.add(&name, Fact::Bit(value.trailing_zeros(), bit));
+                has_any = true;
+            } else if matches!(core.operator, b"|" | b"~" | b"&" | b"*")
+                || core.kind == EntityKind::ConditionalOperator
+            {
+                let skipped = usize::from(core.kind == EntityKind::ConditionalOperator);
+                pending.extend(core.children.iter().skip(skipped).map(|child| (child, core)));
+            }
+        }
+        has_any
+    }
+
+    fn place(&self, left: &Node<'a>, declaration: Entity<'a>) -> Option<Place> {
+        Place::of(left, declaration, self.text, |local| self.kept.iter().any(|it| *it == local))
+    }
+
+    /// Has `span` log the assignment `node`, and gives the name of its variable.
+    fn site(
+        &mut self,
+        node: &Node<'a>,
+        declaration: Entity<'a>,
+        span: Range<usize>,
+        (form, place): (Form, Place),
+        scope: &Scope<'_, 'a>,
+    ) -> Option<String> {
+        let name = self.names.of(declaration);
+        let (file, line, _) = node.entity.get_location()?.get_presumed_location();
+        self.record.add(&name, Fact::Site(file, line, scope.name.clone()));
+        if place.is_known() {
+            self.record.add(&name, Fact::Placed);
+        }
+        self.wraps.insert((span.start, span.end), Wrap { key: key(&name), place, form });
+        Some(name)
     }
 
     fn call(&mut self, node: &Node<'a>, scope: &Scope<'_, 'a>) -> Option<()> {
@@ -191,9 +302,11 @@ impl<'a> Survey<'a> {
     ) {
         // A local that is a copy of a variable stands for it.
         let copied = subject.declaration().and_then(|it| scope.locals.get(&it));
-        let subject =
-            if let Some([(value, _)]) = copied.map(Vec::as_slice) { value } else { subject };
-        if subject.declaration().is_some_and(names::is_lasting) && constant.is_constant() {
+        let subject = match copied.map(Vec::as_slice) {
+            Some([(value, _)]) if self.lasting(subject).is_none() => value,
+            _ => subject,
+        };
+        if self.lasting(subject).is_some() && constant.is_constant() {
             match self.constant(constant, user) {
                 Fact::Named(value, name) => self.note(subject, Fact::Compared(value, name)),
                 _ => self.note(subject, Fact::Tested(scope.name.clone())),
@@ -209,8 +322,7 @@ impl<'a> Survey<'a> {
     }
 
     fn variable(&mut self, node: &Node<'a>) -> Option<String> {
-        let declaration =
-            node.declaration().filter(|it| names::is_lasting(*it) && !it.is_in_system_header())?;
+        let declaration = self.lasting(node)?;
         let held = node.core().entity.get_type()?;
         let is_state = declaration.get_type().is_some_and(|it| !it.is_const_qualified())
             && (types::integer(held).is_some() || types::is_atomic(held));
@@ -254,7 +366,9 @@ impl<'a> Survey<'a> {
                 _ => {
                     if let Some(enumeration) = own_type.and_then(types::enumeration) {
                         Fact::Converted(self.enumeration(enumeration, own_type))
-                    } else if let Some(name) = self.variable(core) {
+                    } else if let Some(name) = self.variable(core)
+                        && core.declaration().is_some_and(names::is_lasting)
+                    {
                         Fact::Copied(name)
                     } else if core.kind == CallExpr {
                         let callee = core
@@ -320,6 +434,16 @@ impl<'a> Survey<'a> {
             self.record.add(&id, Fact::Called(name));
         }
         id
+    }
+}
+
+/// Whether evaluating `value` can neither move nor free anything.
+fn is_harmless(value: &Node) -> bool {
+    let core = value.core();
+    match core.kind {
+        EntityKind::ConditionalOperator => core.children.iter().skip(1).all(is_harmless),
+        EntityKind::NullPtrLiteralExpr | EntityKind::GNUNullExpr => true,
+        _ => is_pure(core),
     }
 }
 

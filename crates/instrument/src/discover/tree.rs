@@ -75,7 +75,9 @@ impl<'a> Node<'a> {
 
     fn find_operator(&self, text: &'a [u8]) -> Option<&'a [u8]> {
         let between = match (self.kind, &self.children[..]) {
-            (EntityKind::BinaryOperator, [left, right]) => left.span()?.end..right.span()?.start,
+            (EntityKind::BinaryOperator | EntityKind::CompoundAssignOperator, [left, right]) => {
+                left.span()?.end..right.span()?.start
+            }
             (EntityKind::UnaryOperator, [operand]) => {
                 let (whole, operand) = (self.span()?, operand.span()?);
                 if whole.start < operand.start {

@@ -35,6 +35,20 @@ pub(super) fn enumeration(of: Type<'_>) -> Option<Entity<'_>> {
         .then(|| declaration.get_definition().unwrap_or(declaration))
 }
 
+/// Whether this is a pointer to a function.
+pub(super) fn is_handler(of: Type) -> bool {
+    let of = of.get_canonical_type();
+    let pointee = of.get_pointee_type().filter(|_| of.get_kind() == TypeKind::Pointer);
+    pointee.is_some_and(|it| {
+        let kind = it.get_canonical_type().get_kind();
+        matches!(kind, TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype)
+    })
+}
+
+pub(super) fn is_record(of: Type) -> bool {
+    of.get_canonical_type().get_kind() == TypeKind::Record
+}
+
 pub(super) fn is_atomic(of: Type) -> bool {
     let name = unless_pointer(of);
     let name = name.trim_start_matches("volatile ");

@@ -3,6 +3,9 @@
 mod blocks;
 mod facts;
 mod flights;
+mod handlers;
+mod objects;
+mod settling;
 mod states;
 
 use std::ops::Range;
@@ -11,6 +14,7 @@ use std::rc::Rc;
 
 pub use facts::Facts;
 pub use flights::Held;
+pub use objects::Objects;
 pub use states::States;
 use statewalk_machine::{Backing, Machine, WINDOW};
 use statewalk_model::Hit;
@@ -138,12 +142,11 @@ pub(crate) fn forget_counters(call: &mut Call, range: &Range<u64>) {
 }
 
 impl Kernel {
-    /// Moves the active process's counts to [`Coverage::hits`], and its changes of state to
-    /// [`States::changes`]. Others' were moved when they
-    /// were left, so no saved address space has any.
+    /// Moves the active process's counts to [`Coverage::hits`], and its assignments to
+    /// [`States`]. Others' were moved when they were left, so no saved address space has any.
     pub fn collect_coverage(&self, machine: &mut Machine, outside: &mut Outside) {
         let Some(active) = self.active else { return };
-        outside.states.collect(machine);
+        outside.states.collect(self, self.processes[active].id, machine);
         let hits = &mut outside.coverage.hits;
         for Counters { range, first_edge } in self.processes[active].counters.iter() {
             // A program that has protected its counters cannot be counting.

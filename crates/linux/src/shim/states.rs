@@ -4,10 +4,15 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use statewalk_machine::Machine;
+use statewalk_model::Connection;
 use statewalk_model::abi::{CHANGES_PER_VARIABLE, LoggedState};
-use statewalk_model::states::{Change, Kind, Selection, Variable, key};
+use statewalk_model::states::{Change, Kind, Selection, Shape, Variable, key};
 
+use super::handlers::Handlers;
+use super::objects::ObjectId;
+use super::settling::Assignment;
 use super::{Facts, control};
+use crate::Kernel;
 
 /// The most variables that a target can report by name, and the longest name.
 const MOST_REPORTED: usize = 4096;
@@ -22,7 +27,12 @@ pub struct States {
     pub selection: Selection,
     /// Why a module's variables could not be read.
     pub errors: Vec<String>,
-    variables: Vec<Variable>,
+    pub(super) variables: Vec<Variable>,
+    /// What has been logged since the target last settled.
+    pub(super) assignments: Vec<Assignment>,
+    /// For each word of flags, the number and the variable of each named bit.
+    pub(super) bits: FxHashMap<u32, Vec<(u32, u32)>>,
+    handlers: Handlers,
     by_key: FxHashMap<u64, u32>,
     facts: Facts,
     reported: usize,
@@ -52,14 +62,36 @@ impl States {
 
     /// A verdict stands once it is made, or a run would depend on what earlier ones had loaded.
     fn choose(&mut self, machine: &mut Machine) {
+        let mut bits = Vec::new();
+        // The bits of a word come just before it.
         for variable in self.facts.variables() {
-            let key = key(&variable.name);
-            let index =
-                self.by_key.get(&key).copied().unwrap_or_else(|| self.insert(key, variable));
-            if self.variables[index as usize].watched {
+            let (key, shape) = (key(&variable.name), variable.shape);
+            let known = self.by_key.get(&key).copied();
+            if let Shape::Bit(_) = shape {
+                bits.push(variable);
+                continue;
+            }
+            let (index, bits) =
+                (known.unwrap_or_else(|| self.insert(key, variable)), bits.split_off(0));
+            if known.is_none() && shape == Shape::Word {
+                let bits = bits.into_iter().filter_map(|bit| {
+                    let Shape::Bit(number) = bit.shape else { return None };
+                    Some((number, self.insert(self::key(&bit.name), bit)))
+                });
+                let bits = bits.collect();
+                self.bits.insert(index, bits);
+            }
+            let bits = self.bits.get(&index).into_iter().flatten().map(|&(_, bit)| bit);
+            if bits.chain([index]).any(|it| self.variables[it as usize].watched) {
                 *control(machine).allowance(key) = CHANGES_PER_VARIABLE;
             }
         }
+    }
+
+    /// The word that `variable` is a bit of, or else that variable itself.
+    pub(super) fn holder_of(&self, variable: u32) -> u32 {
+        let word = self.bits.iter().find(|(_, bits)| bits.iter().any(|it| it.1 == variable));
+        word.map_or(variable, |(word, _)| *word)
     }
 
     fn insert(&mut self, key: u64, mut variable: Variable) -> u32 {
@@ -69,8 +101,14 @@ impl States {
         self.variables.len() as u32 - 1
     }
 
-    /// Notes a value of a variable that is known only by its name.
-    pub fn report(&mut self, name: &str, kind: Kind, value: i64) {
+    /// Notes a value of a variable that is known only by its name, after the target has settled.
+    pub fn report(&mut self, name: &str, kind: Kind, value: i64, owner: Connection) {
+        if let Some(variable) = self.named(name, kind) {
+            self.change(variable, value, owner);
+        }
+    }
+
+    fn named(&mut self, name: &str, kind: Kind) -> Option<u32> {
         // Apart from the fields and globals, and from an annotation of another kind on that line.
         let key = key(name) ^ (kind as u64 + 1);
         if !self.by_key.contains_key(&key) && self.reported < MOST_REPORTED {
@@ -79,39 +117,46 @@ impl States {
                 if kind == Kind::Response { "the codes in the replies" } else { "annotated" };
             self.insert(key, Variable::new(name.into(), kind, true, reason));
         }
-        self.record(key, value);
+        self.by_key.get(&key).copied()
     }
 
-    fn record(&mut self, key: u64, value: i64) {
-        let Some(&index) = self.by_key.get(&key) else { return };
-        let variable = &self.variables[index as usize];
-        if variable.watched {
-            let named = variable.values.contains_key(&value);
-            self.changes.push(Change { variable: index, kind: variable.kind, named, value });
-        }
+    /// Drops what has been logged, as it is a peer's.
+    pub fn discard(&mut self) {
+        self.assignments.clear();
     }
 
-    /// Empties the log. The process that wrote it is the active one.
-    pub(super) fn collect(&mut self, machine: &mut Machine) {
+    /// Empties the log. It was written by the active process of `kernel`, which has this id.
+    pub(super) fn collect(&mut self, kernel: &Kernel, process: i32, machine: &mut Machine) {
         let count = std::mem::take(&mut control(machine).state_count) as usize;
         for index in 0..count {
-            let Some(&LoggedState { key, value, source }) = control(machine).states.get(index)
+            let Some(&LoggedState { key, mut value, source }) = control(machine).states.get(index)
             else {
                 break;
             };
-            match (source, LoggedState::annotation(source)) {
-                (LoggedState::ASSIGNED, _) => {
+            let place = LoggedState::place(source);
+            let variable = match (source, LoggedState::annotation(source)) {
+                _ if source == LoggedState::ASSIGNED || place.is_some() => {
                     *control(machine).allowance(key) = CHANGES_PER_VARIABLE;
-                    self.record(key, value);
+                    self.by_key.get(&key).copied()
                 }
-                (LoggedState::SGFUZZ, _) => {
-                    self.report(&format!("sgfuzz:{key}"), Kind::Reported, value)
-                }
+                (LoggedState::SGFUZZ, _) => self.named(&format!("sgfuzz:{key}"), Kind::Reported),
                 (_, Some(kind)) => {
-                    self.report(&String::from_utf8_lossy(name_at(machine, key)), kind, value)
+                    self.named(&String::from_utf8_lossy(name_at(machine, key)), kind)
                 }
-                _ => {}
+                _ => None,
+            };
+            let Some(variable) = variable else { continue };
+            let object = place.map(|place| ObjectId { process, variable, place });
+            let last = self.assignments.last().filter(|last| index > 0 && last.object == object);
+            let stored = last.map_or_else(|| kernel.stored_at(place?, machine), |last| last.stored);
+            let Variable { shape, values, .. } = &mut self.variables[variable as usize];
+            if let Some(address) = stored.filter(|_| *shape == Shape::Handler) {
+                let name = self.handlers.name(address, machine);
+                // The number is the same in every build, and small enough for any reader of JSON.
+                value = (self::key(name) >> 16) as i64;
+                values.entry(value).or_insert_with(|| name.into());
             }
+            self.assignments.push(Assignment { variable, value, object, stored });
         }
     }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Connection;
 pub use selection::Selection;
 
 /// Where a variable comes from, and so what its values mean to the search.
@@ -34,6 +35,45 @@ pub enum Kind {
     Push,
 }
 
+/// What sort of thing a variable is in the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// It holds one of several numbers.
+    #[default]
+    Value,
+    /// It is true or false.
+    Flag,
+    /// A word of flags. Each of its named bits is a variable, called `word.NAME`.
+    Word,
+    /// The bit of such a word with this number.
+    Bit(u32),
+    /// A pointer to a function. Its values stand for the names of functions.
+    Handler,
+}
+
+/// What runs have shown of the objects in which a variable is assigned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Lifetime {
+    /// No run has assigned it.
+    #[default]
+    Unknown,
+    /// Each was gone when the target had settled.
+    Fleeting,
+    /// Some outlasted a step.
+    Lasting,
+}
+
+/// Where a variable is in a process's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    /// Its first byte.
+    pub address: u64,
+    /// Its first bit in that byte.
+    pub shift: u8,
+    /// Its bits, from 1 to 64.
+    pub width: u8,
+}
+
 /// A place that assigns a variable.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
@@ -52,6 +92,12 @@ pub struct Variable {
     pub name: String,
     /// Where it comes from.
     pub kind: Kind,
+    /// What it is.
+    pub shape: Shape,
+    /// Whether its assignments tell its [`Place`], so that experiments can be made with it.
+    pub has_place: bool,
+    /// How long its objects live.
+    pub lifetime: Lifetime,
     /// The enum that it holds, if it holds one, by its tag and by its typedef.
     pub type_names: Vec<String>,
     /// The values that have names.
@@ -70,6 +116,9 @@ impl Variable {
         Self {
             name,
             kind,
+            shape: Shape::Value,
+            has_place: false,
+            lifetime: Lifetime::Unknown,
             type_names: Vec::new(),
             values: BTreeMap::new(),
             sites: Vec::new(),
@@ -93,6 +142,8 @@ pub struct Change {
     pub kind: Kind,
     /// Whether the value has a name.
     pub named: bool,
+    /// The connection whose object holds the variable: the one that first changed it.
+    pub owner: Connection,
     /// The value.
     pub value: i64,
 }

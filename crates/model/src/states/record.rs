@@ -43,6 +43,14 @@ pub enum Fact<S> {
     Compared(i64, S),
     /// It is a condition, or is tested for being a plain number, in this function.
     Tested(S),
+    /// Some assignment to it logs its address.
+    Placed,
+    /// It is a pointer to a function.
+    Handler,
+    /// Some of its bits are set or cleared, and the others kept.
+    Masked,
+    /// It is masked with a constant of this name, which has only the bit with this number.
+    Bit(u32, S),
     /// The enum's constant at this place has this value and name.
     Member(u32, i64, S),
     /// The enum has this tag or typedef.
@@ -87,6 +95,10 @@ impl Record {
                     Fact::Arithmetic => writeln!(text, "+"),
                     Fact::Compared(value, name) => writeln!(text, "={value}\t{name}"),
                     Fact::Tested(function) => writeln!(text, "t{}", clean(function)),
+                    Fact::Placed => writeln!(text, "&"),
+                    Fact::Handler => writeln!(text, "f"),
+                    Fact::Masked => writeln!(text, "|"),
+                    Fact::Bit(number, name) => writeln!(text, "i{number}\t{name}"),
                     Fact::Member(place, value, name) => writeln!(text, "m{place}\t{value}\t{name}"),
                     Fact::Called(name) => writeln!(text, "a{name}"),
                 };
@@ -142,6 +154,10 @@ fn decode_fact<'a, S>(line: &'a str, intern: &mut impl FnMut(&'a str) -> S) -> O
         "+" => Fact::Arithmetic,
         "=" => Fact::Compared(next()?.parse().ok()?, intern(next()?)),
         "t" => Fact::Tested(intern(rest)),
+        "&" => Fact::Placed,
+        "f" => Fact::Handler,
+        "|" => Fact::Masked,
+        "i" => Fact::Bit(next()?.parse().ok()?, intern(next()?)),
         "m" => Fact::Member(next()?.parse().ok()?, next()?.parse().ok()?, intern(next()?)),
         "a" => Fact::Called(intern(rest)),
         _ => return None,

@@ -1,8 +1,9 @@
 //! The user's say in which variables are watched. It needs no rebuild.
 
-use super::{Kind, Variable};
+use super::{Kind, Shape, Variable};
 
 /// Each name is a variable's whole name, its last part as in SGFuzz's block list, or its enum.
+/// The name of a word of flags means each of its bits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     /// Never watch these.
@@ -16,11 +17,14 @@ pub struct Selection {
 impl Variable {
     /// Whether `name`, as a user would write it, means this variable.
     pub fn answers_to(&self, name: &str) -> bool {
-        let is_last_part = self
-            .name
-            .strip_suffix(name)
-            .is_some_and(|before| before.is_empty() || before.ends_with(['.', ':']));
-        is_last_part || self.type_names.iter().any(|type_name| type_name == name)
+        let is_last_part = |whole: &str| {
+            let before = whole.strip_suffix(name);
+            before.is_some_and(|before| before.is_empty() || before.ends_with(['.', ':']))
+        };
+        let word = self.name.rsplit_once('.').filter(|_| matches!(self.shape, Shape::Bit(_)));
+        is_last_part(&self.name)
+            || word.is_some_and(|(word, _)| is_last_part(word))
+            || self.type_names.iter().any(|type_name| type_name == name)
     }
 }
 

@@ -112,7 +112,7 @@ impl Session {
             machine.select(Bank::Main);
         }
         peer.outside.coverage.hits.clear();
-        peer.outside.states.changes.clear();
+        peer.outside.states.discard();
         result
     }
 

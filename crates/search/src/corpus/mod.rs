@@ -3,7 +3,7 @@
 mod step;
 
 use statewalk_conversation::{Conversation, Step};
-use statewalk_model::Variant;
+use statewalk_model::{StateChange, Variant};
 pub use step::{ExecutedStep, Metrics, Reach, as_edits};
 
 use crate::draft::{Route, Service};
@@ -33,6 +33,11 @@ impl Entry {
     /// Whether one of its steps takes as long as thousands of runs, as a login that hashes does.
     pub fn is_slow(&self) -> bool {
         self.metrics.iter().any(Metrics::is_slow)
+    }
+
+    /// The changes of state in each step.
+    pub fn changes(&self) -> impl Iterator<Item = &[StateChange]> {
+        self.changes.iter().map(|it| &**it)
     }
 
     /// Whether it has flights.

@@ -3,6 +3,7 @@
 //! Runs from a fresh start belong to no job: the seeds, and all else in [`crate::seeds`].
 
 mod batch;
+mod cover;
 mod fill;
 mod key_bytes;
 mod mutate;
@@ -20,6 +21,8 @@ use crate::config::{Config, Technique};
 use crate::draft::Draft;
 use crate::feedback::states::StateSpace;
 use crate::mutate::{Donors, Mutator};
+use crate::protocol::Protocol;
+use crate::schedule::Plan;
 use crate::tuning::{MOST_REPAIRS, SOLVING_ALLOWANCE};
 
 /// What one job has cost and found. An entry counts for the job that made its mutant, so trimming
@@ -47,6 +50,7 @@ pub struct Context<'a> {
     pub mutator: &'a mut Mutator,
     pub donors: Donors<'a>,
     pub states: &'a StateSpace,
+    pub protocol: &'a Protocol,
 }
 
 trait Job {
@@ -69,6 +73,7 @@ const ORDER: &[(Technique, JobField)] = &[
     (Technique::Probes, |jobs| &mut jobs.probe),
     (Technique::Comparisons, |jobs| &mut jobs.solve),
     (Technique::Reordering, |jobs| &mut jobs.reorder),
+    (Technique::StateCover, |jobs| &mut jobs.cover),
     (Technique::Fills, |jobs| &mut jobs.fill),
     (Technique::Sweeps, |jobs| &mut jobs.sweep),
     (Technique::KeyBytes, |jobs| &mut jobs.key_bytes),
@@ -80,11 +85,21 @@ fn is_on(technique: Technique, config: &Config) -> bool {
     technique == Technique::Comparisons || config.uses(technique)
 }
 
+/// Whether a job has a part in a batch with `plan`.
+fn suits(technique: Technique, plan: Plan) -> bool {
+    match plan {
+        Plan::Reorder => technique == Technique::Reordering,
+        Plan::Cover { .. } => technique == Technique::StateCover,
+        Plan::Mutate => !matches!(technique, Technique::Reordering | Technique::StateCover),
+    }
+}
+
 #[derive(Default)]
 pub struct Jobs {
     probe: probe::Probe,
     solve: solve::Solve,
-    pub reorder: reorder::Reorder,
+    reorder: reorder::Reorder,
+    cover: cover::Cover,
     pub fill: fill::Fill,
     sweep: sweep::Sweep,
     key_bytes: key_bytes::KeyBytes,
@@ -109,8 +124,9 @@ impl Jobs {
         cx.draft.clear();
         cx.mutator.tokens.begin();
         (cx.mutator.mix.current, cx.batch.used, self.repairs) = (None, 1, 0);
-        self.current =
-            ORDER.iter().position(|(it, job)| is_on(*it, cx.config) && job(self).next(cx))?;
+        self.current = ORDER.iter().position(|(it, job)| {
+            is_on(*it, cx.config) && suits(*it, cx.batch.choice.plan) && job(self).next(cx)
+        })?;
         if !self.probe.is_over() {
             return Some(cx.batch.set_options(0, true));
         }

@@ -6,10 +6,11 @@ use rustc_hash::FxHashSet;
 use statewalk_conversation::{Reference, Step};
 use statewalk_model::{Comparison, Run};
 
-use super::{Batch, Context, Job, reorder};
+use super::{Batch, Context, Job};
 use crate::config::Technique;
 use crate::feedback::{last_hits, signature};
 use crate::mutate::{Mutator, patch_checksum};
+use crate::schedule::Plan;
 use crate::tuning::{MOST_SUSPECTS, PROBE_CHANCE, PROBED_BYTES};
 
 /// How many operands are looked at in search of the suspected checksums.
@@ -51,7 +52,7 @@ impl Probe {
 impl Job for Probe {
     fn begin(&mut self, cx: &mut Context<'_>) {
         *self = Self::default();
-        if reorder::is_chosen(cx) {
+        if cx.batch.choice.plan != Plan::Mutate {
             return;
         }
         let Batch { choice, source, message, surroundings, .. } = &*cx.batch;

@@ -1,72 +1,125 @@
-//! Plays steps that are known to change state in new orders. It has a batch to itself.
+//! Plays messages that are known to change state in new orders. It has a batch to itself.
 //!
-//! New sequences of states come from this far sooner than from mutating bytes.
+//! Each run is a walk through the states of a few variables. A walk with few different messages
+//! repeats them in many orders, which one with all of them would almost never do.
 
-use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
-
-use rustc_hash::{FxHashSet, FxHasher};
-use statewalk_model::StateChange;
+use statewalk_conversation::Step;
 
 use super::{Context, Job};
-use crate::config::Technique;
-use crate::tuning::*;
+use crate::draft::{Route, Service};
+use crate::mutate::WayOut;
+use crate::protocol::{Sample, Values, values_after};
+use crate::schedule::Plan;
 
-/// An entry, and a step of it.
-type StateStep = (usize, usize);
+/// The most messages in a walk, the most different ones, and the most variables that it aims at.
+const LONGEST_WALK: usize = 32;
+const MOST_DIFFERENT: usize = 12;
+const MOST_VARIABLES: usize = 4;
 
-/// One step of the corpus for each distinct series of changes to a variable.
+// Chances, in percent.
+
+/// A walk aims at the variable whose new sequence its entry was kept for.
+const OWN_VARIABLE_CHANCE: usize = 60;
+/// A new message is of any kind that changes some variable, rather than a move of those aimed at.
+const ANY_KIND_CHANCE: usize = 30;
+/// A walk takes a way out now and then, and goes on. That is costly, so most walks never do.
+const RESTLESS_CHANCE: usize = 25;
+const WAY_OUT_CHANCE: usize = 20;
+/// All messages of a walk get one name or key, so that they act on the same object.
+const ONE_NAME_CHANCE: usize = 20;
+/// The last message is mutated too.
+const MUTATION_CHANCE: usize = 20;
+
 #[derive(Default)]
 pub struct Reorder {
-    known: FxHashSet<u64>,
-    all: Vec<StateStep>,
-    by_variable: BTreeMap<u32, Vec<StateStep>>,
+    /// The values at the snapshot, and those that the walk should have led to.
+    start: Values,
+    values: Values,
+    variables: Vec<u32>,
+    /// The different messages of the walk.
+    used: Vec<Sample>,
 }
 
 impl Reorder {
-    /// Takes a step of a new entry.
-    pub fn offer(&mut self, state_step: StateStep, changes: &[StateChange]) {
-        let mut patterns: BTreeMap<u32, (FxHasher, usize)> = BTreeMap::new();
-        for change in changes {
-            let (pattern, length) = patterns.entry(change.variable).or_default();
-            *length += 1;
-            if *length <= STATE_STEP_CHANGES {
-                (change.variable, change.value, *length).hash(pattern);
-            }
+    /// A message that is likely to change a variable on `route`.
+    fn draw(&mut self, cx: &mut Context<'_>, route: Route) -> Option<Sample> {
+        let (moves, random) = (&cx.protocol.moves, &mut cx.mutator.random);
+        if let Some(&kind) = random.pick(&moves.changing).filter(|_| random.chance(ANY_KIND_CHANCE))
+        {
+            return Some(kind);
         }
-        for (variable, (pattern, _)) in patterns {
-            if self.known.insert(pattern.finish()) {
-                self.by_variable.entry(variable).or_default().push(state_step);
-                self.all.extend((self.all.last() != Some(&state_step)).then_some(state_step));
-            }
+        let (variable, owner) = (*random.pick(&self.variables)?, route.connection());
+        let made = moves.draw(variable, self.values.get(&(owner, variable)).copied(), random)?;
+        self.values
+            .extend(made.effects.iter().map(|&(variable, value)| ((owner, variable), value)));
+        Some(made.sample(random))
+    }
+
+    fn aim(&mut self, cx: &mut Context<'_>) {
+        let novelty = cx.donors.queue.novelty(cx.batch.choice);
+        let (own, random) = (novelty.and_then(|it| cx.states.variable(it)), &mut cx.mutator.random);
+        self.variables.clear();
+        self.variables.extend(own.filter(|_| random.chance(OWN_VARIABLE_CHANCE)));
+        for _ in self.variables.len()..random.size(MOST_VARIABLES) {
+            self.variables.extend(cx.protocol.moves.any_variable(random));
         }
+        self.values.clone_from(&self.start);
+        self.used.clear();
     }
 }
 
-/// Whether the batch is one for reordering.
-pub fn is_chosen(cx: &Context<'_>) -> bool {
-    let uses = |technique| cx.config.uses(technique);
-    let choice = cx.batch.choice;
-    choice.reorders && choice.extends && uses(Technique::Transplants) && uses(Technique::Reordering)
-}
-
 impl Job for Reorder {
+    fn begin(&mut self, cx: &mut Context<'_>) {
+        let choice = cx.batch.choice;
+        if let Some(entry) = choice.entry.filter(|_| choice.plan == Plan::Reorder) {
+            self.start = values_after(&cx.donors.corpus.entries[entry], choice.step, cx.states);
+        }
+    }
+
     fn next(&mut self, cx: &mut Context<'_>) -> bool {
-        if !is_chosen(cx) {
-            return false;
+        self.aim(cx);
+        let (corpus, random) = (cx.donors.corpus, &mut cx.mutator.random);
+        let (length, different) = (random.size(LONGEST_WALK), 2 + random.below(MOST_DIFFERENT - 1));
+        let is_restless = random.chance(RESTLESS_CHANCE);
+        let has_one_name = random.chance(ONE_NAME_CHANCE);
+        let material = cx.batch.material(cx.donors);
+        let name =
+            has_one_name.then(|| cx.mutator.any_name(material)).flatten().map(<[u8]>::to_vec);
+        let (mut route, service) = (cx.batch.route(), material.service());
+        for left in (0..length).rev() {
+            let known = self.used.get(cx.mutator.random.below(different)).copied();
+            let Some(sample) = known.or_else(|| self.draw(cx, route)) else { continue };
+            let step = sample.step(corpus);
+            if sample.closes(corpus) && left > 0 && !is_restless {
+                continue;
+            } else if sample.service != service {
+                // Its own connection may be open, to a backend or another socket.
+                cx.draft.push(step);
+                continue;
+            }
+            self.used.extend(known.is_none().then_some(sample));
+            cx.draft.push_on(route, step);
+            cx.mutator.adapt(cx.draft, name.as_deref());
+            let random = &mut cx.mutator.random;
+            let way =
+                random.pick(WayOut::ALL).filter(|_| is_restless && random.chance(WAY_OUT_CHANCE));
+            let way = match way {
+                _ if service == Service::Backend || left == 0 => None,
+                Some(WayOut::Close) => Some(WayOut::Reconnect),
+                _ if sample.closes(corpus) => Some(WayOut::Reconnect),
+                other => other.copied(),
+            };
+            if let Some(way) = way {
+                cx.mutator.leave(way, cx.draft, (route, step), cx.batch.material(cx.donors));
+                // The walk goes on with whichever client spoke last.
+                let last = cx.draft.steps().last().filter(|it| matches!(it, Step::Send { .. }));
+                route = last.map_or(route, Route::of);
+            }
         }
-        let novelty = cx.donors.queue.novelty(cx.batch.choice);
-        let variable = novelty.and_then(|novelty| cx.states.variable(novelty));
-        let changing = variable.and_then(|variable| self.by_variable.get(&variable));
-        let (entries, random) = (&cx.donors.corpus.entries, &mut cx.mutator.random);
-        for _ in 0..random.size(STEP_SPAN) {
-            let among = changing.filter(|_| random.chance(OWN_STATE_STEP_CHANCE));
-            cx.draft.push(match random.pick(among.unwrap_or(&self.all)) {
-                Some(&(entry, step)) => &entries[entry].literal_steps()[step],
-                None => cx.donors.draw(random).step(),
-            });
+        if cx.draft.len() == 0 {
+            cx.draft.push(cx.donors.draw(&mut cx.mutator.random).step());
         }
-        cx.mutator.mutate_last(cx.draft, cx.batch.material(cx.donors), STATE_STEP_MUTATION_CHANCE);
+        cx.mutator.mutate_last(cx.draft, cx.batch.material(cx.donors), MUTATION_CHANCE);
         true
     }
 }

@@ -3,10 +3,11 @@
 
 use statewalk_model::{Effort, Outcome, Run};
 
-use super::{Context, Job, reorder};
+use super::{Context, Job};
 use crate::config::Technique;
 use crate::feedback::{hits, signature};
 use crate::mutate::{Mutation, Mutator};
+use crate::schedule::Plan;
 use crate::tuning::{CLIMBS, FIRST_EDITS, LATER_EDITS};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -106,7 +107,7 @@ impl Job for Solve {
         cx.mutator.solver.reset();
         let has_message = cx.batch.source[0].message().is_some();
         *self = Self {
-            phase: if reorder::is_chosen(cx) { Phase::Done } else { Phase::Baseline },
+            phase: if cx.batch.choice.plan == Plan::Mutate { Phase::Baseline } else { Phase::Done },
             compares: cx.config.uses(Technique::Comparisons) && has_message,
             ..Self::default()
         };

@@ -274,7 +274,7 @@ impl Mutator {
     }
 
     /// A connection other than the step's own, which is opened and logged in if need be.
-    fn other_client(&mut self, draft: &mut Draft, material: Material<'_>) -> Route {
+    pub(super) fn other_client(&mut self, draft: &mut Draft, material: Material<'_>) -> Route {
         let own = usize::from(material.route().connection());
         let other = ((own + self.random.size(MOST_CLIENTS - 1)) % MOST_CLIENTS) as Connection;
         if !is_open(other, material.prefix.iter().chain(draft.steps())) {
@@ -285,7 +285,12 @@ impl Mutator {
 
     /// Opens `connection`, and repeats on it the first messages of this conversation or of another,
     /// which as a rule are a login.
-    fn log_in(&mut self, draft: &mut Draft, connection: Connection, material: Material<'_>) {
+    pub(super) fn log_in(
+        &mut self,
+        draft: &mut Draft,
+        connection: Connection,
+        material: Material<'_>,
+    ) {
         let service = Service::Socket(material.service().destination());
         let donor = match self.random.chance(OWN_LOGIN_CHANCE) {
             true if !material.extends && service == material.service() => {

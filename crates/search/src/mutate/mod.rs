@@ -18,6 +18,7 @@ mod steps;
 mod text;
 mod tokens;
 mod waits;
+mod ways_out;
 mod words;
 
 pub use checksums::patch as patch_checksum;
@@ -27,6 +28,7 @@ pub use mix::SavedMix;
 pub use mutation::{Material, Mutation};
 pub use network::connection_for;
 pub use replacements::Replacements;
+pub use ways_out::WayOut;
 pub use words::Words;
 
 use crate::config::{Config, Technique};

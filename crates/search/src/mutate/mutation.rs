@@ -107,7 +107,7 @@ impl<'a> Material<'a> {
         Route::of(if has_route { step } else { last().unwrap_or(step) })
     }
 
-    pub(super) fn service(self) -> Service {
+    pub fn service(self) -> Service {
         Service::of(self.route(), self.prefix)
     }
 

@@ -86,7 +86,7 @@ impl Mutator {
     }
 
     /// A name, a key or a path that the conversation has.
-    pub(super) fn any_name<'a>(&mut self, material: Material<'a>) -> Option<&'a [u8]> {
+    pub fn any_name<'a>(&mut self, material: Material<'a>) -> Option<&'a [u8]> {
         let random = &mut self.random;
         let message = if random.chance(RECENT_NAME_CHANCE) {
             material.earlier(random)
@@ -97,7 +97,7 @@ impl Mutator {
     }
 
     /// Puts `name` in place of one in the draft's last message, so that both act on the same object.
-    pub(super) fn adapt(&mut self, draft: &mut Draft, name: Option<&[u8]>) {
+    pub fn adapt(&mut self, draft: &mut Draft, name: Option<&[u8]>) {
         let Some((message, name)) = draft.last_message().zip(name) else { return };
         if let Some(old) = self.name_in(message) {
             self.fields.layout(message).splice(message, old.clone(), name, &old);

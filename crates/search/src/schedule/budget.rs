@@ -1,6 +1,6 @@
 //! Decides how much a batch may spend.
 
-use super::{Choice, Queue};
+use super::{Choice, Plan, Queue};
 use crate::corpus::Corpus;
 use crate::tuning::*;
 
@@ -23,7 +23,7 @@ impl Budget {
         let fuels = ahead.iter().filter(|step| !step.is_slow()).map(|step| step.fuel);
         let needed = fuels.fold(queue.typical.fuel, u64::max);
         let quarters = match choice {
-            Choice { reorders: true, .. } => REORDER_QUARTERS,
+            Choice { plan: Plan::Reorder, .. } => REORDER_QUARTERS,
             // A first batch also has the point's comparisons to work through.
             Choice { first: true, .. } if queue.novelty(choice).is_none() => LONG_BATCH_QUARTERS,
             Choice { is_raised: true, .. } => LONG_BATCH_QUARTERS,

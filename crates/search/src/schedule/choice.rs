@@ -6,6 +6,18 @@ use crate::corpus::Corpus;
 use crate::random::Random;
 use crate::tuning::MAX_STEPS;
 
+/// Which jobs a batch is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Plan {
+    /// All those that mutate a step.
+    #[default]
+    Mutate,
+    /// Only playing known messages in new orders.
+    Reorder,
+    /// Only trying the kinds of message, of which so many have been tried in this state before.
+    Cover { tried: usize },
+}
+
 /// Where a batch searches. The default is a fresh start, with no entry.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Choice {
@@ -25,8 +37,7 @@ pub struct Choice {
     /// This is its first batch since `run` started. What probes learn is not saved, so a continued
     /// campaign must probe the message again.
     pub is_unvisited: bool,
-    /// The batch only plays known steps in new orders.
-    pub reorders: bool,
+    pub plan: Plan,
     /// The entry has just raised the measure of progress.
     pub is_raised: bool,
 }
@@ -64,4 +75,6 @@ pub struct BatchYield {
     pub edges: usize,
     /// The entries that it added.
     pub entries: usize,
+    /// The kinds of message that it has covered.
+    pub kinds: usize,
 }

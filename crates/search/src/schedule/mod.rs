@@ -6,9 +6,10 @@ mod dead_ends;
 mod queue;
 mod saved;
 mod stages;
+mod state_share;
 mod throttle;
 
-pub use choice::{BatchYield, Choice};
+pub use choice::{BatchYield, Choice, Plan};
 pub use dead_ends::DeadEnds;
 use std::collections::{BTreeMap, VecDeque};
 
@@ -19,12 +20,14 @@ use rustc_hash::FxHashSet;
 pub use saved::{SavedSchedule, blend};
 use stages::{QueueSize, Stages};
 pub use stages::{StageStats, stage_of};
+use state_share::StateShare;
 use statewalk_conversation::Step;
 pub use throttle::Throttle;
 
 use crate::config::{Config, Technique};
 use crate::corpus::Corpus;
 use crate::feedback::states::{Novelty, StateSpace};
+use crate::protocol::Protocol;
 use crate::random::Random;
 use crate::tuning::*;
 
@@ -59,17 +62,21 @@ pub struct Scheduler {
     /// How many changes of the favoured points the pools have followed.
     refreshes: u64,
     states: BTreeMap<Novelty, Pool>,
-    /// The cost of all batches, and what that was at the last new edge.
-    spent: u64,
-    spent_at_last_edge: u64,
-    /// What the points for state are owed of their share.
-    state_credit: i64,
+    state_share: StateShare,
+    pub protocol: Protocol,
+    /// Whether batches may have these plans.
+    reorders: bool,
+    covers: bool,
+    /// The edges that the corpus had after the last batch.
+    edges: usize,
 }
 
 impl Scheduler {
     pub fn new(config: &Config) -> Self {
         let stages = config.uses(Technique::Stages).then(|| Stages::new(config.stages.schedule));
-        Self { stages, pinned: config.stages.pinned, ..Self::default() }
+        let [reorders, covers] = [Technique::Reordering, Technique::StateCover]
+            .map(|it| config.uses(it) && config.uses(Technique::Transplants));
+        Self { stages, pinned: config.stages.pinned, reorders, covers, ..Self::default() }
     }
 
     /// The points in a stage's queue.
@@ -117,11 +124,10 @@ impl Scheduler {
         }
         let raised = self.raised.take();
         if raised.is_none()
-            && self.state_credit > 0
-            && let Some(point) = self.draw_for_state(states, random)
-            && is_affordable(point, corpus, &self.queue, random)
+            && self.state_share.is_owed()
+            && let Some(choice) = self.for_states(corpus, states, random)
         {
-            return self.near(point, corpus, random);
+            return choice;
         }
         loop {
             let stage = self.next_stage(raised.is_some(), random);
@@ -169,14 +175,16 @@ impl Scheduler {
         let has_flight = matches!(corpus.steps(entry).get(step + 1), Some(Step::Forward(_)));
         let goes_on =
             has_flight || !self.queue.points[point].metrics(corpus).closed && step + 1 < MAX_STEPS;
-        let may_reorder =
-            novelty.is_some() && !(is_discovery && first) && !corpus.entries[entry].is_live();
+        let may_reorder = self.reorders
+            && novelty.is_some()
+            && !(is_discovery && first)
+            && !corpus.entries[entry].is_live();
         if may_reorder
             && random.chance(if is_discovery { DISCOVERY_REORDER_CHANCE } else { REORDER_CHANCE })
         {
             // The repeat cap leaves less and less to find towards the end of a conversation.
             let step = if goes_on && random.coin() { step + 1 } else { random.below(step + 1) };
-            return Choice { step, extends: true, reorders: true, ..choice };
+            return Choice { step, extends: true, plan: Plan::Reorder, ..choice };
         }
         let chance = if novelty.is_some() { STATE_FOLLOW_CHANCE } else { FOLLOW_CHANCE };
         if (extends || !first && random.chance(chance)) && goes_on {
@@ -188,9 +196,33 @@ impl Scheduler {
         }
     }
 
+    fn for_states(
+        &mut self,
+        corpus: &Corpus,
+        states: &StateSpace,
+        random: &mut Random,
+    ) -> Option<Choice> {
+        if self.covers && random.chance(COVER_CHANCE) {
+            self.protocol.learn(corpus, &self.queue, states);
+            if let Some(choice) = self.protocol.table.choose(self.protocol.kinds.len()) {
+                return Some(choice);
+            }
+        }
+        let point = self.draw_for_state(states, random)?;
+        let choice = is_affordable(point, corpus, &self.queue, random)
+            .then(|| self.near(point, corpus, random))?;
+        if choice.plan == Plan::Reorder {
+            self.protocol.learn(corpus, &self.queue, states);
+        }
+        Some(choice)
+    }
+
     fn draw_for_state(&mut self, states: &StateSpace, random: &mut Random) -> Option<usize> {
-        let chance =
-            if self.is_stalled() { STALLED_FRESH_STATE_CHANCE } else { FRESH_STATE_CHANCE };
+        let chance = if self.state_share.is_stalled(self.edges) {
+            STALLED_FRESH_STATE_CHANCE
+        } else {
+            FRESH_STATE_CHANCE
+        };
         let firsts = self.states.get_mut(&Novelty::First);
         let fresh = firsts.and_then(|pool| pool.take_fresh(&self.served, chance, random));
         let best_score =
@@ -202,37 +234,26 @@ impl Scheduler {
         })
     }
 
-    fn is_stalled(&self) -> bool {
-        self.spent - self.spent_at_last_edge > self.spent / STALL_DIVISOR
-    }
-
     /// Notes what came of a batch. The least served points are chosen, so one with twice the
     /// `energy` gets twice the runs in the end.
-    pub fn charge(&mut self, choice: Choice, result: BatchYield, energy: f64) {
-        let novelty = self.queue.novelty(choice);
-        if let Some(stages) = self.stages.as_mut().filter(|_| novelty.is_none()) {
+    pub fn charge(&mut self, choice: Choice, result: BatchYield, energy: f64, all_edges: usize) {
+        let (novelty, is_cover) =
+            (self.queue.novelty(choice), matches!(choice.plan, Plan::Cover { .. }));
+        self.edges = all_edges;
+        self.state_share.count(result, is_cover || novelty.is_some(), all_edges);
+        if is_cover {
+            return self.protocol.table.advance(result.kinds);
+        } else if let Some(stages) = self.stages.as_mut().filter(|_| novelty.is_none()) {
             let size = result.cost as f64 / batch_cost(&self.queue) as f64;
             stages.record(choice.stage.unwrap_or(stage_of(choice.step)), result, size);
         }
         let Some(point) = choice.point else { return };
         self.unvisited.remove(&point);
-        let BatchYield { cost, edges, entries } = result;
+        let BatchYield { cost, edges, entries, .. } = result;
         let served = self.served[point].saturating_add((cost as f64 / energy) as u64);
         self.served[point] = (served / if edges > 0 { REWARD_DIVISOR } else { 1 }).max(1);
-
-        self.spent = self.spent.saturating_add(cost);
-        if edges > 0 {
-            self.spent_at_last_edge = self.spent;
-        }
-        let earned = cost / 100 * if self.is_stalled() { STALLED_STATE_SHARE } else { STATE_SHARE };
-        if !self.states.is_empty() {
-            self.state_credit = self.state_credit.saturating_add_unsigned(earned);
-        }
         if let Some(pool) = novelty.and_then(|novelty| self.states.get_mut(&novelty)) {
             pool.served = pool.served.saturating_add(cost / (1 + entries as u64));
-            // A batch that reaches a new edge has done the work of one for coverage.
-            self.state_credit =
-                self.state_credit.saturating_sub_unsigned(if edges > 0 { 0 } else { cost });
         }
     }
 }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::stages::Stage;
+use super::state_share::StateShare;
 use super::{Point, Scheduler};
 use crate::corpus::Corpus;
 
@@ -14,8 +15,7 @@ pub struct SavedSchedule {
     /// The name of each point that has had a batch, and the cost that it has had.
     #[serde(rename = "spots")]
     points: Vec<(u64, u64)>,
-    spent: u64,
-    spent_at_last_edge: u64,
+    state_share: StateShare,
 }
 
 impl SavedSchedule {
@@ -35,8 +35,7 @@ impl Scheduler {
         SavedSchedule {
             stages: self.stages.as_ref().map(|stages| stages.yields().into()).unwrap_or_default(),
             points: points.filter(|&(_, served)| served > 0).collect(),
-            spent: self.spent,
-            spent_at_last_edge: self.spent_at_last_edge,
+            state_share: self.state_share,
         }
     }
 
@@ -50,10 +49,7 @@ impl Scheduler {
             }
         }
         self.stages.iter_mut().for_each(|stages| stages.merge(&saved.stages));
-        if self.spent == 0 {
-            self.spent = saved.spent;
-            self.spent_at_last_edge = saved.spent_at_last_edge.min(saved.spent);
-        }
+        self.state_share.merge(saved.state_share);
     }
 
     fn name_points(&mut self, corpus: &Corpus) {

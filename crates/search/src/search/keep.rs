@@ -75,7 +75,6 @@ impl<S> Search<S> {
                     queue.points.push(point);
                 }
             }
-            self.jobs.reorder.offer((entry, index), &step.changes);
             greatest = greatest.max(novelty);
             new.push(step);
         }

@@ -137,6 +137,21 @@ impl<S> Search<S> {
         self
     }
 
+    /// Has a variable that the compiler wrapper chose count only for its new values, until
+    /// [`prove`](Self::prove) is called for it.
+    #[must_use]
+    pub fn with_trials(mut self) -> Self {
+        if self.config.uses(Technique::StateTrials) {
+            self.feedback.states.hold_trials();
+        }
+        self
+    }
+
+    /// Says that a later message reads the variable with this index in the runner's list.
+    pub fn prove(&mut self, variable: u32) {
+        self.feedback.states.prove(variable);
+    }
+
     /// Has it also make the target's system calls fail.
     #[must_use]
     pub fn with_failing_calls(mut self) -> Self {
@@ -311,7 +326,7 @@ impl<S> Search<S> {
             return (Purpose::Seed(origin), options);
         }
         self.start_batch(player, before);
-        let options = self.next_run().expect("every batch starts by solving or reordering");
+        let options = self.next_run().expect("every plan has a job with a first run");
         (Purpose::Mutant, options)
     }
 
@@ -374,7 +389,18 @@ impl<S> Search<S> {
     fn context(&mut self) -> Option<(&mut Jobs, Context<'_>)> {
         let Self { config, corpus, scheduler, feedback, mutator, batch, draft, jobs, .. } = self;
         let (donors, states) = (Donors { corpus, queue: &scheduler.queue }, &feedback.states);
-        Some((jobs, Context { config, batch: batch.as_mut()?, draft, mutator, donors, states }))
+        Some((
+            jobs,
+            Context {
+                config,
+                batch: batch.as_mut()?,
+                draft,
+                mutator,
+                donors,
+                states,
+                protocol: &scheduler.protocol,
+            },
+        ))
     }
 
     fn next_run(&mut self) -> Option<RunOptions> {

@@ -71,7 +71,7 @@ impl<S> Search<S> {
             self.feedback.states.energy(&batch.path, *offspring)
         });
         self.scheduler.raised = batch.raised.map(|entry| (entry, batch.choice.step));
-        self.scheduler.charge(batch.choice, batch.result, energy);
+        self.scheduler.charge(batch.choice, batch.result, energy, self.feedback.edges.count());
     }
 
     fn charge(&mut self, cost: u64, is_lost: bool) {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use statewalk_engine::tasks::list_variables::ListVariables;
 use statewalk_engine::tasks::measure_states::{Figures, MeasureStates, Measurement};
+use statewalk_model::states::Shape;
 use statewalk_model::text::{counted, grouped, printable_line};
 use statewalk_model::{Site, StateKind, Variable};
 
@@ -13,6 +14,7 @@ use crate::options::TargetOptions;
 use crate::options::states::RepeatCaps;
 use crate::output;
 use clap::Args;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -77,7 +79,13 @@ fn table(measurement: &Measurement) -> String {
         lines.push("no state variable changed; `statewalk states -- TARGET` lists them".into());
     } else {
         lines.push("      nodes  sequences   values  transitions  variable".into());
-        lines.extend(measurement.variables.iter().map(|one| row(&one.figures, &one.name)));
+        let (read, unread): (Vec<_>, Vec<_>) =
+            measurement.variables.iter().partition(|it| it.is_read);
+        lines.extend(read.iter().map(|one| row(&one.figures, &one.name)));
+        if !unread.is_empty() {
+            lines.push("no later message was seen to read these, so they may be no state:".into());
+            lines.extend(unread.iter().map(|one| row(&one.figures, &one.name)));
+        }
         lines.push(row(&measurement.figures, "(all together)"));
     }
     lines.join("\n")
@@ -108,7 +116,11 @@ fn list(variables: &[Variable], all: bool, as_json: bool) -> Result<()> {
 }
 
 fn text(watched: &[&Variable], others: &[&Variable], all: bool) -> String {
-    let mut blocks: Vec<_> = watched.iter().map(|variable| describe(variable, all)).collect();
+    let is_whole =
+        |it: &&Variable| all || it.shape == Shape::Value || it.kind != StateKind::Assigned;
+    let (whole, named): (Vec<_>, Vec<_>) = watched.iter().copied().partition(is_whole);
+    let mut blocks: Vec<_> = whole.iter().map(|variable| describe(variable, all)).collect();
+    blocks.extend(names_by_shape(&named));
     if all && !others.is_empty() {
         let lines = others.iter().map(|v| printable_line(format!("    {}: {}", v.name, v.reason)));
         blocks.push(format!("not watched\n{}", lines.collect::<Vec<_>>().join("\n")));
@@ -118,6 +130,13 @@ fn text(watched: &[&Variable], others: &[&Variable], all: bool) -> String {
         0 => "no state variable is watched".into(),
         count => format!("watching {}", counted(count as u64, "state variable")),
     }];
+    if watched.iter().any(|it| it.kind == StateKind::Assigned) {
+        ending.push(
+            "a campaign follows those that outlast a message and are read by a later one; \
+             -i SEEDS shows which"
+                .into(),
+        );
+    }
     if !others.is_empty() {
         let count = counted(others.len() as u64, "other");
         let hint = if all { "" } else { "; --all lists them" };
@@ -134,6 +153,24 @@ fn text(watched: &[&Variable], others: &[&Variable], all: bool) -> String {
     }
     blocks.push(ending.join("\n"));
     blocks.join("\n\n")
+}
+
+/// A large program has hundreds of these, so only their names are shown.
+fn names_by_shape(variables: &[&Variable]) -> Vec<String> {
+    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for variable in variables {
+        let (heading, name) = match (variable.shape, variable.name.rsplit_once('.')) {
+            (Shape::Bit(_), Some((word, bit))) => (format!("bits of {word}"), bit),
+            (Shape::Handler, _) => ("pointers to functions".into(), &*variable.name),
+            _ => ("flags".into(), &*variable.name),
+        };
+        groups.entry(heading).or_default().push(name.into());
+    }
+    let block = |(heading, names): (String, Vec<String>)| {
+        let lines = wrap(&names).into_iter().map(|line| format!("    {line}"));
+        [heading].into_iter().chain(lines).map(printable_line).collect::<Vec<_>>().join("\n")
+    };
+    groups.into_iter().map(block).collect()
 }
 
 fn describe(variable: &Variable, all: bool) -> String {

@@ -14,7 +14,7 @@ const CXX: (&str, &str) = ("a.cc", include_str!("assignments.cc"));
 const SPY: (&str, &str) = (
     "spy.c",
     r#"#include <stdio.h>
-    long __wrap___statewalk_state(unsigned long key, long value) {
+    long __wrap___statewalk_store(unsigned long key, long value) {
         return fprintf(stderr, "%lu %ld\n", key, value);
     }"#,
 );
@@ -38,7 +38,7 @@ fn trace(project: &Project, compile: &str) -> (Vec<Variable>, String) {
         for way in off on; do
             STATEWALK_DISCOVERY=$way {compile} -O0 -c -o $way.o
             {{ size -A $way.o | grep sancov_cntrs | tr -s ' '; objdump -r $way.o | grep -c _cov_trace || true; }} >$way
-            statewalk-cxx $way.o spy.o -Wl,--wrap=__statewalk_state
+            statewalk-cxx $way.o spy.o -Wl,--wrap=__statewalk_store
             ./a.out >>$way 2>log
         done
         diff off on; cat log"#

@@ -71,7 +71,7 @@ fn cmakes_precompiled_headers_are_no_obstacle() {
 
 #[test]
 fn a_file_that_cannot_be_rewritten_compiles_as_it_was() {
-    let clash = "int state, __statewalk_state; int main(void) { state = 0; return state; }";
+    let clash = "int state, __statewalk_store; int main(void) { state = 0; return state; }";
     let project = Project::new(&[("clash.c", clash)]);
     let output = project.run("statewalk-cc -Werror -c clash.c");
     assert!(output.contains("\"clash.c\" are not tracked: the rewritten text"), "{output}");

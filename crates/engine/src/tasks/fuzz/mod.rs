@@ -14,6 +14,7 @@ mod reporter;
 mod share;
 mod stack_check;
 mod stages;
+mod state_trials;
 mod suspects;
 mod variable_check;
 mod variants;
@@ -48,6 +49,7 @@ use recheck::recheck;
 use reporter::Reporter;
 use stack_check::StackCheck;
 use stages::StageClock;
+use state_trials::StateTrials;
 use suspects::{Attended, Suspects};
 use variable_check::VariableCheck;
 pub use variants::VariantOptions;
@@ -149,6 +151,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut checks = Checks::new(session, &options.config);
     let mut appetite = Appetite::new(session);
     let mut variable_check = saves_states.then(VariableCheck::new);
+    let mut state_trials = StateTrials::new();
     let mut reporter = Reporter::new(basis, saves_states);
     let mut clock = StageClock::default();
     let mut inbox = is_sharing.then(Inbox::open).transpose()?;
@@ -186,6 +189,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                 stack_check.add(index, entry);
                 checks.add(index, entry);
                 appetite.add(entry);
+                state_trials.add(index, &search);
                 acceptance.iter_mut().for_each(|check| check.add_entry(entry));
                 variants.add(&entry.conversation);
                 variable_check.iter_mut().for_each(|check| check.add(session, entry));
@@ -202,6 +206,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         }
         let is_ending = options.runs == Some(stats.runs) || session.board.is_end_near();
         let due = (stats.cost, is_ending);
+        state_trials.run_if_due(session, &mut search, stats.cost);
         stack_check.play_if_due(session, search.corpus(), &mut suspects, due)?;
         checks.play_if_due(session, search.corpus(), &mut suspects, due)?;
         appetite.climb_if_due(session, &mut suspects, due);
@@ -342,6 +347,7 @@ fn start(
     let search = Search::new(config, seeds, options.dictionary.clone())
         .with_variants(&options.variants.given)
         .with_fixed_start(prefix)
+        .with_trials()
         .with_refused_at_start(&at_start)
         .with_words(session.new_words(&mut HashSet::new()))
         .with_memory(session.target.limits.snapshot_memory / 2);

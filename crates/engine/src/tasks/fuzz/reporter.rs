@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use statewalk_campaign::{Demoted, StateMachine, StateRecord, Unreached};
 use statewalk_model::Variable;
+use statewalk_model::states::{Lifetime, Shape};
 use statewalk_runner::Snapshot;
 use statewalk_search::{Search, StateSpace};
 
@@ -89,8 +90,9 @@ fn record(variables: &[Variable], space: &StateSpace) -> StateRecord {
     });
     let mut record = StateRecord::new(machines, nodes.collect());
     let missed = |(index, variable): (u32, &Variable)| {
-        // The values of a demoted variable are no longer followed.
-        if !variable.watched || demotions.contains_key(&index) {
+        // Runs may have given any other variable values that were not recorded.
+        let is_untouched = variable.lifetime == Lifetime::Unknown && variable.shape == Shape::Value;
+        if !variable.watched || !is_untouched && !space.is_followed(index) {
             return None;
         }
         let machine = record.variables.get(positions[index as usize] as usize);

@@ -1,21 +1,14 @@
-//! Decides from a whole program's facts whether a variable looks like state.
+//! Decides from a whole program's facts whether a variable may be state. Experiments decide if it is.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use statewalk_model::states::record::Fact;
-use statewalk_model::states::{Kind, Site, Variable};
+use statewalk_model::states::{Kind, Shape, Site, Variable};
 
 use super::{Facts, Id};
 
 /// How many setters, copies and results a value is followed back through.
 const DEPTH: usize = 4;
-
-/// A flag is watched if its name has one of these. Most other flags are options or bookkeeping.
-#[rustfmt::skip]
-const SESSION_WORDS: [&str; 15] = [
-    "auth", "logged", "login", "connected", "established", "handshake", "hello", "helo", "ehlo",
-    "greeted", "negotiat", "registered", "verified", "bound", "transaction",
-];
 
 /// The values that reach a variable.
 #[derive(Default)]
@@ -77,11 +70,20 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
             values.names.entry(value).or_insert(name);
         }
     }
-    let is_session = is_about_the_session(facts.name(id));
-    let is_flag = !is_computed
-        && (values.are_truths() || (is_session && Values::reaching(facts, id, true).are_truths()));
+    let is_flag =
+        !is_computed && (values.are_truths() || Values::reaching(facts, id, true).are_truths());
+    let has_place = has(|it| matches!(it, Fact::Placed));
+    let is_word =
+        has_place && has(|it| matches!(it, Fact::Masked)) && has(|it| matches!(it, Fact::Bit(..)));
 
-    let (watched, reason) = if has(|it| matches!(it, Fact::Holds(_))) {
+    let mut shape = Shape::Value;
+    let (watched, reason) = if has(|it| matches!(it, Fact::Handler)) {
+        shape = Shape::Handler;
+        (true, "points to a function")
+    } else if is_word {
+        shape = Shape::Word;
+        (false, "a word of flags, each of which is a variable")
+    } else if has(|it| matches!(it, Fact::Holds(_))) {
         if values.names.len() < 2 {
             // One with none, such as `std::byte`, is only a number with a type of its own.
             (false, "holds an enum with fewer than two values")
@@ -94,10 +96,11 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
         (true, "is assigned three or more named constants")
     } else if is_flag && !is_compared && !has(|it| matches!(it, Fact::Tested(_))) {
         (false, "a flag that is never tested")
-    } else if is_flag && is_session {
-        (true, "a flag whose name speaks of the session")
+    } else if is_flag && has_place {
+        shape = Shape::Flag;
+        (true, "a flag that is tested")
     } else if is_flag {
-        (false, "a flag whose name does not speak of the session")
+        (false, "a flag whose address is not known, so that no experiment can be made with it")
     } else if is_computed {
         (false, "takes part in arithmetic or bit operations")
     } else if assigned == 2 {
@@ -108,6 +111,7 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
 
     let name = |id| facts.name(id).to_owned();
     let mut variable = Variable::new(name(id), Kind::Assigned, watched, reason);
+    (variable.shape, variable.has_place) = (shape, has_place);
     for fact in own {
         match *fact {
             Fact::Site(file, line, function) => {
@@ -131,19 +135,23 @@ pub(super) fn judge(facts: &Facts, id: Id) -> Variable {
     variable
 }
 
-fn is_about_the_session(name: &str) -> bool {
-    let last = name.rsplit(['.', ':']).next().unwrap_or_default();
-    // A word starts after an underscore or with a capital: `outbound` has no `bound`.
-    let bytes = last.as_bytes();
-    let starts = (0..bytes.len()).filter(|&at| {
-        at == 0
-            || bytes[at - 1] == b'_'
-            || (bytes[at].is_ascii_uppercase() && bytes[at - 1].is_ascii_lowercase())
-    });
-    let lower = last.to_ascii_lowercase();
-    starts.into_iter().any(|at| {
-        SESSION_WORDS.iter().any(|word| lower.as_bytes()[at..].starts_with(word.as_bytes()))
-    })
+/// A variable for each named bit of `word`. A bit with several names goes by the first.
+pub(super) fn bits(facts: &Facts, id: Id, word: &Variable) -> Vec<Variable> {
+    let mut names = BTreeMap::new();
+    for fact in facts.of(id).iter().filter(|_| word.shape == Shape::Word) {
+        if let Fact::Bit(number @ ..64, name) = *fact {
+            let (name, first) = (facts.name(name), names.entry(number).or_insert(facts.name(name)));
+            *first = name.min(*first);
+        }
+    }
+    let variable = |(number, name)| Variable {
+        shape: Shape::Bit(number),
+        has_place: true,
+        values: [(0, "clear".into()), (1, "set".into())].into(),
+        sites: word.sites.clone(),
+        ..Variable::new(format!("{}.{name}", word.name), Kind::Assigned, true, "a named bit")
+    };
+    names.into_iter().map(variable).collect()
 }
 
 #[cfg(test)]
@@ -189,17 +197,11 @@ mod tests {
     }
 
     #[test]
-    fn a_flag_must_be_tested_and_about_the_session() {
-        let own = [Fact::Copied("f".into()), Fact::Tested("main".into())];
-        for (name, watched) in [
-            ("s.logged_in", true),
-            ("s.m_isAuthenticated", true),
-            ("auth.verbose", false),
-            ("s.outbound", false),
-        ] {
-            assert_eq!(is_watched(name, &own, &[Fact::Zero, Fact::Truth]), watched, "{name}");
-        }
-        assert!(!is_watched("logged_in", &own[..1], &[Fact::Truth]));
-        assert!(!is_watched("logged_in", &own, &[Fact::Truth, Fact::Other]));
+    fn a_flag_must_be_tested_and_have_a_place() {
+        let own = [Fact::Copied("f".into()), Fact::Placed, Fact::Tested("main".into())];
+        assert!(is_watched("s.ready", &own, &[Fact::Zero, Fact::Truth]));
+        assert!(!is_watched("s.ready", &own[..2], &[Fact::Truth]));
+        assert!(!is_watched("s.ready", &[own[0].clone(), own[2].clone()], &[Fact::Truth]));
+        assert!(!is_watched("s.ready", &own, &[Fact::Truth, Fact::Other]));
     }
 }

@@ -67,13 +67,19 @@ impl Facts {
         Ok(())
     }
 
-    /// Every variable with an instrumented assignment, by name. Those that look like state are
-    /// `watched`.
+    /// Every variable with an instrumented assignment, by name, and just before a word of flags
+    /// its bits. Those that may be state are `watched`.
     pub fn variables(&self) -> Vec<Variable> {
         let is_assigned = |id: &Id| matches!(self.of(*id).first(), Some(Fact::Site(..)));
         let ids = (0..self.subjects.len() as Id).filter(is_assigned);
-        let mut variables: Vec<_> = ids.map(|id| choice::judge(self, id)).collect();
-        variables.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let mut variables = Vec::new();
+        let mut ids: Vec<_> = ids.collect();
+        ids.sort_unstable_by_key(|&id| self.name(id));
+        for id in ids {
+            let variable = choice::judge(self, id);
+            variables.extend(choice::bits(self, id, &variable));
+            variables.push(variable);
+        }
         variables
     }
 

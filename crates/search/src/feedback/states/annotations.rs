@@ -89,8 +89,13 @@ mod tests {
     fn a_best_score_that_lasts_is_new_after_one_that_did_not() {
         let mut annotations = Annotations::default();
         let mut is_new = |values: &[i64]| {
-            let change =
-                |&value| StateChange { variable: 0, kind: StateKind::Maximum, named: false, value };
+            let change = |&value| StateChange {
+                variable: 0,
+                kind: StateKind::Maximum,
+                named: false,
+                owner: 0,
+                value,
+            };
             annotations.judge(&values.iter().map(change).collect::<Vec<_>>(), &[], [0; 2], true)
         };
         let verdicts = [&[5, 0][..], &[4, 0], &[5], &[5], &[6, 0]].map(&mut is_new);

@@ -4,6 +4,7 @@
 //! changes alone, so that a quiet variable's new sequence is not lost among a busy one's.
 
 mod annotations;
+mod cursor;
 mod energy;
 mod key_ranges;
 mod quota;
@@ -15,13 +16,14 @@ mod view;
 use std::rc::Rc;
 
 use annotations::{Annotations, context_after};
+use cursor::Cursor;
 pub use energy::Offspring;
 pub use key_ranges::KeyRanges;
 use quota::Quota;
 pub use saved::SavedStates;
 use statewalk_model::{Hit, Run, StateChange, StateKind};
 pub use tree::NodeId;
-use tree::{PairId, ROOT, Tree};
+use tree::{PairId, Tree};
 pub use variables::Demotion;
 use variables::Variables;
 pub use view::{StateCounts, StateNode, Transition};
@@ -45,50 +47,6 @@ pub enum Novelty {
 /// A step's changes. Entries share those of a common prefix.
 pub type Changes = Rc<[StateChange]>;
 
-#[derive(Clone, Copy)]
-struct VariableCursor {
-    last: Option<PairId>,
-    /// In the variable's own tree, while the corpus has been there.
-    node: Option<NodeId>,
-}
-
-/// Where some steps have led.
-#[derive(Default)]
-struct Cursor {
-    /// The last node that the tree had room for.
-    node: NodeId,
-    outgrown: bool,
-    /// The length of its path, whether or not the tree had room.
-    depth: u64,
-    tracked: Vec<VariableCursor>,
-    /// For each pair: its repeats in all, and in the step with that number.
-    repeats: Vec<(u8, u8, u32)>,
-    step: u32,
-    context: u32,
-}
-
-impl Cursor {
-    fn copy(&mut self, other: &Self) {
-        self.depth = other.depth;
-        self.tracked.clone_from(&other.tracked);
-        self.repeats.clone_from(&other.repeats);
-        (self.node, self.outgrown, self.step, self.context) =
-            (other.node, other.outgrown, other.step, other.context);
-    }
-
-    /// Whether `pair` is within its caps. It is counted if so.
-    fn admit(&mut self, pair: PairId, options: StateOptions) -> bool {
-        self.repeats.resize(self.repeats.len().max(pair as usize + 1), (0, 0, 0));
-        let (all, here, step) = &mut self.repeats[pair as usize];
-        if std::mem::replace(step, self.step) != self.step {
-            *here = 0;
-        }
-        let within = *all < options.repeats && *here < options.repeats_per_step;
-        (*all, *here) = (*all + u8::from(within), *here + u8::from(within));
-        within
-    }
-}
-
 /// What a walk does besides moving the cursor.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -109,6 +67,8 @@ pub struct StateSpace {
     sequences: Tree,
     variables: Variables,
     demoted: usize,
+    /// How often the set of variables in the trees has changed.
+    pub(crate) rebuilds: u64,
     annotations: Annotations,
     pub(crate) quota: Quota,
     /// Where the snapshot is, and the runs from it that its nodes have not been credited with.
@@ -153,7 +113,7 @@ impl StateSpace {
 
     /// The node at which the last run ended.
     pub(crate) fn position(&self) -> NodeId {
-        self.cursor.node
+        self.cursor.node()
     }
 
     /// The length of the last run's path.
@@ -163,7 +123,8 @@ impl StateSpace {
 
     /// Notes that runs now begin after `prefix`.
     pub(crate) fn move_to(&mut self, prefix: &[Changes]) {
-        self.tree.hit_path(self.start.node, std::mem::take(&mut self.runs_from_start));
+        let runs = std::mem::take(&mut self.runs_from_start);
+        self.start.paths().iter().for_each(|path| self.tree.hit_path(path.node, runs));
         self.cursor.copy(&Cursor::default());
         prefix.iter().for_each(|step| _ = self.walk(step, &[], Mode::Follow));
         self.start.copy(&self.cursor);
@@ -174,14 +135,14 @@ impl StateSpace {
         self.cursor.copy(&self.start);
         let follow = |step: &Changes| {
             self.walk(step, &[], Mode::Follow);
-            self.cursor.node
+            self.cursor.node()
         };
         steps.iter().map(follow).collect()
     }
 
     /// The energy of an entry that goes on from the snapshot along `path`.
     pub(crate) fn energy(&self, path: &[NodeId], offspring: Offspring) -> f64 {
-        energy::energy(self.tree.rarity(*path.last().unwrap_or(&self.start.node)), offspring)
+        energy::energy(self.tree.rarity(*path.last().unwrap_or(&self.start.node())), offspring)
     }
 
     /// Begins an entry that goes on from the snapshot.
@@ -212,12 +173,21 @@ impl StateSpace {
         Some(self.variables.tracked[slot].variable)
     }
 
+    /// Has each variable that the compiler wrapper chose wait for a proof that it is state.
+    pub(crate) fn hold_trials(&mut self) {
+        self.variables.has_trials = true;
+    }
+
+    pub(crate) fn prove(&mut self, variable: u32) {
+        self.variables.prove(variable);
+    }
+
     /// Holds the trees to the size that they have.
     pub(crate) fn stop_growing(&mut self) {
         self.options.nodes = self.tree.len().max(self.sequences.len());
     }
 
-    /// Between batches: widens the budget, and after a demotion builds the tree again from
+    /// Between batches: widens the budget, and after a demotion or a proof builds the tree again from
     /// `entries`. The caller then moves to a snapshot.
     pub(crate) fn refresh<'a>(&mut self, runs: u64, entries: impl Iterator<Item = &'a [Changes]>) {
         self.quota.pace(runs);
@@ -225,25 +195,26 @@ impl StateSpace {
             return;
         }
         (self.tree, self.sequences, self.start) = Default::default();
-        self.demoted = self.demotions().count();
+        (self.demoted, self.rebuilds) = (self.demotions().count(), self.rebuilds + 1);
         for steps in entries {
             self.begin_entry();
             steps.iter().for_each(|step| _ = self.walk(step, &[], Mode::Keep));
-            self.tree.hit_path(self.cursor.node, 1);
+            self.cursor.paths().iter().for_each(|path| self.tree.hit_path(path.node, 1));
         }
     }
 
     fn walk(&mut self, changes: &[StateChange], hits: &[Hit], mode: Mode) -> Option<Novelty> {
         let context = self.cursor.context;
         let mut novelty = None;
-        self.cursor.step += 1;
+        self.cursor.step = self.cursor.step.wrapping_add(1);
         for change in changes {
             self.cursor.context = context_after(self.cursor.context, change);
             if !matches!(change.kind, StateKind::Maximum | StateKind::Minimum) {
                 novelty = novelty.max(self.take(change, mode));
             }
         }
-        novelty = novelty.max(changes.last().and_then(|last| self.end_step(last, mode)));
+        let last = changes.iter().rfind(|change| self.is_followed(change.variable));
+        novelty = novelty.max(last.or(changes.last()).and_then(|last| self.end_step(last, mode)));
         let contexts = [context, self.cursor.context];
         if mode != Mode::Follow
             && self.annotations.judge(changes, hits, contexts, mode == Mode::Keep)
@@ -276,21 +247,19 @@ impl StateSpace {
         let pair = self.variables.pair(change)?;
         let slot = self.variables.pairs[pair as usize].slot;
         let mut is_first = was_new(&mut self.variables.pairs[pair as usize].kept);
-        if self.variables.tracked[slot].demotion.is_some() {
+        if !self.variables.tracked[slot].is_followed() {
             return self.wanted(Novelty::First, mode).filter(|_| is_first && change.named);
         }
 
-        let tracked = &mut self.cursor.tracked;
-        let unchanged = VariableCursor { last: None, node: Some(ROOT) };
-        tracked.resize(tracked.len().max(slot + 1), unchanged);
-        let last = tracked[slot].last.replace(pair);
+        let last = self.cursor.turn_to(change.owner).variable(slot).last.replace(pair);
         if last != Some(pair) {
             let stats = self.variables.transition(last, pair, change.kind);
             stats.count += u64::from(mode == Mode::Count);
             is_first |= was_new(&mut stats.kept);
         }
         let first = self.wanted(Novelty::First, mode).filter(|_| is_first);
-        if !self.cursor.admit(pair, self.options) {
+        let step = self.cursor.step;
+        if !self.cursor.path().admit(pair, step, self.options) {
             return first;
         }
         first.max(self.extend_sequence(slot, pair, mode)).max(self.extend_path(pair, mode))
@@ -299,7 +268,7 @@ impl StateSpace {
     fn extend_sequence(&mut self, slot: usize, pair: PairId, mode: Mode) -> Option<Novelty> {
         let (before, limit) = (self.sequences.len(), self.options.nodes);
         let room = if mode == Mode::Keep { limit } else { 0 };
-        let node = &mut self.cursor.tracked[slot].node;
+        let node = &mut self.cursor.path().variable(slot).node;
         *node = node.and_then(|node| self.sequences.child(node, pair, room));
         let is_new = node.is_none() && before < limit || self.sequences.len() > before;
         self.wanted(Novelty::Sequence { slot }, mode).filter(|_| is_new)
@@ -317,13 +286,14 @@ impl StateSpace {
             Mode::Count => self.counted_nodes(),
             Mode::Keep => self.options.nodes,
         };
-        let parent = (!self.cursor.outgrown).then_some(self.cursor.node);
+        let path = self.cursor.path();
+        let parent = (!path.outgrown).then_some(path.node);
         let Some(child) = parent.and_then(|parent| self.tree.child(parent, pair, limit)) else {
-            self.cursor.outgrown = true;
+            path.outgrown = true;
             let has_room = self.tree.len() < self.options.nodes;
             return self.wanted(Novelty::Node, mode).filter(|_| has_room);
         };
-        self.cursor.node = child;
+        path.node = child;
         let is_new = !self.tree.nodes()[child as usize].kept;
         match mode {
             Mode::Follow => {}

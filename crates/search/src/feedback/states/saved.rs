@@ -30,6 +30,8 @@ pub struct SavedStates {
 struct SavedVariable {
     name: String,
     demotion: Option<Demotion>,
+    #[serde(default)]
+    is_on_trial: bool,
     /// Its index in this runner's list, where annotations are in the order of their discovery.
     #[serde(skip)]
     index: Option<u32>,
@@ -66,6 +68,7 @@ impl StateSpace {
         let tracked = self.variables.tracked.iter().map(|it| SavedVariable {
             name: String::new(),
             demotion: it.demotion,
+            is_on_trial: it.is_on_trial,
             index: Some(it.variable),
         });
         let transitions = self.variables.transitions.iter();
@@ -81,8 +84,10 @@ impl StateSpace {
         }
     }
 
+    /// Takes over the proofs and the demotions.
     pub(crate) fn follow_demotions(&mut self, saved: &SavedStates) {
-        for SavedVariable { demotion, index, .. } in &saved.variables {
+        for SavedVariable { demotion, index, is_on_trial, .. } in &saved.variables {
+            index.filter(|&it| !is_on_trial && self.is_on_trial(it)).inspect(|&it| self.prove(it));
             let slot = index.and_then(|index| self.variables.slot_of.get(&index).copied());
             if let Some((slot, why)) = slot.zip(*demotion) {
                 self.variables.demote(slot, why);
@@ -103,11 +108,13 @@ impl StateSpace {
                 stats.count = stats.count.max(count.min(MOST_COUNTED));
             }
         }
-        // The paths of a tree that still has a variable which is demoted here mean nothing here.
-        let is_followed_there = |(variable, _): (u32, Demotion)| {
-            saved.variables.iter().any(|it| it.index == Some(variable) && it.demotion.is_none())
+        // The paths of a tree with other variables mean nothing here.
+        let differs = |there: &SavedVariable| {
+            let here = there.index.filter(|it| self.variables.slot_of.contains_key(it));
+            let is_followed = there.demotion.is_none() && !there.is_on_trial;
+            here.is_some_and(|here| self.is_followed(here) != is_followed)
         };
-        if !self.demotions().any(is_followed_there) {
+        if !saved.variables.iter().any(differs) {
             let (counted, most) = (self.counted_nodes(), self.options.nodes);
             graft(&mut self.tree, &saved.nodes, own, [counted, most]);
             graft(&mut self.sequences, &saved.sequences, own, [most; 2]);

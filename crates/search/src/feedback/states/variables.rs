@@ -31,9 +31,18 @@ pub struct Tracked {
     /// Its index in the runner's list.
     pub variable: u32,
     pub demotion: Option<Demotion>,
+    /// Whether it has yet to be shown that a later message reads it.
+    pub is_on_trial: bool,
     values: usize,
     unnamed: usize,
     transitions: usize,
+}
+
+impl Tracked {
+    /// Whether it is in the trees. Of any other variable, only a new value counts.
+    pub fn is_followed(&self) -> bool {
+        self.demotion.is_none() && !self.is_on_trial
+    }
 }
 
 /// A variable with one of its values.
@@ -59,7 +68,9 @@ pub struct Variables {
     /// From a variable's value, or from none, to a different one.
     pub transitions: FxHashMap<(Option<PairId>, PairId), Usage>,
     pub demotes: bool,
-    /// Set at a demotion, since the tree must then be built again.
+    /// Whether a variable that the compiler wrapper chose begins on trial.
+    pub has_trials: bool,
+    /// Set at a demotion or a proof, since the tree must then be built again.
     pub stale: bool,
     pub slot_of: FxHashMap<u32, usize>,
     pub pair_of: FxHashMap<(u32, i64), PairId>,
@@ -71,11 +82,8 @@ impl Variables {
         if let Some(&pair) = self.pair_of.get(&(change.variable, change.value)) {
             return Some(pair);
         }
-        let slot = *self.slot_of.entry(change.variable).or_insert_with(|| {
-            self.tracked.push(Tracked { variable: change.variable, ..Tracked::default() });
-            self.tracked.len() - 1
-        });
         let is_guessed = change.kind == StateKind::Assigned;
+        let slot = self.slot(change.variable, is_guessed);
         let most = if is_guessed { MOST_UNNAMED_VALUES } else { MOST_ANNOTATED_VALUES };
         if self.demotes && !change.named && self.tracked[slot].unnamed >= most {
             self.demote(slot, Demotion::Counter);
@@ -86,6 +94,20 @@ impl Variables {
         self.pairs.push(Pair { slot, value: change.value, kept: false, ends_a_step: false });
         self.pair_of.insert((change.variable, change.value), self.pairs.len() as PairId - 1);
         Some(self.pairs.len() as PairId - 1)
+    }
+
+    fn slot(&mut self, variable: u32, is_guessed: bool) -> usize {
+        *self.slot_of.entry(variable).or_insert_with(|| {
+            let is_on_trial = self.has_trials && is_guessed;
+            self.tracked.push(Tracked { variable, is_on_trial, ..Tracked::default() });
+            self.tracked.len() - 1
+        })
+    }
+
+    /// Ends the trial of `variable`, which may not have changed yet.
+    pub fn prove(&mut self, variable: u32) {
+        let slot = self.slot(variable, false);
+        self.stale |= std::mem::take(&mut self.tracked[slot].is_on_trial);
     }
 
     pub fn transition(&mut self, from: Option<PairId>, to: PairId, kind: StateKind) -> &mut Usage {
@@ -104,7 +126,7 @@ impl Variables {
     }
 
     pub fn demote(&mut self, slot: usize, why: Demotion) {
-        self.stale |= self.tracked[slot].demotion.is_none();
+        self.stale |= self.tracked[slot].is_followed();
         self.tracked[slot].demotion.get_or_insert(why);
     }
 }

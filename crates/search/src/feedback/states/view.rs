@@ -63,7 +63,24 @@ impl StateSpace {
 
     /// The demoted variables, each by its index in the runner's list.
     pub fn demotions(&self) -> impl Iterator<Item = (u32, Demotion)> {
-        self.variables.tracked.iter().filter_map(|slot| Some((slot.variable, slot.demotion?)))
+        let proved = self.variables.tracked.iter().filter(|slot| !slot.is_on_trial);
+        proved.filter_map(|slot| Some((slot.variable, slot.demotion?)))
+    }
+
+    /// Whether the variable with this index in the runner's list has changed, and is in the trees.
+    pub fn is_followed(&self, variable: u32) -> bool {
+        self.variables
+            .slot_of
+            .get(&variable)
+            .is_some_and(|&it| self.variables.tracked[it].is_followed())
+    }
+
+    /// Whether it has changed, but has yet to be shown to be state.
+    pub fn is_on_trial(&self, variable: u32) -> bool {
+        self.variables
+            .slot_of
+            .get(&variable)
+            .is_some_and(|&it| self.variables.tracked[it].is_on_trial)
     }
 
     /// Every transition, in order of variable and values.

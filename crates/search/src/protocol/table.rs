@@ -1,0 +1,81 @@
+//! Which kinds of message have been tried in which state.
+//!
+//! A state is the values of all of a connection's variables while the target waits for its next
+//! message. Those multiply, so a state in which some variable has a new value goes before the others.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+
+use super::Sample;
+use crate::schedule::{Choice, Plan};
+use crate::tuning::MAX_STEPS;
+
+/// No more states are taken in, unless they have a new value.
+const MOST_STATES: usize = 4096;
+/// A state gets a batch once so many kinds of message are new to it.
+const FEWEST_UNTRIED: usize = 16;
+
+struct State {
+    /// The message that first led to it.
+    after: Sample,
+    has_new_value: bool,
+}
+
+#[derive(Default)]
+pub struct Table {
+    states: Vec<State>,
+    known: FxHashSet<u64>,
+    values: FxHashSet<(u32, i64)>,
+    /// How many of the kinds have been tried after a step of an entry.
+    tried: FxHashMap<(usize, usize), usize>,
+    chosen: (usize, usize),
+}
+
+impl Table {
+    /// What has been tried after each step stays known.
+    pub fn forget_states(&mut self) {
+        *self = Self { tried: std::mem::take(&mut self.tried), ..Self::default() };
+    }
+
+    /// Takes the state that a message has left, as each variable with its value.
+    pub fn offer(&mut self, after: Sample, values: impl Iterator<Item = (u32, i64)>) {
+        if after.step + 1 >= MAX_STEPS {
+            return;
+        }
+        let (mut hasher, mut has_new_value) = (FxHasher::default(), false);
+        for pair in values {
+            pair.hash(&mut hasher);
+            has_new_value |= self.values.insert(pair);
+        }
+        let has_room = has_new_value || self.states.len() < MOST_STATES;
+        if has_room && self.known.insert(hasher.finish()) {
+            self.states.push(State { after, has_new_value });
+        }
+    }
+
+    /// The state in which least has been tried, if any has much left of so many `kinds`.
+    pub fn choose(&mut self, kinds: usize) -> Option<Choice> {
+        let tried = |state: &State| self.tried.get(&(state.after.entry, state.after.step)).copied();
+        let open = self.states.iter().map(|state| (state, tried(state)));
+        let open = open.filter(|(_, tried)| tried.is_none_or(|it| it + FEWEST_UNTRIED <= kinds));
+        let (state, tried) = open.min_by_key(|(state, tried)| (!state.has_new_value, *tried))?;
+        let (Sample { entry, step, .. }, tried) = (state.after, tried.unwrap_or(0));
+        self.chosen = (entry, step);
+        let plan = Plan::Cover { tried };
+        Some(Choice {
+            entry: Some(entry),
+            step: step + 1,
+            extends: true,
+            plan,
+            ..Choice::default()
+        })
+    }
+
+    /// Notes that the batch that was last chosen has tried so many more kinds.
+    pub fn advance(&mut self, kinds: usize) {
+        // A state in which nothing can be tried must not be chosen for ever.
+        *self.tried.entry(self.chosen).or_default() +=
+            if kinds == 0 { FEWEST_UNTRIED } else { kinds };
+    }
+}

@@ -1,0 +1,87 @@
+//! How much of the search's time goes to states.
+//!
+//! Edges grow about as the logarithm of time. So to give a share away loses that share of what they
+//! grow by while the time grows by a factor of e. States get as much as loses next to nothing.
+
+use serde::{Deserialize, Serialize};
+
+use super::BatchYield;
+
+/// The part of all edges that may be lost so. It is less than two campaigns differ by.
+const LOSS: f64 = 0.007;
+const LEAST_SHARE: f64 = 0.05;
+const MOST_SHARE: f64 = 0.5;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StateShare {
+    /// The cost of all batches.
+    spent: u64,
+    /// Their new edges, each weighted by the square of the part of `spent` at which it came. That is
+    /// half of the growth for a factor of e.
+    recent_edges: f64,
+    /// What states are owed.
+    #[serde(skip)]
+    credit: i64,
+}
+
+impl StateShare {
+    pub fn is_owed(&self) -> bool {
+        self.credit > 0
+    }
+
+    /// Whether so few edges are left to lose, of `edges` in all, that states get all they can.
+    pub fn is_stalled(&self, edges: usize) -> bool {
+        self.share(edges) >= MOST_SHARE
+    }
+
+    fn share(&self, edges: usize) -> f64 {
+        let affordable = LOSS * edges as f64 / (2.0 * self.recent_edges).max(f64::MIN_POSITIVE);
+        affordable.clamp(LEAST_SHARE, MOST_SHARE)
+    }
+
+    /// Counts a batch, after which the corpus has so many `edges`.
+    pub fn count(&mut self, result: BatchYield, is_for_states: bool, edges: usize) {
+        let before = self.spent as f64;
+        self.spent = self.spent.saturating_add(result.cost);
+        let fading = (before / (self.spent as f64).max(1.0)).powi(2);
+        self.recent_edges = self.recent_edges * fading + result.edges as f64;
+        // What states had no use for is not saved up for long.
+        let most = i64::try_from(self.spent / 20).unwrap_or(i64::MAX).max(1);
+        self.credit =
+            self.credit.saturating_add((result.cost as f64 * self.share(edges)) as i64).min(most);
+        // A batch that reaches a new edge has done the work of one for coverage.
+        if is_for_states && result.edges == 0 {
+            self.credit = self.credit.saturating_sub_unsigned(result.cost);
+        }
+    }
+
+    /// Goes on from another search, unless this one has begun.
+    pub fn merge(&mut self, saved: Self) {
+        if self.spent == 0 {
+            // A stored figure may have been edited.
+            *self = Self { recent_edges: saved.recent_edges.clamp(0.0, u32::MAX.into()), ..saved };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The share after 1,000 batches, in which 10,000 edges grew by so many for each factor of e.
+    fn share_with(growth: f64) -> f64 {
+        let (mut share, reached) = (StateShare::default(), |at: u32| growth * f64::from(at).ln());
+        for batch in 1..=1000 {
+            let edges = reached(batch + 1) as usize - reached(batch) as usize;
+            share.count(BatchYield { cost: 1000, edges, ..BatchYield::default() }, false, 10_000);
+        }
+        share.share(10_000)
+    }
+
+    #[test]
+    fn states_get_more_as_edges_dry_up() {
+        let shares = [2000.0, 350.0, 0.0].map(|growth| (share_with(growth) * 100.0).round());
+        assert_eq!(shares, [5.0, 20.0, 50.0]);
+    }
+}
