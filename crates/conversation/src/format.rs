@@ -24,7 +24,7 @@ pub const SECRET_MARK: &str = "${statewalk:";
 const LONGEST_PATH: usize = 4095;
 
 /// The newest. A file has the oldest version that holds its steps.
-const VERSION: u32 = 6;
+const VERSION: u32 = 7;
 
 impl Conversation {
     /// Reads the content of a conversation file. [`Display`](fmt::Display) writes one.
@@ -70,7 +70,7 @@ fn after_name(header: &[u8]) -> Option<&[u8]> {
 }
 
 /// What follows `expected`, if `text` starts with that word.
-fn after_word<'a>(text: &'a [u8], expected: &str) -> Option<&'a [u8]> {
+pub(crate) fn after_word<'a>(text: &'a [u8], expected: &str) -> Option<&'a [u8]> {
     let (word, rest) = take(text, u8::is_ascii_alphabetic);
     word.eq_ignore_ascii_case(expected.as_bytes()).then_some(rest)
 }
@@ -88,6 +88,18 @@ fn check_header(header: &[u8]) -> Result<(), String> {
 }
 
 fn parse_step(line: &[u8]) -> Result<Step, String> {
+    let (step, rest) = first_step(line)?;
+    if !is_blank(rest) {
+        return Err(format!(
+            "unexpected {} after the step; a line holds one step, and a quote in a message is \\\"",
+            excerpt(rest.trim_ascii())
+        ));
+    }
+    Ok(step)
+}
+
+/// The step with which `line` starts, and the rest of the line.
+pub(crate) fn first_step(line: &[u8]) -> Result<(Step, &[u8]), String> {
     let (verb, rest) = take(line, u8::is_ascii_alphabetic);
     let arguments = rest;
     let (digits, rest) = take(rest, u8::is_ascii_digit);
@@ -115,7 +127,12 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             Some(rest) => (Step::EndInput, rest),
             None => message(arguments).map(|(bytes, rest)| (Step::Input(bytes), rest))?,
         },
-        b"close" => (Step::Close { connection: connection()? }, rest),
+        b"close" => match after_word(arguments, "detached") {
+            Some(rest) => (Step::CloseDetached, rest),
+            None => (Step::Close { connection: connection()? }, rest),
+        },
+        b"detach" => (Step::Detach { connection: connection()? }, rest),
+        b"repeat" => crate::repeat::parse(arguments)?,
         b"wait" => {
             let (unit, rest) = take(rest, u8::is_ascii_alphabetic);
             (Step::Wait { milliseconds: milliseconds(digits, unit)? }, rest)
@@ -152,18 +169,12 @@ fn parse_step(line: &[u8]) -> Result<Step, String> {
             return Err(format!(
                 "{} is no step; use send, open, from, shutdown, close, listen, wait, stall, \
                  resume, fill, together, order, fail, refer, file, folder, variant, signal, check, \
-                 forward or input",
+                 repeat, detach, forward or input",
                 excerpt(line)
             ));
         }
     };
-    if !is_blank(rest) {
-        return Err(format!(
-            "unexpected {} after the step; a line holds one step, and a quote in a message is \\\"",
-            excerpt(rest.trim_ascii())
-        ));
-    }
-    Ok(step)
+    Ok((step, rest))
 }
 
 pub(crate) fn message(text: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
@@ -200,7 +211,7 @@ fn destination(text: &[u8]) -> Result<(Destination, &[u8]), String> {
 }
 
 fn is_in_address(byte: &u8) -> bool {
-    !byte.is_ascii_whitespace() && *byte != b'#'
+    !byte.is_ascii_whitespace() && !b"#;}".contains(byte)
 }
 
 fn source(text: &[u8]) -> Result<(Step, &[u8]), String> {
@@ -319,6 +330,7 @@ impl fmt::Display for Conversation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
+            Step::Repeat(_) | Step::Detach { .. } | Step::CloseDetached => 7,
             Step::Signal(_) | Step::Check(_) => 6,
             Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
             Step::From(_) | Step::Create(_) | Step::ListenUnix(_) | Step::Variant(_) => 5,

@@ -10,6 +10,7 @@ mod names;
 pub mod protocol;
 mod quoting;
 mod raw;
+mod repeat;
 mod replayable;
 mod seeds;
 mod split;

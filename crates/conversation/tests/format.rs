@@ -88,7 +88,7 @@ fn errors_name_the_line_and_the_cause() {
 #[test]
 fn the_header_is_checked() {
     let error = |text: &str| parse_seed(text.as_bytes()).unwrap_err().to_string();
-    assert!(error("statewalk conversation 7\nteleport").contains("install a newer statewalk"));
+    assert!(error("statewalk conversation 8\nteleport").contains("install a newer statewalk"));
     assert!(error("statewalk conversation\n").contains("must start with"));
     assert!(error("send \"a\"\nclose\n").contains("must start with"));
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::abi::Comparison;
-use crate::{Failure, Flight, Missing, Side, StateChange, Step, Traffic};
+use crate::{Failure, Flight, Missing, Rounds, Side, StateChange, Step, Traffic};
 
 /// About how many nanoseconds one unit of fuel adds to [`Run::cost`].
 pub const FUEL_COST: u64 = 5;
@@ -116,6 +116,8 @@ pub struct StepRecord {
     pub fuel: u64,
     /// The bytes of writable memory that it asked the kernel for.
     pub reserved: u64,
+    /// How far it got, if it is a `repeat`.
+    pub rounds: Option<Box<Rounds>>,
 }
 
 /// The steps that were played from a snapshot. The snapshot's own steps are not in it.

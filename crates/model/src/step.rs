@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::text::escape;
 use crate::{
-    Check, Destination, Edit, OperatorSignal, Reference, ServedFile, Source, Splice, Variant,
+    Check, Destination, Edit, OperatorSignal, Reference, Repeat, ServedFile, Source, Splice,
+    Variant,
 };
 
 /// The most bytes that a message may have.
@@ -95,6 +96,15 @@ pub enum Step {
     Signal(OperatorSignal),
     /// Does the experiment of a check on all the steps before it. Only a last step can.
     Check(Check),
+    /// Plays some steps many times.
+    Repeat(Box<Repeat>),
+    /// Leaves a connection open, and frees its number for another. Its replies are still read.
+    Detach {
+        /// Which one.
+        connection: Connection,
+    },
+    /// Closes every connection that has been detached.
+    CloseDetached,
 }
 
 impl Step {
@@ -166,6 +176,20 @@ impl Step {
         }
     }
 
+    /// Whether a `repeat` may hold it.
+    pub fn can_be_repeated(&self) -> bool {
+        let is_whole = matches!(self, Self::Repeat(_) | Self::Variant(_) | Self::Check(_));
+        !is_whole && !self.is_live() && !matches!(self, Self::Order(_) | Self::Fail(_) | Self::Fill)
+    }
+
+    /// `steps`, with those of one round in place of each `repeat`.
+    pub fn flattened(steps: &[Self]) -> impl Iterator<Item = &Self> {
+        steps.iter().flat_map(|step| match step {
+            Self::Repeat(repeat) => &repeat.steps[..],
+            _ => std::slice::from_ref(step),
+        })
+    }
+
     /// Whether it needs a peer or a harness.
     pub fn is_live(&self) -> bool {
         matches!(self, Self::Forward(_) | Self::Input(_) | Self::EndInput)
@@ -180,6 +204,9 @@ impl fmt::Display for Step {
             Self::Open { connection, .. } => ("open", connection),
             Self::Shutdown { connection } => ("shutdown", connection),
             Self::Close { connection } => ("close", connection),
+            Self::Detach { connection } => ("detach", connection),
+            Self::CloseDetached => ("close detached", 0),
+            Self::Repeat(ref repeat) => return repeat.fmt(out),
             Self::Listen { port } => return write!(out, "listen{}", Destination::port(port)),
             Self::ListenUnix(ref path) => return write!(out, "listen unix \"{}\"", escape(path)),
             Self::Wait { milliseconds } => return write!(out, "wait {milliseconds}ms"),

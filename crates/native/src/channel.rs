@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, Shutdown, sockopt};
 use statewalk_machine::native::{set_segment_size, unsent_bytes};
@@ -123,6 +124,17 @@ impl Channel {
     /// Reads only so many bytes more, or with none, everything again.
     pub fn limit(&mut self, room: Option<u32>) {
         self.room = room.map(|room| room as usize);
+    }
+
+    /// Whether an exchange may still move anything.
+    pub fn is_active(&self) -> bool {
+        !self.has_ended && self.room != Some(0)
+    }
+
+    /// What tells when an exchange would move something.
+    pub fn readiness(&self) -> PollFd<'_> {
+        let sends = if self.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        PollFd::new(&self.socket, PollFlags::IN | sends)
     }
 
     pub fn shut_down(&self) {

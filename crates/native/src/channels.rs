@@ -6,6 +6,7 @@ use std::os::unix::net::UnixListener;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rustix::event::{Timespec, poll};
 use statewalk_conversation::Connection;
 use statewalk_model::{Source, is_group};
 use statewalk_runner::{Action, Place};
@@ -33,6 +34,10 @@ pub struct Channels<'a> {
     /// The folder in which the target is started.
     directory: &'a Path,
     open: BTreeMap<Connection, Channel>,
+    /// The connections that are open and have no number.
+    detached: Vec<Channel>,
+    /// Where the last connection was to go, and the target's socket that it went to.
+    last_found: Option<(Place, Socket)>,
     listeners: HashMap<Place, Listener>,
     /// The inodes of the TCP sockets that the target had after start-up.
     first: Option<Vec<u64>>,
@@ -45,6 +50,8 @@ impl<'a> Channels<'a> {
             is_isolated,
             directory,
             open: BTreeMap::new(),
+            detached: Vec::new(),
+            last_found: None,
             listeners: HashMap::new(),
             first: None,
         }
@@ -95,7 +102,12 @@ impl<'a> Channels<'a> {
             return Ok(Some(to.clone()));
         }
         let old = self.first.as_deref().filter(|_| is_new);
-        let Some(found) = sockets::find(to, old)? else {
+        // A search reads of every socket, which is slow with thousands. In the private network a
+        // TCP port is the target's or nobody's, and then the connection is refused.
+        let is_lasting = self.is_isolated && !is_new && matches!(to, Place::Tcp(_));
+        let known = self.last_found.take().filter(|(place, _)| is_lasting && place == to);
+        let found = known.map_or_else(|| sockets::find(to, old), |(_, socket)| Ok(Some(socket)))?;
+        let Some(found) = found else {
             // /proc shows the name that a Unix socket was bound to, which may have been renamed.
             let Some(socket) = (match to {
                 Place::Unix(path) if self.is_isolated => {
@@ -130,7 +142,9 @@ impl<'a> Channels<'a> {
             ensure!(!sockets::like(to).iter().any(is_rival), "another program has taken {to}");
         }
         self.open.insert(connection, Channel::new(socket, peer));
-        Ok(Some(found.local))
+        let at = found.local.clone();
+        self.last_found = is_lasting.then(|| (to.clone(), found));
+        Ok(Some(at))
     }
 
     pub fn listen(&mut self, at: &Place) -> Result<()> {
@@ -250,8 +264,17 @@ impl<'a> Channels<'a> {
         self.open.remove(&connection).into_iter().for_each(Channel::close);
     }
 
+    pub fn detach(&mut self, connection: Connection) {
+        self.detached.extend(self.open.remove(&connection));
+    }
+
+    pub fn close_detached(&mut self) {
+        self.detached.drain(..).for_each(Channel::close);
+    }
+
     pub fn close_all(&mut self) {
         self.open.clear();
+        self.detached.clear();
     }
 
     /// Sends what waits, and gives what has come. Says whether anything moved.
@@ -271,7 +294,13 @@ impl<'a> Channels<'a> {
                 _ => false,
             })
         };
-        for channel in self.open.values_mut() {
+        // Detached connections may be thousands, of which few have anything to say.
+        let active = self.detached.iter_mut().filter(|it| it.is_active()).collect::<Vec<_>>();
+        let mut waits: Vec<_> = active.iter().map(|it| it.readiness()).collect();
+        let _ = poll(&mut waits, Some(&Timespec::default()));
+        let are_ready: Vec<_> = waits.iter().map(|it| !it.revents().is_empty()).collect();
+        let ready = active.into_iter().zip(are_ready).filter_map(|(it, is)| is.then_some(it));
+        for channel in self.open.values_mut().chain(ready) {
             moved |= channel.flush();
             if !is_news(channel, &self.listeners)
                 && let bytes @ [_, ..] = channel.receive(&mut buffer)

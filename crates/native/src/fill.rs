@@ -1,18 +1,15 @@
 //! The `fill` step on the real kernel, whose buffers are not quite those of the emulated one.
 
-use std::time::Duration;
-
 use statewalk_conversation::{Connection, Step};
 use statewalk_model::text::counted;
 
 use crate::plan::Move;
 use crate::player::{Player, Stop};
+use crate::settling::QUICK_LOOK_PERIOD;
 
 /// A message is sent at most so many times as often as in the emulated run. Linux enlarges the
 /// send buffer of a connection that has carried much.
 const MOST_EXCESS: usize = 8;
-/// A reply of a few bytes takes thousands of repetitions.
-const QUICK_LOOK_PERIOD: Duration = Duration::from_micros(100);
 
 impl Player<'_> {
     /// Sends `bytes` again and again, for as long as that adds to what stalled clients have not

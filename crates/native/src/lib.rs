@@ -6,6 +6,7 @@
 mod channel;
 mod channels;
 mod deaths;
+mod descriptors;
 mod dialling;
 mod files;
 mod fill;
@@ -18,6 +19,7 @@ mod plan;
 mod player;
 mod processes;
 mod recording;
+mod rounds;
 mod sandbox;
 mod script;
 mod served;

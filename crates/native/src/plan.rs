@@ -1,5 +1,6 @@
 //! What to do to a real target, and what to expect of it: the emulated run, with its choices made.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::Connection;
 use statewalk_model::{Role, Variant, is_group};
-use statewalk_runner::{Action, LoggedAction, Place, Startup};
+use statewalk_runner::{Action, LoggedAction, Place, Round, Startup};
 
 /// After `together`, the target does not run for this last part of a `wait`, as under statewalk.
 const HELD_WAIT: Duration = Duration::from_millis(100);
@@ -23,6 +24,8 @@ pub enum Input {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Move {
     pub action: Action,
+    /// The round of a `repeat` that it is a part of. Its message then has that round's counter.
+    pub round: Option<Round>,
     /// Where the target dials in response, so that must be listened on first.
     pub dials: Vec<Place>,
     /// Whether a datagram goes to the port from which its connection was last answered.
@@ -41,6 +44,13 @@ pub struct Move {
     pub has_alarm: bool,
     /// Whether it then polls, and so never blocks.
     pub polls: bool,
+}
+
+impl Move {
+    /// `message`, which is that of its action, as it is sent.
+    pub fn filled_in<'a>(&self, message: &'a [u8]) -> Cow<'a, [u8]> {
+        self.round.as_ref().map_or(message.into(), |it| it.counter.fill_in(message, it.number))
+    }
 }
 
 /// What a native replay does, and what it waits for after each action.
@@ -71,7 +81,10 @@ impl Plan {
                     let mut earlier = moves.iter_mut();
                     let cause = earlier.rfind(|made| {
                         !made.is_held
-                            && !matches!(made.action, Action::Accept { .. } | Action::Create(_))
+                            && !matches!(
+                                made.action,
+                                Action::Accept { .. } | Action::Create(_) | Action::Detach { .. }
+                            )
                     });
                     cause.into_iter().for_each(|cause| cause.dials.push(at.clone()));
                 }
@@ -94,6 +107,7 @@ impl Plan {
             );
             let made = Move {
                 action,
+                round: logged.round,
                 dials: Vec::new(),
                 follows,
                 is_held: logged.is_held && can_be_held,
@@ -195,7 +209,7 @@ fn defer_stalled_replies(moves: &mut [Move]) {
                 made.reply += stalls.remove(&connection).unwrap_or_default().unread;
                 continue;
             }
-            Action::Close { connection } => {
+            Action::Close { connection } | Action::Detach { connection } => {
                 stalls.remove(&connection);
                 continue;
             }

@@ -15,10 +15,10 @@ use crate::limits::Limits;
 use crate::plan::{Input, Move};
 use crate::processes::{self, Activity};
 use crate::sandbox::Host;
-use crate::settling::{Due, LONGEST_LOOK_PERIOD, LOOK_PERIOD};
+use crate::settling::{Due, LONGEST_LOOK_PERIOD, LOOK_PERIOD, QUICK_LOOK_PERIOD};
 use crate::transcript::Transcript;
 use crate::watch::Watch;
-use crate::{Ending, Job, Replayed, leak_check, served, sockets};
+use crate::{Ending, Job, Replayed, descriptors, leak_check, served, sockets};
 
 /// How long a target that hung asleep in the emulated run must stay so here.
 const DEADLOCK_TIME: Duration = Duration::from_secs(2);
@@ -79,7 +79,8 @@ pub fn play(job: &Job, target: &Target, launch: &Launch, host: Host) -> Result<R
     }
     let port = if job.is_isolated { target.listen.port.unwrap_or(INETD_PORT) } else { 0 };
     let connection = (job.plan.input == Input::Inetd).then(|| channels.pair(port)).transpose()?;
-    let watch = Watch::start(job, target, launch, &host, connection)?;
+    let watch =
+        descriptors::with_usual_limit(|| Watch::start(job, target, launch, &host, connection))?;
     let mut player = Player {
         job,
         host,
@@ -125,13 +126,20 @@ impl Player<'_> {
         for (index, made) in moves.iter().enumerate() {
             made.dials.iter().try_for_each(|at| self.channels.listen(at))?;
             self.limits.renew(&self.threads);
+            if index.checked_sub(1).is_none_or(|last| moves[last].round != made.round) {
+                self.transcript.begin_round(made.round.as_ref());
+            }
             if made.is_held {
                 self.transcript.say(format!("> {}", Step::Together));
                 self.pause()?;
             }
             self.due.add_reply(made.reply);
             self.act(made)?;
-            if made.is_held || matches!(made.action, Action::Refer { .. } | Action::Create(_)) {
+            let is_silent = matches!(
+                made.action,
+                Action::Refer { .. } | Action::Create(_) | Action::Detach { .. }
+            );
+            if made.is_held || is_silent {
                 continue;
             }
             self.watch.pause.end();
@@ -140,7 +148,9 @@ impl Player<'_> {
             self.expect(made, if is_hang { made.sleep.min(DEADLOCK_TIME) } else { made.sleep });
             // The target is not done until its dial has been answered.
             if !matches!(moves.get(index + 1), Some(Move { action: Action::Accept { .. }, .. })) {
-                self.settle(LOOK_PERIOD)?;
+                // The target has the last word after the last move, whatever that is a part of.
+                let is_hurried = made.round.is_some() && index + 1 < moves.len();
+                self.settle(if is_hurried { QUICK_LOOK_PERIOD } else { LOOK_PERIOD })?;
                 self.conclude()?;
             }
         }
@@ -174,7 +184,7 @@ impl Player<'_> {
             }
             Action::Send { connection, ref bytes } => {
                 self.channels.aim(connection, made.follows);
-                self.send(connection, bytes);
+                self.send(connection, &made.filled_in(bytes));
             }
             Action::Fill { connection, ref bytes, times } => {
                 self.fill(made, connection, bytes, times)?;
@@ -195,6 +205,14 @@ impl Player<'_> {
                 self.show(&Step::Close { connection });
                 self.channels.close(connection);
             }
+            Action::Detach { connection } => {
+                self.show(&Step::Detach { connection });
+                self.channels.detach(connection);
+            }
+            Action::CloseDetached => {
+                self.show(&Step::CloseDetached);
+                self.channels.close_detached();
+            }
             Action::Signal(signal) => {
                 self.show(&Step::Signal(signal));
                 processes::signal_main(signal);
@@ -209,6 +227,7 @@ impl Player<'_> {
                     .map_err(|error| stuck(format!("that path cannot be made: {error}; unless you are root, its folder needs your user and group")))?;
             }
             Action::Release(ref bytes) => {
+                let bytes = &*made.filled_in(bytes);
                 // A thread that is stopped has left the call that takes these bytes.
                 self.watch.pause.end();
                 let missing = "the target did not ask for more input".into();

@@ -9,10 +9,12 @@ import argparse
 import base64
 import contextlib
 import fcntl
+import functools
 import glob
 import ipaddress
 import os
 import re
+import resource
 import select
 import shlex
 import signal
@@ -24,7 +26,7 @@ import tempfile
 import termios
 import threading
 import time
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 
 class Place(NamedTuple):
@@ -43,6 +45,7 @@ class Move(NamedTuple):
     number of a signal.
     With `follows`, a datagram goes to the port from which its connection was last answered.
     `source` is the address and port that a client came from, and `path` that of a file or folder.
+    `round` counts the times that moves are repeated.
     """
 
     action: str
@@ -59,6 +62,19 @@ class Move(NamedTuple):
     follows: bool = False
     source: Tuple[str, int] = ("", 0)
     path: bytes = b""
+    round: int = 0
+
+
+def rounds(first: int, last: int, counter: bytes, moves: List[Move]) -> List[Move]:
+    """`moves` for each round from `first` to `last`, with its number in place of `counter`."""
+    def filled(data: bytes, number: int) -> bytes:
+        size = len(counter)
+        if re.fullmatch(rb"[!-~]+", counter):
+            return data.replace(counter, b"%0*d" % (size, number % 10 ** size))
+        return data.replace(counter, (number % 256 ** size).to_bytes(size, "big"))
+    return [move._replace(round=number, data=filled(move.data, number)
+                          if move.action in ("send", "call") else move.data)
+            for number in range(first, last + 1) for move in moves]
 
 
 # ----
@@ -72,7 +88,11 @@ MOVES: List[Move] = []
 # Seconds for the program to listen or dial, to reply, and to fail after the last move.
 START_TIME, REPLY_TIME, END_TIME = 30, 2, 3
 # The moves that the program does not notice.
-SILENT = ("refer", "file", "folder")
+SILENT = ("refer", "file", "folder", "detach")
+# Moves that are repeated get this part of the usual pause.
+ROUND_PAUSE = 0.01
+# The descriptors that the program may have unless it asks for more, as under statewalk.
+USUAL_LIMIT = 1024
 # The waiting system calls of x86-64 Linux: read, readv, pause, accept, recvfrom, recvmsg, wait4,
 # sigsuspend, waitid and accept4 have no timeout. Of select, futex, pselect and ppoll, the argument
 # with this index points to one. Of poll and the epoll calls, it is one unless it is negative.
@@ -126,6 +146,7 @@ def new_socket(place: Place, will_stall: bool = False) -> socket.socket:
     return new
 
 
+@functools.lru_cache(maxsize=None)
 def stalls(connection: int) -> bool:
     return any(move.action == "stall" and move.connection == connection for move in MOVES)
 
@@ -162,16 +183,24 @@ def waits_endlessly(thread: str) -> bool:
     return call in ENDLESS_CALLS
 
 
+def allow_descriptors(count: int) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+
 class Program:
     """The program under test. It gets no descriptor of the caller's, and no terminal."""
 
     def __init__(self, command: List[str], connection: Optional[socket.socket] = None) -> None:
         self.output, printed = os.pipe()
         fd = connection.fileno() if connection else None
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        allow_descriptors(min(USUAL_LIMIT, most))
         self.process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL if fd is None else fd,
             stdout=printed if fd is None else fd, stderr=printed,
             close_fds=True, start_new_session=True)
+        allow_descriptors(most)
         os.close(printed)
         self.relay = threading.Thread(target=self.copy_output, daemon=True)
         self.relay.start()
@@ -212,7 +241,11 @@ class Player:
         self.folder = os.path.realpath(os.fsencode(folder))
         self.usual = next((move.place for move in MOVES if move.place.kind), Place())
         self.links: Dict[int, socket.socket] = {}
-        self.ended: List[socket.socket] = []
+        self.ended: Set[socket.socket] = set()
+        # The connections that are open and have no number, by descriptor. They may be thousands.
+        self.detached: Dict[int, socket.socket] = {}
+        self.waits = select.poll()
+        self.is_quiet = False
         self.listeners: Dict[Place, socket.socket] = {}
         # For each stalled connection, the bytes that are still to be read.
         self.room: Dict[socket.socket, int] = {}
@@ -229,6 +262,10 @@ class Player:
 
     def has_failed(self) -> bool:
         return self.program is not None and self.program.has_failed()
+
+    def show(self, mark: str, data: bytes) -> None:
+        if not self.is_quiet:
+            print(mark, shown(data))
 
     def may_wake(self, move: Move) -> bool:
         return move.alarm or self.program is None or self.program.may_wake()
@@ -423,7 +460,7 @@ class Player:
             self.accept(move.connection, move.place)
         elif move.action in ("send", "fill"):
             data = self.resolve(move.data)
-            print(">", shown(data))
+            self.show(">", data)
             if move.action == "fill" and not move.together:
                 self.fill(move.connection, data, move.amount)
             else:
@@ -449,18 +486,35 @@ class Player:
             self.links[move.connection].shutdown(socket.SHUT_WR)
         elif move.action == "close":
             self.close(self.links.pop(move.connection))
+        elif move.action == "detach":
+            link = self.links.pop(move.connection)
+            self.detached[link.fileno()] = link
+            if link not in self.ended and link not in self.room:
+                self.waits.register(link, select.POLLIN)
+        elif move.action == "close detached":
+            for link in self.detached.values():
+                self.close(link)
+            self.detached, self.waits = {}, select.poll()
 
     def receive(self, seconds: float) -> bool:
         """Adds to the reply what comes within `seconds`. Says whether anything did."""
         links = [it for it in self.links.values() if it not in self.ended and self.room.get(it, 1)]
-        ready = select.select(links, [], [], seconds)[0]
+        # `select` takes no descriptor past 1,023.
+        known = {link.fileno(): link for link in links}
+        for fd in known:
+            self.waits.register(fd, select.POLLIN)
+        ready = [known.get(fd) or self.detached[fd] for fd, _ in self.waits.poll(seconds * 1000)]
+        for fd in known:
+            self.waits.unregister(fd)
         for link in ready:
             try:
                 data, self.answerer[link] = link.recvfrom(min(self.room.get(link, 65536), 65536))
             except OSError:
                 data = b""
             if not data and link.type != socket.SOCK_DGRAM:
-                self.ended.append(link)
+                self.ended.add(link)
+                if link.fileno() in self.detached:
+                    self.waits.unregister(link)
             if link in self.room:
                 self.room[link] -= len(data)
             self.reply += data
@@ -492,14 +546,14 @@ class Player:
                     heard_at = now
                     continue
             # A stream without end is cut off after the same time as a reply that is too short.
-            if not is_busy and not is_owed or now > heard_at + REPLY_TIME:
+            if (not is_busy or move.round and move.reply) and not is_owed or now > heard_at + REPLY_TIME:
                 break
         self.sleep = min(max(awake_at - time.monotonic(), 0), own_sleep)
 
     def note_reply(self) -> None:
         reply, self.reply = self.reply, b""
         if reply:
-            print("<", shown(reply))
+            self.show("<", reply)
             ends = reply[:1024] + reply[1024:][-1024:]
             self.replies = self.replies[-7:] + [ends]
             self.heard = (self.heard + reply)[-65536:]
@@ -521,7 +575,7 @@ class Player:
             try:
                 self.make(move)
             except (OSError, KeyError) as error:
-                if not self.links and not self.ended:
+                if not self.links and not self.ended and not move.round > 1:
                     raise
                 print(f"cannot {move.action} on connection {move.connection}: {error}")
         if stopped:
@@ -529,8 +583,15 @@ class Player:
 
     def play(self) -> None:
         held: List[Move] = []
-        owed = 0
+        owed, pause, shown_round = 0, self.pause, 0
         for move, following in zip(MOVES, MOVES[1:] + [Move("end")]):
+            if move.round and self.has_failed():
+                break
+            self.pause = pause * ROUND_PAUSE if move.round and following.round else pause
+            self.is_quiet = move.round > 1
+            if move.round != shown_round and (move.round < 2 or move.round % 500 == 0):
+                print(f"round {move.round}" if move.round else f"{shown_round} rounds are over")
+            shown_round = move.round
             held.append(move)
             is_held = move.together or move.action in SILENT and len(held) > 1
             if is_held and following.action != "end":
@@ -640,6 +701,7 @@ def main() -> int:
     # The program has a session of its own, so it ends only if this lives to end it.
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
+    allow_descriptors(resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     player = Player(options.port, options.pause, options.command, options.write_in)
     try:
         if INPUT == "function":

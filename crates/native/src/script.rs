@@ -11,7 +11,8 @@ use statewalk_model::{ServedFile, Source, Target};
 use statewalk_runner::{Action, Place};
 use statewalk_symbols::Cause;
 
-use crate::plan::{Input, Plan};
+use crate::plan::{Input, Move, Plan};
+use crate::rounds::{Passage, passages};
 
 const TEMPLATE: &str = include_str!("replay.py");
 /// The template has its own values between two of these lines, so that it can be checked as it is.
@@ -66,73 +67,97 @@ pub fn write(
         message(settings.as_bytes()),
         words.join(", ")
     );
-    for (index, made) in plan.moves.iter().enumerate() {
-        let mut fields = match &made.action {
-            Action::Follow => continue,
-            Action::Start => "\"start\"".into(),
-            Action::Connect { connection, to, is_new, from } => {
-                let action = if *is_new { "connect to new" } else { "connect" };
-                let (host, port) = (from.host.map(|it| it.to_string()), from.port.unwrap_or(0));
-                let source = match *from == Source::default() {
-                    true => String::new(),
-                    false => format!(", source=(\"{}\", {port})", host.unwrap_or_default()),
-                };
-                format!("\"{action}\", {connection}, place={}{source}", place(to, secrets))
+    // A hang's last sleep is the hour that it took to call it one.
+    let awake = plan.moves.len().saturating_sub((cause.kind == "hang").into());
+    for passage in passages(&plan.moves[..awake])
+        .into_iter()
+        .chain(plan.moves.get(awake).map(|last| Passage::Single(awake, last)))
+    {
+        match passage {
+            Passage::Single(index, made) => data += &line(made, index == awake, secrets),
+            Passage::Rounds { first, last, moves } => {
+                let lines = moves.iter().map(|made| {
+                    format!("    {}", line(&Move { round: None, ..made.clone() }, false, secrets))
+                });
+                let (counter, lines) = (literal(&first.counter.0), lines.collect::<String>());
+                let _ = writeln!(
+                    data,
+                    "    *rounds({}, {last}, {counter}, [\n{lines}    ]),",
+                    first.number
+                );
             }
-            Action::Accept { connection, at } => {
-                format!("\"accept\", {connection}, place={}", place(at, secrets))
-            }
-            Action::Send { connection, bytes } => {
-                format!("\"send\", {connection}, {}", message(bytes))
-            }
-            Action::Fill { connection, bytes, times } => {
-                format!("\"fill\", {connection}, {}, amount={times}", message(bytes))
-            }
-            Action::Stall { connection, room } => format!("\"stall\", {connection}, amount={room}"),
-            Action::Resume { connection } => format!("\"resume\", {connection}"),
-            Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
-            Action::Close { connection } => format!("\"close\", {connection}"),
-            Action::Signal(signal) => format!("\"signal\", amount={}", *signal as i32),
-            Action::Wait(_) => "\"wait\"".into(),
-            Action::Refer(Reference { name, after }) => {
-                format!("\"refer\", 0, {}, after={}", message(name), message(after))
-            }
-            Action::Create(ServedFile { path, contents: None }) => {
-                format!("\"folder\", path={}", message(path))
-            }
-            Action::Create(ServedFile { path, contents: Some(contents) }) => {
-                format!("\"file\", 0, {}, path={}", message(contents), message(path))
-            }
-            Action::Release(bytes) => format!("\"call\", 0, {}", message(bytes)),
-        };
-        if made.reply > 0 {
-            let _ = write!(fields, ", reply={}", made.reply);
         }
-        // A hang's last sleep is the hour that it took to call it one.
-        let is_hang = cause.kind == "hang" && index + 1 == plan.moves.len();
-        let (time, after) = match made.action {
-            Action::Wait(time) => (time, Duration::ZERO),
-            _ if is_hang => (Duration::ZERO, Duration::ZERO),
-            _ => (made.sleep, made.sleep_after_reply),
-        };
-        if !time.is_zero() {
-            let _ = write!(fields, ", seconds={:.3}", time.as_secs_f64());
-        }
-        if made.reply > 0 && !after.is_zero() {
-            let _ = write!(fields, ", seconds_after={:.3}", after.as_secs_f64());
-        }
-        if made.has_alarm && !time.is_zero() {
-            fields += ", alarm=True";
-        }
-        if made.follows {
-            fields += ", follows=True";
-        }
-        if made.is_held {
-            fields += ", together=True";
-        }
-        let _ = writeln!(data, "    Move({fields}),");
     }
     let mut parts = TEMPLATE.split(MARK);
     let (head, tail) = (parts.next().unwrap_or_default(), parts.nth(1).unwrap_or_default());
     format!("{head}{data}]\n{tail}")
+}
+
+/// The line for one move. If the target hangs in it, the script does not wait for its sleep.
+fn line(made: &Move, is_hang: bool, secrets: &Secrets) -> String {
+    let message = |bytes: &[u8]| literal(&secrets.hide(&made.filled_in(bytes)));
+    let mut fields = match &made.action {
+        Action::Follow => return String::new(),
+        Action::Start => "\"start\"".into(),
+        Action::Connect { connection, to, is_new, from } => {
+            let action = if *is_new { "connect to new" } else { "connect" };
+            let (host, port) = (from.host.map(|it| it.to_string()), from.port.unwrap_or(0));
+            let source = match *from == Source::default() {
+                true => String::new(),
+                false => format!(", source=(\"{}\", {port})", host.unwrap_or_default()),
+            };
+            format!("\"{action}\", {connection}, place={}{source}", place(to, secrets))
+        }
+        Action::Accept { connection, at } => {
+            format!("\"accept\", {connection}, place={}", place(at, secrets))
+        }
+        Action::Send { connection, bytes } => {
+            format!("\"send\", {connection}, {}", message(bytes))
+        }
+        Action::Fill { connection, bytes, times } => {
+            format!("\"fill\", {connection}, {}, amount={times}", message(bytes))
+        }
+        Action::Stall { connection, room } => format!("\"stall\", {connection}, amount={room}"),
+        Action::Resume { connection } => format!("\"resume\", {connection}"),
+        Action::Shutdown { connection } => format!("\"shutdown\", {connection}"),
+        Action::Close { connection } => format!("\"close\", {connection}"),
+        Action::Detach { connection } => format!("\"detach\", {connection}"),
+        Action::CloseDetached => "\"close detached\"".into(),
+        Action::Signal(signal) => format!("\"signal\", amount={}", *signal as i32),
+        Action::Wait(_) => "\"wait\"".into(),
+        Action::Refer(Reference { name, after }) => {
+            format!("\"refer\", 0, {}, after={}", message(name), message(after))
+        }
+        Action::Create(ServedFile { path, contents: None }) => {
+            format!("\"folder\", path={}", message(path))
+        }
+        Action::Create(ServedFile { path, contents: Some(contents) }) => {
+            format!("\"file\", 0, {}, path={}", message(contents), message(path))
+        }
+        Action::Release(bytes) => format!("\"call\", 0, {}", message(bytes)),
+    };
+    if made.reply > 0 {
+        let _ = write!(fields, ", reply={}", made.reply);
+    }
+    let (time, after) = match made.action {
+        Action::Wait(time) => (time, Duration::ZERO),
+        _ if is_hang => (Duration::ZERO, Duration::ZERO),
+        _ => (made.sleep, made.sleep_after_reply),
+    };
+    if !time.is_zero() {
+        let _ = write!(fields, ", seconds={:.3}", time.as_secs_f64());
+    }
+    if made.reply > 0 && !after.is_zero() {
+        let _ = write!(fields, ", seconds_after={:.3}", after.as_secs_f64());
+    }
+    if made.has_alarm && !time.is_zero() {
+        fields += ", alarm=True";
+    }
+    if made.follows {
+        fields += ", follows=True";
+    }
+    if made.is_held {
+        fields += ", together=True";
+    }
+    format!("    Move({fields}),\n")
 }

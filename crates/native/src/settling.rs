@@ -16,6 +16,8 @@ use crate::waits::Waits;
 use crate::{processes, sockets};
 
 pub const LOOK_PERIOD: Duration = Duration::from_millis(1);
+/// The same for moves that come in thousands, as those of a `fill` or a `repeat` do.
+pub const QUICK_LOOK_PERIOD: Duration = Duration::from_micros(100);
 /// A target that stays busy is looked at less often, up to this.
 pub const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(10);
 /// How often a target is served while it has something to say, or stops for signals.

@@ -1,7 +1,8 @@
 //! What was said in a play, by both sides, and what the target printed.
 
 use statewalk_conversation::Heard;
-use statewalk_model::text::{escape, printable};
+use statewalk_model::text::{escape, grouped, printable};
+use statewalk_runner::Round;
 
 use crate::Signs;
 
@@ -16,12 +17,30 @@ pub struct Transcript {
     output: Vec<u8>,
     heard: Heard,
     signs: Signs,
+    /// While a `repeat` is played: the index of its step, and where the lines of its first round end.
+    repeat: Option<(usize, Option<usize>)>,
 }
 
 impl Transcript {
     pub fn say(&mut self, line: String) {
         self.write_down();
         self.lines.push(line);
+    }
+
+    /// What follows is `round` of a `repeat`, or is none. Only its first and last round are kept.
+    pub fn begin_round(&mut self, round: Option<&Round>) {
+        self.write_down();
+        let Some(round) = round else {
+            let ended = self.repeat.take();
+            return self.lines.extend(ended.map(|_| "  after the last round:".into()));
+        };
+        match &mut self.repeat {
+            Some((step, end)) if *step == round.step => {
+                self.lines.truncate(*end.get_or_insert(self.lines.len()));
+            }
+            other => *other = Some((round.step, None)),
+        }
+        self.lines.push(format!("  round {}:", grouped(round.number.into())));
     }
 
     pub fn add_reply(&mut self, bytes: &[u8]) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Connection, Reference};
 use statewalk_model::text::escape;
-use statewalk_model::{Endpoint, OperatorSignal, ServedFile, Source, Transport};
+use statewalk_model::{Counter, Endpoint, OperatorSignal, ServedFile, Source, Transport};
 
 use crate::session::Session;
 
@@ -72,6 +72,10 @@ pub enum Action {
     Shutdown { connection: Connection },
     /// The client hung up.
     Close { connection: Connection },
+    /// The client stayed, and gave up its number.
+    Detach { connection: Connection },
+    /// All such clients hung up.
+    CloseDetached,
     /// Its operator signalled it.
     Signal(OperatorSignal),
     /// Time passed.
@@ -84,6 +88,17 @@ pub enum Action {
     Create(ServedFile),
 }
 
+/// One round of a `repeat`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    /// The index of that step.
+    pub step: usize,
+    /// Which round it is, from 1.
+    pub number: u32,
+    /// What stands for that number in the messages of the round's actions.
+    pub counter: Counter,
+}
+
 /// An action, and what the target did before the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoggedAction {
@@ -91,6 +106,8 @@ pub struct LoggedAction {
     pub action: Action,
     /// The index of the step that did it. Start-up has none.
     pub step: Option<usize>,
+    /// The round that it is a part of, if that step is a `repeat`.
+    pub round: Option<Round>,
     /// Whether it is one of the repetitions of a `fill`.
     pub fills: bool,
     /// Whether the target was kept from running afterwards, by `together`.
@@ -119,6 +136,8 @@ pub(crate) struct ActionLog {
     hurried: Vec<usize>,
     step: Option<usize>,
     fills: bool,
+    /// The round in progress, and the message of its step before the counter is filled in.
+    pub round: Option<(Round, Option<Vec<u8>>)>,
 }
 
 impl ActionLog {
@@ -148,6 +167,12 @@ impl ActionLog {
         }
         self.replied = self.replied.max(replies);
     }
+
+    /// Notes that of `replies` bytes only the first are `kept`.
+    pub fn forget_replies(&mut self, replies: usize, kept: usize) {
+        self.count_replies(replies);
+        self.replied = kept;
+    }
 }
 
 impl LoggedAction {
@@ -173,12 +198,19 @@ impl Session {
     /// Notes what is about to be done, if this run logs its actions.
     pub fn log_action(&mut self, action: impl FnOnce(&Self) -> Action) {
         if self.action_log.is_some() {
-            let action = action(self);
+            let mut action = action(self);
             let action_log = self.action_log.get_or_insert_default();
             action_log.count_replies(self.outside.replies.len());
+            let (round, template) = action_log.round.clone().unzip();
+            if let (Action::Send { bytes, .. } | Action::Release(bytes), Some(template)) =
+                (&mut action, template.flatten())
+            {
+                *bytes = template;
+            }
             action_log.actions.push(LoggedAction {
                 action,
                 step: action_log.step,
+                round,
                 fills: action_log.fills,
                 is_held: self.world.is_held,
                 reply: 0,

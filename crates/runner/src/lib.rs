@@ -17,6 +17,7 @@ mod modules;
 mod play;
 mod reach;
 mod responses;
+mod rounds;
 mod runner;
 mod serving;
 mod session;
@@ -27,7 +28,7 @@ mod trial;
 mod variant;
 mod waiting;
 
-pub use action_log::{Action, LoggedAction, Place};
+pub use action_log::{Action, LoggedAction, Place, Round};
 pub use checks::Reshaping;
 pub use checks::patience::PATIENCE;
 pub use environment::launch;

@@ -85,6 +85,8 @@ impl Session {
                 }
             }
             Step::Close { connection } => record.skipped = !self.close(connection)?,
+            Step::Detach { connection } => record.skipped = !self.detach(connection),
+            Step::CloseDetached => record.skipped = !self.close_detached()?,
             Step::Listen { port } => record.skipped = !self.world.kernel.answer((None, port)),
             Step::ListenUnix(ref path) => record.skipped = !self.world.kernel.answer_unix(path),
             Step::Wait { milliseconds } => {
@@ -114,8 +116,10 @@ impl Session {
                     self.log_action(|_| Action::Create(ServedFile::clone(file)));
                 }
             }
-            // In their own places, a variant and a check never come here: see `Session::play`.
-            Step::Variant(_) | Step::Check(_) | Step::Signal(_) => record.skipped = true,
+            // In their own places, a variant, a check and a repeat never come here: see `Session::play`.
+            Step::Variant(_) | Step::Check(_) | Step::Repeat(_) | Step::Signal(_) => {
+                record.skipped = true
+            }
             Step::Refer(ref reference) => {
                 self.log_action(|_| Action::Refer(Reference::clone(reference)));
                 record.skipped = !self.world.heard.refer(reference);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Heard, Step};
-use statewalk_linux::{Budget, Kernel, Objects, Outside, control};
+use statewalk_linux::{Budget, Client, Kernel, Objects, Outside, control};
 use statewalk_machine::{Machine, PostMortem};
 use statewalk_model::{
     Effort, Endpoint, FUEL_COST, Failure, Hit, Limits, Outcome, Run, RunOptions, Source,
@@ -42,6 +42,8 @@ pub(crate) struct World {
     pub kernel: Kernel,
     pub responses: Responses,
     pub connections: Vec<ConnectionState>,
+    /// The connections that are open and have no number.
+    pub detached: Rc<Vec<Client>>,
     pub greeting: Option<Rc<Greeting>>,
     /// The peer's kernel, unless [`Peer`] has a newer one.
     pub peer: Option<Rc<Kernel>>,
@@ -156,6 +158,7 @@ impl Session {
     pub fn rewind(&mut self, saved: &World) {
         self.world.kernel.rewind(&saved.kernel, &mut self.machine);
         self.world.connections.clone_from(&saved.connections);
+        self.world.detached.clone_from(&saved.detached);
         self.world.greeting.clone_from(&saved.greeting);
         self.world.peer.clone_from(&saved.peer);
         self.world.relay.rewind(&saved.relay);
@@ -283,14 +286,20 @@ impl Session {
         self.world.is_fresh &= steps.is_empty();
         let allowed = if options.effort == Effort::Patient { 0 } else { self.allowed_fuel };
         let fuel = self.limits.fuel.max(allowed);
-        let play = |step| {
-            let played = self.record(fuel, |session, record| session.step(step, record));
-            self.watch_step(step, played)
-        };
-        let played = started.and_then(|()| steps.iter().try_for_each(play));
+        let played =
+            started.and_then(|()| steps.iter().try_for_each(|it| self.play_step(it, fuel)));
         self.finish(played);
         self.run.cost += start_cost;
         self.spent = self.spent.saturating_add(start_cost);
+    }
+
+    /// Plays and records one step, with this much fuel, and does the cheap checks on it.
+    pub fn play_step(&mut self, step: &Step, fuel: u64) -> StepResult {
+        if let Step::Repeat(repeat) = step {
+            return self.repeat(repeat, fuel, |_| true);
+        }
+        let played = self.record(fuel, |session, record| session.step(step, record));
+        self.watch_step(step, played)
     }
 
     /// Does `action` as one step, with this much fuel.

@@ -245,6 +245,9 @@ fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
             Step::Forward(Edit::Splices(splices)) => {
                 splices.iter_mut().for_each(|splice| splice.bytes = change(&splice.bytes));
             }
+            Step::Repeat(repeat) => {
+                repeat.steps = map_bytes(&repeat.steps, &change as &dyn Fn(&[u8]) -> Vec<u8>);
+            }
             Step::ListenUnix(path) => *path = change(path),
             Step::Create(file) => {
                 let parts = std::iter::once(&mut file.path).chain(&mut file.contents);

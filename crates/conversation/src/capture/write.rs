@@ -40,6 +40,7 @@ impl Conversation {
             out: HEADER.into_iter().flat_map(u32::to_le_bytes).collect(),
             microseconds: 0,
             flows: BTreeMap::new(),
+            detached: Vec::new(),
             opened: 0,
             source: Source::default(),
         };
@@ -86,6 +87,7 @@ struct Writer {
     out: Vec<u8>,
     microseconds: u64,
     flows: BTreeMap<Connection, Flow>,
+    detached: Vec<Flow>,
     opened: u16,
     /// What a `from` has said of the next step.
     source: Source,
@@ -110,6 +112,15 @@ impl Writer {
             }
             Step::Shutdown { connection } => self.end(connection, false)?,
             Step::Close { connection } => self.end(connection, true)?,
+            Step::Detach { connection } => self.detached.extend(self.flows.remove(&connection)),
+            Step::CloseDetached => {
+                let named = std::mem::take(&mut self.flows);
+                for flow in std::mem::take(&mut self.detached) {
+                    self.flows.insert(flow.connection, flow);
+                    self.end(flow.connection, true)?;
+                }
+                self.flows = named;
+            }
             Step::Wait { milliseconds } => self.microseconds += u64::from(milliseconds) * 1000,
             Step::From(source) => self.source = source,
             _ => {}

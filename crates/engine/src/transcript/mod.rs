@@ -1,6 +1,7 @@
 //! Shows what was sent, answered and printed, and how the state changed.
 
 mod changes;
+mod rounds;
 mod traffic;
 
 use statewalk_campaign::{Exposure, Secrets};
@@ -26,6 +27,8 @@ pub struct Exchange<'a> {
     pub step: &'a str,
     /// All that the target sent, on any connection, as it stands between quotes.
     pub reply: Option<String>,
+    /// The same in the first round of a `repeat` that has several. `reply` is then of the last.
+    pub first_reply: Option<String>,
     pub is_skipped: bool,
     pub is_closed: bool,
 }
@@ -35,12 +38,21 @@ pub fn exchanges(text: &str) -> Vec<Exchange<'_>> {
     let mut all: Vec<Exchange<'_>> = Vec::new();
     for line in text.split(['\n', '\r']).map(str::trim_end) {
         if let Some(step) = line.strip_prefix(STEP) {
-            all.push(Exchange { step, reply: None, is_skipped: false, is_closed: false });
+            all.push(Exchange {
+                step,
+                reply: None,
+                first_reply: None,
+                is_skipped: false,
+                is_closed: false,
+            });
         } else if let Some(last) = all.last_mut() {
             if let Some((_, quoted)) = line.strip_prefix(REPLY).and_then(|it| it.split_once('"')) {
                 last.reply
                     .get_or_insert_default()
                     .push_str(quoted.strip_suffix('"').unwrap_or(quoted));
+            }
+            if line.starts_with(rounds::LAST) {
+                last.first_reply = Some(last.reply.take().unwrap_or_default());
             }
             last.is_skipped |= line.starts_with(SKIPPED);
             last.is_closed |= line == CLOSED || line.strip_prefix("  ") == Some(UNREACHED);
@@ -135,11 +147,17 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
                 Step::Create(_) => "that path exists, or cannot be made",
                 Step::Signal(_) => "the target has no handler for it",
                 Step::Check(_) => "that check is left out",
+                Step::CloseDetached => "no connection is detached",
+                Step::Repeat(_) => "none of its steps does anything",
                 Step::Refer(_) => "no recent reply has such a value",
                 _ if record.is_unreached => UNREACHED,
                 _ => "the connection is closed",
             };
             lines.push(format!("{SKIPPED}, as {why}"));
+            continue;
+        }
+        if let Some(rounds) = &record.rounds {
+            lines.extend(rounds::lines(run, record, rounds, variables));
             continue;
         }
         if let (Step::Forward(edit), Some(flight)) = (step, &record.flight) {

@@ -92,7 +92,9 @@ impl Lab<'_> {
         for _ in 0..2 {
             let open = (0..=u8::MAX).zip(&self.session.world.connections);
             let open = open.filter(|(_, state)| state.client().is_some());
-            let closes: Vec<_> = open.map(|(connection, _)| Step::Close { connection }).collect();
+            let mut closes: Vec<_> =
+                open.map(|(connection, _)| Step::Close { connection }).collect();
+            closes.extend((!self.session.world.detached.is_empty()).then_some(Step::CloseDetached));
             if !closes.is_empty() {
                 self.play(&closes)?;
             }

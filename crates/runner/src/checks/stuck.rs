@@ -15,7 +15,10 @@ const NAP_BUDGETS: u64 = 25;
 
 impl World {
     pub(super) fn clients(&self) -> impl Iterator<Item = Client> {
-        self.connections.iter().filter_map(|state| state.client())
+        self.connections
+            .iter()
+            .filter_map(|state| state.client())
+            .chain(self.detached.iter().copied())
     }
 
     /// The clients whose connections are open, and that the target neither reads nor writes to.

@@ -1,5 +1,7 @@
 //! Drives a target through the fuzzer's own connections: opens, sends on and closes them.
 
+use std::rc::Rc;
+
 use statewalk_conversation::Connection;
 use statewalk_linux::{Client, ClientStatus};
 use statewalk_model::{Destination, Endpoint, Source, StepRecord, Transport, is_group};
@@ -155,6 +157,28 @@ impl Session {
         self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
     }
 
+    /// Frees the number of a connection, which stays as it is. Says whether it was open.
+    pub fn detach(&mut self, connection: Connection) -> bool {
+        let Some(client) = std::mem::take(self.connection(connection)).client() else {
+            return false;
+        };
+        self.log_action(|_| Action::Detach { connection });
+        Rc::make_mut(&mut self.world.detached).push(client);
+        true
+    }
+
+    /// Says whether there was anything to close.
+    pub fn close_detached(&mut self) -> StepResult<bool> {
+        if self.world.detached.is_empty() {
+            return Ok(false);
+        }
+        self.log_action(|_| Action::CloseDetached);
+        for &client in std::mem::take(&mut self.world.detached).iter() {
+            self.world.kernel.disconnect(client);
+        }
+        self.run_until(Horizon::STEP, |kernel, _| !kernel.is_deaf()).map(|()| true)
+    }
+
     pub fn send(
         &mut self,
         connection: Connection,
@@ -197,9 +221,10 @@ impl Session {
     /// all from it and waits on another, as FTP does on its data connection.
     fn settle(&mut self, client: Client, horizon: Horizon) -> StepResult<ClientStatus> {
         let mut status = None;
-        self.run_until_world(horizon, |World { kernel, connections, .. }, polling| {
+        self.run_until_world(horizon, |World { kernel, connections, detached, .. }, polling| {
             let status = status.insert(kernel.client_status(client));
-            let mut others = connections.iter().filter_map(|state| state.client());
+            let named = connections.iter().filter_map(|state| state.client());
+            let mut others = named.chain(detached.iter().copied());
             let mut is_elsewhere =
                 || polling || others.any(|other| kernel.client_status(other).awaited);
             status.awaited

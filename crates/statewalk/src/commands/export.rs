@@ -46,7 +46,7 @@ pub fn export(args: &ExportArgs) -> Result<()> {
     let is_pcap = args.format == Format::Pcap;
     let mut saver = Saver::new(&args.out, if is_pcap { ".pcap" } else { ".raw" });
     saver.each(&args.files, &ImportOptions::default(), |source| {
-        let conversation = &source.found.conversation;
+        let conversation = &source.found.conversation.spelt_out()?;
         let fits = |step: &&Step| match step {
             Step::Send { connection, .. } => is_pcap || *connection == 0,
             Step::From(_) => is_pcap,
@@ -84,7 +84,7 @@ fn wire(args: &ExportArgs, source: &Source) -> Wire {
     let recorded = target.as_ref().map(|target| target.listen);
     let recorded = recorded.filter(|socket| socket.transport != Some(Transport::Unix));
     let sockets = || args.port.into_iter().chain(recorded);
-    let steps = source.found.conversation.steps.iter();
+    let steps = Step::flattened(&source.found.conversation.steps);
     let session: Vec<u8> = steps.filter_map(Step::message).flatten().copied().collect();
     let protocol = protocol::of_session(&session);
     let carrier = sockets().find_map(split::carrier);

@@ -115,7 +115,7 @@ impl SavedFailure {
         let steps = Step::split_check(steps).0;
         let visit = [closes(steps), vec![Step::open(0), Step::send(diagnosis::PROBE)]].concat();
         // The operator's signal is meant to stop it.
-        if steps.contains(&Step::Signal(OperatorSignal::Terminate)) {
+        if Step::flattened(steps).any(|step| *step == Step::Signal(OperatorSignal::Terminate)) {
             return Ok(None);
         }
         let after = session.examine(&[steps, &visit].concat(), None)?;
@@ -142,8 +142,10 @@ pub fn closes(steps: &[Step]) -> Vec<Step> {
         Step::Send { connection, .. } | Step::Open { connection, .. } => Some(connection),
         _ => None,
     };
-    let used: BTreeSet<_> = steps.iter().filter_map(connection).chain([0]).collect();
-    used.into_iter().map(|connection| Step::Close { connection }).collect()
+    let used: BTreeSet<_> = Step::flattened(steps).filter_map(connection).chain([0]).collect();
+    let detaches = Step::flattened(steps).any(|step| matches!(step, Step::Detach { .. }));
+    let named = used.into_iter().map(|connection| Step::Close { connection });
+    named.chain(detaches.then_some(Step::CloseDetached)).collect()
 }
 
 /// Whether the last steps of `run`, which are those of a new client, were attended to.

@@ -50,6 +50,17 @@ pub fn divergence(saved: &str, new: &str, leeway: Leeway) -> Option<String> {
             Some(now) if now.is_skipped && !then.is_skipped => {
                 format!("step {number} is now skipped")
             }
+            Some(now)
+                if then.first_reply.is_some()
+                    && lasting(now.first_reply.as_deref())
+                        != lasting(then.first_reply.as_deref()) =>
+            {
+                format!(
+                    "the first round of step {number} now gets {}, not {}",
+                    excerpt(&now.first_reply),
+                    excerpt(&then.first_reply)
+                )
+            }
             Some(_) if number == saved.len() => break,
             Some(now) if lasting(now.reply.as_deref()) != lasting(then.reply.as_deref()) => {
                 format!(
