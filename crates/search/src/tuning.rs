@@ -287,8 +287,8 @@ pub const KEY_PATIENCE: usize = 16;
 pub const FIRST_QUOTA: usize = 32;
 /// New sequences may take this share of the entries. The rest is for new values and transitions.
 pub const PACED_SHARE: usize = 80;
-/// Half of that share is allowed after this many runs, which take about a minute.
-pub const HALF_BUDGET_RUNS: u64 = 1_000_000;
+/// Half of that share is allowed after this many runs, which take about half a minute.
+pub const HALF_BUDGET_RUNS: u64 = 500_000;
 /// An entry counts once more for each so many bytes, so the budget bounds memory too.
 pub const ENTRY_BYTES: usize = 4096;
 /// Runs that are not kept may fill this share of the tree.

@@ -102,7 +102,8 @@ puzzles! {
     abort backend checksum clean_exit client dlopen failing_call fields flights handshake hang
     hash_table keyword libfuzzer magic_number nonces out_of_memory own_segv_handler race reconnect
     remote_client second_socket second_thread served_file short_write signed_overflow split_read
-    states_class states_defines states_enum states_ijon stdio string_keyword three_messages timeout
+    states_bits states_class states_defines states_enum states_handler states_ijon states_local
+    stdio string_keyword three_messages timeout
     transplant two_clients udp
     amplify_memory amplify_pairs disclose_heap disclose_stack exit_deaf exit_fatal inject_bare
     inject_quoted leak_child leak_descriptor leak_error_path leak_ring reload rule_login rule_shared

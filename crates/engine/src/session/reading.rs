@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use statewalk_conversation::Step;
 use statewalk_model::states::Shape;
-use statewalk_model::{Effort, RunOptions};
+use statewalk_model::{Effort, RunOptions, StateChange};
 use statewalk_runner::{Runner, Snapshot};
 
 use super::Session;
@@ -66,7 +66,7 @@ impl Session {
         let start = runner.spent();
         for next in own.into_iter().chain(others).filter(|it| !it.is_empty()) {
             let [a, b] = [&usual, &altered].map(|from| behaviour(runner, from, &next, variable));
-            if a.zip(b).is_some_and(|(a, b)| a != b) {
+            if a.zip(b).is_some_and(|(a, b)| a.differs_from(&b)) {
                 return true;
             } else if runner.spent() - start > MOST_COST {
                 break;
@@ -76,16 +76,37 @@ impl Session {
     }
 }
 
-/// A hash of the edges, the replies and the changes of state, unless the run may not repeat.
-fn behaviour(runner: &mut Runner, from: &Snapshot, steps: &[Step], variable: u32) -> Option<u64> {
-    // These are logged only where they differ from before, so a mere write would show.
+struct Behaviour {
+    /// Of the edges, the replies and the changes of state.
+    hash: u64,
+    /// The first change of a bit or a handler that was altered. Those are logged only where they
+    /// differ from before, so that a mere write shows in one run and not in the other.
+    own: Option<i64>,
+}
+
+impl Behaviour {
+    fn differs_from(&self, other: &Self) -> bool {
+        self.hash != other.hash || self.own.zip(other.own).is_some_and(|(a, b)| a != b)
+    }
+}
+
+/// None if the run may not repeat.
+fn behaviour(
+    runner: &mut Runner,
+    from: &Snapshot,
+    steps: &[Step],
+    variable: u32,
+) -> Option<Behaviour> {
     let is_relative =
         matches!(runner.variables()[variable as usize].shape, Shape::Bit(_) | Shape::Handler);
+    let is_own = |change: &&StateChange| is_relative && change.variable == variable;
     let options = RunOptions { effort: Effort::Quick { fuel: FUEL }, ..RunOptions::default() };
     let run = Some(runner.run(from, steps, options)).filter(|run| !run.tainted)?;
     let mut hasher = DefaultHasher::new();
     (&run.hits, &run.replies).hash(&mut hasher);
-    let changes = run.states.iter().filter(|it| !(is_relative && it.variable == variable));
-    changes.for_each(|change| change.hash(&mut hasher));
-    Some(hasher.finish())
+    run.states.iter().filter(|it| !is_own(it)).for_each(|change| change.hash(&mut hasher));
+    Some(Behaviour {
+        hash: hasher.finish(),
+        own: run.states.iter().find(is_own).map(|it| it.value),
+    })
 }

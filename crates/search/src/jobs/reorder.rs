@@ -12,7 +12,7 @@ use crate::protocol::{Sample, Values, values_after};
 use crate::schedule::Plan;
 
 /// The most messages in a walk, the most different ones, and the most variables that it aims at.
-const LONGEST_WALK: usize = 32;
+const LONGEST_WALK: usize = 24;
 const MOST_DIFFERENT: usize = 12;
 const MOST_VARIABLES: usize = 4;
 
@@ -79,7 +79,8 @@ impl Job for Reorder {
     fn next(&mut self, cx: &mut Context<'_>) -> bool {
         self.aim(cx);
         let (corpus, random) = (cx.donors.corpus, &mut cx.mutator.random);
-        let (length, different) = (random.size(LONGEST_WALK), 2 + random.below(MOST_DIFFERENT - 1));
+        let (length, different) =
+            (1 + random.below(LONGEST_WALK), 2 + random.below(MOST_DIFFERENT - 1));
         let is_restless = random.chance(RESTLESS_CHANCE);
         let has_one_name = random.chance(ONE_NAME_CHANCE);
         let material = cx.batch.material(cx.donors);

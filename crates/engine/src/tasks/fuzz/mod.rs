@@ -156,7 +156,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut clock = StageClock::default();
     let mut inbox = is_sharing.then(Inbox::open).transpose()?;
     let (mut retired_at, mut pinned) = (None, options.config.stages.pinned);
-    let (mut has_caught_up, mut is_full) = (false, false);
+    let (mut has_caught_up, mut is_full, mut has_last_record) = (false, false, false);
     let (mut calls, failed_variant) = (HashSet::new(), Once::new());
     while !(options.stop_on_finding && suspects.has_new)
         && options.runs != Some(counters.runs)
@@ -207,6 +207,10 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         let is_ending = options.runs == Some(stats.runs) || session.board.is_end_near();
         let due = (stats.cost, is_ending);
         state_trials.run_if_due(session, &mut search, stats.cost);
+        if is_ending && has_caught_up && !std::mem::replace(&mut has_last_record, true) {
+            // The work that remains may outlast the campaign's time.
+            reporter.report(session, &mut search);
+        }
         stack_check.play_if_due(session, search.corpus(), &mut suspects, due)?;
         checks.play_if_due(session, search.corpus(), &mut suspects, due)?;
         appetite.climb_if_due(session, &mut suspects, due);
