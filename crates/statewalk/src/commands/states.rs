@@ -128,7 +128,7 @@ fn text(watched: &[&Variable], others: &[&Variable], all: bool) -> String {
     let own = watched.iter().filter(|variable| variable.kind != StateKind::Response).count();
     let mut ending = vec![match own {
         0 => "no state variable is watched".into(),
-        count => format!("watching {}", counted(count as u64, "state variable")),
+        count => format!("watching {} that may hold state", counted(count as u64, "variable")),
     }];
     if watched.iter().any(|it| it.kind == StateKind::Assigned) {
         ending.push(

@@ -12,9 +12,10 @@ struct session { enum phase phase; enum code code; size_t bytes; } session;
 static const char *handle(const char *message, size_t length) {
     if (message[0] == 'u') session.phase = NAMED;
     if (message[0] == 'p' && session.phase == NAMED) session.phase = TRUSTED;
+    int was_broken = session.code == BROKEN;
     session.code = (enum code)(length % 40);
     session.bytes = length;
-    return "220 ok\r\n";
+    return was_broken ? "220 fine again\r\n" : "220 ok\r\n";
 }
 int main(void) { serve(handle); }
 "#;
@@ -27,7 +28,7 @@ fn they_are_listed_with_their_values_and_sites() {
         .exits(0)
         .says("    values    GREETED=0, NAMED=5, TRUSTED=6\n")
         .says("server.c:7 in handle\n")
-        .says("watching 2 state variables")
+        .says("watching 2 variables that may hold state")
         .says("can be added with --add-variable NAME; --all lists them")
         .omits("session.bytes");
     bench.statewalk("states --all -- ./server").says("\n    session.bytes: ");

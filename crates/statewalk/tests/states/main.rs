@@ -4,6 +4,7 @@ mod annotations;
 mod campaigns;
 mod choosing;
 mod discovered;
+mod experiments;
 mod responses;
 #[path = "../support/mod.rs"]
 mod support;

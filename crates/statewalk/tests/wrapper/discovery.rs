@@ -64,18 +64,19 @@ fn every_kind_of_assignment_in_c() {
             log,
             "phase=OPEN step=HELLO step=KEYS step=DONE stage=FIRST stage=SECOND stage=THIRD \
              count=0 error=22 error=2 error=1 options=OPTION_A options=OPTION_B options=OPTION_C \
-             logged_in=true verbose=false narrow=2 yes=true yes=true count=65537 shared=1 \
+             options=OPTION_A logged_in=true verbose=false narrow=2 yes=true yes=true count=65537 shared=1 \
              atomic=CLOSED kept=CLOSED streams=CLOSED global=-8446744073709551616"
         );
         assert_eq!(
             watched(&variables).join(" "),
             "a.c:main.kept session_t.atomic session_t.inner.stage session_t.logged_in \
-             session_t.phase session_t.step session_t.streams"
+             session_t.options.OPTION_A session_t.phase session_t.step session_t.streams \
+             session_t.verbose"
         );
         let find = |name: &str| variables.iter().find(|it| it.name == name).unwrap();
         assert_eq!(find("session_t.phase").type_names, ["phase", "phase_t"]);
-        assert!(find("session_t.options").reason.contains("bit operations"));
-        assert!(find("session_t.verbose").reason.contains("flag"));
+        assert!(find("session_t.options").reason.contains("a word of flags"));
+        assert!(find("session_t.yes").reason.contains("never tested"));
         let site = &find("session_t.step").sites[2];
         assert_eq!((&*site.file, &*site.function), ("a.c", "main"));
         assert_eq!(C.1.lines().nth(site.line as usize - 1), Some("    FINISH(s);"));
