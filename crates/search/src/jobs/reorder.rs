@@ -7,6 +7,7 @@ use statewalk_conversation::Step;
 
 use super::{Context, Job};
 use crate::draft::{Route, Service};
+use crate::feedback::states::Novelty;
 use crate::mutate::WayOut;
 use crate::protocol::{Sample, Values, values_after};
 use crate::schedule::Plan;
@@ -79,8 +80,12 @@ impl Job for Reorder {
     fn next(&mut self, cx: &mut Context<'_>) -> bool {
         self.aim(cx);
         let (corpus, random) = (cx.donors.corpus, &mut cx.mutator.random);
-        let (length, different) =
-            (1 + random.below(LONGEST_WALK), 2 + random.below(MOST_DIFFERENT - 1));
+        // One variable's sequence soon meets the repeat cap, and that of all does not.
+        let is_short =
+            matches!(cx.donors.queue.novelty(cx.batch.choice), Some(Novelty::Sequence { .. }));
+        let length =
+            if is_short { random.size(LONGEST_WALK) } else { 1 + random.below(LONGEST_WALK) };
+        let different = 2 + random.below(MOST_DIFFERENT - 1);
         let is_restless = random.chance(RESTLESS_CHANCE);
         let has_one_name = random.chance(ONE_NAME_CHANCE);
         let material = cx.batch.material(cx.donors);

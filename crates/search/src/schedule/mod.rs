@@ -183,7 +183,8 @@ impl Scheduler {
             && random.chance(if is_discovery { DISCOVERY_REORDER_CHANCE } else { REORDER_CHANCE })
         {
             // The repeat cap leaves less and less to find towards the end of a conversation.
-            let step = if goes_on && random.coin() { step + 1 } else { random.below(step + 1) };
+            let is_after = goes_on && random.chance(WALK_ON_CHANCE);
+            let step = if is_after { step + 1 } else { random.size(step + 1) - 1 };
             return Choice { step, extends: true, plan: Plan::Reorder, ..choice };
         }
         let chance = if novelty.is_some() { STATE_FOLLOW_CHANCE } else { FOLLOW_CHANCE };

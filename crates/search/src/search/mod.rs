@@ -19,7 +19,7 @@ use crate::jobs::{Batch, Context, JobYield, Jobs, Trim};
 use crate::mutate::{Donors, Mutator, Words};
 use crate::network::{Backends, Files, Sockets};
 use crate::player::Player;
-use crate::schedule::{Choice, DeadEnds, Scheduler, StageStats, Throttle, stage_of};
+use crate::schedule::{Choice, DeadEnds, Plan, Scheduler, StageStats, Throttle, stage_of};
 use crate::seeds::{Origin, Seeds};
 
 /// What the caller wants to be called before the target is sent anything.
@@ -304,6 +304,7 @@ impl<S> Search<S> {
         }
         if let Some(over) = self.batch.take() {
             self.close(&over);
+            self.feedback.states.quota.is_mutating = false;
         }
         if let Some((origin, steps)) = self.seeds.pop() {
             if origin == Origin::Earlier {
@@ -338,6 +339,7 @@ impl<S> Search<S> {
         self.mutator.age = self.age();
         let Self { corpus, feedback, scheduler, mutator, .. } = self;
         let mut choice = scheduler.choose(corpus, &feedback.states, &mut mutator.random);
+        feedback.states.quota.is_mutating = choice.plan != Plan::Reorder;
         let steps = choice.entry.map_or(&[][..], |entry| corpus.steps(entry));
         let first = corpus.fixed_count(steps).min(steps.len());
         if choice.step < first {

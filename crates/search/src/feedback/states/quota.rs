@@ -7,6 +7,9 @@
 use super::Novelty;
 use crate::tuning::{ENTRY_BYTES, FIRST_QUOTA, HALF_BUDGET_RUNS, PACED_SHARE};
 
+/// Mutants may have this part of the entries for new nodes.
+const MUTANTS_DIVISOR: usize = 8;
+
 #[derive(Default)]
 pub struct Quota {
     budget: usize,
@@ -16,6 +19,9 @@ pub struct Quota {
     level: usize,
     /// What the whole tree has used, and then each variable.
     sources: Vec<usize>,
+    /// Whether the runs are mutants of one step, and what those have used for nodes.
+    pub is_mutating: bool,
+    mutants: usize,
 }
 
 fn source(novelty: Novelty) -> Option<usize> {
@@ -28,7 +34,7 @@ fn source(novelty: Novelty) -> Option<usize> {
 
 impl Quota {
     pub fn new(budget: usize) -> Self {
-        Self { budget, entries: 0, used: 0, level: FIRST_QUOTA, sources: Vec::new() }
+        Self { budget, level: FIRST_QUOTA, ..Self::default() }
     }
 
     /// The part of the budget that new sequences may use.
@@ -53,7 +59,11 @@ impl Quota {
 
     pub fn admits(&self, novelty: Novelty) -> bool {
         let Some(source) = source(novelty) else { return self.used < self.budget };
-        self.has_paced_room() && self.sources.get(source).is_none_or(|&used| used < self.level)
+        // Almost any mutant has a new node. Walks must have room for theirs, which lead further.
+        let is_rationed = self.is_mutating && novelty == Novelty::Node;
+        self.has_paced_room()
+            && !(is_rationed && self.mutants >= FIRST_QUOTA.max(self.level / MUTANTS_DIVISOR))
+            && self.sources.get(source).is_none_or(|&used| used < self.level)
     }
 
     /// Counts an entry of so many `bytes` that is kept only for `novelty`.
@@ -61,6 +71,7 @@ impl Quota {
         let size = 1 + bytes / ENTRY_BYTES;
         self.entries += 1;
         self.used += size;
+        self.mutants += if self.is_mutating && novelty == Novelty::Node { size } else { 0 };
         if let Some(source) = source(novelty) {
             self.sources.resize(self.sources.len().max(source + 1), 0);
             self.sources[source] += size;
