@@ -262,7 +262,7 @@ pub const TRIM_FLOOR: usize = 12;
 // States.
 
 /// Chance that a batch for state tries the kinds of message in a state, while some are untried.
-pub const COVER_CHANCE: usize = 20;
+pub const COVER_CHANCE: usize = 12;
 /// A message is a kind of its own if it reached 2 to this power of new edges.
 pub const KIND_EDGE_DOUBLINGS: usize = 2;
 /// Chance that a batch for state goes to a new value or transition that has had none.
