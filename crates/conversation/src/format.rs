@@ -131,6 +131,7 @@ pub(crate) fn first_step(line: &[u8]) -> Result<(Step, &[u8]), String> {
             Some(rest) => (Step::CloseDetached, rest),
             None => (Step::Close { connection: connection()? }, rest),
         },
+        b"plaintext" => (Step::Plaintext, arguments),
         b"detach" => (Step::Detach { connection: connection()? }, rest),
         b"repeat" => crate::repeat::parse(arguments)?,
         b"wait" => {
@@ -169,7 +170,7 @@ pub(crate) fn first_step(line: &[u8]) -> Result<(Step, &[u8]), String> {
             return Err(format!(
                 "{} is no step; use send, open, from, shutdown, close, listen, wait, stall, \
                  resume, fill, together, order, fail, refer, file, folder, variant, signal, check, \
-                 repeat, detach, forward or input",
+                 repeat, detach, forward, input or plaintext",
                 excerpt(line)
             ));
         }
@@ -330,7 +331,7 @@ impl fmt::Display for Conversation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The oldest version that has all of its steps, so that the most readers can open it.
         let version_of = |step: &Step| match step {
-            Step::Repeat(_) | Step::Detach { .. } | Step::CloseDetached => 7,
+            Step::Repeat(_) | Step::Detach { .. } | Step::CloseDetached | Step::Plaintext => 7,
             Step::Signal(_) | Step::Check(_) => 6,
             Step::Open { to: Destination { transport: Some(_), .. }, .. } => 5,
             Step::From(_) | Step::Create(_) | Step::ListenUnix(_) | Step::Variant(_) => 5,

@@ -44,6 +44,8 @@ pub struct Kernel {
     pub(crate) crash: Option<Rc<Crash>>,
     /// Whether `statewalk_flight` returns at once.
     pub(crate) passes_flights: bool,
+    /// Whether threads wait at the hooks of a TLS library.
+    pub(crate) holds_plaintext: bool,
     /// Whether threads take turns backwards, and a turn ends at every call.
     pub(crate) reorders: bool,
     pub(crate) shuffle: Option<Shuffle>,
@@ -81,12 +83,14 @@ impl Kernel {
             last_status,
             crash,
             passes_flights,
+            holds_plaintext,
             reorders,
             shuffle,
             calls_to_failure,
         } = saved;
         self.boot_time = *boot_time;
         self.idle_time = *idle_time;
+        self.holds_plaintext = *holds_plaintext;
         self.files.clone_from(files);
         self.pipes.clone_from(pipes);
         self.terminals.clone_from(terminals);

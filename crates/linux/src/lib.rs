@@ -41,6 +41,7 @@ mod table;
 mod terminal;
 mod ticks;
 mod time;
+mod tls;
 mod turns;
 mod wait;
 
@@ -64,3 +65,4 @@ pub use schedule::{Budget, CALL_FUEL, Pause};
 pub use shim::{Coverage, Facts, Held, Objects, States, control};
 pub use signal::{Death, Living};
 pub use time::Instant;
+pub use tls::tls_hooks;

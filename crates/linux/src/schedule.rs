@@ -11,7 +11,7 @@ use crate::process::Blocked;
 use crate::spinning::Streaks;
 use crate::time::SECOND;
 use crate::turns::TURN_FUEL;
-use crate::{Instant, Kernel, Outside, activity, failing, journal, process, shim, signal};
+use crate::{Instant, Kernel, Outside, activity, failing, journal, process, shim, signal, tls};
 
 /// A system call takes about as long as this many comparisons.
 pub const CALL_FUEL: u64 = 250;
@@ -169,11 +169,11 @@ impl Round {
         let end = call.outside.fuel + turn_fuel;
         let (mut ticks, polls) = (0, call.outside.activity.polls);
         let mut next = match call.thread_mut().blocked.take() {
-            Some(blocked) => self.system_call(
+            Some(blocked) if !blocked.is_at_hook => self.system_call(
                 call,
                 Attempt { repeated: true, woken: blocked.woken, ..blocked.attempt },
             ),
-            None => Next::Resume,
+            _ => Next::Resume,
         };
         loop {
             let outside = &*call.outside;
@@ -235,6 +235,8 @@ impl Round {
                 }
                 Trap::MemoryLimit => Next::Pause(Pause::OutOfMemory(call.machine.resident_bytes())),
                 Trap::Tripwire(label) => Next::Pause(Pause::Tripped(label)),
+                Trap::Hook(label) if tls::meet_hook(call, label) => Next::Yield,
+                Trap::Hook(_) => Next::Resume,
                 Trap::Tick if !call.outside.count_tick() => Next::Resume,
                 Trap::Tick => {
                     ticks += 1;
@@ -343,7 +345,7 @@ impl Round {
             Err(Stop::Blocked(wait)) => {
                 let attempt = call.attempt;
                 let (thread, made) = (call.thread_mut(), [number, arguments[0]]);
-                thread.blocked = Some(Blocked { wait, attempt, woken: false });
+                thread.blocked = Some(Blocked { wait, attempt, woken: false, is_at_hook: false });
                 let earlier = thread.waiting.filter(|earlier| earlier.call == made);
                 thread.waiting = earlier.or(Some(Waiting { call: made, since: attempt.began }));
                 return Next::Yield;

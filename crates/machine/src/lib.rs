@@ -16,6 +16,7 @@ mod arch;
 mod breakpoints;
 mod fork;
 mod functions;
+mod hooks;
 mod host_file;
 mod loader;
 mod machine;
@@ -32,6 +33,7 @@ pub use arch::{
 };
 pub use breakpoints::{Breakpoints, ModuleChoice};
 pub use fork::{Child, Forked};
+pub use hooks::{HookChoice, Hooks, Library};
 pub use host_file::HostFile;
 pub use loader::{Arguments, Executable, Image, LoadError};
 pub use machine::{HostError, Machine, Trap};

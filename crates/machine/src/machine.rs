@@ -10,8 +10,8 @@ use crate::arch::cpu::{Cpu, Exit};
 use crate::arch::direct_entry;
 use crate::memory::Memory;
 use crate::{
-    BadAddress, Bank, Breakpoints, Context, Draw, Fault, MapError, Mapping, Protection, Space,
-    Tripwires,
+    BadAddress, Bank, Breakpoints, Context, Draw, Fault, Hooks, MapError, Mapping, Protection,
+    Space, Tripwires,
 };
 
 /// Guests use fixed addresses and the process's signal handlers.
@@ -63,6 +63,9 @@ pub enum Trap {
     Tick,
     /// The thread has come to the tripwire with this label.
     Tripwire(u32),
+    /// The thread is at the start of the function whose hook has this label. It traps there
+    /// again, unless [`Context::pass_hook`] is called.
+    Hook(u32),
     /// The live address space has grown past [`Machine::memory_limit`].
     MemoryLimit,
 }
@@ -72,7 +75,7 @@ pub enum Trap {
 /// While one exists, that thread must have no signal handlers of its own: they would run with
 /// a guest's thread pointer.
 pub struct Machine {
-    cpu: Cpu,
+    pub(crate) cpu: Cpu,
     /// The selected bank's memory, and the other's.
     memory: Memory,
     aside: Memory,
@@ -80,6 +83,8 @@ pub struct Machine {
     pub memory_limit: u64,
     /// Coverage of code that has no counters.
     pub breakpoints: Breakpoints,
+    /// The functions whose calls are seen.
+    pub hooks: Hooks,
     /// Where guests are to stop.
     pub tripwires: Tripwires,
     /// How often the CPU timer has found a guest running, which it checks every 25 ms.
@@ -106,6 +111,7 @@ impl Machine {
             aside,
             memory_limit: u64::MAX,
             breakpoints: Breakpoints::default(),
+            hooks: Hooks::default(),
             tripwires: Tripwires::default(),
             timer_ticks: 0,
             _only: only,
@@ -141,7 +147,13 @@ impl Machine {
     pub fn run(&mut self, context: &mut Context) -> Trap {
         let mut ticked = false;
         loop {
-            match self.cpu.enter(context) {
+            let exit = self.enter_past_hook(context);
+            if let Exit::Fault(fault) = exit
+                && let Some(label) = self.handle_hook(context, fault)
+            {
+                return Trap::Hook(label);
+            }
+            match exit {
                 Exit::DirectCall => return Trap::Syscall,
                 Exit::Syscall => {
                     // Unwinders know a signal frame by the instructions that make this call.
@@ -272,6 +284,7 @@ impl Machine {
     /// Adds a mapping, in place of whatever the guest had there.
     pub fn map(&mut self, mut mapping: Mapping) -> Result<(), MapError> {
         self.breakpoints.plant(&mut mapping);
+        self.hooks.plant(&mut mapping);
         self.memory.map(mapping.clone())?;
         self.rewrite_random(&mapping)
     }

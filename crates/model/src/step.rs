@@ -64,6 +64,9 @@ pub enum Step {
     Input(Vec<u8>),
     /// Closes the peer's standard input.
     EndInput,
+    /// From now on, what the peer's TLS library is about to encrypt is a flight too. The step is
+    /// skipped if the peer has no such library.
+    Plaintext,
     /// Stops reading a stream, so that the target's writes fill its send buffer, fall short and block.
     Stall {
         /// Which one.
@@ -192,7 +195,7 @@ impl Step {
 
     /// Whether it needs a peer or a harness.
     pub fn is_live(&self) -> bool {
-        matches!(self, Self::Forward(_) | Self::Input(_) | Self::EndInput)
+        matches!(self, Self::Forward(_) | Self::Input(_) | Self::EndInput | Self::Plaintext)
     }
 }
 
@@ -215,6 +218,7 @@ impl fmt::Display for Step {
             Self::Forward(_) => ("forward", 0),
             Self::Input(_) => ("input", 0),
             Self::EndInput => ("input end", 0),
+            Self::Plaintext => ("plaintext", 0),
             Self::Stall { connection, .. } => ("stall", connection),
             Self::Resume { connection } => ("resume", connection),
             Self::Fill => ("fill", 0),

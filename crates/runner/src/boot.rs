@@ -260,7 +260,7 @@ fn start_peer(session: &mut Session, target: &Target, role: Role) -> Result<(), 
     // With the target's seed, the two would choose the same nonces.
     let program = Target { command: peer.clone(), seed: !target.seed, ..target.clone() };
     let launch = environment::launch(&program, false, false).map_err(PeerFailure::Load)?;
-    session.start_peer(&launch)
+    session.start_peer(launch)
 }
 
 fn describe(session: &Session, role: Role, refused: Vec<Endpoint>) -> Startup {

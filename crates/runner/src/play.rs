@@ -45,6 +45,7 @@ impl Session {
         }
         let played = if fills { self.fill(step, record) } else { self.act(step, record) };
         self.world.source = Source::default();
+        self.world.relay.restart.take_if(|_| !record.skipped);
         let played = played.and_then(|()| self.rule_out_blockage(start));
         if !std::mem::take(&mut self.world.is_held) {
             self.world.kernel.shuffle_threads(None);
@@ -95,6 +96,7 @@ impl Session {
             }
             Step::Forward(ref edit) => self.forward(edit, record)?,
             Step::Input(_) | Step::EndInput => record.skipped = !self.give_input(step.message()),
+            Step::Plaintext => record.skipped = !self.hold_plaintext(),
             Step::Together => self.world.is_held = true,
             Step::Fill => self.world.fills = true,
             Step::Order(order) => self.world.kernel.shuffle_threads(Some(order)),

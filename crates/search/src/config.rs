@@ -174,6 +174,8 @@ pub enum Technique {
     Files,
     /// The signals of an operator: to reload, to open the logs again and to stop.
     Signals,
+    /// Mutating what a peer's TLS library is about to encrypt. Leaving it out is up to the seeds.
+    Plaintext,
 }
 
 impl Technique {
@@ -194,9 +196,8 @@ impl Technique {
             | Sockets | Backends | Sources | Files | Signals => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
-            | StateTrials | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants => {
-                None
-            }
+            | StateTrials | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants
+            | Plaintext => None,
         }
     }
 }

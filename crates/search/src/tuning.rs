@@ -54,6 +54,9 @@ pub const LONGEST_BATCH: u64 = 300_000_000;
 pub const BATCH_RUNS: u64 = 384;
 /// A batch at a live flight can afford this many runs that are as costly as the flight itself.
 pub const FEWEST_FLIGHT_RUNS: u64 = 48;
+/// Chance that a batch at a peer's buffer plays each mutant to the end of its conversation, which
+/// costs several times as much.
+pub const WHOLE_EXCHANGE_CHANCE: usize = 20;
 /// A cheap point gets up to this many times the runs. Cheap often means turned away at once.
 pub const CHEAP_RUNS_FACTOR: u64 = 2;
 /// A batch that reorders steps gets this many quarters of the usual budget, as its runs are alike.

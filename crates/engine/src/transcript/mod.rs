@@ -127,8 +127,13 @@ pub fn lines(steps: &[Step], run: &Run, variables: &[Variable]) -> Vec<String> {
         if record.skipped && *step == Step::FORWARD && record.reply.is_empty() {
             continue;
         }
-        lines.push(format!("{STEP}{step}"));
         let reply = traffic::replies(run, record);
+        // It begins with this step whether or not the peer has a TLS library.
+        if record.skipped && *step == Step::Plaintext {
+            lines.extend(reply);
+            continue;
+        }
+        lines.push(format!("{STEP}{step}"));
         if record.skipped {
             // A server that hangs up at once often says why in its greeting.
             lines.extend(reply);

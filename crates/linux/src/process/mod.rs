@@ -110,4 +110,6 @@ pub(crate) struct Blocked {
     pub attempt: Attempt,
     /// Another thread has ended the wait.
     pub woken: bool,
+    /// It waits at the start of a hooked function, and not in a system call.
+    pub is_at_hook: bool,
 }

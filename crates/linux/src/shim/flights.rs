@@ -3,9 +3,9 @@
 use statewalk_machine::Machine;
 use syscalls::Errno;
 
-use crate::call::{Address, Call, Reply};
+use crate::call::{Address, Attempt, Call, Reply};
 use crate::wait::{Channel, Wait};
-use crate::{Kernel, Outside};
+use crate::{Kernel, Outside, tls};
 
 /// The most that is taken of a flight.
 const LONGEST_FLIGHT: u64 = 1 << 20;
@@ -16,9 +16,36 @@ pub struct Held {
     /// It asks for a message, and has no flight of its own.
     pub wants_input: bool,
     buffer: Address,
-    length_at: Address,
-    length: u64,
-    capacity: u64,
+    length: u32,
+    owner: Owner,
+}
+
+/// Who takes the flight back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Owner {
+    /// The caller of `statewalk_flight`, or a harness that wants input.
+    Caller {
+        length_at: Address,
+        capacity: u64,
+    },
+    Library(tls::Hook),
+}
+
+impl Held {
+    /// The `length` bytes at `buffer` of the library's message at `hook`, if they can be a flight.
+    pub(crate) fn at_hook(
+        call: &Call,
+        (buffer, length): (Address, u64),
+        hook: tls::Hook,
+    ) -> Option<Self> {
+        let fits = length <= LONGEST_FLIGHT && call.machine.view(buffer, length as usize).is_ok();
+        fits.then_some(Self {
+            wants_input: false,
+            buffer,
+            length: length as u32,
+            owner: Owner::Library(hook),
+        })
+    }
 }
 
 pub(super) fn hold(
@@ -33,7 +60,8 @@ pub(super) fn hold(
         return Err(Errno::EINVAL.into());
     }
     call.machine.view(buffer, length as usize)?;
-    let held = Held { wants_input, buffer, length_at, length, capacity };
+    let owner = Owner::Caller { length_at, capacity };
+    let held = Held { wants_input, buffer, length: length as u32, owner };
     Err(Wait::on(Channel::Flight(held), None).into())
 }
 
@@ -68,10 +96,19 @@ impl Kernel {
     pub fn release_flight(&mut self, machine: &mut Machine, outside: &mut Outside, bytes: &[u8]) {
         let Some((thread, held)) = self.holder() else { return };
         self.switch_to(self.threads[thread].process, machine, outside);
-        let bytes = &bytes[..bytes.len().min(held.capacity as usize)];
-        // A buffer that cannot be written keeps its flight.
-        if machine.write(held.buffer, bytes).is_ok() {
-            let _ = machine.write(held.length_at, &(bytes.len() as u64).to_ne_bytes());
+        match held.owner {
+            Owner::Caller { length_at, capacity } => {
+                let bytes = &bytes[..bytes.len().min(capacity as usize)];
+                // A buffer that cannot be written keeps its flight.
+                if machine.write(held.buffer, bytes).is_ok() {
+                    let _ = machine.write(length_at, &(bytes.len() as u64).to_ne_bytes());
+                }
+            }
+            Owner::Library(hook) => {
+                let (process, attempt) = (self.threads[thread].process, Attempt::default());
+                let mut call = Call { kernel: self, machine, outside, thread, process, attempt };
+                hook.release(&mut call, bytes);
+            }
         }
         self.wake(thread);
     }

@@ -54,6 +54,17 @@ impl<'a> CodeSection<'a> {
     }
 }
 
+/// The length of the instruction that `code` starts with, if the one after it is always next.
+pub(crate) fn plain_instruction_length(code: &[u8]) -> Option<usize> {
+    let instruction = Decoder::new(64, code, DecoderOptions::NONE).decode();
+    let is_branch = instruction.near_branch_target() != 0
+        || matches!(
+            instruction.mnemonic(),
+            Mnemonic::Jmp | Mnemonic::Call | Mnemonic::Ret | Mnemonic::Int3 | Mnemonic::Syscall
+        );
+    (instruction.code() != Code::INVALID && !is_branch).then(|| instruction.len())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,7 @@
 //! The processor state of one guest thread.
 
 use std::arch::x86_64::{__cpuid_count, _xgetbv};
+use std::num::NonZeroU64;
 use std::sync::LazyLock;
 
 use super::Registers;
@@ -74,6 +75,8 @@ pub struct Context {
     pub registers: Registers,
     /// The thread pointer.
     pub thread_pointer: u64,
+    /// The address of a hook that is to let it pass once.
+    pub(crate) passed_hook: Option<NonZeroU64>,
 }
 
 impl Context {
@@ -84,9 +87,15 @@ impl Context {
     pub fn new(entry: u64, stack: u64) -> Self {
         let registers =
             Registers { rip: entry, rsp: stack, flags: INITIAL_FLAGS, ..Registers::default() };
-        let mut context = Self { fpu: [0; FPU_CAPACITY], registers, thread_pointer: 0 };
+        let mut context =
+            Self { fpu: [0; FPU_CAPACITY], registers, thread_pointer: 0, passed_hook: None };
         context.reset_fpu();
         context
+    }
+
+    /// Lets a thread that has trapped at a hook go on into the function.
+    pub fn pass_hook(&mut self) {
+        self.passed_hook = NonZeroU64::new(self.registers.rip);
     }
 
     /// The floating-point and vector registers, as XSAVE lays them out.

@@ -15,6 +15,7 @@ pub(crate) mod trace;
 pub(crate) mod trampoline;
 
 pub use calls::CodeSection;
+pub(crate) use calls::plain_instruction_length;
 pub use context::Context;
 pub use core_file::{CoreFile, Dying};
 pub use cpu::Fault;

@@ -86,6 +86,16 @@ impl Registers {
         self.rcx = rcx;
     }
 
+    /// The first arguments of the function that the thread is about to start.
+    pub fn function_arguments(&self) -> [u64; 4] {
+        [self.rdi, self.rsi, self.rdx, self.rcx]
+    }
+
+    /// Returns `result` from a function to the address `caller`, whose stack pointer is `stack`.
+    pub fn leave_function(&mut self, caller: u64, stack: u64, result: u64) {
+        (self.rip, self.rsp, self.rax) = (caller, stack, result);
+    }
+
     /// What a function has just returned.
     pub fn function_result(&self) -> u64 {
         self.rax

@@ -8,6 +8,7 @@ use statewalk_linux::{Client, ClientStatus, Outside};
 use statewalk_model::{Destination, Flight, Side, StepRecord};
 
 use super::pacing::Pacing;
+use super::plaintext::Restart;
 use super::sockets::ConnectionState;
 use crate::session::{Session, StepResult};
 
@@ -44,6 +45,10 @@ pub(crate) struct Relay {
     /// The peer has exited, or has been given up on.
     pub is_gone: bool,
     pub pacing: Pacing,
+    /// The peer has loaded a TLS library that has hooks.
+    pub has_hooks: bool,
+    /// Such a peer can start again, until a step has been played.
+    pub restart: Option<Rc<Restart>>,
 }
 
 impl Relay {
@@ -51,6 +56,8 @@ impl Relay {
         self.queue.clone_from(&saved.queue);
         self.bridges.clone_from(&saved.bridges);
         self.ports.clone_from(&saved.ports);
+        self.restart.clone_from(&saved.restart);
+        self.has_hooks = saved.has_hooks;
         (self.input, self.is_gone, self.pacing) = (saved.input, saved.is_gone, saved.pacing);
     }
 

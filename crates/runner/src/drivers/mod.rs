@@ -4,6 +4,7 @@ mod calls;
 pub(crate) mod flights;
 mod pacing;
 pub(crate) mod peer;
+mod plaintext;
 pub(crate) mod sockets;
 
 use std::ops::RangeInclusive;

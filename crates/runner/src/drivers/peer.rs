@@ -7,7 +7,9 @@
 use std::rc::Rc;
 
 use statewalk_conversation::{Connection, Edit, Step};
-use statewalk_linux::{Budget, Client, ClientStatus, Kernel, Launch, Outside, Pause, control};
+use statewalk_linux::{
+    Budget, Client, ClientStatus, Kernel, Launch, Outside, Pause, control, tls_hooks,
+};
 use statewalk_machine::Bank;
 use statewalk_model::{Destination, FUEL_COST, Flight, Limits, Side, Transport};
 
@@ -32,14 +34,21 @@ pub(crate) struct Peer {
     /// Whether `kernel` belongs to the live world.
     pub is_current: bool,
     pub cost: u64,
-    kernel: Kernel,
+    pub(super) kernel: Kernel,
     pub outside: Outside,
 }
 
 impl Session {
     /// Brings the peer to where it has dialled the target, or listens, or wants its input.
-    pub fn start_peer(&mut self, launch: &Launch) -> Result<(), PeerFailure> {
+    pub(super) fn launch_peer(
+        &mut self,
+        launch: &Launch,
+        holds_plaintext: bool,
+    ) -> Result<(), PeerFailure> {
         (self.peer.kernel, self.peer.is_current) = (Kernel::default(), true);
+        if holds_plaintext {
+            self.peer.kernel.hold_plaintext();
+        }
         self.with_peer(|session| {
             let Self { peer, machine, world, .. } = session;
             let loaded = peer.kernel.launch(machine, &mut peer.outside, launch.clone());
@@ -82,7 +91,7 @@ impl Session {
     }
 
     /// Does `action` with the peer's memory live.
-    fn with_peer<T>(&mut self, action: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn with_peer<T>(&mut self, action: impl FnOnce(&mut Self) -> T) -> T {
         let Self { peer, machine, world, outside, .. } = self;
         if peer.shares_bank {
             world.kernel.leave(machine, outside);
@@ -96,9 +105,13 @@ impl Session {
         let logs = std::mem::take(&mut control(machine).log_comparisons);
         let choice = machine.breakpoints.choice.take();
         let trips = std::mem::take(&mut machine.tripwires.are_on);
+        machine.hooks.choice = Some(tls_hooks);
+        let hooked = machine.hooks.mapped;
         let result = action(self);
 
-        let Self { peer, machine, .. } = self;
+        let Self { peer, machine, world, .. } = self;
+        machine.hooks.choice = None;
+        world.relay.has_hooks |= machine.hooks.mapped > hooked;
         control(machine).log_comparisons = logs;
         machine.breakpoints.choice = choice;
         machine.tripwires.are_on = trips;
@@ -123,7 +136,7 @@ impl Session {
         }
     }
 
-    fn has_peer(&self) -> bool {
+    pub(super) fn has_peer(&self) -> bool {
         self.peer.is_wanted && !self.world.relay.is_gone
     }
 

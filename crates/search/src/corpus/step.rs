@@ -14,7 +14,7 @@ pub enum Reach {
     Target,
     /// It gives the peer something to pass on: its input, or a buffer that it is about to encrypt.
     Feed,
-    /// It is a flight to the peer, or one that was dropped.
+    /// It is a flight to the peer, one that was dropped, or `plaintext`.
     Elsewhere,
 }
 
@@ -95,6 +95,7 @@ impl ExecutedStep {
         };
         let is_buffer = matches!(arrived, Some(Step::Forward(_)));
         let reach = match flight.map(|flight| flight.to) {
+            None if *step == Step::Plaintext => Reach::Elsewhere,
             None if step.is_live() => Reach::Feed,
             Some(Side::Peer) if is_buffer => Reach::Feed,
             Some(to) if to == Side::Peer || arrived.is_none() => Reach::Elsewhere,

@@ -10,7 +10,9 @@ use crate::mutate::{Donors, Material, Mutation, Mutator};
 use crate::player::Surroundings;
 use crate::schedule::{BatchYield, Budget, Choice};
 use crate::seeds::starter;
-use crate::tuning::{BYTE_FUEL, CIRCUMSTANCE_FUEL, LARGE_CONVERSATION, MAX_STEPS};
+use crate::tuning::{
+    BYTE_FUEL, CIRCUMSTANCE_FUEL, LARGE_CONVERSATION, MAX_STEPS, WHOLE_EXCHANGE_CHANCE,
+};
 
 pub struct Batch {
     pub choice: Choice,
@@ -67,6 +69,15 @@ impl Batch {
             }
             let before_target = ahead.iter().take_while(|step| step.reach != Reach::Target).count();
             choice.delay = choice.delay.max(before_target);
+            // The peer stands by an edit of its own buffer, so the handshake can go on to its end.
+            // Only then may the target use what was edited, such as a name in the first message.
+            let is_peers = matches!(source[0], Step::Forward(_))
+                && ahead.first().is_some_and(|step| step.reach == Reach::Feed);
+            if is_peers
+                && (choice.first && entry.is_seed || mutator.random.chance(WHOLE_EXCHANGE_CHANCE))
+            {
+                choice.delay = ahead.len() - 1;
+            }
         }
         let budget = Budget::of(choice, donors.corpus, donors.queue);
         let batch = Self {

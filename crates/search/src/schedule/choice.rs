@@ -47,6 +47,16 @@ impl Choice {
         Self { entry: Some(entry), step, ..Self::default() }
     }
 
+    /// A `plaintext` step says what the later steps mean, so the batch takes the one after it.
+    pub(super) fn past_plaintext(self, corpus: &Corpus) -> Self {
+        match self.entry.and_then(|entry| corpus.steps(entry).get(self.step..)) {
+            Some([Step::Plaintext, _, ..]) => {
+                Self { step: self.step + 1, delay: self.delay.saturating_sub(1), ..self }
+            }
+            _ => self,
+        }
+    }
+
     /// A step such as a wait has no bytes to mutate. So the batch takes the message before it and
     /// plays on to it, or tries what can follow it.
     pub(super) fn on_a_message(self, corpus: &Corpus, random: &mut Random) -> Self {

@@ -108,7 +108,7 @@ impl Scheduler {
     }
 
     pub fn choose(&mut self, corpus: &Corpus, states: &StateSpace, random: &mut Random) -> Choice {
-        let choice = self.draw(corpus, states, random);
+        let choice = self.draw(corpus, states, random).past_plaintext(corpus);
         if self.pinned.is_some() { choice } else { choice.on_a_message(corpus, random) }
     }
 

@@ -185,7 +185,7 @@ fn techniques_are_named() {
          states, state-entries, state-energy, key-bytes, stages, fields, checksums, words, \
          references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
          failing-calls, mutator-yield, snapshots, rewinding, probes, sweeps, fills, reordering, \
-         random-mutants, sockets, backends, sources, files, signals"
+         random-mutants, sockets, backends, sources, files, signals, plaintext"
     );
 }
 

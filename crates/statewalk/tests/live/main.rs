@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod plaintext;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -56,6 +58,22 @@ fn the_peers_input_is_mutated_inside_the_cipher() {
     fs::remove_file(bench.path("plain")).unwrap();
     bench.statewalk(&format!("replay {folder}")).exits(1).says(OVERFLOW);
     bench.statewalk(&format!("replay {folder}/edits")).exits(2).says("cannot load the peer");
+}
+
+#[test]
+fn a_finding_keeps_the_variables_that_only_its_literal_bytes_need() {
+    let bench = wrapped();
+    let nonce = "getrandom(&key, sizeof key, 0)";
+    let salted = format!("{nonce}, key += !getenv(\"SALT\")");
+    bench.write("salted.c", &include_str!("wrapped.c").replace(nonce, &salted));
+    bench.compile(&bench.path("salted.c"), "address", "-o salted");
+    bench.write("input", "CRASH\n");
+    let mut run =
+        bench.command("run -o out --seed 1 --runs 50 --stop-on-finding --peer-input input");
+    run.args(["--peer", "./plain tunnel", "--", "./salted"]).env("SALT", "1");
+    Ended::from(run.output().unwrap()).exits(1);
+    let replay = format!("replay {}", bench.findings("out")[0].1);
+    bench.statewalk(&replay).exits(1).says(OVERFLOW).omits("did not reproduce");
 }
 
 #[test]

@@ -326,6 +326,9 @@ fn start(
     if session.is_live() && !seeds.iter().flat_map(|seed| &seed.steps).any(Step::is_live) {
         seeds.insert(0, diagnosis::probe(session));
     }
+    if !options.config.uses(Technique::Plaintext) {
+        seeds.iter_mut().for_each(|seed| seed.steps.retain(|step| *step != Step::Plaintext));
+    }
     diagnosis::require_coverage(session)?;
     diagnosis::require_reading(session, &seeds)?;
     session.allow_slow_steps(seeds.iter());
