@@ -112,19 +112,24 @@ impl Session {
 
     /// The target, with the variables without which `found` does not happen as its transcript has it.
     fn record_for(&mut self, found: &Confirmed) -> RecordedTarget {
-        // Only its edits need the peer, and so whatever that needs.
-        let stored = self.secrets.hide_steps(found.edits.as_ref().unwrap_or(&found.steps));
+        let stored = self.secrets.hide_steps(&found.steps);
+        // The edits also need what the peer needs. But they adapt to other nonces, so they say
+        // nothing of what the literal bytes need.
+        let edits = found.edits.as_ref().map(|edits| self.secrets.hide_steps(edits));
         let replies = self.secrets.hide(&found.run.replies);
         let options =
             RunOptions { effort: dependence::effort_for(&found.cause), ..RunOptions::default() };
+        // The replies, if the steps fail as `found` does.
+        let fails = |session: &mut Self, stored: &[Step], is_detailed| {
+            let steps = session.secrets.reveal_steps(stored);
+            let now = session.run_fresh(&steps, options, is_detailed).ok()?.replies.clone();
+            let cause = session.evidence().map(|it| session.cause(&it))?;
+            cause.is_same_bug(&found.cause).then_some(now)
+        };
         let needed = self.needed_variables(&[], |session| {
-            let steps = session.secrets.reveal_steps(&stored);
-            let is_detailed = found.is_detailed && found.edits.is_none();
-            let Ok(run) = session.run_fresh(&steps, options, is_detailed) else { return false };
-            let now = run.replies.clone();
-            let cause = session.evidence().map(|it| session.cause(&it));
-            cause.is_some_and(|cause| cause.is_same_bug(&found.cause))
-                && (found.edits.is_some() || session.secrets.hide(&now) == replies)
+            let now = fails(session, &stored, found.is_detailed);
+            now.is_some_and(|now| session.secrets.hide(&now) == replies)
+                && edits.as_ref().is_none_or(|edits| fails(session, edits, false).is_some())
         });
         self.record_with(&needed)
     }
