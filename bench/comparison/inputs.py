@@ -1,9 +1,7 @@
 """Gives every fuzzer the same seeds, and turns the inputs of the others into conversations."""
 
-import shlex
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from .builds import Workshop
@@ -17,13 +15,9 @@ LONGEST_MESSAGE = 1 << 20
 ESCAPES = [chr(it) if 32 <= it < 127 and chr(it) not in '"\\' else f"\\x{it:02x}" for it in range(256)]
 
 
-def peer_options(workshop: Workshop, subject: Subject) -> list[str]:
+def peer_options(subject: Subject) -> list[str]:
     """The options that give statewalk a live client, if the subject has one."""
-    client = subject.client
-    # One word is a recipe.
-    if client and " " not in client:
-        client = shlex.join(workshop.build("statewalk", replace(subject, recipe=client)).command)
-    return ["--peer", client] if client else []
+    return ["--peer", subject.client] if subject.client else []
 
 
 class Seeds:
@@ -33,7 +27,7 @@ class Seeds:
         build = workshop.build("statewalk", subject)
         self.streams = emptied(folder) / "streams"
         self.conversations = build.folder / "seeds"
-        self.options = peer_options(workshop, subject)
+        self.options = peer_options(subject)
         if self.options:
             (folder / "input").write_text(subject.client_input)
             self.options += ["--peer-input", str(folder / "input"), "--keep-bytes"]

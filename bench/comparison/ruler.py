@@ -35,7 +35,7 @@ class Ruler:
         self.workshop, self.subject, self.folder = workshop, subject, emptied(folder)
         self.build = workshop.build("ruler", subject)
         self.is_statewalk = is_statewalk
-        self.options = peer_options(workshop, subject) if is_statewalk else ["--listen", "tcp"]
+        self.options = peer_options(subject) if is_statewalk else ["--listen", "tcp"]
         self.reset()
         self.replay([conversation(["together"]).encode()])
         board = self.board.read_bytes()

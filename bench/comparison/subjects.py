@@ -65,7 +65,7 @@ BUGS = {
         bug=("CVE-2014-0160", r"heap-buffer-overflow.*tls1_process_heartbeat"),
     ),
     "openssl-1.1.1j": Subject(
-        "openssl-1.1.1j", "openssl", 4433, "TLS", client="openssl-1.1.1j-peer", client_input="R\n",
+        "openssl-1.1.1j", "openssl", 4433, "TLS", client=S_CLIENT, client_input="R\n",
         bug=("CVE-2021-3449", r"(?i)segv.*tls12_shared_sigalgs"),
     ),
     "proftpd-unfixed": Subject(

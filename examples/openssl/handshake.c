@@ -3,6 +3,9 @@
 //
 //     statewalk build -- sh -c '$CC -I include handshake.c libssl.a libcrypto.a -o handshake'
 //     statewalk run -- ./handshake cert.pem key.pem
+//
+// An edit makes the two sides hash different messages, so the handshake fails at its Finished
+// message. Add `-DSAME_HASH -Wl,--wrap=ssl3_finish_mac` to have both hash a constant instead.
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -11,6 +14,17 @@
 #include <stdlib.h>
 
 enum { FLIGHTS = 4, CAPACITY = 1 << 15 };
+
+#ifdef SAME_HASH
+// Before 1.1.1 the length is an int, which is passed in the same way.
+int __real_ssl3_finish_mac(SSL *side, const void *bytes, size_t length);
+
+// The hash must not be empty, so it keeps the type of the first message.
+int __wrap_ssl3_finish_mac(SSL *side, const void *bytes, size_t length) {
+    int is_first = (int)length > 0 && *(const unsigned char *)bytes == SSL3_MT_CLIENT_HELLO;
+    return !is_first || __real_ssl3_finish_mac(side, bytes, 1);
+}
+#endif
 
 static SSL *in_memory(SSL_CTX *context) {
     SSL *side = SSL_new(context);

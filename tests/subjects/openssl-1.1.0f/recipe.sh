@@ -15,7 +15,12 @@ compile() {
     make_libcrypto libcrypto.a
     instrumented make apps/openssl
     make_certificate
+    make_harness -o "$out/handshake"
+    make_harness -o "$out/handshake-same-hash" -DSAME_HASH -Wl,--wrap=ssl3_finish_mac
+}
+
+make_harness() {
     # shellcheck disable=SC2016
-    instrumented sh -c '$CC -Wall -Wextra -Werror -I include "$0" libssl.a libcrypto.a -o "$1"' \
-        "$repository/examples/openssl/handshake.c" "$out/handshake"
+    instrumented sh -c '$CC -Wall -Wextra -Werror -I include "$0" libssl.a libcrypto.a "$@"' \
+        "$repository/examples/openssl/handshake.c" "$@"
 }
