@@ -18,15 +18,16 @@ const MOST_COST: u64 = 20_000_000;
 /// So many of a conversation's own next steps are played.
 const OWN_STEPS: usize = 8;
 
-/// The most steps that are remembered for one variable.
-const MOST_WITNESSES: usize = 6;
+/// The most steps that are remembered for one variable. Values with no name must leave room.
+const MOST_WITNESSES: usize = 8;
+const MOST_UNNAMED_WITNESSES: usize = 2;
 
 /// A step of a conversation that left a variable with a value.
 #[derive(Clone, Copy)]
 pub struct Witness {
     pub conversation: usize,
     pub step: usize,
-    pub value: i64,
+    pub change: StateChange,
 }
 
 impl Witness {
@@ -34,8 +35,9 @@ impl Witness {
     /// change of a step first.
     pub fn offer(self, witnesses: &mut Vec<Self>) {
         let place = |it: &Self| (it.conversation, it.step);
-        let is_like = |it: &Self| it.value == self.value || place(it) == place(&self);
-        if witnesses.len() < MOST_WITNESSES && !witnesses.iter().any(is_like) {
+        let is_like = |it: &Self| it.change.value == self.change.value || place(it) == place(&self);
+        let most = if self.change.named { MOST_WITNESSES } else { MOST_UNNAMED_WITNESSES };
+        if witnesses.len() < most && !witnesses.iter().any(is_like) {
             witnesses.push(self);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use statewalk_conversation::{Conversation, Step};
-use statewalk_model::{Run, StateChange, StepRecord};
+use statewalk_model::{Run, StepRecord};
 use statewalk_search::{StateOptions, StateSpace};
 
 use super::{Kind, Task};
@@ -87,10 +87,9 @@ pub(crate) fn perform(session: &mut Session, task: MeasureStates) -> Result<Meas
     let (mut witnesses, mut conversation) = (BTreeMap::<u32, Vec<Witness>>::new(), 0);
     let failures = session.play_each(&corpus, |run| {
         for (step, record) in run.steps.iter().enumerate() {
-            for &StateChange { variable, value, .. } in
-                run.states[record.states.clone()].iter().rev()
-            {
-                Witness { conversation, step, value }.offer(witnesses.entry(variable).or_default());
+            for &change in run.states[record.states.clone()].iter().rev() {
+                Witness { conversation, step, change }
+                    .offer(witnesses.entry(change.variable).or_default());
             }
         }
         conversation += 1;

@@ -41,7 +41,9 @@ pub(super) fn kept<'a>(body: &Node<'a>) -> FxHashSet<Entity<'a>> {
                 (DeclRefExpr, ..) if inner.entity.get_type().is_some_and(types::is_record) => inner,
                 _ => return,
             };
-            kept.extend(local.declaration().filter(is_outer));
+            // An array's element is most often a byte of a buffer.
+            let is_whole = local.core().kind == DeclRefExpr;
+            kept.extend(local.declaration().filter(|it| is_whole && is_outer(it)));
         });
     });
     &kept - &counters

@@ -67,8 +67,6 @@ pub struct Scheduler {
     /// Whether batches may have these plans.
     reorders: bool,
     covers: bool,
-    /// The edges that the corpus had after the last batch.
-    edges: usize,
 }
 
 impl Scheduler {
@@ -219,7 +217,7 @@ impl Scheduler {
     }
 
     fn draw_for_state(&mut self, states: &StateSpace, random: &mut Random) -> Option<usize> {
-        let chance = if self.state_share.is_stalled(self.edges) {
+        let chance = if self.state_share.is_stalled() {
             STALLED_FRESH_STATE_CHANCE
         } else {
             FRESH_STATE_CHANCE
@@ -240,7 +238,6 @@ impl Scheduler {
     pub fn charge(&mut self, choice: Choice, result: BatchYield, energy: f64, all_edges: usize) {
         let (novelty, is_cover) =
             (self.queue.novelty(choice), matches!(choice.plan, Plan::Cover { .. }));
-        self.edges = all_edges;
         self.state_share.count(result, is_cover || novelty.is_some(), all_edges);
         if is_cover {
             return self.protocol.table.advance(result.kinds);

@@ -15,6 +15,7 @@ pub struct SavedSchedule {
     /// The name of each point that has had a batch, and the cost that it has had.
     #[serde(rename = "spots")]
     points: Vec<(u64, u64)>,
+    #[serde(flatten)]
     state_share: StateShare,
 }
 

@@ -16,11 +16,13 @@ const MOST_SHARE: f64 = 0.5;
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StateShare {
-    /// The cost of all batches.
+    /// The cost of all batches, and what that was at the last new edge.
     spent: u64,
+    spent_at_last_edge: u64,
     /// Their new edges, each weighted by the square of the part of `spent` at which it came. That is
     /// half of the growth for a factor of e.
-    recent_edges: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recent_edges: Option<f64>,
     /// What states are owed.
     #[serde(skip)]
     credit: i64,
@@ -31,14 +33,17 @@ impl StateShare {
         self.credit > 0
     }
 
-    /// Whether so few edges are left to lose, of `edges` in all, that states get all they can.
-    pub fn is_stalled(&self, edges: usize) -> bool {
-        self.share(edges) >= MOST_SHARE
+    /// Whether the last third of the campaign has had no new edge, so that there is none to lose.
+    pub fn is_stalled(&self) -> bool {
+        self.spent - self.spent_at_last_edge > self.spent / 3
     }
 
     fn share(&self, edges: usize) -> f64 {
-        let affordable = LOSS * edges as f64 / (2.0 * self.recent_edges).max(f64::MIN_POSITIVE);
-        affordable.clamp(LEAST_SHARE, MOST_SHARE)
+        match self.recent_edges {
+            _ if self.is_stalled() => MOST_SHARE,
+            Some(recent) => (LOSS * edges as f64 / (2.0 * recent)).clamp(LEAST_SHARE, MOST_SHARE),
+            None => LEAST_SHARE,
+        }
     }
 
     /// Counts a batch, after which the corpus has so many `edges`.
@@ -46,7 +51,11 @@ impl StateShare {
         let before = self.spent as f64;
         self.spent = self.spent.saturating_add(result.cost);
         let fading = (before / (self.spent as f64).max(1.0)).powi(2);
-        self.recent_edges = self.recent_edges * fading + result.edges as f64;
+        self.recent_edges = self.recent_edges.map(|recent| recent * fading);
+        if result.edges > 0 {
+            *self.recent_edges.get_or_insert(0.0) += result.edges as f64;
+            self.spent_at_last_edge = self.spent;
+        }
         // What states had no use for is not saved up for long.
         let most = i64::try_from(self.spent / 20).unwrap_or(i64::MAX).max(1);
         self.credit =
@@ -61,7 +70,9 @@ impl StateShare {
     pub fn merge(&mut self, saved: Self) {
         if self.spent == 0 {
             // A stored figure may have been edited.
-            *self = Self { recent_edges: saved.recent_edges.clamp(0.0, u32::MAX.into()), ..saved };
+            let recent_edges = saved.recent_edges.map(|it| it.clamp(0.0, u32::MAX.into()));
+            let spent_at_last_edge = saved.spent_at_last_edge.min(saved.spent);
+            *self = Self { recent_edges, spent_at_last_edge, ..saved };
         }
     }
 }

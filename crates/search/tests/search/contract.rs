@@ -182,7 +182,8 @@ fn techniques_are_named() {
     assert_eq!(
         "magic".parse::<Technique>().unwrap_err().to_string(),
         "\"magic\" is no technique; choose among comparisons, dictionary, messages, trimming, \
-         states, state-entries, state-energy, key-bytes, stages, fields, checksums, words, \
+         states, state-entries, state-energy, key-bytes, state-cover, state-trials, \
+         stages, fields, checksums, words, \
          references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
          failing-calls, mutator-yield, snapshots, rewinding, probes, sweeps, fills, reordering, \
          random-mutants, sockets, backends, sources, files, signals, plaintext"

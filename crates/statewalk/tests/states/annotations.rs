@@ -70,7 +70,7 @@ fn every_annotation_is_reported_from_c_and_cpp() {
             .statewalk("states --all --block-variable phase -- ./server")
             .says("not watched\n")
             .says("    phase: blocked by the user")
-            .says("watching 9 state variables");
+            .says("watching 9 variables that may hold state");
     }
 }
 

@@ -47,7 +47,7 @@ __attribute__((noinline)) static const char *handle(struct client *c, char comma
     return c->flags & MULTI ? "queued\n" : c->is_open ? "open\n" : c->handler();
 }
 int main(void) {
-    struct pollfd all[4] = {{bind_loopback(SOCK_STREAM), POLLIN}};
+    struct pollfd all[4] = {{bind_loopback(SOCK_STREAM), POLLIN, 0}};
     struct client *clients[4];
     for (int count = 1; poll(all, count, -1) > 0;) {
         for (int at = 1; at < count; at++) {
@@ -63,7 +63,7 @@ int main(void) {
         else if (all[0].revents) {
             clients[count] = calloc(1, sizeof **clients);
             clients[count]->handler = first;
-            all[count++] = (struct pollfd){accept(all[0].fd, 0, 0), POLLIN};
+            all[count++] = (struct pollfd){accept(all[0].fd, 0, 0), POLLIN, 0};
         }
     }
 }

@@ -61,7 +61,7 @@ impl StateTrials {
             for change in changes.iter().rev().filter(|it| search.states().is_on_trial(it.variable))
             {
                 let witnesses = &mut self.trials.entry(change.variable).or_default().witnesses;
-                Witness { conversation: index, step, value: change.value }.offer(witnesses);
+                Witness { conversation: index, step, change: *change }.offer(witnesses);
             }
             self.has_news = true;
         }

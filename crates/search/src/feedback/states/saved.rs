@@ -30,7 +30,7 @@ pub struct SavedStates {
 struct SavedVariable {
     name: String,
     demotion: Option<Demotion>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_on_trial: bool,
     /// Its index in this runner's list, where annotations are in the order of their discovery.
     #[serde(skip)]
