@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# With the planted bugs of bench/stateful.
+# With the planted bugs of bench/states.
 # shellcheck source=/dev/null
 source "$here/redis/recipe.sh"
 files=redis
