@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use linux_raw_sys::general::RLIMIT_NOFILE;
+
 use crate::Kernel;
 
 /// One thing that can leak. A process has threads and a thread has descriptors, so each kind
@@ -28,6 +30,13 @@ impl Kernel {
             );
         }
         all
+    }
+
+    /// Whether some process is within a few descriptors of its limit.
+    pub fn lacks_descriptors(&self) -> bool {
+        const FEW: u64 = 8;
+        let mut all = self.processes.iter().map(|(_, process)| process);
+        all.any(|it| it.descriptors.iter().count() as u64 + FEW >= it.limit(RLIMIT_NOFILE))
     }
 
     /// Whether some thread has read a request and waits for something that may yet come, such as

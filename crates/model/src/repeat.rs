@@ -112,8 +112,6 @@ pub struct Rounds {
     pub last_output: usize,
     /// The same in [`Run::states`](crate::Run::states).
     pub last_states: usize,
-    /// The fuel of the costliest step in any of them.
-    pub most_fuel: u64,
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Plays conversations against a target and owns the snapshot tree.
 
 mod action_log;
+mod aging;
 mod altering;
 mod backends;
 mod boot;
@@ -29,8 +30,9 @@ mod variant;
 mod waiting;
 
 pub use action_log::{Action, LoggedAction, Place, Round};
-pub use checks::Reshaping;
+pub use aging::{Aging, Growth};
 pub use checks::patience::PATIENCE;
+pub use checks::{Reshaping, Screened};
 pub use environment::launch;
 pub use experiment::{Usual, Variation};
 pub use runner::{Reset, Runner, Snapshot};

@@ -42,7 +42,6 @@ impl Folded {
         if self.rounds.played == 1 {
             whole.traffic.dialled.extend(step.traffic.dialled);
         }
-        self.rounds.most_fuel = self.rounds.most_fuel.max(step.fuel);
     }
 }
 

@@ -176,6 +176,8 @@ pub enum Technique {
     Signals,
     /// Mutating what a peer's TLS library is about to encrypt. Leaving it out is up to the seeds.
     Plaintext,
+    /// Repeating a message or a session a thousand times, and searching from there.
+    Repetition,
 }
 
 impl Technique {
@@ -193,7 +195,7 @@ impl Technique {
         match self {
             StateEntries | StateEnergy | KeyBytes | StateCover => Some(States),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
-            | Sockets | Backends | Sources | Files | Signals => Some(Messages),
+            | Sockets | Backends | Sources | Files | Signals | Repetition => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
             | StateTrials | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants

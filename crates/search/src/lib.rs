@@ -10,6 +10,7 @@
 //! - `schedule`: which step of which entry is mutated next, and for how long.
 //! - `corpus`: the conversations that are kept.
 //! - `feedback`: what counts as new in a run: edges, states and progress.
+//! - `counters`: where a repeated message can have a key of its own each time.
 //! - `reshape`: other forms of a message, for the checks to try.
 //! - `fields`: the lengths and records in a message.
 //!
@@ -19,6 +20,7 @@
 
 mod config;
 mod corpus;
+mod counters;
 mod draft;
 mod event;
 mod feedback;
@@ -40,6 +42,7 @@ pub use config::{
     Config, Progress, Schedule, StageOptions, StateOptions, Technique, UnknownTechnique,
 };
 pub use corpus::Entry;
+pub use counters::with_counters;
 pub use draft::size_of_messages;
 pub use event::{Attempt, Event, Stats};
 pub use feedback::Feature;

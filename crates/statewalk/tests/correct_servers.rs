@@ -46,5 +46,5 @@ servers! {
     dying_handlers endless_feed full_pipe guard_pages long_count slow_children slow_feed slow_hash
     subscribers tarpit tick_counter transactions watchdog whole_writes
     bounded_queue file_server fixed_table growing_pool lingering list_store lru_cache nonce_source
-    one_client open_files quoted_shell relisten
+    one_client open_files quoted_shell relisten select_crowd slow_store
 }

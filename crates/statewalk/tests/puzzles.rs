@@ -108,6 +108,7 @@ puzzles! {
     amplify_memory amplify_pairs disclose_heap disclose_stack exit_deaf exit_fatal inject_bare
     inject_quoted leak_child leak_descriptor leak_error_path leak_ring reload rule_login rule_shared
     traverse_read traverse_write unserved_slot unserved_watch
+    aged_archive descriptor_crowd descriptor_sessions table_full table_keys
 }
 
 #[test]

@@ -8,8 +8,8 @@ use statewalk_model::{Check, Effort, Failure, Outcome, Run, RunOptions};
 use statewalk_symbols::Cause;
 
 use super::proof::Confirmed;
-use super::references;
 use super::shrink::{Trial, shrink};
+use super::{counts, references};
 use crate::outbox;
 use crate::session::Session;
 
@@ -106,7 +106,7 @@ impl Session {
         // Literal flights hold keys and checksums, and almost nothing can be taken from them.
         let steps = found.edits.as_ref().unwrap_or(&found.steps);
         let trials = Trials::of(found);
-        let mut forms = shrink(steps, |candidate, unchanged| {
+        let mut forms = shrink(&counts::with_spare_rounds(steps), |candidate, unchanged| {
             self.try_for_cause(candidate, unchanged, &trials, budget)
         });
         if steps.iter().any(|step| matches!(step, Step::Refer(_))) {
@@ -119,6 +119,9 @@ impl Session {
             let smaller = self.confirm(form, Some(&found.cause))?;
             if let Some(mut smaller) = smaller.filter(|new| new.cause.is_same_failure(&found.cause))
             {
+                if smaller.steps == found.steps && found.edits.is_none() {
+                    break;
+                }
                 // Edits that are no longer live must still replace the earlier ones.
                 smaller.edits = found.edits.as_ref().map(|_| form.clone());
                 return Ok(Some(smaller));

@@ -1,6 +1,7 @@
 //! From a failure to a finding: confirms it, minimizes it, records what it needs, and later judges
 //! whether it is fixed.
 
+mod counts;
 pub mod dependence;
 pub mod examine;
 mod ignored;

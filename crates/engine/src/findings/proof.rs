@@ -7,8 +7,8 @@ use statewalk_model::text::printable;
 use statewalk_model::{Failure, Outcome, Run, RunOptions};
 use statewalk_symbols::{Cause, Evidence};
 
-use super::dependence;
 use super::examine::{Examined, Shown};
+use super::{counts, dependence};
 use crate::session::Session;
 use crate::session::surroundings::UsedFiles;
 use crate::transcript;
@@ -34,6 +34,7 @@ impl Confirmed {
         let Examined { run, failure, files } = examined;
         let Shown { cause, report, evidence, is_detailed } = failure?;
         steps.truncate(run.steps.len());
+        counts::end_with_run(&mut steps, &run);
         Some(Self {
             cause: Cause::clone(&cause),
             report,

@@ -3,7 +3,7 @@
 //! Removals go from the end to the start, so the snapshots before them stay valid for a whole pass.
 
 use statewalk_conversation::{Edit, Step};
-use statewalk_model::Variant;
+use statewalk_model::{Counter, Repeat, Variant};
 
 /// A wait of fewer milliseconds is left as it is.
 const SHORTEST_HALVED: u32 = 1_000;
@@ -22,8 +22,8 @@ struct OutOfBudget;
 /// Returns ever smaller forms of `steps`: what dropping steps left, and then the smallest. There
 /// are none if nothing can go. `trial` gets a candidate, and how many of its first steps are as
 /// they were.
-pub fn shrink(steps: &[Step], trial: impl FnMut(&[Step], usize) -> Trial) -> Vec<Vec<Step>> {
-    let mut shrinker = Shrinker { steps: steps.into(), trial };
+pub fn shrink(steps: &[Step], mut trial: impl FnMut(&[Step], usize) -> Trial) -> Vec<Vec<Step>> {
+    let mut shrinker = Shrinker { steps: steps.into(), trial: &mut trial };
     let first_pass = shrinker.drop_steps().and_then(|()| shrinker.drop_settings());
     let mut forms = vec![shrinker.steps.clone()];
     // What was reached within the budget stands.
@@ -34,17 +34,18 @@ pub fn shrink(steps: &[Step], trial: impl FnMut(&[Step], usize) -> Trial) -> Vec
     forms
 }
 
-struct Shrinker<F> {
+struct Shrinker<'a> {
     steps: Vec<Step>,
-    trial: F,
+    trial: &'a mut dyn FnMut(&[Step], usize) -> Trial,
 }
 
-impl<F: FnMut(&[Step], usize) -> Trial> Shrinker<F> {
+impl Shrinker<'_> {
     /// One removal can make way for another, so this goes round until none is left.
     fn finish(&mut self) -> Result<(), OutOfBudget> {
         loop {
             let before = self.steps.clone();
             self.undo_edits()?;
+            self.shrink_repeats()?;
             self.drop_bytes()?;
             self.shorten_waits()?;
             self.drop_steps()?;
@@ -85,6 +86,63 @@ impl<F: FnMut(&[Step], usize) -> Trial> Shrinker<F> {
             }
         }
         Ok(())
+    }
+
+    /// Fewer rounds come first, as they make every later trial cheaper.
+    fn shrink_repeats(&mut self) -> Result<(), OutOfBudget> {
+        for index in (0..self.steps.len()).rev() {
+            let Some(once) = self.repeat(index).map(|it| it.with_times(1)) else { continue };
+            let round = once.steps.iter().map(|step| once.counter.step_in(step, 1).into_owned());
+            let mut plain = self.steps.clone();
+            plain.splice(index..=index, round);
+            if !self.offer(plain, index)? {
+                self.lower_count(index)?;
+                self.shrink_round(index)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the least count by halving. If the rounds end the conversation, they are left as they
+    /// are: one play tells how many it takes.
+    fn lower_count(&mut self, index: usize) -> Result<(), OutOfBudget> {
+        let mut too_few = 0;
+        let mut is_first = true;
+        while let Some(repeat) = self.repeat(index).filter(|it| it.times > too_few + 1)
+            && index + 1 < self.steps.len()
+        {
+            // In a second pass the count is mostly the least already.
+            let times = if is_first { repeat.times - 1 } else { too_few.midpoint(repeat.times) };
+            is_first = false;
+            if !self.offer_step(index, repeat.with_times(times).step())? {
+                too_few = times;
+            }
+        }
+        Ok(())
+    }
+
+    /// Shrinks the steps of a round as a conversation of their own.
+    fn shrink_round(&mut self, index: usize) -> Result<(), OutOfBudget> {
+        let Some(repeat) = self.repeat(index).cloned() else { return Ok(()) };
+        let mut spent = Ok(());
+        shrink(&repeat.steps, |steps, _| {
+            let is_counting = repeat.counter.is_in(steps);
+            let counter = if is_counting { repeat.counter.clone() } else { Counter::default() };
+            let smaller = Repeat { times: repeat.times, counter, steps: steps.into() };
+            match self.offer_step(index, smaller.step()) {
+                Ok(true) => Trial::Serves(steps.len()),
+                Ok(false) => Trial::Fails,
+                Err(over) => {
+                    spent = Err(over);
+                    Trial::OutOfBudget
+                }
+            }
+        });
+        spent
+    }
+
+    fn repeat(&self, index: usize) -> Option<&Repeat> {
+        if let Step::Repeat(repeat) = self.steps.get(index)? { Some(repeat) } else { None }
     }
 
     /// Lets live flights pass as they came, wholly or in part.

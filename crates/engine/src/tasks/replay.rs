@@ -51,11 +51,22 @@ pub(crate) fn perform(session: &mut Session, task: Replay) -> Result<Replayed> {
     let Replay { steps: played, expected, file } = task;
     transcribe(&transcript::startup_lines(session.runner.startup()));
     let examined = session.examine(&played.steps, expected.as_ref())?;
-    transcribe(&transcript::lines(&played.steps, &examined.run, session.runner.variables()));
+    let rounds = session.crash_in_experiment(&played.steps, &examined.run);
+    let mut lines = transcript::lines(&played.steps, &examined.run, session.runner.variables());
+    if let Some(ending) = lines.last_mut().filter(|_| rounds.is_some()) {
+        *ending = "  the target crashed in that experiment, which from a fresh start is:".into();
+    }
+    transcribe(&lines);
     session::warn_of_selection(session);
     diagnosis::warn_of_unsupported_calls(session);
     diagnosis::warn_of_returned_frame(session);
-    if let Some(failure) = &examined.failure {
+    let mut crashed = None;
+    if let Some(rounds) = rounds {
+        let again = session.examine(&rounds, None)?;
+        transcribe(&transcript::lines(&rounds, &again.run, session.runner.variables()));
+        crashed = again.failure;
+    }
+    if let Some(failure) = examined.failure.as_ref().or(crashed.as_ref()) {
         return Ok(Replayed::Failed(
             Cause::clone(&failure.cause).into(),
             hidden_text(&failure.report),

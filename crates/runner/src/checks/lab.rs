@@ -5,11 +5,12 @@ use statewalk_model::{
     Check, Effort, Failure, Outcome, Run, RunOptions, Step, StepRecord, Variant,
 };
 
+use super::history::History;
 use super::{
     Violation, amplification, departure, disclosure, flood, holdings, injection, leaks, traces,
 };
 use crate::drivers::sockets::ConnectionState;
-use crate::play::SECOND;
+use crate::play::{MILLISECOND, SECOND};
 use crate::session::{Session, StepResult, World};
 use crate::{Runner, Snapshot};
 
@@ -29,10 +30,24 @@ pub(super) struct Lab<'a> {
     options: RunOptions,
     /// Whether a play was stopped for its cost, or has ended the target, so that the experiment has shown nothing.
     is_cut: bool,
+    /// What has been played since the last rewind.
+    history: History,
+    /// That, when the target has first crashed.
+    crash: Option<Vec<Step>>,
     /// The effort of the session at which it is given up.
     pub most_effort: u64,
     /// What the conversation must be held to when it is played for its record.
     pub bounds: Option<amplification::Bounds>,
+}
+
+/// What has come of an experiment.
+pub enum Screened {
+    /// Its check has no objection.
+    Nothing,
+    /// It has one.
+    Violation,
+    /// The target has crashed on the way. These steps do to it what the experiment did.
+    Crash(Vec<Step>),
 }
 
 /// How a wait has ended.
@@ -56,10 +71,16 @@ impl Waited {
 impl Lab<'_> {
     pub fn rewind(&mut self) {
         self.session.rewind(&self.start);
+        self.history = History::default();
     }
 
     /// Plays `steps` from where the target is.
     pub fn play(&mut self, steps: &[Step]) -> Option<&Run> {
+        self.history.begin(steps);
+        self.go_on(steps)
+    }
+
+    fn go_on(&mut self, steps: &[Step]) -> Option<&Run> {
         self.session.play_steps(steps, self.options);
         self.survived()
     }
@@ -74,14 +95,21 @@ impl Lab<'_> {
         let run = &self.session.run;
         let is_spent = self.session.outside.effort() > self.most_effort;
         self.is_cut |= is_spent || run.outcome != Outcome::Completed;
+        if matches!(run.outcome, Outcome::Failed(Failure::Sanitizer | Failure::Signal { .. })) {
+            self.crash.get_or_insert_with(|| std::mem::take(&mut self.history).into_steps());
+        }
         (!is_spent && run.outcome == Outcome::Completed).then_some(run)
     }
 
+    /// Does `action`, which only lets time pass.
     fn act(&mut self, action: impl FnOnce(&mut Session) -> StepResult) -> Option<()> {
         let session = &mut *self.session;
         session.begin(self.options);
+        let start = session.world.kernel.now();
         let played = session.record(session.limits.fuel, |session, _| action(session));
         session.finish(played);
+        let passed = session.world.kernel.now().since(start).div_ceil(MILLISECOND);
+        self.history.begin(&[Step::Wait { milliseconds: passed.try_into().unwrap_or(u32::MAX) }]);
         self.survived().map(drop)
     }
 
@@ -96,7 +124,8 @@ impl Lab<'_> {
                 open.map(|(connection, _)| Step::Close { connection }).collect();
             closes.extend((!self.session.world.detached.is_empty()).then_some(Step::CloseDetached));
             if !closes.is_empty() {
-                self.play(&closes)?;
+                self.history.extend(&closes);
+                self.go_on(&closes)?;
             }
         }
         let all = &mut self.session.world.connections;
@@ -191,10 +220,18 @@ impl Session {
         (self.run.outcome == Outcome::Completed).then_some(())?;
         let options = RunOptions { effort: options.effort, ..RunOptions::default() };
         let (start, most_effort) = (self.save(), self.outside.effort().saturating_add(MOST_FUEL));
-        Some((
-            Lab { session: self, start, options, is_cut: false, most_effort, bounds: None },
-            rest,
-        ))
+        let (history, crash, bounds) = Default::default();
+        let lab = Lab {
+            session: self,
+            start,
+            options,
+            is_cut: false,
+            history,
+            crash,
+            most_effort,
+            bounds,
+        };
+        Some((lab, rest))
     }
 
     fn end_journal(&mut self) -> Vec<Noted> {
@@ -246,13 +283,19 @@ impl Runner {
         self.session.rewind(&start.world);
     }
 
-    /// Whether `check` finds anything in `steps`. This is quicker than playing it as a step, and
+    /// What `check` finds in `steps`. This is quicker than playing it as a step, and
     /// leaves no record. No step may take more than `fuel`.
-    pub fn screen(&mut self, steps: &[Step], check: Check, fuel: u64) -> bool {
+    pub fn screen(&mut self, steps: &[Step], check: Check, fuel: u64) -> Screened {
         self.rewind_to_start(steps);
         let options = RunOptions { effort: Effort::Quick { fuel }, ..RunOptions::default() };
-        let lab = self.session.lab(steps, options);
-        lab.is_some_and(|(mut lab, rest)| lab.experiment(check, rest).is_some())
+        let Some((mut lab, rest)) = self.session.lab(steps, options) else {
+            return Screened::Nothing;
+        };
+        match (lab.experiment(check, rest), lab.crash) {
+            (Some(_), _) => Screened::Violation,
+            (None, Some(played)) => Screened::Crash([Variant::split(steps).0, &played].concat()),
+            (None, None) => Screened::Nothing,
+        }
     }
 
     /// Plays `steps` from the start, and gives the target's calls on `topic`.

@@ -7,6 +7,7 @@ mod amplification;
 mod departure;
 mod disclosure;
 mod flood;
+mod history;
 mod holdings;
 mod injection;
 mod lab;
@@ -17,6 +18,7 @@ mod stuck;
 mod traces;
 
 pub use amplification::Reshaping;
+pub use lab::Screened;
 pub(crate) use rules::Ledger;
 use statewalk_linux::{Journal, Topic};
 use statewalk_machine::PostMortem;

@@ -275,6 +275,11 @@ impl<S> Search<S> {
         (self.corpus.bytes + self.scheduler.queue.bytes() + self.feedback.states.bytes()) as u64
     }
 
+    /// The steps that start every conversation.
+    pub fn fixed_start(&self) -> &[Step] {
+        &self.corpus.fixed
+    }
+
     /// The entries, oldest first.
     pub fn corpus(&self) -> &[Entry] {
         &self.corpus.entries

@@ -87,7 +87,12 @@ impl SavedFailure {
         self.needs.is_by_chance && variations.any(|varied| self.shows(session, steps, varied))
     }
 
-    fn shows(&self, session: &mut Session, steps: &[Step], variation: Variation) -> bool {
+    pub(super) fn shows(
+        &self,
+        session: &mut Session,
+        steps: &[Step],
+        variation: Variation,
+    ) -> bool {
         session.board.set_running(steps);
         session.fails_as(steps, &self.cause, variation, |now| self.cause.may_be(now))
     }

@@ -18,7 +18,7 @@ pub use experiments::closes;
 use replies::Leeway;
 
 use super::examine::Examined;
-use super::spellings;
+use super::{counts, spellings};
 use crate::session::Session;
 use crate::transcript;
 
@@ -72,6 +72,10 @@ impl SavedFailure {
             return Ok(
                 Verdict::Failing.because("with other random numbers, time or order of threads")
             );
+        } else if counts::with_more_rounds(steps)
+            .is_some_and(|more| self.shows(session, &more, Variation::Seed(0)))
+        {
+            return Ok(Verdict::Failing.because("with more rounds of its repeat"));
         } else if self.shows_respelled(session, steps) {
             return Ok(Verdict::Failing.because("with another spelling of its path or command"));
         }

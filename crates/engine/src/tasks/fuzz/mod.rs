@@ -39,6 +39,7 @@ use crate::session::{Session, diagnosis};
 use crate::usage;
 use acceptance::AcceptanceCheck;
 use backlog::Pace;
+use checks::accumulation::{self, Accumulation};
 use checks::{Appetite, Checks};
 use inbox::Inbox;
 use player::RunnerPlayer;
@@ -150,6 +151,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let mut stack_check = StackCheck::new(session);
     let mut checks = Checks::new(session, &options.config);
     let mut appetite = Appetite::new(session);
+    let mut accumulation = Accumulation::new(session, &options.config, &options.dictionary);
     let mut variable_check = saves_states.then(VariableCheck::new);
     let mut state_trials = StateTrials::new();
     let mut reporter = Reporter::new(basis, saves_states);
@@ -190,6 +192,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                 checks.add(index, entry);
                 appetite.add(entry);
                 state_trials.add(index, &search);
+                accumulation.add(index, entry);
                 acceptance.iter_mut().for_each(|check| check.add_entry(entry));
                 variants.add(&entry.conversation);
                 variable_check.iter_mut().for_each(|check| check.add(session, entry));
@@ -214,6 +217,12 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         stack_check.play_if_due(session, search.corpus(), &mut suspects, due)?;
         checks.play_if_due(session, search.corpus(), &mut suspects, due)?;
         appetite.climb_if_due(session, &mut suspects, due);
+        accumulation.play_if_due(accumulation::Context {
+            session,
+            search: &search,
+            suspects: &mut suspects,
+            is_fatal: &is_fatal,
+        });
         acceptance.iter_mut().for_each(|check| check.run_if_due(session, due));
         let pace = if is_ending { Pace::All } else { Pace::Shared(stats.cost) };
         work_off(&mut suspects, pace, &options, session, &mut search, &mut clock)?;

@@ -236,6 +236,7 @@ impl Suspects {
     fn report(&mut self, session: &mut Session, found: Confirmed, is_own: bool) -> Result<bool> {
         if self.ignores(&found.cause)
             || self.knows_failure(&found.cause)
+            || session.follows_count(&found)
             || session.follows_limit(&found)
         {
             return Ok(false);

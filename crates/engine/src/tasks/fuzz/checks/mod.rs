@@ -1,5 +1,6 @@
 //! Gives each new entry to the checks that are too dear for every run.
 
+pub mod accumulation;
 mod appetite;
 mod payloads;
 mod preparation;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use statewalk_conversation::{Conversation, Step};
 use statewalk_model::{Check, Effort, OperatorSignal, Outcome, Run, RunOptions, Trace};
+use statewalk_runner::Screened;
 use statewalk_search::reshape::unfinished;
 
 use super::super::suspects::Suspects;
@@ -12,7 +13,7 @@ use crate::findings::verdict::closes;
 use crate::session::Session;
 
 /// A step that takes more than this ends its trial.
-const STEP_FUEL: u64 = 4_000_000;
+pub const STEP_FUEL: u64 = 4_000_000;
 pub const OPTIONS: RunOptions = RunOptions {
     effort: Effort::Quick { fuel: STEP_FUEL },
     comparisons: false,
@@ -139,9 +140,20 @@ fn experiment(
 ) -> Result<bool> {
     let checked = Conversation { steps: [steps, &[Step::Check(check)]].concat() };
     session.board.set_running(&checked.steps);
-    if !session.runner.screen(steps, check, STEP_FUEL) {
-        return Ok(false);
-    } else if needs_allocations(check.name()) {
+    match session.runner.screen(steps, check, STEP_FUEL) {
+        Screened::Violation => {}
+        Screened::Nothing => return Ok(false),
+        Screened::Crash(steps) => {
+            // One step has all the rounds, each of which had the fuel of a trial.
+            session.board.set_running(&steps);
+            if let Some(start) = session.runner.snapshot(&[]) {
+                session.runner.run(&start, &steps, RunOptions::default());
+                suspects.judge(session, &Conversation { steps }, None);
+            }
+            return Ok(false);
+        }
+    }
+    if needs_allocations(check.name()) {
         session.run_detailed(&checked.steps, OPTIONS)?;
     } else {
         session.play_whole(&checked.steps);
