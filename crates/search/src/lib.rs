@@ -29,7 +29,6 @@ mod jobs;
 mod mutate;
 mod network;
 mod player;
-mod protocol;
 mod random;
 pub mod reshape;
 mod schedule;

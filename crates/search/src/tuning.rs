@@ -60,7 +60,7 @@ pub const WHOLE_EXCHANGE_CHANCE: usize = 20;
 /// A cheap point gets up to this many times the runs. Cheap often means turned away at once.
 pub const CHEAP_RUNS_FACTOR: u64 = 2;
 /// A batch that reorders steps gets this many quarters of the usual budget, as its runs are alike.
-pub const REORDER_QUARTERS: u64 = 1;
+pub const REORDER_QUARTERS: u64 = 2;
 /// The same for a point's first batch, and for the batch after progress: both are likely to pay.
 pub const LONG_BATCH_QUARTERS: u64 = 8;
 /// A new edge halves the cost that its point has been charged, so points that pay come back.
@@ -269,7 +269,7 @@ pub const COVER_CHANCE: usize = 12;
 /// A message is a kind of its own if it reached 2 to this power of new edges.
 pub const KIND_EDGE_DOUBLINGS: usize = 2;
 /// Chance that a batch for state goes to a new value or transition that has had none.
-pub const FRESH_STATE_CHANCE: usize = 35;
+pub const FRESH_STATE_CHANCE: usize = 15;
 /// The same once edges have stalled, when a new state is the only lead.
 pub const STALLED_FRESH_STATE_CHANCE: usize = 90;
 /// Chance of going on after a state rather than changing the step that reached it.

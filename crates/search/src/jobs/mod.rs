@@ -21,8 +21,7 @@ use crate::config::{Config, Technique};
 use crate::draft::Draft;
 use crate::feedback::states::StateSpace;
 use crate::mutate::{Donors, Mutator};
-use crate::protocol::Protocol;
-use crate::schedule::Plan;
+use crate::schedule::{Plan, Protocol};
 use crate::tuning::{MOST_REPAIRS, SOLVING_ALLOWANCE};
 
 /// What one job has cost and found. An entry counts for the job that made its mutant, so trimming

@@ -9,8 +9,7 @@ use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::feedback::states::Novelty;
 use crate::mutate::WayOut;
-use crate::protocol::{Sample, Values, values_after};
-use crate::schedule::Plan;
+use crate::schedule::{Plan, Sample, Values, values_after};
 
 /// The most messages in a walk, the most different ones, and the most variables that it aims at.
 const LONGEST_WALK: usize = 24;

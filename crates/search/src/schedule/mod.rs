@@ -3,6 +3,7 @@
 mod budget;
 mod choice;
 mod dead_ends;
+mod protocol;
 mod queue;
 mod saved;
 mod stages;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 pub use budget::Budget;
 use budget::{batch_cost, cost_at};
+pub use protocol::{Protocol, Sample, Values, values_after};
 pub use queue::{Point, Queue};
 use rustc_hash::FxHashSet;
 pub use saved::{SavedSchedule, blend};
@@ -27,7 +29,6 @@ pub use throttle::Throttle;
 use crate::config::{Config, Technique};
 use crate::corpus::Corpus;
 use crate::feedback::states::{Novelty, StateSpace};
-use crate::protocol::Protocol;
 use crate::random::Random;
 use crate::tuning::*;
 
