@@ -10,8 +10,8 @@ use crate::{Conversation, FIRST_REVERSED, MAX_REFERENCE_BYTES, Step};
 
 const FORM: &str = r#"write it on one line, as in `repeat 1000 { send "ADD\n"; close }`"#;
 /// The steps that cannot be repeated. They are refused by name, so that nesting takes no stack.
-const SINGLE: [&str; 8] =
-    ["repeat", "variant", "check", "forward", "input", "order", "fail", "fill"];
+const SINGLE: [&str; 9] =
+    ["repeat", "variant", "check", "forward", "input", "plaintext", "order", "fail", "fill"];
 /// A conversation that is spelt out may be as large as so many of the largest `repeat` steps.
 const MOST_SPELT_OUT: usize = 4;
 

@@ -115,8 +115,9 @@ HIDDEN long __statewalk_state(uint64_t key, long value) {
     return value;
 }
 
-/* The low byte of `bits` is the width of the variable, or 0 if its place is not known. The rest is
- * its distance from `address`, in bits. The shim never follows that address, which may be bad. */
+/* The low byte of `bits` is the width of the variable, or 0 if its place is not known, with 0x80 if
+ * `value` is the one before the assignment. The rest is the variable's distance from `address`, in
+ * bits. The shim never follows that address, which may be bad. */
 HIDDEN long __statewalk_store(uint64_t key, long value, uint64_t address, uint64_t bits) {
     uint8_t *allowance = allowance_of(key);
     if (allowance) {

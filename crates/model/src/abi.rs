@@ -92,9 +92,17 @@ impl LoggedState {
     /// The low four bits of an assignment that says where its variable is.
     const PLACED: u64 = 9;
 
+    /// Added to the width of an assignment whose `value` is the one that its variable had before.
+    pub const BEFORE: u64 = 0x80;
+
+    /// Whether `source`, which has a [place](Self::place), is such an assignment.
+    pub fn is_before(source: u64) -> bool {
+        source >> 4 & Self::BEFORE != 0
+    }
+
     /// Where the variable is, if `source` is an assignment that tells.
     pub fn place(source: u64) -> Option<Place> {
-        let (shift, width) = ((source >> 12) as u8 & 7, (source >> 4) as u8);
+        let (shift, width) = ((source >> 12) as u8 & 7, (source >> 4 & !Self::BEFORE) as u8);
         (source & 15 == Self::PLACED && (1..=64).contains(&width)).then_some(Place {
             address: source >> 16,
             shift,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use statewalk_model::abi::LoggedState;
 use statewalk_model::states::record::SECTION;
 
 use super::places::Place;
@@ -28,8 +29,8 @@ pub(super) enum Form {
         /// The width of an unsigned bit-field.
         bits: Option<usize>,
     },
-    /// Only the place is logged, before the whole assignment.
-    Touch,
+    /// The left-hand side, which is this text, is logged before the whole assignment.
+    Before(String),
 }
 
 pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -> Vec<u8> {
@@ -59,7 +60,7 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -
             silence(line, &mut out);
             let used = wraps.values().filter_map(|wrap| match wrap.form {
                 Form::Value { integer, .. } => integer,
-                Form::Touch => None,
+                Form::Before(_) => None,
             });
             let used = used.collect();
             out.extend(prelude::text(dialect, &used).as_bytes());
@@ -76,11 +77,18 @@ pub(super) fn apply(text: &[u8], wraps: &Wraps, facts: &str, dialect: Dialect) -
 }
 
 fn around(wrap: &Wrap, is_cxx: bool) -> [String; 2] {
-    let (key, place) = (format!("{:#x}UL", wrap.key), wrap.place.arguments());
-    let Form::Value { integer, bits } = wrap.form else {
-        return [format!(" (__statewalk_touch({key}, {place}), "), ")".into()];
+    let key = format!("{:#x}UL", wrap.key);
+    let (address, layout) = (wrap.place.address(), wrap.place.layout());
+    let (integer, bits) = match &wrap.form {
+        &Form::Value { integer, bits } => (integer, bits),
+        Form::Before(left) => {
+            let guard = if is_cxx { "__builtin_is_constant_evaluated() ? 0 : ::" } else { "" };
+            let layout = layout | LoggedState::BEFORE;
+            let arguments = format!("{key}, (long)({left}), (unsigned long){address}, {layout}UL");
+            return [format!(" ((void)({guard}__statewalk_store({arguments})), "), ")".into()];
+        }
     };
-    let closing = format!("), {place})");
+    let closing = format!("), {address}, {layout}UL)");
     let Some(index) = integer else { return [format!(" ::__statewalk_any({key}, ("), closing] };
     let name = match INTEGERS[index].1 {
         "_Bool" if is_cxx => "bool",

@@ -39,7 +39,10 @@ impl Place {
             return Some(Self { address: address_of(left, text)?, offset: 0, width });
         }
         // A bit-field has no address, but its struct has.
-        let base = left.children.first()?;
+        // In `Base::bits` the first child is a type, and a smart pointer's text ends with its `->`.
+        let is_object =
+            |it: &&Node| it.entity.is_expression() && it.core().kind != EntityKind::CallExpr;
+        let base = left.children.first().filter(is_object)?;
         let own = base.core().entity.get_type()?.get_canonical_type();
         let holder = own.get_pointee_type().unwrap_or(own).get_declaration()?;
         let is_direct = declaration.get_semantic_parent()?.get_canonical_entity()
@@ -58,9 +61,13 @@ impl Place {
         self.width > 0
     }
 
-    pub fn arguments(&self) -> String {
-        let address = if self.address.is_empty() { "0" } else { &self.address };
-        format!("{address}, {}UL", self.offset << 8 | self.width)
+    pub fn address(&self) -> &str {
+        if self.address.is_empty() { "0" } else { &self.address }
+    }
+
+    /// The offset and the width, as the shim takes them.
+    pub fn layout(&self) -> u64 {
+        (self.offset << 8 | self.width) as u64
     }
 }
 
@@ -69,14 +76,14 @@ fn address_of(node: &Node, text: &[u8]) -> Option<String> {
 }
 
 /// The text of `node` on one line, without the preprocessor's line markers.
-fn source(node: &Node, text: &[u8]) -> Option<String> {
+pub(super) fn source(node: &Node, text: &[u8]) -> Option<String> {
     let lines = str::from_utf8(text.get(node.span()?)?).ok()?.lines();
     let code: Vec<_> = lines.filter(|line| !line.starts_with('#')).collect();
     Some(code.join(" ")).filter(|it| !it.is_empty())
 }
 
 /// Whether evaluating `node` once more changes nothing.
-pub(super) fn is_pure(node: &Node) -> bool {
+fn is_pure(node: &Node) -> bool {
     use EntityKind::*;
     let is_own_pure = match (node.kind, node.operator) {
         (DeclRefExpr | MemberRefExpr, _) => {
@@ -86,19 +93,40 @@ pub(super) fn is_pure(node: &Node) -> bool {
                     || it.get_type().is_some_and(points)
             })
         }
-        (ArraySubscriptExpr | ParenExpr | ThisExpr | IntegerLiteral | CharacterLiteral, _)
+        // An element of a vector has no address.
+        (ArraySubscriptExpr, _) => node.children.iter().all(|it| {
+            let kind = it.entity.get_type().map(|it| it.get_canonical_type().get_kind());
+            !matches!(kind, Some(TypeKind::Vector | TypeKind::ExtVector))
+        }),
+        (ParenExpr | ThisExpr | IntegerLiteral | CharacterLiteral, _)
         | (CStyleCastExpr | StaticCastExpr | TypeRef | NamespaceRef | TemplateRef, _)
         | (UnaryOperator, b"*" | b"&" | b"-")
         | (BinaryOperator, b"+" | b"-" | b"*" | b"&") => true,
         // An implicit conversion. Other unexposed expressions, such as `va_arg`, have their own text.
         (UnexposedExpr, _) => node.inner().is_some_and(|inner| inner.span() == node.span()),
-        // The standard library's smart pointers and iterators.
-        (CallExpr, _) => node.entity.get_reference().is_some_and(|callee| {
-            callee.is_in_system_header() && callee.get_name().is_some_and(|it| it == "operator->")
-        }),
+        (CallExpr, _) => node.entity.get_reference().is_some_and(is_standard_arrow),
         _ => false,
     };
     is_own_pure && node.children.iter().all(is_pure)
+}
+
+/// Whether this is the `->` of a smart pointer or an iterator of the standard library. Another
+/// library's may take a lock.
+fn is_standard_arrow(callee: Entity) -> bool {
+    let mut scopes = std::iter::successors(Some(callee), Entity::get_semantic_parent);
+    callee.get_name().is_some_and(|name| name == "operator->")
+        && scopes.any(|it| {
+            it.get_kind() == EntityKind::Namespace
+                && it.get_name().is_some_and(|name| name == "std" || name == "__gnu_cxx")
+        })
+}
+
+/// Whether the left-hand side may be read before `value`, its right-hand side, has been evaluated.
+pub(super) fn is_harmless(value: &Node) -> bool {
+    use EntityKind::*;
+    let has_effect = matches!(value.kind, CallExpr | CompoundAssignOperator | StmtExpr | NewExpr)
+        || matches!(value.operator, b"=" | b"++" | b"--");
+    !has_effect && value.children.iter().all(is_harmless)
 }
 
 /// The local variable of which `node` is a part, unless a pointer or a reference lies between them.

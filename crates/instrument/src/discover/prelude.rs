@@ -35,21 +35,11 @@ const PASSED: &str = "(unsigned long)__address, __bits";
 /// `integers` are the places in [`INTEGERS`] of the types that the file logs.
 pub(super) fn text(dialect: Dialect, integers: &BTreeSet<usize>) -> String {
     let (linkage, functions) = match dialect {
-        Dialect::C => {
-            ("", c_touch() + &integers.iter().copied().map(c_function).collect::<String>())
-        }
+        Dialect::C => ("", integers.iter().copied().map(c_function).collect()),
         Dialect::Cxx98 => ("extern \"C\" ", templates(INLINE)),
         Dialect::Cxx11 => ("extern \"C\" ", templates(&format!("{INLINE} constexpr"))),
     };
     format!("{UNDEFINED}{linkage}{CALLBACK}{functions}")
-}
-
-fn c_touch() -> String {
-    format!(
-        "static {INLINE} void __statewalk_touch(unsigned long __key, {PLACE}) {{
-    __statewalk_store(__key, 0, {PASSED});
-}}\n"
-    )
 }
 
 fn c_function(index: usize) -> String {
@@ -66,10 +56,6 @@ fn templates(specifiers: &str) -> String {
     format!(
         "template <class _T> {specifiers} _T __statewalk_as(unsigned long __key, _T __value, {PLACE}) throw() {{
     return (void)(__builtin_is_constant_evaluated() ? 0 : __statewalk_store(__key, (long)__value, {PASSED})), __value;
-}}
-
-{specifiers} int __statewalk_touch(unsigned long __key, {PLACE}) throw() {{
-    return __statewalk_as<int>(__key, 0, __address, __bits);
 }}
 
 template <class _T> struct __statewalk_logs {{ enum {{ __yes = __is_enum(_T) || __is_integral(_T) }}; }};

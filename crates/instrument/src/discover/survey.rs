@@ -10,7 +10,7 @@ use statewalk_model::states::record::{Fact, Record};
 use super::edit::{Form, Wrap, Wraps};
 use super::macros::Macros;
 use super::names::{self, Names};
-use super::places::{Place, is_pure};
+use super::places::{self, Place};
 use super::tree::{Function, Node, is_function};
 use super::{locals, types};
 
@@ -143,10 +143,7 @@ impl<'a> Survey<'a> {
         let declaration = self.lasting(left)?;
         let mut held = left.entity.get_type()?;
         if types::is_handler(held) {
-            // The place is taken before the right-hand side has run.
-            let span = node.span().filter(|_| is_harmless(right))?;
-            let place = self.place(left, declaration).filter(Place::is_known)?;
-            let name = self.site(node, declaration, span, (Form::Touch, place), scope)?;
+            let name = self.site_before(node, declaration, (left, right), scope)?;
             self.record.add(&name, Fact::Handler);
             return Some(());
         } else if types::is_atomic(held) {
@@ -203,7 +200,7 @@ impl<'a> Survey<'a> {
     ) -> Option<()> {
         let declaration = self.lasting(word)?;
         let held = word.entity.get_type()?;
-        let integer = types::integer(held).filter(|it| *it != types::BOOL)?;
+        types::integer(held).filter(|it| *it != types::BOOL)?;
         // A setter gets its flag as a parameter. Other masks are those of hashes and bitmaps.
         let core = mask.core();
         let operand = if core.operator == b"~" { core.children.first()? } else { core };
@@ -211,9 +208,7 @@ impl<'a> Survey<'a> {
         if !self.bits(word, mask, node) && !is_passed {
             return None;
         }
-        let place = self.place(word, declaration).filter(Place::is_known)?;
-        let form = Form::Value { integer: Some(integer), bits: None };
-        let name = self.site(node, declaration, mask.span()?, (form, place), scope)?;
+        let name = self.site_before(node, declaration, (word, mask), scope)?;
         self.record.add(&name, Fact::Masked);
         Some(())
     }
@@ -243,6 +238,20 @@ impl<'a> Survey<'a> {
 
     fn place(&self, left: &Node<'a>, declaration: Entity<'a>) -> Option<Place> {
         Place::of(left, declaration, self.text, |local| self.kept.iter().any(|it| *it == local))
+    }
+
+    /// Has the assignment `node` log what its variable holds before it. statewalk reads the new value.
+    fn site_before(
+        &mut self,
+        node: &Node<'a>,
+        declaration: Entity<'a>,
+        (left, right): (&Node<'a>, &Node<'a>),
+        scope: &Scope<'_, 'a>,
+    ) -> Option<String> {
+        let span = node.span().filter(|_| places::is_harmless(right))?;
+        let place = self.place(left, declaration).filter(Place::is_known)?;
+        let form = Form::Before(places::source(left, self.text)?);
+        self.site(node, declaration, span, (form, place), scope)
     }
 
     /// Has `span` log the assignment `node`, and gives the name of its variable.
@@ -434,16 +443,6 @@ impl<'a> Survey<'a> {
             self.record.add(&id, Fact::Called(name));
         }
         id
-    }
-}
-
-/// Whether evaluating `value` can neither move nor free anything.
-fn is_harmless(value: &Node) -> bool {
-    let core = value.core();
-    match core.kind {
-        EntityKind::ConditionalOperator => core.children.iter().skip(1).all(is_harmless),
-        EntityKind::NullPtrLiteralExpr | EntityKind::GNUNullExpr => true,
-        _ => is_pure(core),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use object::read::ReadCache;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
-use statewalk_machine::{Backing, Machine};
+use statewalk_machine::{Backing, Machine, Protection};
 
 /// The functions of each module that a handler has pointed into, by their offsets in its file.
 #[derive(Debug, Default)]
@@ -28,6 +28,11 @@ impl Handlers {
         let names = self.0.get_mut(file.path());
         names.map_or("", |names| names.entry(offset).or_insert_with(|| format!("{offset:#x}")))
     }
+}
+
+pub(super) fn is_code(address: u64, machine: &Machine) -> bool {
+    let mapping = machine.overlapping(&(address..address.saturating_add(1))).first();
+    mapping.is_some_and(|it| it.protection.contains(Protection::EXECUTE))
 }
 
 fn functions(module: &Path) -> Option<FxHashMap<u64, String>> {

@@ -13,7 +13,9 @@ pub(super) struct Assignment {
     pub value: i64,
     /// The copy that was assigned, if the log tells.
     pub object: Option<ObjectId>,
-    /// What that held when its process stopped running, unless it was gone by then.
+    /// What a word of flags or a handler held before, if the log tells, or else 0.
+    pub before: u64,
+    /// What it held when its process stopped running, unless it was gone by then.
     pub stored: Option<u64>,
 }
 
@@ -27,17 +29,17 @@ impl States {
         let mut assignments = std::mem::take(&mut self.assignments);
         objects.step += 1;
         let (speaker, step) = (objects.speaker, objects.step);
-        for &Assignment { variable, value, object, stored } in &assignments {
+        for &Assignment { variable, value, object, before, stored } in &assignments {
             let Some((id, stored)) = object.zip(stored) else { continue };
             // Memory that holds something else by now has been used again.
             if self.is_read_when_settled(variable) || fitted(value as u64, id.place) == stored {
-                let first = if self.is_read_when_settled(variable) { 0 } else { stored };
+                let first = if self.is_read_when_settled(variable) { before } else { stored };
                 let new = Object { owner: speaker, stored: first, earlier: None, step };
                 objects.all.entry(id).or_insert(new);
             }
         }
         for assignment in &assignments {
-            let Assignment { variable, value, object, stored } = *assignment;
+            let Assignment { variable, value, object, stored, .. } = *assignment;
             let Some(object) = object.and_then(|id| objects.all.get_mut(&id)) else {
                 // The user vouches for a variable that they have added.
                 let is_kept = self.variables[variable as usize].kind != Kind::Assigned;
@@ -54,7 +56,7 @@ impl States {
             }
             let (before, owner) = (object.stored, object.owner);
             if let Some(now) = stored.filter(|now| *now != before) {
-                let is_first = object.step == step && object.earlier.is_none();
+                let is_first = object.step == step && before == 0;
                 (object.stored, object.earlier) = (now, Some(before).filter(|_| !is_first));
             }
             object.step = step;

@@ -8,8 +8,8 @@ use statewalk_model::Connection;
 use statewalk_model::abi::{CHANGES_PER_VARIABLE, LoggedState};
 use statewalk_model::states::{Change, Kind, Selection, Shape, Variable, key};
 
-use super::handlers::Handlers;
-use super::objects::ObjectId;
+use super::handlers::{Handlers, is_code};
+use super::objects::{ObjectId, fitted};
 use super::settling::Assignment;
 use super::{Facts, control};
 use crate::Kernel;
@@ -149,14 +149,19 @@ impl States {
             let object = place.map(|place| ObjectId { process, variable, place });
             let last = self.assignments.last().filter(|last| index > 0 && last.object == object);
             let stored = last.map_or_else(|| kernel.stored_at(place?, machine), |last| last.stored);
+            let mut before = place
+                .filter(|_| LoggedState::is_before(source))
+                .map_or(0, |it| fitted(value as u64, it));
             let Variable { shape, values, .. } = &mut self.variables[variable as usize];
             if let Some(address) = stored.filter(|_| *shape == Shape::Handler) {
+                // A new object may hold anything.
+                before = Some(before).filter(|&it| is_code(it, machine)).unwrap_or(0);
                 let name = self.handlers.name(address, machine);
                 // The number is the same in every build, and small enough for any reader of JSON.
                 value = (self::key(name) >> 16) as i64;
                 values.entry(value).or_insert_with(|| name.into());
             }
-            self.assignments.push(Assignment { variable, value, object, stored });
+            self.assignments.push(Assignment { variable, value, object, before, stored });
         }
     }
 }

@@ -13,6 +13,7 @@ const SERVER: &str = r#"
 #define MULTI (1 << 0)
 #define FAR (1ULL << 40)
 #define BUSY 4
+#define YOUNG 8
 enum way { FORWARD, BACKWARD };
 enum mode { PLAIN, FANCY };
 enum phase { NEW, NAMED, TRUSTED };
@@ -37,7 +38,7 @@ __attribute__((noinline)) static const char *handle(struct client *c, char comma
     walk(&on_stack, command == 'm'), walk(on_heap, command == 'x');
     free(on_heap);
     if (command == 'm') c->flags |= MULTI | FAR;
-    if (command == 'x') c->flags &= ~MULTI;
+    if (command == 'x') c->flags &= ~(MULTI | YOUNG);
     if (command == 'n') c->handler = c->handler == first ? second : first;
     if (command == 'o') c->is_open = 1;
     if (command == 'w') c->mode = FANCY;
@@ -63,6 +64,7 @@ int main(void) {
         else if (all[0].revents) {
             clients[count] = calloc(1, sizeof **clients);
             clients[count]->handler = first;
+            clients[count]->flags |= YOUNG;
             all[count++] = (struct pollfd){accept(all[0].fd, 0, 0), POLLIN, 0};
         }
     }
@@ -71,7 +73,7 @@ int main(void) {
 
 fn with_seed() -> Bench {
     let bench = Bench::with_server(SERVER);
-    let steps = "mxnnwoup".chars().map(|command| format!("send \"{command}\"\n"));
+    let steps = "mxnwoup".chars().map(|command| format!("send \"{command}\"\n"));
     bench.write("seed", &format!("statewalk conversation 1\n{}", steps.collect::<String>()));
     bench
 }
@@ -92,7 +94,7 @@ fn only_what_outlasts_a_message_changes() {
     let replay = bench.statewalk("replay seed -- ./server").exits(0);
     replay
         .says("~ client.flags.MULTI: set\n~ client.flags.FAR: set\n> send \"x\"")
-        .says("~ client.flags.MULTI: clear\n> send \"n\"")
+        .says("~ client.flags.MULTI: clear\n~ client.flags.YOUNG: clear\n> send \"n\"")
         .says("~ client.handler: second\n")
         .says("~ client.is_open: true\n")
         .omits("direction")
@@ -111,7 +113,7 @@ fn only_what_a_later_message_reads_is_followed() {
     let bench = with_seed();
     let measured = json(bench.statewalk("states -i seed --json -- ./server"));
     assert_eq!(names(&measured["variables"], |it| it["is_read"] == true), STATES);
-    let unread = ["client.flags.FAR", "client.mode"];
+    let unread = ["client.flags.FAR", "client.flags.YOUNG", "client.mode"];
     assert_eq!(names(&measured["variables"], |it| it["is_read"] == false), unread);
 
     let followed = |out: &str, options: &str| {

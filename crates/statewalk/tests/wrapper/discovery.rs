@@ -64,7 +64,7 @@ fn every_kind_of_assignment_in_c() {
             log,
             "phase=OPEN step=HELLO step=KEYS step=DONE stage=FIRST stage=SECOND stage=THIRD \
              count=0 error=22 error=2 error=1 options=OPTION_A options=OPTION_B options=OPTION_C \
-             options=OPTION_A logged_in=true verbose=false narrow=2 yes=true yes=true count=65537 shared=1 \
+             options=OPTION_C logged_in=true verbose=false narrow=2 yes=true yes=true count=65537 shared=1 \
              atomic=CLOSED kept=CLOSED streams=CLOSED global=-8446744073709551616"
         );
         assert_eq!(
@@ -160,6 +160,45 @@ fn what_only_looks_like_an_integer_is_left_alone() {
         let project = Project::new(&[("a.cc", source), SPY]).with_clang(&clang);
         let (variables, log) = trace(&project, "statewalk-cxx -std=c++14 a.cc");
         assert_eq!((variables.len(), &*log), (1, "state=true"));
+    }
+}
+
+#[test]
+fn taking_an_address_changes_nothing() {
+    let library = "#pragma clang system_header
+        template <class T> struct Locked {
+            T value;
+            int locks;
+            T *operator->() { return ++locks, &value; }
+        };";
+    let source = r#"#include <cstdio>
+        #include <memory>
+        #include "locked.h"
+        #define ON 2
+        enum Phase { A, B };
+        struct Base { unsigned bits : 2; unsigned char flags; Phase phase; int (*next)(); };
+        struct Derived : Base { void set() { Base::bits = 1; } };
+        int lanes __attribute__((vector_size(16)));
+        Base *late;
+        int one() { return 1; }
+        bool attach() { return late = new Base(); }
+        constexpr int masked(Base base) { return base.flags |= ON, base.next = one, base.flags; }
+        static_assert(masked({}) == ON, "");
+        int main() {
+            Locked<Base> locked = {};
+            locked->phase = B;
+            auto owned = std::make_unique<Derived>();
+            owned->bits = 2, owned->phase = B, owned->set();
+            owned->flags &= ~ON;
+            lanes[1] = 3;
+            late->next = attach() ? one : nullptr;
+            std::printf("%d %d\n", locked.locks, late->next());
+        }"#;
+    for clang in clangs() {
+        let files = [("a.cc", source), ("locked.h", library), SPY];
+        let project = Project::new(&files).with_clang(&clang);
+        let log = trace(&project, "statewalk-cxx -std=c++17 -w a.cc").1;
+        assert_eq!(log, "phase=B bits=2 phase=B bits=1 flags=0 lanes=3");
     }
 }
 
