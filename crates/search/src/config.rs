@@ -178,6 +178,8 @@ pub enum Technique {
     Plaintext,
     /// Repeating a message or a session a thousand times, and searching from there.
     Repetition,
+    /// Passing comparisons on what the target has unmasked or decoded.
+    Encodings,
 }
 
 impl Technique {
@@ -194,6 +196,7 @@ impl Technique {
         use Technique::*;
         match self {
             StateEntries | StateEnergy | KeyBytes | StateCover => Some(States),
+            Encodings => Some(Comparisons),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
             | Sockets | Backends | Sources | Files | Signals | Repetition => Some(Messages),
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields

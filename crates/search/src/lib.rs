@@ -12,6 +12,7 @@
 //! - `feedback`: what counts as new in a run: edges, states and progress.
 //! - `counters`: where a repeated message can have a key of its own each time.
 //! - `reshape`: other forms of a message, for the checks to try.
+//! - `encodings`: the parts of a message that the target decodes.
 //! - `fields`: the lengths and records in a message.
 //!
 //! A **mutation point** is one step of one entry. A **batch** is some hundreds of runs from the
@@ -22,6 +23,7 @@ mod config;
 mod corpus;
 mod counters;
 mod draft;
+mod encodings;
 mod event;
 mod feedback;
 mod fields;

@@ -109,6 +109,7 @@ puzzles! {
     inject_quoted leak_child leak_descriptor leak_error_path leak_ring reload rule_login rule_shared
     traverse_read traverse_write unserved_slot unserved_watch
     aged_archive descriptor_crowd descriptor_sessions table_full table_keys
+    encoded_base64 encoded_hex encoded_mask encoded_percent encoded_stream
 }
 
 #[test]

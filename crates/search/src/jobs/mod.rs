@@ -4,6 +4,7 @@
 
 mod batch;
 mod cover;
+mod decode;
 mod fill;
 mod key_bytes;
 mod mutate;
@@ -70,6 +71,7 @@ type JobField = fn(&mut Jobs) -> &mut dyn Job;
 /// Each job with the technique that names it, in the order in which they are offered a run.
 const ORDER: &[(Technique, JobField)] = &[
     (Technique::Probes, |jobs| &mut jobs.probe),
+    (Technique::Encodings, |jobs| &mut jobs.decode),
     (Technique::Comparisons, |jobs| &mut jobs.solve),
     (Technique::Reordering, |jobs| &mut jobs.reorder),
     (Technique::StateCover, |jobs| &mut jobs.cover),
@@ -99,6 +101,7 @@ pub struct Jobs {
     solve: solve::Solve,
     reorder: reorder::Reorder,
     cover: cover::Cover,
+    decode: decode::Decode,
     pub fill: fill::Fill,
     sweep: sweep::Sweep,
     key_bytes: key_bytes::KeyBytes,
@@ -130,7 +133,8 @@ impl Jobs {
             return Some(cx.batch.set_options(0, true));
         }
         let extra_fuel = cx.batch.complete(cx.draft, cx.mutator);
-        Some(cx.batch.set_options(extra_fuel, self.solve.needs_log() || self.probe.has_checksum))
+        let logs = self.solve.needs_log() || self.decode.needs_log() || self.probe.has_checksum;
+        Some(cx.batch.set_options(extra_fuel, logs))
     }
 
     /// Mends a checksum that `run` failed. Says whether the draft is to be played again.
@@ -149,8 +153,12 @@ impl Jobs {
         if self.probe.is_over() && self.solve.is_at_baseline() {
             self.sweep.observe_baseline(cx, run);
         }
+        self.decode.watch(cx, run);
         let (_, job) = ORDER[self.current];
         job(self).observe(cx, run);
+        if !self.solve.needs_log() {
+            self.decode.stop_watching();
+        }
     }
 
     /// Adds to what `batch` has cost. A run `is_lost` if it failed or was cut.

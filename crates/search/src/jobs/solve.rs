@@ -5,6 +5,7 @@ use statewalk_model::{Effort, Outcome, Run};
 
 use super::{Context, Job};
 use crate::config::Technique;
+use crate::encodings::{Decoded, concerns};
 use crate::feedback::{hits, signature};
 use crate::mutate::{Mutation, Mutator};
 use crate::schedule::Plan;
@@ -33,9 +34,23 @@ pub struct Solve {
     best: Option<usize>,
     /// How often such an edit has been kept and the comparisons logged again.
     climbs: usize,
+    /// If it edits the contents of a region, rather than the batch's message: that region, and its
+    /// contents with the edits that were kept.
+    within: Option<(Decoded, Vec<u8>)>,
 }
 
 impl Solve {
+    /// Starts on the contents of a region that the target is known to decode.
+    pub fn within(decoded: Decoded) -> Self {
+        let contents = decoded.contents.clone();
+        Self {
+            phase: Phase::Log,
+            compares: true,
+            within: Some((decoded, contents)),
+            ..Self::default()
+        }
+    }
+
     pub fn is_at_baseline(&self) -> bool {
         self.phase == Phase::Baseline
     }
@@ -55,8 +70,15 @@ impl Solve {
         let log = if run.tainted { &[][..] } else { &run.comparisons };
         let is_first = cx.batch.choice.first && self.climbs == 0;
         let most = if is_first { FIRST_EDITS } else { LATER_EDITS };
-        let (message, Mutator { solver, tokens, random, fields, mix, .. }) =
-            (&cx.batch.message, &mut *cx.mutator);
+        let Mutator { solver, tokens, random, fields, mix, .. } = &mut *cx.mutator;
+        let concerning: Vec<_>;
+        let (message, log) = match &self.within {
+            Some((_, contents)) => {
+                concerning = log.iter().filter(|it| concerns(it, contents)).copied().collect();
+                (contents, &concerning[..])
+            }
+            None => (&cx.batch.message, log),
+        };
         let layout = mix.has(Mutation::Fields).then(|| fields.layout(message));
         solver.solve((message, layout.as_deref()), log, most, tokens, random);
         self.go_to(0, cx)
@@ -68,7 +90,7 @@ impl Solve {
         if index < edits.len() {
             Phase::Edit(index)
         } else if let Some(best) = self.best.take().filter(|_| self.climbs < CLIMBS) {
-            edits[best].apply(&mut cx.batch.message);
+            edits[best].apply(self.within.as_mut().map_or(&mut cx.batch.message, |(_, it)| it));
             self.climbs += 1;
             Phase::Log
         } else {
@@ -114,17 +136,23 @@ impl Job for Solve {
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> bool {
+        let edited = self.within.as_ref().map_or(&cx.batch.message, |(_, contents)| contents);
         match self.phase {
             Phase::Baseline => cx.draft.push(&cx.batch.source[0]),
-            Phase::Log => cx.draft.send(cx.batch.route(), &cx.batch.message),
+            Phase::Log => cx.draft.send(cx.batch.route(), edited),
             Phase::Edit(index) => {
-                cx.draft.send(cx.batch.route(), &cx.batch.message);
+                cx.draft.send(cx.batch.route(), edited);
                 if let Some(message) = cx.draft.last_message() {
-                    let layout = cx.mutator.fields.layout(&cx.batch.message);
+                    let layout = cx.mutator.fields.layout(edited);
                     cx.mutator.solver.edits()[index].apply_exactly(&layout, message);
                 }
             }
             Phase::Done => return false,
+        }
+        if let Some((decoded, _)) = &self.within
+            && let Some(message) = cx.draft.last_message()
+        {
+            *message = decoded.message_with(message, &mut cx.mutator.fields);
         }
         true
     }

@@ -22,6 +22,7 @@ mod ways_out;
 mod words;
 
 pub use checksums::patch as patch_checksum;
+pub use compare::Solver;
 use donors::Donor;
 pub use donors::Donors;
 pub use mix::SavedMix;
@@ -44,7 +45,7 @@ pub struct Mutator {
     pub fields: Fields,
     pub checksums: checksums::Checksums,
     pub references: references::References,
-    pub solver: compare::Solver,
+    pub solver: Solver,
     pub replacements: Replacements,
     pub waits: waits::Waits,
     /// The runs so far. Long insertions grow with them.
