@@ -3,11 +3,22 @@
 //! Flags that are added here leave the user's own as they are, wherever those are set. Cargo
 //! passes `--target` for the program and its dependencies, and not for what runs during the build.
 
+mod assignments;
+mod discovery;
+mod enums;
+mod mirror;
+mod rewrite;
+mod sources;
+mod support;
+mod types;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+
+use discovery::{Crate, values};
 
 use crate::{Error, cache, response, shim};
 
@@ -54,29 +65,43 @@ pub(crate) fn prepare(build: &mut Command, folder: &Path) {
 /// Runs `command`, which is rustc and its arguments. `link` is what the wrapper was called by.
 pub(crate) fn compile(link: &Path, command: &[OsString]) -> Result<ExitStatus, Error> {
     let inner = env::var_os(INNER_VARIABLE).filter(|inner| !inner.is_empty());
-    let mut words = inner.iter().chain(command);
-    let program = words.next().ok_or(Error::NoCommand)?;
-    let mut rustc = Command::new(program);
-    rustc.args(words);
+    let program = inner.as_ref().or(command.first()).ok_or(Error::NoCommand)?;
+    let with = |command: &[OsString]| {
+        let mut rustc = Command::new(program);
+        rustc.args(&command[usize::from(inner.is_none())..]);
+        rustc
+    };
+    let mut rustc = with(command);
     if command.last().is_some_and(|last| last == "-vV") {
         // Cargo builds anew when this text changes, and takes no other notice of a wrapper.
         let output = rustc.stderr(Stdio::inherit()).output().map_err(Error::io("run", program))?;
-        let version = format!("statewalk: {}\n", cache::key((link, ALWAYS, shim::SOURCE)));
+        let logging = crate::rewrite::is_wanted().then_some(support::MODULE);
+        let version = format!("statewalk: {}\n", cache::key((link, ALWAYS, shim::SOURCE, logging)));
         let _ = io::stdout().write_all(&[&output.stdout, version.as_bytes()].concat());
         return Ok(output.status);
     }
-    match added(&response::expand(command)?, &link.with_file_name("cc")) {
-        Some(flags) => rustc.args(flags),
-        None => rustc.env(PLAIN_VARIABLE, "1"),
+    let Some(flags) = added(&response::expand(command)?, &link.with_file_name("cc")) else {
+        return rustc.env(PLAIN_VARIABLE, "1").status().map_err(Error::io("run", program));
     };
-    rustc.status().map_err(Error::io("run", program))
+    let whole = [command, &flags].concat();
+    let own = Crate::of(&whole).filter(|_| crate::rewrite::is_wanted());
+    let warning = match own.map(|own| (own.name, own.compile(with))) {
+        Some((_, Ok(Some(status)))) => return Ok(status),
+        Some((name, Err(problem))) => {
+            Some(format!("the state variables in the crate {name:?} are not tracked: {problem}"))
+        }
+        Some((_, Ok(None))) | None => None,
+    };
+    let status = rustc.args(flags).status().map_err(Error::io("run", program))?;
+    if let Some(warning) = warning.filter(|_| status.success()) {
+        let _ = writeln!(io::stderr(), "statewalk-cc: warning: {warning}");
+    }
+    Ok(status)
 }
 
 /// The flags that instrument a crate, unless it runs during the build or on another processor.
 fn added(args: &[OsString], linker: &Path) -> Option<Vec<OsString>> {
-    let values = |option: &'static str| {
-        args.windows(2).filter(move |pair| pair[0] == option).filter_map(|pair| pair[1].to_str())
-    };
+    let values = |option| values(args, option);
     values("--target").find(|name| name.starts_with("x86_64-") && name.contains("-linux-"))?;
     let mut flags: Vec<OsString> = ALWAYS.map(Into::into).into();
     flags.push([OsStr::new("-Clinker="), linker.as_os_str()].into_iter().collect());
