@@ -186,7 +186,8 @@ fn techniques_are_named() {
          stages, fields, checksums, words, \
          references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
          failing-calls, mutator-yield, snapshots, rewinding, probes, sweeps, fills, reordering, \
-         random-mutants, sockets, backends, sources, files, signals, plaintext, encodings"
+         random-mutants, sockets, backends, sources, files, signals, plaintext, repetition, \
+         encodings"
     );
 }
 
