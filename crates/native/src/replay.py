@@ -534,6 +534,9 @@ class Player:
         while not self.has_failed():
             had, is_busy = len(self.reply), self.receive(self.pause)
             now, is_owed = time.monotonic(), len(self.reply) < move.reply
+            if link and move.round and move.action == "send" and not move.reply:
+                # With so short a pause, the next message could join one that is still unread.
+                is_owed = (far_queues(link) or (0, 0))[1] > 0
             if had < min(len(self.reply), move.reply):
                 heard_at = now
             if move.reply and not is_owed and not is_answered:

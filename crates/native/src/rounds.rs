@@ -19,6 +19,8 @@ pub fn passages(moves: &[Move]) -> Vec<Passage<'_>> {
     for round in moves.chunk_by(|one, next| one.round.is_some() && one.round == next.round) {
         let is_alike = |(known, new): (&Move, &Move)| {
             (&known.action, known.is_held, known.follows) == (&new.action, new.is_held, new.follows)
+                // The round that fails has no reply, and the others must still wait for theirs.
+                && (known.reply == 0) == (new.reply == 0)
         };
         match (&round[0].round, all.last_mut()) {
             (None, _) => all.push(Passage::Single(index, &round[0])),
