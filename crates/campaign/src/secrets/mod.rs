@@ -128,7 +128,10 @@ impl Secrets {
                     Exposure::Command => false,
                 },
                 Hiding::Pieces if is_whole && range.len() >= NEVER_COMMON => return true,
-                Hiding::Pieces => is_whole || is_word || range.len() >= SHORTEST_PIECE,
+                // One changed byte leaves half of a short secret in one piece.
+                Hiding::Pieces => {
+                    is_whole || is_word || range.len() >= SHORTEST_PIECE.min(value.bytes.len() / 2)
+                }
                 Hiding::Encoded(telling) => {
                     range.len() >= telling.min(value.bytes.len().max(SHORTEST_PIECE))
                 }

@@ -1,7 +1,9 @@
 //! The local variables that may hold a connection's state, as in
 //!
-//!     enum phase phase = GREETING;
-//!     while (read(client, line, size) > 0) { ... phase = LOGGED_IN; ... }
+//! ```c
+//! enum phase phase = GREETING;
+//! while (read(client, line, size) > 0) { ... phase = LOGGED_IN; ... }
+//! ```
 //!
 //! Whether such a loop does serve a connection shows only when it runs.
 

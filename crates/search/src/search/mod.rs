@@ -150,6 +150,10 @@ impl<S> Search<S> {
     /// Says that a later message reads the variable with this index in the runner's list.
     pub fn prove(&mut self, variable: u32) {
         self.feedback.states.prove(variable);
+        // A batch holds nodes of the tree, so the next one builds it again.
+        if self.batch.is_none() {
+            self.refresh_states();
+        }
     }
 
     /// Has it also make the target's system calls fail.

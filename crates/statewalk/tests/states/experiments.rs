@@ -103,7 +103,7 @@ fn only_what_outlasts_a_message_changes() {
     bench.statewalk("replay seed --add-variable direction -- ./server").says("direction: BACKWARD");
     bench
         .statewalk("states -- ./server")
-        .says("bits of client.flags\n    MULTI")
+        .says("bits of client.flags\n    BUSY, FAR, MULTI, YOUNG\n")
         .says("pointers to functions\n    client.handler")
         .omits("direction");
 }

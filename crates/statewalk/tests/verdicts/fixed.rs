@@ -8,7 +8,9 @@ use crate::server;
 use crate::support::{Bench, eventually, signal};
 
 const BUG: &str = r#"if (starts_with(message, "GO")) OVERFLOW_THE_HEAP();"#;
-const RUN: &str = "run -i seeds -o out --runs 1 --seed 1";
+/// What repeats a seed would find that a second early free is a double free.
+const RUN: &str =
+    "run -i seeds -o out --runs 1 --seed 1 --without repetition,memory-leak,descriptor-leak";
 
 fn found(source: &str) -> Bench {
     let bench = Bench::with_server(source);

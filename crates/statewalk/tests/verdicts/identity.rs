@@ -49,7 +49,9 @@ const SEEDS: &[&[&str]] = &[
     &["X", "1"],
 ];
 /// Each seed is played, and again without its last step if it has two.
-const RUN: &str = "run -i seeds --runs 15 --seed 1";
+/// What repeats a seed would find that a second early free is a double free.
+const RUN: &str =
+    "run -i seeds --runs 15 --seed 1 --without repetition,memory-leak,descriptor-leak";
 
 fn found() -> Bench {
     let bench = Bench::with_server(&server(HELPERS, BODY));

@@ -26,7 +26,7 @@ fn messages_statuses_files_and_lines_are_those_of_the_original() {
                 cc -Wall -Werror -c a.c -o failed.o
                 cc -O0 -MMD -MP -c b.c -oout/b.x.o
                 cc -MD -MT target -MF named.d -include stddef.h -c -xc b.c -o named.o
-                cc -Wp,-MMD,kernel.d -Wframe-larger-than=1 -O0 -c b.c -o kernel.o
+                cc -Wp,-MMD,kernel.d -Wframe-larger-than=1 -O0 -c b.c -o kernel.o 2>&1 | sed 's/size ([0-9]*)/size/'
                 cc -MMD a.c b.c c.S -o linked; ./linked
                 cc -w a.c -o unlinked 2>&1 | grep -c 'undefined reference'
                 find . -type f | sort; cat *.d out/*.d

@@ -90,13 +90,13 @@ fn record(variables: &[Variable], space: &StateSpace) -> StateRecord {
     });
     let mut record = StateRecord::new(machines, nodes.collect());
     let missed = |(index, variable): (u32, &Variable)| {
-        // Runs may have given any other variable values that were not recorded.
-        let is_untouched = variable.lifetime == Lifetime::Unknown && variable.shape == Shape::Value;
-        if !variable.watched || !is_untouched && !space.is_followed(index) {
-            return None;
-        }
         let machine = record.variables.get(positions[index as usize] as usize);
         let machine = machine.filter(|machine| machine.name == variable.name);
+        // Runs may have given any other variable values that were not recorded.
+        let is_untouched = variable.lifetime == Lifetime::Unknown && variable.shape == Shape::Value;
+        if !variable.watched || !(is_untouched || machine.is_some() && space.is_followed(index)) {
+            return None;
+        }
         let mut values = variable.values.clone();
         values.retain(|value, _| machine.is_none_or(|machine| !machine.values.contains_key(value)));
         (!values.is_empty()).then(|| Unreached { name: variable.name.clone(), values })

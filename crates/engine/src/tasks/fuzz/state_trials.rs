@@ -19,6 +19,8 @@ const LONGEST_MESSAGE: usize = 4096;
 #[derive(Default)]
 struct Trial {
     witnesses: Vec<Witness>,
+    /// How many of those have had an experiment.
+    tried: usize,
     /// The experiments that showed nothing, and how many messages were known at the last.
     failures: usize,
     messages: usize,
@@ -27,7 +29,14 @@ struct Trial {
 impl Trial {
     /// Each witness gets an experiment. After that, half as many messages again must be known.
     fn is_due(&self, messages: usize) -> bool {
-        self.failures < self.witnesses.len() || messages > self.messages + self.messages / 2
+        self.tried < self.witnesses.len() || messages > self.messages + self.messages / 2
+    }
+
+    fn next_witness(&mut self) -> Witness {
+        let count = self.witnesses.len();
+        let index = if self.tried < count { self.tried } else { self.failures % count };
+        self.tried = count.min(self.tried + 1);
+        self.witnesses[index]
     }
 }
 
@@ -86,8 +95,7 @@ impl StateTrials {
                 self.has_news = false;
                 return;
             };
-            let Witness { conversation: entry, step, .. } =
-                trial.witnesses[trial.failures % trial.witnesses.len()];
+            let Witness { conversation: entry, step, .. } = trial.next_witness();
             let corpus = search.corpus();
             let count = MESSAGES.min(self.messages.len());
             let messages = (self.turn..self.turn + count)
