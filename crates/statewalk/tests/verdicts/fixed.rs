@@ -8,9 +8,7 @@ use crate::server;
 use crate::support::{Bench, eventually, signal};
 
 const BUG: &str = r#"if (starts_with(message, "GO")) OVERFLOW_THE_HEAP();"#;
-/// What repeats a seed would find that a second early free is a double free.
-const RUN: &str =
-    "run -i seeds -o out --runs 1 --seed 1 --without repetition,memory-leak,descriptor-leak";
+const RUN: &str = "run -i seeds -o out --runs 1 --seed 1";
 
 fn found(source: &str) -> Bench {
     let bench = Bench::with_server(source);
@@ -221,8 +219,9 @@ fn the_fix_of_an_early_free_may_close_the_connection() {
     let source = |on_quit: &str| {
         let body = format!(
             "static char *volatile session;
+            static int quits;
             if (!session) session = calloc(1, 8);
-            if (*message == 'Q') {{
+            if (*message == 'Q' && !quits++) {{
                 free(session);
                 {on_quit}
             }}

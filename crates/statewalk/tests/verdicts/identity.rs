@@ -13,11 +13,12 @@ PLANTED static void transfer(volatile char *to, const char *from, size_t size) {
 }
 struct session { int count, mode; };
 static struct session *volatile session;
+static int exits;
 PLANTED static void count(void) { session->count++; }
 PLANTED static void toggle(void) { session->mode ^= 1; }
 ";
 
-/// Nine bugs. `Q` frees early, and so does `X`.
+/// Nine bugs. `Q` frees early, and so does the first `X`.
 const BODY: &str = "
 if (!session) session = calloc(1, sizeof *session);
 char *volatile block = malloc(4);
@@ -29,7 +30,7 @@ if (*message == 'e') transfer(block, \"too long\", 8);
 if (*message == 'f') transfer(block + 2, \"long\", 4);
 if (*message == 'g') release(block);
 if (*message == 'Q') release(session);
-if (*message == 'X') release(session);
+if (*message == 'X' && !exits++) release(session);
 if (*message == '1') count();
 if (*message == '2') toggle();
 release(block);
@@ -49,9 +50,7 @@ const SEEDS: &[&[&str]] = &[
     &["X", "1"],
 ];
 /// Each seed is played, and again without its last step if it has two.
-/// What repeats a seed would find that a second early free is a double free.
-const RUN: &str =
-    "run -i seeds --runs 15 --seed 1 --without repetition,memory-leak,descriptor-leak";
+const RUN: &str = "run -i seeds --runs 15 --seed 1";
 
 fn found() -> Bench {
     let bench = Bench::with_server(&server(HELPERS, BODY));
