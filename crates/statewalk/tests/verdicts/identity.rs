@@ -82,10 +82,7 @@ fn helpers_are_passed_over_and_uses_are_grouped_by_their_free() {
     assert_eq!(early["freed"]["function"], "handle");
     assert_eq!(early["others"].as_array().unwrap().len(), 2);
     let summary = bench.statewalk("status out").exits(0);
-    summary
-        .says("use-after-free in toggle")
-        .says("also double-free in handle")
-        .says("holds 3 failures");
+    summary.says("use-after-free in toggle").says("double-free in handle").says("holds 3 failures");
     bench.statewalk("report out").exits(0);
     assert!(bench.read("out/report.html").contains("others/2: "));
 
