@@ -145,7 +145,7 @@ fn a_workspace_is_logged_and_left_as_it_is() {
             "statewalk conversation 1\nsend \"l\"\nsend \"m\"\nsend \"b\"\nsend \"o\"\nsend \"c\"",
         ),
     ];
-    files.iter().for_each(|(path, text)| _ = bench.write(path, text));
+    files.iter().for_each(|(path, text)| bench.write(path, text));
     let built = build(&bench).exits(0).says("the crate \"packed\" are not tracked");
     built.omits("\"server\" are not").omits("\"protocol\" are not");
     assert!(
