@@ -274,8 +274,10 @@ pub const FRESH_STATE_CHANCE: usize = 15;
 pub const STALLED_FRESH_STATE_CHANCE: usize = 90;
 /// Chance of going on after a state rather than changing the step that reached it.
 pub const STATE_FOLLOW_CHANCE: usize = 60;
-/// Chance that a walk begins after its point, rather than early in that conversation.
-pub const WALK_ON_CHANCE: usize = 30;
+/// Chance that a walk begins in any known state, rather than in the conversation of its point.
+pub const WALK_FROM_STATE_CHANCE: usize = 50;
+/// Chance that any other begins after its point, rather than early in that conversation.
+pub const WALK_ON_CHANCE: usize = 50;
 /// Chance that a point which is kept for a new sequence has known steps played in new orders.
 pub const REORDER_CHANCE: usize = 92;
 /// The same for a new value or transition, whose own bytes are as likely to lead further.

@@ -9,12 +9,14 @@ use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::feedback::states::Novelty;
 use crate::mutate::WayOut;
-use crate::schedule::{Plan, Sample, Values, values_after};
+use crate::schedule::{Plan, Sample, Situation, Values, values_after};
 
 /// The most messages in a walk, the most different ones, and the most variables that it aims at.
 const LONGEST_WALK: usize = 24;
 const MOST_DIFFERENT: usize = 12;
 const MOST_VARIABLES: usize = 4;
+/// A message is chosen among up to so many.
+const MOST_CANDIDATES: usize = 12;
 
 // Chances, in percent.
 
@@ -41,18 +43,25 @@ pub struct Reorder {
 }
 
 impl Reorder {
-    /// A message that is likely to change a variable on `route`.
+    /// A message that is likely to change a variable on `route`. Of a few, it is the one that was
+    /// sent in the most similar situation: one for another version or phase would be refused.
     fn draw(&mut self, cx: &mut Context<'_>, route: Route) -> Option<Sample> {
         let (moves, random) = (&cx.protocol.moves, &mut cx.mutator.random);
-        if let Some(&kind) = random.pick(&moves.changing).filter(|_| random.chance(ANY_KIND_CHANCE))
-        {
-            return Some(kind);
-        }
-        let (variable, owner) = (*random.pick(&self.variables)?, route.connection());
-        let made = moves.draw(variable, self.values.get(&(owner, variable)).copied(), random)?;
-        self.values
-            .extend(made.effects.iter().map(|&(variable, value)| ((owner, variable), value)));
-        Some(made.sample(random))
+        let owner = route.connection();
+        let now = Situation::of(&self.values, owner);
+        let (is_any, variable) = (random.chance(ANY_KIND_CHANCE), *random.pick(&self.variables)?);
+        let value = self.values.get(&(owner, variable)).copied();
+        let candidates = (0..=random.below(MOST_CANDIDATES)).filter_map(|_| {
+            if is_any {
+                return Some((*random.pick(&moves.changing)?, &[][..]));
+            }
+            let made = moves.draw(variable, value, random)?;
+            Some((made.sample(random), &made.effects[..]))
+        });
+        let ((sample, _), effects) =
+            candidates.min_by_key(|((_, then), _)| then.missing_in(now))?;
+        self.values.extend(effects.iter().map(|&(variable, value)| ((owner, variable), value)));
+        Some(sample)
     }
 
     fn aim(&mut self, cx: &mut Context<'_>) {

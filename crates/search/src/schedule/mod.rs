@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 pub use budget::Budget;
 use budget::{batch_cost, cost_at};
-pub use protocol::{Protocol, Sample, Values, values_after};
+pub use protocol::{Protocol, Sample, Situation, Values, values_after};
 pub use queue::{Point, Queue};
 use rustc_hash::FxHashSet;
 pub use saved::{SavedSchedule, blend};
@@ -213,6 +213,10 @@ impl Scheduler {
             .then(|| self.near(point, corpus, random))?;
         if choice.plan == Plan::Reorder {
             self.protocol.learn(corpus, &self.queue, states);
+            let start = self.protocol.table.any_start(random);
+            if let Some((entry, step)) = start.filter(|_| random.chance(WALK_FROM_STATE_CHANCE)) {
+                return Some(Choice { entry: Some(entry), step, delay: 0, ..choice });
+            }
         }
         Some(choice)
     }

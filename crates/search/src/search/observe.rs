@@ -12,7 +12,7 @@ use crate::feedback::states::Novelty;
 use crate::feedback::{NewFeatures, changes, hits, is_lost};
 use crate::jobs::{Batch, Trim};
 use crate::mutate::Mutator;
-use crate::schedule::Throttle;
+use crate::schedule::{Plan, Throttle};
 use crate::seeds::{self, Origin};
 use crate::tuning::KNOWN_FAILURE_CHARGE;
 
@@ -220,8 +220,16 @@ impl<S> Search<S> {
         } else if is_lost(run) {
             let options = RunOptions { comparisons: false, ..batch.options };
             let is_new = run.steps.iter().rev().skip(1).any(|step| seen.any_new(hits(run, step)));
+            // A long walk often ends in a costly step, and is as good as any up to there.
+            let is_walk = batch.choice.plan == Plan::Reorder && self.is_worth_keeping(batch, new);
+            let state = new.state.filter(|&(_, last)| is_walk && last + 1 < run.steps.len());
             if is_new && self.drop_last_step(run) {
                 self.follow_up = Some((Purpose::Salvage, options));
+            } else if let Some((_, last)) = state {
+                let played = ExecutedStep::all(&self.draft.steps()[..=last], run);
+                if !played.is_empty() {
+                    self.keep_mutant(played, Reason::State);
+                }
             }
         } else if matches!(purpose, Purpose::Rerun) {
             // A costly run is not worth trimming, nor keeping for a mere count.

@@ -5,8 +5,10 @@ mod moves;
 mod table;
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 
 pub use moves::Moves;
+use rustc_hash::FxBuildHasher;
 use statewalk_conversation::{Connection, Step};
 pub use table::Table;
 
@@ -18,6 +20,24 @@ use crate::tuning::{KIND_EDGE_DOUBLINGS, MAX_MESSAGE};
 
 /// The last value of each followed variable, by its owner and its index.
 pub type Values = BTreeMap<(Connection, u32), i64>;
+
+/// A digest of one connection's values, in which each sets a bit.
+#[derive(Clone, Copy, Default)]
+pub struct Situation(u128);
+
+impl Situation {
+    pub fn of(values: &Values, connection: Connection) -> Self {
+        let own = values.range((connection, 0)..=(connection, u32::MAX));
+        Self(own.fold(0, |bits, (&(_, variable), &value)| {
+            bits | 1 << (FxBuildHasher.hash_one((variable, value)) % 127)
+        }))
+    }
+
+    /// About how many of its values `other` lacks.
+    pub fn missing_in(self, other: Self) -> u32 {
+        (self.0 & !other.0).count_ones()
+    }
+}
 
 /// A message of the corpus.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,7 +111,13 @@ impl Protocol {
             let sample = Sample::at(corpus, index, step);
             if let Some(sample) = sample {
                 let is_kind = entry.is_discovery && self.kinds.iter().rev().any(|it| *it == sample);
-                let is_first = self.moves.offer(sample, is_kind, &changes, &values);
+                let situation = Situation::of(&values, Route::of(sample.step(corpus)).connection());
+                let is_first = self.moves.offer(
+                    (sample, situation),
+                    is_kind || entry.is_seed && entry.is_discovery,
+                    &changes,
+                    &values,
+                );
                 self.kinds.extend((is_first && entry.is_discovery && !is_kind).then_some(sample));
             }
             values.extend(changes.iter().map(|it| ((it.owner, it.variable), it.value)));

@@ -6,24 +6,27 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHasher};
 use statewalk_model::StateChange;
 
-use super::{Sample, Values};
+use super::{Sample, Situation, Values};
 use crate::random::Random;
 use crate::tuning::STATE_STEP_CHANGES;
 
 /// So many moves are drawn in search of one that starts from a variable's present value.
 const DRAWS: usize = 6;
 
+/// A message, and the situation in which it was sent.
+pub type Seen = (Sample, Situation);
+
 /// One series of changes to a variable within a step.
 pub struct Move {
     /// The value before, unless there had been no change.
     from: Option<i64>,
-    samples: Vec<Sample>,
+    samples: Vec<Seen>,
     /// The values that its first sample left, of all the variables that it changed.
     pub effects: Vec<(u32, i64)>,
 }
 
 impl Move {
-    pub fn sample(&self, random: &mut Random) -> Sample {
+    pub fn sample(&self, random: &mut Random) -> Seen {
         self.samples[random.below(self.samples.len())]
     }
 }
@@ -34,14 +37,14 @@ pub struct Moves {
     /// The index of each move among its variable's, by its hash.
     known: FxHashMap<u64, usize>,
     /// The kinds of message that change some variable.
-    pub changing: Vec<Sample>,
+    pub changing: Vec<Seen>,
 }
 
 impl Moves {
     /// Takes a step that made `changes` to the values `before`. Tells whether it has a new move.
     pub fn offer(
         &mut self,
-        sample: Sample,
+        sample: Seen,
         is_kind: bool,
         changes: &[StateChange],
         before: &Values,

@@ -8,6 +8,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::Sample;
+use crate::random::Random;
 use crate::schedule::{Choice, Plan};
 use crate::tuning::MAX_STEPS;
 
@@ -15,6 +16,9 @@ use crate::tuning::MAX_STEPS;
 const MOST_STATES: usize = 4096;
 /// A state gets a batch once so many kinds of message are new to it.
 const FEWEST_UNTRIED: usize = 16;
+
+/// A walk starts from the best of so many states.
+const START_DRAWS: usize = 8;
 
 struct State {
     /// The message that first led to it.
@@ -70,6 +74,14 @@ impl Table {
             plan,
             ..Choice::default()
         })
+    }
+
+    /// The entry and the step of one of the first ways into some state. Those are short, and so
+    /// leave a walk most of the repeat cap.
+    pub fn any_start(&self, random: &mut Random) -> Option<(usize, usize)> {
+        let drawn = (0..START_DRAWS).filter_map(|_| random.pick(&self.states));
+        let state = drawn.min_by_key(|state| (!state.has_new_value, state.after.step))?;
+        Some((state.after.entry, state.after.step + 1))
     }
 
     /// Notes that the batch that was last chosen has tried so many more kinds.
