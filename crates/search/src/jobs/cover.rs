@@ -2,6 +2,7 @@
 
 use statewalk_model::Run;
 
+use super::luxury::Luxury;
 use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::mutate::WayOut;
@@ -14,6 +15,7 @@ const WAY_OUT_CHANCE: usize = 40;
 pub struct Cover {
     /// The ways out that are yet to be taken from the state itself.
     ways_out: &'static [WayOut],
+    luxury: Luxury,
 }
 
 impl Job for Cover {
@@ -45,12 +47,16 @@ impl Job for Cover {
         let step = kind.step(cx.donors.corpus);
         cx.draft.push_on(route, step);
         let random = &mut cx.mutator.random;
-        if let Some(&way) = random.pick(WayOut::ALL).filter(|_| random.chance(WAY_OUT_CHANCE)) {
+        if let Some(&way) =
+            random.pick(WayOut::ALL).filter(|_| self.luxury.grant(WAY_OUT_CHANCE, random))
+        {
             cx.mutator.leave(way, cx.draft, (route, step), material);
         }
         cx.batch.result.kinds += skipped + 1;
         true
     }
 
-    fn observe(&mut self, _: &mut Context<'_>, _: &Run) {}
+    fn observe(&mut self, _: &mut Context<'_>, run: &Run) {
+        self.luxury.charge(run.cost);
+    }
 }

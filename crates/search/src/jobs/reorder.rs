@@ -4,7 +4,9 @@
 //! repeats them in many orders, which one with all of them would almost never do.
 
 use statewalk_conversation::Step;
+use statewalk_model::Run;
 
+use super::luxury::Luxury;
 use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::feedback::states::Novelty;
@@ -15,6 +17,8 @@ use crate::schedule::{Plan, Sample, Situation, Values, values_after};
 const LONGEST_WALK: usize = 24;
 const MOST_DIFFERENT: usize = 12;
 const MOST_VARIABLES: usize = 4;
+/// A message that costs several times this many typical ones is taken that much less often.
+const COSTLY_FACTOR: u64 = 4;
 /// A message is chosen among up to so many.
 const MOST_CANDIDATES: usize = 12;
 
@@ -40,6 +44,7 @@ pub struct Reorder {
     variables: Vec<u32>,
     /// The different messages of the walk.
     used: Vec<Sample>,
+    luxury: Luxury,
 }
 
 impl Reorder {
@@ -94,7 +99,7 @@ impl Job for Reorder {
         let length =
             if is_short { random.size(LONGEST_WALK) } else { 1 + random.below(LONGEST_WALK) };
         let different = 2 + random.below(MOST_DIFFERENT - 1);
-        let is_restless = random.chance(RESTLESS_CHANCE);
+        let is_restless = self.luxury.grant(RESTLESS_CHANCE, random);
         let has_one_name = random.chance(ONE_NAME_CHANCE);
         let material = cx.batch.material(cx.donors);
         let name =
@@ -104,7 +109,9 @@ impl Job for Reorder {
             let known = self.used.get(cx.mutator.random.below(different)).copied();
             let Some(sample) = known.or_else(|| self.draw(cx, route)) else { continue };
             let step = sample.step(corpus);
-            if sample.closes(corpus) && left > 0 && !is_restless {
+            let usual = cx.donors.queue.typical.cost.saturating_mul(COSTLY_FACTOR).max(1);
+            let is_costly = cx.mutator.random.below((sample.cost(corpus) / usual) as usize + 1) > 0;
+            if is_costly || sample.closes(corpus) && left > 0 && !is_restless {
                 continue;
             } else if sample.service != service {
                 // Its own connection may be open, to a backend or another socket.
@@ -135,5 +142,9 @@ impl Job for Reorder {
         }
         cx.mutator.mutate_last(cx.draft, cx.batch.material(cx.donors), MUTATION_CHANCE);
         true
+    }
+
+    fn observe(&mut self, _: &mut Context<'_>, run: &Run) {
+        self.luxury.charge(run.cost);
     }
 }

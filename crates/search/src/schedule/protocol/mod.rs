@@ -61,6 +61,10 @@ impl Sample {
         &corpus.steps(self.entry)[self.step]
     }
 
+    pub fn cost(self, corpus: &Corpus) -> u64 {
+        corpus.entries[self.entry].metrics[self.step].cost
+    }
+
     /// Whether the target hung up on it.
     pub fn closes(self, corpus: &Corpus) -> bool {
         corpus.entries[self.entry].metrics[self.step].closed
