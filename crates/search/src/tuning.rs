@@ -265,7 +265,7 @@ pub const TRIM_FLOOR: usize = 12;
 // States.
 
 /// Chance that a batch for state tries the kinds of message in a state, while some are untried.
-pub const COVER_CHANCE: usize = 12;
+pub const COVER_CHANCE: usize = 20;
 /// A message is a kind of its own if it reached 2 to this power of new edges.
 pub const KIND_EDGE_DOUBLINGS: usize = 2;
 /// Chance that a batch for state goes to a new value or transition that has had none.
@@ -274,6 +274,8 @@ pub const FRESH_STATE_CHANCE: usize = 15;
 pub const STALLED_FRESH_STATE_CHANCE: usize = 90;
 /// Chance of going on after a state rather than changing the step that reached it.
 pub const STATE_FOLLOW_CHANCE: usize = 60;
+/// Chance that any other batch for state goes to a point that has a new node.
+pub const NODE_CHANCE: usize = 50;
 /// Chance that a walk begins in any known state, rather than in the conversation of its point.
 pub const WALK_FROM_STATE_CHANCE: usize = 50;
 /// Chance that any other begins after its point, rather than early in that conversation.

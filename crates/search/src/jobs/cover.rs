@@ -2,11 +2,10 @@
 
 use statewalk_model::Run;
 
-use super::luxury::Luxury;
 use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::mutate::WayOut;
-use crate::schedule::Plan;
+use crate::schedule::{Plan, Ration};
 
 /// Chance that a kind of message is followed by a way out, which shows what it has left behind.
 const WAY_OUT_CHANCE: usize = 40;
@@ -15,7 +14,7 @@ const WAY_OUT_CHANCE: usize = 40;
 pub struct Cover {
     /// The ways out that are yet to be taken from the state itself.
     ways_out: &'static [WayOut],
-    luxury: Luxury,
+    ration: Ration,
 }
 
 impl Job for Cover {
@@ -48,7 +47,7 @@ impl Job for Cover {
         cx.draft.push_on(route, step);
         let random = &mut cx.mutator.random;
         if let Some(&way) =
-            random.pick(WayOut::ALL).filter(|_| self.luxury.grant(WAY_OUT_CHANCE, random))
+            random.pick(WayOut::ALL).filter(|_| self.ration.grant(WAY_OUT_CHANCE, random))
         {
             cx.mutator.leave(way, cx.draft, (route, step), material);
         }
@@ -57,6 +56,6 @@ impl Job for Cover {
     }
 
     fn observe(&mut self, _: &mut Context<'_>, run: &Run) {
-        self.luxury.charge(run.cost);
+        self.ration.charge(run.cost);
     }
 }

@@ -7,7 +7,6 @@ mod cover;
 mod decode;
 mod fill;
 mod key_bytes;
-mod luxury;
 mod mutate;
 mod probe;
 mod reorder;

@@ -6,12 +6,11 @@
 use statewalk_conversation::Step;
 use statewalk_model::Run;
 
-use super::luxury::Luxury;
 use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::feedback::states::Novelty;
 use crate::mutate::WayOut;
-use crate::schedule::{Plan, Sample, Situation, Values, values_after};
+use crate::schedule::{Plan, Ration, Sample, Situation, Values, values_after};
 
 /// The most messages in a walk, the most different ones, and the most variables that it aims at.
 const LONGEST_WALK: usize = 24;
@@ -44,7 +43,7 @@ pub struct Reorder {
     variables: Vec<u32>,
     /// The different messages of the walk.
     used: Vec<Sample>,
-    luxury: Luxury,
+    ration: Ration,
 }
 
 impl Reorder {
@@ -99,7 +98,7 @@ impl Job for Reorder {
         let length =
             if is_short { random.size(LONGEST_WALK) } else { 1 + random.below(LONGEST_WALK) };
         let different = 2 + random.below(MOST_DIFFERENT - 1);
-        let is_restless = self.luxury.grant(RESTLESS_CHANCE, random);
+        let is_restless = self.ration.grant(RESTLESS_CHANCE, random);
         let has_one_name = random.chance(ONE_NAME_CHANCE);
         let material = cx.batch.material(cx.donors);
         let name =
@@ -145,6 +144,6 @@ impl Job for Reorder {
     }
 
     fn observe(&mut self, _: &mut Context<'_>, run: &Run) {
-        self.luxury.charge(run.cost);
+        self.ration.charge(run.cost);
     }
 }

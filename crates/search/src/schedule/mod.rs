@@ -5,6 +5,7 @@ mod choice;
 mod dead_ends;
 mod protocol;
 mod queue;
+mod ration;
 mod saved;
 mod stages;
 mod state_share;
@@ -18,6 +19,7 @@ pub use budget::Budget;
 use budget::{batch_cost, cost_at};
 pub use protocol::{Protocol, Sample, Situation, Values, values_after};
 pub use queue::{Point, Queue};
+pub use ration::Ration;
 use rustc_hash::FxHashSet;
 pub use saved::{SavedSchedule, blend};
 use stages::{QueueSize, Stages};
@@ -68,6 +70,7 @@ pub struct Scheduler {
     /// Whether batches may have these plans.
     reorders: bool,
     covers: bool,
+    covering: Ration,
 }
 
 impl Scheduler {
@@ -202,11 +205,12 @@ impl Scheduler {
         states: &StateSpace,
         random: &mut Random,
     ) -> Option<Choice> {
-        if self.covers && random.chance(COVER_CHANCE) {
+        if self.covers && self.covering.grant(COVER_CHANCE, random) {
             self.protocol.learn(corpus, &self.queue, states);
             if let Some(choice) = self.protocol.table.choose(self.protocol.kinds.len()) {
                 return Some(choice);
             }
+            self.covering.charge(0);
         }
         let point = self.draw_for_state(states, random)?;
         let choice = is_affordable(point, corpus, &self.queue, random)
@@ -233,7 +237,12 @@ impl Scheduler {
             self.queue.best_scores.values().nth(random.below(self.queue.best_scores.len()));
         fresh.or(best_score.copied().filter(|_| random.chance(BEST_SCORE_CHANCE))).or_else(|| {
             let wanted = self.states.iter().filter(|&(&novelty, _)| states.wants(novelty));
-            let (_, pool) = wanted.min_by_key(|(_, pool)| pool.served)?;
+            // Most variables soon have no new sequence left, and the tree of all always has.
+            let is_for_nodes = random.chance(NODE_CHANCE);
+            let rank = |&(&novelty, pool): &(&Novelty, &Pool)| {
+                (is_for_nodes && novelty != Novelty::Node, pool.served)
+            };
+            let (_, pool) = wanted.min_by_key(rank)?;
             least_served(&pool.all, &self.served, random)
         })
     }
@@ -244,6 +253,9 @@ impl Scheduler {
         let (novelty, is_cover) =
             (self.queue.novelty(choice), matches!(choice.plan, Plan::Cover { .. }));
         self.state_share.count(result, is_cover || novelty.is_some(), all_edges);
+        if is_cover || novelty.is_some() {
+            self.covering.charge(result.cost);
+        }
         if is_cover {
             return self.protocol.table.advance(result.kinds);
         } else if let Some(stages) = self.stages.as_mut().filter(|_| novelty.is_none()) {
