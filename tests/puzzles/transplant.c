@@ -2,6 +2,7 @@
 // to be pieced together.
 // expect: segv in handle
 // runs: 500
+// options: --block-variable is_in
 // needs: transplants
 // seed: send "\x91\x92gUzEjfebzJsZWdoHIxrXlgqnbPZqZrmktsOUxfMvQyGplpErfJtasK"; send "look"
 // seed: send "keeper"; send "\x92\x91ABMsBCkotqZcfcDOrHIPESvjRmeAmOOCrlwBVLuOJmugdTorWLNphvdffxkVZQtqMnMcLRkBOzZUGxICGrcbxDuyBHkJlpobluliGGxGRJlCYAVHWxYLwx"

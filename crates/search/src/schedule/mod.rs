@@ -127,6 +127,7 @@ impl Scheduler {
         let raised = self.raised.take();
         if raised.is_none()
             && self.state_share.is_owed()
+            && !self.states.is_empty()
             && let Some(choice) = self.for_states(corpus, states, random)
         {
             return choice;

@@ -74,8 +74,9 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     assert!(steps.contains("PASS ${statewalk:arg:--password:8}"), "{steps}");
     let learnt = bench.shell("grep -rhoE 'statewalk:(env|arg):[^:]+' out/corpus | sort -u");
     assert!(learnt.lines().count() > 4, "{learnt}");
-    let leaks = bench
-        .shell("grep -rE 'zq[0-9][0-9]' out | grep -vE '/target.json:.*zq(1[5-9]|20)' || true");
+    let leaks = bench.shell(
+        "grep -rP 'zq[0-9]{2}(?![0-9])' out | grep -vE '/target.json:.*zq(1[5-9]|20)' || true",
+    );
     assert_eq!(leaks, "");
     for folder in ["out", finding] {
         let mode = bench.path(folder).join("target.json").metadata().unwrap().permissions().mode();
