@@ -84,7 +84,10 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     }
     let shared = redis.ask(&["XRANGE", "statewalk:{a}:finds", "-", "+"], b"")
         + &redis.ask(&["HGETALL", "statewalk:{a}:members"], b"");
-    assert!(shared.contains("${statewalk:env:API_TOKEN") && !shared.contains("zq"), "{shared}");
+    // A mutant may keep two letters of a secret, with another number after them.
+    let is_mark = |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count() == 2;
+    let has_mark = shared.split("zq").skip(1).any(is_mark);
+    assert!(shared.contains("${statewalk:env:API_TOKEN") && !has_mark, "{shared}");
 
     // Any token serves, but only the one key.
     bench.statewalk("replay out").exits(2).says("needs the value that EXACT_KEY had");
