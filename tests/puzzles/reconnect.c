@@ -1,8 +1,9 @@
 // An upload that a hang-up has cut short is resumed on the next connection.
+// Repetition and some checks play a session again, which would be a way round the ablation.
 // expect: heap-use-after-free in handle
 // runs: 10000
 // needs: disconnects,sources
-// options: --without memory-leak
+// options: --without memory-leak,descriptor-leak,hang,flood,repetition
 // seed: send "UPLOAD"; send "RESUME"; send "FINISH"
 
 #include "puzzle.h"
