@@ -7,6 +7,9 @@
 use statewalk_model::states::record::SECTION;
 
 /// This must compile in every edition, and without the standard library.
+///
+/// Its `unsafe` call is compiled into the target, never into statewalk. It is sound because the shim
+/// takes only integers, and never follows the address.
 pub(super) const MODULE: &str = r#"
     extern crate core;
     unsafe extern "C" {
