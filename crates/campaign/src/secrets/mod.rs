@@ -6,6 +6,7 @@
 
 mod looks;
 mod reference;
+mod remnants;
 mod values;
 
 use std::cell::{OnceCell, RefCell};
@@ -23,6 +24,7 @@ use statewalk_model::{Setting, Target};
 use looks::is_path;
 pub use looks::looks_secret;
 use reference::Reference;
+use remnants::Remnant;
 use values::{Hiding, Value, option_of};
 
 /// The byte of which a value is made whose length alone is known.
@@ -61,7 +63,7 @@ pub enum Exposure {
 pub struct Secrets {
     values: Vec<Value>,
     /// For the start of each piece that may be hidden: its value, and where in that it is.
-    starts: FxHashMap<[u8; SHORTEST], Vec<(usize, usize)>>,
+    starts: FxHashMap<[u8; remnants::SHORTEST], Vec<(usize, usize)>>,
     program: PathBuf,
     program_bytes: OnceCell<Vec<u8>>,
     in_program: RefCell<FxHashMap<Vec<u8>, bool>>,
@@ -78,7 +80,7 @@ impl Secrets {
                 Hiding::Whole => usize::from(value.bytes.len() >= SHORTEST_PIECE),
                 Hiding::Pieces | Hiding::Encoded(_) => usize::MAX,
             };
-            let pieces = value.bytes.windows(SHORTEST).filter_map(<[u8]>::first_chunk);
+            let pieces = value.bytes.windows(remnants::SHORTEST).filter_map(<[u8]>::first_chunk);
             for (offset, start) in pieces.take(count).enumerate() {
                 starts.entry(*start).or_default().push((index, offset));
             }
@@ -109,36 +111,46 @@ impl Secrets {
         target.command.iter().map(|word| word.as_bytes()).enumerate().map(shown).collect()
     }
 
-    /// The longest piece of a value with which `text` starts, if it is one to hide there.
-    fn piece_at(&self, text: &[u8], exposure: Exposure) -> Option<(&Value, Range<usize>)> {
-        let pieces = self.starts.get(text.first_chunk()?)?.iter().map(|&(index, start)| {
+    /// The value with a piece of which `text` starts, if that is to be hidden, with all its pieces.
+    fn pieces_at(&self, text: &[u8], exposure: Exposure) -> Option<(&Value, Vec<Remnant>)> {
+        let found = self.starts.get(text.first_chunk()?)?.iter().filter_map(|&(index, start)| {
             let value = &self.values[index];
-            let length = value.bytes[start..].iter().zip(text).take_while(|(a, b)| a == b).count();
-            (value, start..start + length)
+            let mut pieces = remnants::follow(&value.bytes, start, text);
+            pieces.truncate(if matches!(value.hiding, Hiding::Pieces) { usize::MAX } else { 1 });
+            let last = pieces.last()?;
+            let length: usize = pieces.iter().map(|it| it.range.len()).sum();
+            let is_most = pieces.len() > 1
+                && length > SHORTEST.max(value.bytes.len() / 2)
+                && !self.is_in_program(&text[..last.at + last.range.len()]);
+            (is_most || pieces.iter().any(|it| self.is_telling(value, &it.range, exposure)))
+                .then_some((value, pieces))
         });
-        let is_hidden = |(value, range): &(&Value, Range<usize>)| {
-            let is_whole = range.len() == value.bytes.len();
-            let is_edge = |at: usize| !value.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
-            let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
-            let is_telling = match value.hiding {
-                Hiding::Nothing => false,
-                Hiding::Whole => match exposure {
-                    Exposure::Message => is_whole && self.is_read(&value.name),
-                    Exposure::Output => is_whole,
-                    Exposure::Command => false,
-                },
-                Hiding::Pieces if is_whole && range.len() >= NEVER_COMMON => return true,
-                // One changed byte leaves half of a short secret in one piece.
-                Hiding::Pieces => {
-                    is_whole || is_word || range.len() >= SHORTEST_PIECE.min(value.bytes.len() / 2)
-                }
-                Hiding::Encoded(telling) => {
-                    range.len() >= telling.min(value.bytes.len().max(SHORTEST_PIECE))
-                }
-            };
-            is_telling && !self.is_in_program(&value.bytes[range.clone()])
+        found.min_by_key(|(_, pieces)| std::cmp::Reverse(pieces[0].range.len()))
+    }
+
+    /// Whether `range` of `value` is hidden even where it stands alone.
+    fn is_telling(&self, value: &Value, range: &Range<usize>, exposure: Exposure) -> bool {
+        let is_whole = range.len() == value.bytes.len();
+        let is_edge = |at: usize| !value.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
+        let is_telling = match value.hiding {
+            _ if range.len() < SHORTEST => false,
+            Hiding::Nothing => false,
+            Hiding::Whole => match exposure {
+                Exposure::Message => is_whole && self.is_read(&value.name),
+                Exposure::Output => is_whole,
+                Exposure::Command => false,
+            },
+            Hiding::Pieces if is_whole && range.len() >= NEVER_COMMON => return true,
+            // One changed byte leaves half of a short secret in one piece.
+            Hiding::Pieces => {
+                is_whole || is_word || range.len() >= SHORTEST_PIECE.min(value.bytes.len() / 2)
+            }
+            Hiding::Encoded(telling) => {
+                range.len() >= telling.min(value.bytes.len().max(SHORTEST_PIECE))
+            }
         };
-        pieces.filter(is_hidden).min_by_key(|(_, range)| std::cmp::Reverse(range.len()))
+        is_telling && !self.is_in_program(&value.bytes[range.clone()])
     }
 
     /// Whether the value called `name` is an argument, or a variable that the program names.
@@ -152,21 +164,26 @@ impl Secrets {
         self.hide_in(bytes, Exposure::Message)
     }
 
-    fn hide_in(&self, mut bytes: &[u8], exposure: Exposure) -> Vec<u8> {
-        let mut hidden = Vec::with_capacity(bytes.len());
-        while !bytes.is_empty() {
-            let length = match (self.piece_at(bytes, exposure), Reference::parse(bytes)) {
+    fn hide_in(&self, bytes: &[u8], exposure: Exposure) -> Vec<u8> {
+        let (mut hidden, mut at) = (Vec::with_capacity(bytes.len()), 0);
+        // The later pieces of a value whose first has been hidden, by where they are.
+        let mut ahead = FxHashMap::default();
+        while at < bytes.len() {
+            let reference = Reference::parse(&bytes[at..]);
+            if let Some((value, pieces)) = self.pieces_at(&bytes[at..], exposure) {
+                ahead.extend(pieces.into_iter().map(|it| (at + it.at, (value, it.range))));
+            }
+            at += match (ahead.remove(&at), reference) {
                 (Some((value, range)), None) => {
                     hidden.extend(Reference::write(&value.name, &range, value.bytes.len()).bytes());
                     range.len()
                 }
                 (_, reference) => {
                     let length = reference.map_or(1, |reference| reference.length);
-                    hidden.extend_from_slice(&bytes[..length]);
+                    hidden.extend_from_slice(&bytes[at..at + length]);
                     length
                 }
             };
-            bytes = &bytes[length..];
         }
         hidden
     }
@@ -180,7 +197,7 @@ impl Secrets {
             let escaped = escape(&value.bytes);
             if escaped.len() > value.bytes.len()
                 && text.contains(&escaped)
-                && self.piece_at(&value.bytes, exposure).is_some()
+                && self.pieces_at(&value.bytes, exposure).is_some()
             {
                 text = text.replace(&escaped, &hide(&value.bytes));
             }
@@ -188,9 +205,9 @@ impl Secrets {
         hide(text.as_bytes())
     }
 
-    /// `bytes`, with each reference replaced. One to a value that is not there, or whose name is
-    /// not `trusted`, gives filler of its length.
-    fn reveal(&self, mut bytes: &[u8], is_trusted: &impl Fn(&str) -> bool) -> Vec<u8> {
+    /// `bytes`, with each reference replaced. One to a value that is not there, or to a piece that
+    /// `may_give` refuses, gives filler of its length.
+    fn reveal(&self, mut bytes: &[u8], may_give: &impl Fn(&str, &[u8]) -> bool) -> Vec<u8> {
         let mut revealed = Vec::with_capacity(bytes.len());
         while let Some(at) = memmem::find(bytes, SECRET_MARK.as_bytes())
             && revealed.len() < MAX_MESSAGE_BYTES
@@ -202,10 +219,11 @@ impl Secrets {
                 continue;
             };
             revealed.extend_from_slice(&bytes[..at]);
-            let value = self.values.iter().find(|value| value.name == name && is_trusted(name));
-            match value.and_then(|it| {
+            let value = self.values.iter().find(|value| value.name == name);
+            let piece = value.and_then(|it| {
                 if is_whole { Some(&it.bytes[..]) } else { it.bytes.get(range.clone()) }
-            }) {
+            });
+            match piece.filter(|piece| may_give(name, piece)) {
                 Some(piece) => revealed.extend_from_slice(piece),
                 None => {
                     revealed.resize(revealed.len() + range.len().min(MAX_MESSAGE_BYTES), FILLER)
@@ -230,14 +248,17 @@ impl Secrets {
 
     /// Stored `steps` as they are played.
     pub fn reveal_steps(&self, steps: &[Step]) -> Vec<Step> {
-        map_bytes(steps, |bytes| self.reveal(bytes, &|_| true))
+        map_bytes(steps, |bytes| self.reveal(bytes, &|_, _| true))
     }
 
     /// The same for a conversation from another machine. It gets only the variables that the
-    /// program names, or any machine of a fleet could ask for all the others.
+    /// program names, or any machine of a fleet could ask for all the others. It gets no piece
+    /// that would be stored openly, as those could spell a secret out.
     pub fn reveal_foreign(&self, conversation: &Conversation) -> Conversation {
-        let is_trusted = |name: &str| self.is_read(name);
-        Conversation { steps: map_bytes(&conversation.steps, |it| self.reveal(it, &is_trusted)) }
+        let may_give = |name: &str, piece: &[u8]| {
+            self.is_read(name) && self.pieces_at(piece, Exposure::Message).is_some()
+        };
+        Conversation { steps: map_bytes(&conversation.steps, |it| self.reveal(it, &may_give)) }
     }
 }
 
@@ -296,7 +317,12 @@ mod tests {
             secrets("./none --password=opensesame -a tumbler -pdeadbolt latchkey", &variables);
         for (plain, hidden) in [
             ("IN made-up-value\n", "IN ${statewalk:env:TOKEN:13}\n"),
-            ("made-up-vXlue", "${statewalk:env:TOKEN:0..9}Xlue"),
+            ("made-up-vXlue", "${statewalk:env:TOKEN:0..9}X${statewalk:env:TOKEN:10..13}"),
+            (
+                "ope65536ame",
+                "${statewalk:arg:--password:0..3}65536${statewalk:arg:--password:7..10}",
+            ),
+            ("ope me", "ope me"),
             ("hush!", "${statewalk:env:DB:3..7}!"),
             ("wonder wonderland", "wonder ${statewalk:env:REALM:10}"),
             ("opensesame", "${statewalk:arg:--password:10}"),
@@ -329,5 +355,16 @@ mod tests {
         assert_eq!(secrets.reveal_steps(&stored), [Step::send("renewed xxxx")]);
         let foreign = secrets.reveal_foreign(&Conversation { steps: stored.into() });
         assert_eq!(foreign.steps, [Step::send("xxxxxx xxxx")]);
+    }
+
+    #[test]
+    fn another_machine_cannot_have_a_secret_spelt_out() {
+        let secrets = secrets("./none --password=opensesame-please", &[]);
+        let ask = |part: &str| {
+            let steps = vec![Step::send(format!("${{statewalk:arg:--password:{part}}}"))];
+            secrets.reveal_foreign(&Conversation { steps }).steps.remove(0)
+        };
+        let given = ["xx", "xxxxx", "opense"].map(Step::send);
+        assert_eq!(["0..2", "0..5", "0..6"].map(ask), given);
     }
 }

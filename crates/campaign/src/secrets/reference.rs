@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use statewalk_conversation::SECRET_MARK;
 
-use super::SHORTEST;
+use super::remnants::SHORTEST;
 
 /// A reference as it is written in a message.
 pub(super) struct Reference<'a> {
@@ -31,7 +31,6 @@ impl<'a> Reference<'a> {
         let (name, part) = str::from_utf8(&rest[..end]).ok()?.rsplit_once(':')?;
         let (start, stop) = part.split_once("..").unwrap_or(("0", part));
         let (range, is_whole) = (start.parse().ok()?..stop.parse().ok()?, !part.contains(".."));
-        // Shorter pieces would not be hidden again, and could spell a secret out.
         (range.len() >= SHORTEST).then_some(Self {
             name,
             range,

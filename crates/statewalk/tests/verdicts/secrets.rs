@@ -74,9 +74,8 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     assert!(steps.contains("PASS ${statewalk:arg:--password:8}"), "{steps}");
     let learnt = bench.shell("grep -rhoE 'statewalk:(env|arg):[^:]+' out/corpus | sort -u");
     assert!(learnt.lines().count() > 4, "{learnt}");
-    let leaks = bench.shell(
-        "grep -rP 'zq[0-9]{2}(?![0-9])' out | grep -vE '/target.json:.*zq(1[5-9]|20)' || true",
-    );
+    let leaks =
+        bench.shell("grep -r 'zq[0-9][0-9]' out | grep -vE '/target.json:.*zq(1[5-9]|20)' || true");
     assert_eq!(leaks, "");
     for folder in ["out", finding] {
         let mode = bench.path(folder).join("target.json").metadata().unwrap().permissions().mode();
@@ -84,9 +83,8 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     }
     let shared = redis.ask(&["XRANGE", "statewalk:{a}:finds", "-", "+"], b"")
         + &redis.ask(&["HGETALL", "statewalk:{a}:members"], b"");
-    // A mutant may keep two letters of a secret, with another number after them.
-    let is_mark = |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count() == 2;
-    let has_mark = shared.split("zq").skip(1).any(is_mark);
+    // Two letters of a secret, with nothing more of it, are in any text by chance.
+    let has_mark = shared.split("zq").skip(1).any(|rest| rest.starts_with(char::is_numeric));
     assert!(shared.contains("${statewalk:env:API_TOKEN") && !has_mark, "{shared}");
 
     // Any token serves, but only the one key.
