@@ -59,8 +59,8 @@ pub const FEWEST_FLIGHT_RUNS: u64 = 48;
 pub const WHOLE_EXCHANGE_CHANCE: usize = 20;
 /// A cheap point gets up to this many times the runs. Cheap often means turned away at once.
 pub const CHEAP_RUNS_FACTOR: u64 = 2;
-/// A batch that reorders steps gets this many quarters of the usual budget, as its runs are alike.
-pub const REORDER_QUARTERS: u64 = 2;
+/// A batch that reorders steps gets this many quarters of the usual budget, as its runs are long.
+pub const REORDER_QUARTERS: u64 = 6;
 /// The same for a point's first batch, and for the batch after progress: both are likely to pay.
 pub const LONG_BATCH_QUARTERS: u64 = 8;
 /// A new edge halves the cost that its point has been charged, so points that pay come back.
@@ -296,8 +296,8 @@ pub const KEY_PATIENCE: usize = 16;
 pub const FIRST_QUOTA: usize = 32;
 /// New sequences may take this share of the entries. The rest is for new values and transitions.
 pub const PACED_SHARE: usize = 80;
-/// Half of that share is allowed after this many runs, which take about half a minute.
-pub const HALF_BUDGET_RUNS: u64 = 500_000;
+/// Half of that share is allowed after this many runs, which take 10 to 60 seconds.
+pub const HALF_BUDGET_RUNS: u64 = 200_000;
 /// An entry counts once more for each so many bytes, so the budget bounds memory too.
 pub const ENTRY_BYTES: usize = 4096;
 /// Runs that are not kept may fill this share of the tree.

@@ -43,6 +43,8 @@ pub struct Reorder {
     variables: Vec<u32>,
     /// The different messages of the walk.
     used: Vec<Sample>,
+    /// The name that all of them get, unless it is empty.
+    name: Vec<u8>,
     ration: Ration,
 }
 
@@ -101,8 +103,8 @@ impl Job for Reorder {
         let is_restless = self.ration.grant(RESTLESS_CHANCE, random);
         let has_one_name = random.chance(ONE_NAME_CHANCE);
         let material = cx.batch.material(cx.donors);
-        let name =
-            has_one_name.then(|| cx.mutator.any_name(material)).flatten().map(<[u8]>::to_vec);
+        let name = has_one_name.then(|| cx.mutator.any_name(material)).flatten();
+        name.unwrap_or_default().clone_into(&mut self.name);
         let (mut route, service) = (cx.batch.route(), material.service());
         for left in (0..length).rev() {
             let known = self.used.get(cx.mutator.random.below(different)).copied();
@@ -119,7 +121,7 @@ impl Job for Reorder {
             }
             self.used.extend(known.is_none().then_some(sample));
             cx.draft.push_on(route, step);
-            cx.mutator.adapt(cx.draft, name.as_deref());
+            cx.mutator.adapt(cx.draft, Some(&self.name[..]).filter(|it| !it.is_empty()));
             let random = &mut cx.mutator.random;
             let way =
                 random.pick(WayOut::ALL).filter(|_| is_restless && random.chance(WAY_OUT_CHANCE));

@@ -266,6 +266,8 @@ impl Scheduler {
         let Some(point) = choice.point else { return };
         self.unvisited.remove(&point);
         let BatchYield { cost, edges, entries, .. } = result;
+        // Where walks have found new sequences, there are most often more.
+        let energy = if novelty.is_some() { energy * (1 + entries) as f64 } else { energy };
         let served = self.served[point].saturating_add((cost as f64 / energy) as u64);
         self.served[point] = (served / if edges > 0 { REWARD_DIVISOR } else { 1 }).max(1);
         if let Some(pool) = novelty.and_then(|novelty| self.states.get_mut(&novelty)) {

@@ -10,7 +10,7 @@ use super::BatchYield;
 /// The part of all edges that may be lost so. It is less than two campaigns differ by.
 const LOSS: f64 = 0.007;
 /// Batches for states find edges too, so this much costs none.
-const LEAST_SHARE: f64 = 0.2;
+const LEAST_SHARE: f64 = 0.35;
 const MOST_SHARE: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn states_get_more_as_edges_dry_up() {
-        let shares = [2000.0, 200.0, 0.0].map(|growth| (share_with(growth) * 100.0).round());
-        assert_eq!(shares, [20.0, 35.0, 50.0]);
+        let shares = [2000.0, 175.0, 0.0].map(|growth| (share_with(growth) * 100.0).round());
+        assert_eq!(shares, [35.0, 40.0, 50.0]);
     }
 }

@@ -4,11 +4,10 @@
 mod moves;
 mod table;
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 pub use moves::Moves;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use statewalk_conversation::{Connection, Step};
 pub use table::Table;
 
@@ -19,7 +18,13 @@ use crate::schedule::Queue;
 use crate::tuning::{KIND_EDGE_DOUBLINGS, MAX_MESSAGE};
 
 /// The last value of each followed variable, by its owner and its index.
-pub type Values = BTreeMap<(Connection, u32), i64>;
+pub type Values = FxHashMap<(Connection, u32), i64>;
+
+/// The variables of one connection with their values, in no order.
+fn own(values: &Values, connection: Connection) -> impl Iterator<Item = (u32, i64)> {
+    let own = values.iter().filter(move |((owner, _), _)| *owner == connection);
+    own.map(|(&(_, variable), &value)| (variable, value))
+}
 
 /// A digest of one connection's values, in which each sets a bit.
 #[derive(Clone, Copy, Default)]
@@ -27,10 +32,8 @@ pub struct Situation(u128);
 
 impl Situation {
     pub fn of(values: &Values, connection: Connection) -> Self {
-        let own = values.range((connection, 0)..=(connection, u32::MAX));
-        Self(own.fold(0, |bits, (&(_, variable), &value)| {
-            bits | 1 << (FxBuildHasher.hash_one((variable, value)) % 127)
-        }))
+        let bits = own(values, connection).map(|pair| 1 << (FxBuildHasher.hash_one(pair) % 127));
+        Self(bits.fold(0, |all, bit| all | bit))
     }
 
     /// About how many of its values `other` lacks.
@@ -127,8 +130,7 @@ impl Protocol {
             values.extend(changes.iter().map(|it| ((it.owner, it.variable), it.value)));
             if let Some(sample) = sample.filter(|it| !it.closes(corpus) && !changes.is_empty()) {
                 let connection = Route::of(sample.step(corpus)).connection();
-                let own = values.range((connection, 0)..=(connection, u32::MAX));
-                self.table.offer(sample, own.map(|(&(_, variable), &value)| (variable, value)));
+                self.table.offer(sample, own(&values, connection));
             }
         }
     }

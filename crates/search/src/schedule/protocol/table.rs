@@ -3,9 +3,9 @@
 //! A state is the values of all of a connection's variables while the target waits for its next
 //! message. Those multiply, so a state in which some variable has a new value goes before the others.
 
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Sample;
 use crate::random::Random;
@@ -47,13 +47,14 @@ impl Table {
         if after.step + 1 >= MAX_STEPS {
             return;
         }
-        let (mut hasher, mut has_new_value) = (FxHasher::default(), false);
+        let (mut hash, mut has_new_value) = (0_u64, false);
         for pair in values {
-            pair.hash(&mut hasher);
+            // A sum, as the values come in no order. The hash is nearly linear unless it is squared.
+            hash = hash.wrapping_add(FxBuildHasher.hash_one(pair).wrapping_pow(2));
             has_new_value |= self.values.insert(pair);
         }
         let has_room = has_new_value || self.states.len() < MOST_STATES;
-        if has_room && self.known.insert(hasher.finish()) {
+        if has_room && self.known.insert(hash) {
             self.states.push(State { after, has_new_value });
         }
     }
