@@ -12,6 +12,9 @@ pub enum Error {
     /// There is no campaign to read.
     #[error("{0} is no campaign folder; name the folder that `statewalk run` wrote to")]
     Missing(PathBuf),
+    /// The folder to write to is this baseline's, or lies in it.
+    #[error("{0} is never written to; name a folder outside it with -o")]
+    InBaseline(PathBuf),
     /// Another process holds the lock.
     #[error("another statewalk is running in {0}; stop it, or name another folder with -o")]
     Busy(PathBuf),

@@ -9,7 +9,7 @@ use statewalk_conversation::Conversation;
 use statewalk_model::text::printable_line;
 use statewalk_symbols::Cause;
 
-use crate::{Needs, RecordedTarget};
+use crate::{Needs, RecordedTarget, Standing};
 
 /// Everything that is saved about one failure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,6 +44,9 @@ pub struct FindingSummary {
     /// The failures of the same bug with other stacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub others: Vec<OtherFailure>,
+    /// What the baseline of the latest `statewalk run` has to do with it.
+    #[serde(default, rename = "baseline", skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
 }
 
 /// A failure that is kept inside a finding.
@@ -113,6 +116,31 @@ impl FindingSummary {
     /// Whether it failed when it was last played.
     pub fn is_open(&self) -> bool {
         self.recheck.as_ref().is_none_or(|recheck| recheck.verdict == Verdict::Failing)
+    }
+
+    /// Whether it is proved to be gone.
+    pub fn is_fixed(&self) -> bool {
+        self.recheck.as_ref().is_some_and(|recheck| recheck.verdict == Verdict::Fixed)
+    }
+
+    /// Whether it fails, is no lead, and is not the baseline's. Unless it is ignored, it then sets the exit status.
+    pub fn counts(&self) -> bool {
+        let is_new = match self.standing {
+            Some(Standing::Known) => false,
+            // The campaign may have ended before it was played.
+            Some(Standing::Fixed) => self.recheck.is_some(),
+            Some(Standing::PartlyFixed) | None => true,
+        };
+        is_new && self.is_open() && !self.cause.is_lead
+    }
+
+    /// What the baseline has to do with it, in words, if it fails.
+    pub fn history(&self) -> Option<&'static str> {
+        self.standing.filter(|_| self.is_open()).map(|standing| match standing {
+            Standing::Known => "in the baseline too",
+            Standing::Fixed => "gone in the baseline, and back",
+            Standing::PartlyFixed => "the fix is incomplete",
+        })
     }
 
     /// A line for each other place in which it fails, and one that counts its failures.

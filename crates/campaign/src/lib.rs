@@ -3,6 +3,8 @@
 mod acceptance;
 mod afl;
 mod blockers;
+mod changes;
+mod counterpart;
 mod dot;
 mod error;
 mod finding;
@@ -20,12 +22,14 @@ mod target;
 
 pub use acceptance::{Acceptance, AcceptanceRow, Accepted};
 pub use blockers::{Blocker, Obstacle};
+pub use changes::{ChangedLines, Changes};
+pub use counterpart::Counterpart;
 pub use error::Error;
 pub use finding::{Finding, FindingSummary, OtherFailure, Recheck, Verdict};
 pub use fleet::{
     Address, Arrival, BadAddress, Fleet, FleetEvent, FleetStatus, Member, hide_logins,
 };
-pub use folder::{Campaign, Saved, SavedCorpus};
+pub use folder::{Baseline, Campaign, Saved, SavedCorpus, Standing};
 pub use history::{History, Sample};
 pub use native_result::NativeResult;
 pub use needs::{Inferred, NeededFile, Needs};

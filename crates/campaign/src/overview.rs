@@ -9,8 +9,8 @@ use statewalk_conversation::decode_text;
 
 use crate::blockers::BlockerList;
 use crate::{
-    Acceptance, Blocker, Campaign, Error, FindingSummary, History, NativeResult, RecordedTarget,
-    Sample, StateRecord, Status, stored,
+    Acceptance, Blocker, Campaign, Changes, Error, FindingSummary, History, NativeResult,
+    RecordedTarget, Sample, StateRecord, Status, stored,
 };
 
 /// The most that is read of a finding's text, and of a JSON file.
@@ -28,6 +28,8 @@ pub struct FindingFiles {
     pub transcript: Option<String>,
     /// The symbolized report.
     pub report: Option<String>,
+    /// What it needs to fail, by experiment.
+    pub trigger: Option<String>,
     /// The result of a native replay.
     pub native: Option<NativeResult>,
 }
@@ -45,6 +47,8 @@ pub struct Overview {
     pub states: Option<StateRecord>,
     /// What blocked the search, if `coverage` has looked.
     pub blockers: Option<Vec<Blocker>>,
+    /// The lines that the latest `run` was directed at, if it was.
+    pub changes: Option<Changes>,
     /// The findings, by id.
     pub findings: Vec<FindingFiles>,
     /// The leads, by id.
@@ -65,6 +69,7 @@ impl Overview {
         let target: Option<RecordedTarget> = file.and_then(|file| reader.json(&file));
         let states = reader.json(&folder.join("state-tree.json"));
         let blockers = reader.json(&folder.join(Blocker::FILE)).map(|it: BlockerList| it.blockers);
+        let changes = reader.json(&folder.join(Changes::FILE));
         let history = reader.note(History::read(folder)).unwrap_or_default();
         let acceptance = reader.json(&folder.join(Acceptance::FILE));
         let mut files = |summary: &FindingSummary| {
@@ -74,6 +79,7 @@ impl Overview {
                 conversation: reader.text(&Campaign::conversation_file(&folder), LONGEST_TEXT),
                 transcript: reader.text(&folder.join("transcript.txt"), LONGEST_TEXT),
                 report: reader.text(&folder.join("report.txt"), LONGEST_TEXT),
+                trigger: reader.text(&folder.join("trigger.txt"), LONGEST_TEXT),
                 native: reader.json(&folder.join(NativeResult::FILE)),
             }
         };
@@ -86,6 +92,7 @@ impl Overview {
             history,
             states,
             blockers,
+            changes,
             findings,
             leads,
             acceptance,

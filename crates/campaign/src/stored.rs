@@ -17,8 +17,8 @@ pub(crate) const FORMAT: u32 = 1;
 /// Where a file is written before it gets its name. A folder's lock allows one writer.
 pub(crate) const PARTIAL_FILE: &str = ".partial-file";
 
-/// Only the owner may read these: one has the target's arguments, the other digests of its files.
-const PRIVATE: [&str; 2] = ["target.json", "needs.json"];
+/// Only the owner may read these: they have a program's arguments, or digests of its files.
+const PRIVATE: [&str; 3] = ["target.json", "needs.json", crate::Counterpart::FILE];
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {

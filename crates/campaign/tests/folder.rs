@@ -47,15 +47,15 @@ fn target() -> Target {
 fn opening_again_loses_nothing_and_repeats_nothing() {
     let folder = TempDir::new().unwrap();
     let mut campaign = Campaign::open(folder.path()).unwrap();
-    campaign.add_to_corpus(&conversation("a")).unwrap();
+    campaign.add_to_corpus(&conversation("a"), true).unwrap();
     assert_eq!(campaign.add_failure(&hang()).unwrap(), Saved::New);
     let saved = campaign.findings()[0].clone();
     assert!(matches!(Campaign::open(folder.path()), Err(Error::Busy(_))));
     drop(campaign);
 
     let mut campaign = Campaign::open(folder.path()).unwrap();
-    campaign.add_to_corpus(&conversation("a")).unwrap();
-    campaign.add_to_corpus(&conversation("b")).unwrap();
+    campaign.add_to_corpus(&conversation("a"), true).unwrap();
+    campaign.add_to_corpus(&conversation("b"), true).unwrap();
     let expected = ["corpus/000000", "corpus/000001"].map(|name| folder.path().join(name));
     assert_eq!(campaign.corpus_files().unwrap(), expected);
     assert_eq!(campaign.add_failure(&hang()).unwrap(), Saved::Known);

@@ -2,6 +2,7 @@
 //! [`Supervisor`] shares among several.
 
 mod board;
+pub mod comparison;
 mod findings;
 mod outbox;
 mod process;
@@ -21,6 +22,6 @@ pub use findings::verdict::closes;
 pub use process::perform;
 pub use protocol::Notice;
 pub use size::Size;
-pub use supervisor::{Supervisor, Update};
+pub use supervisor::{Finished, Supervisor, Update};
 pub use transcript::hide as hide_in_transcript;
 pub use worker::main as worker_main;

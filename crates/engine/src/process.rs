@@ -42,12 +42,12 @@ pub struct Worker<T: Task> {
 }
 
 impl<T: Task> Worker<T> {
-    /// The worker dies with the thread that calls this, so that must be the main thread.
+    /// The worker dies with the thread that calls this, so that thread must outlive it.
     pub fn spawn(target: &WholeTarget, task: &T) -> Result<Self> {
         let board =
             Board::create(T::KIND, (target, task)).context("cannot share memory with a worker")?;
         // What a dying worker writes would vanish with the dashboard, so it becomes a note.
-        let is_campaign = T::KIND == Kind::Fuzz;
+        let is_campaign = matches!(T::KIND, Kind::Fuzz | Kind::Observe);
         // This name still works when the executable has been replaced on disk.
         let mut child = Command::new("/proc/self/exe")
             .arg0("statewalk")
@@ -85,7 +85,7 @@ impl<T: Task> Worker<T> {
         Ok(Self { board, child, messages, news })
     }
 
-    /// Passes on a line of [`News`](crate::tasks::fuzz::News), unless it would have to wait.
+    /// Passes on a line for its standard input, unless it would have to wait.
     pub fn tell(&self, line: &Arc<[u8]>) -> bool {
         self.news.try_send(line.clone()).is_ok()
     }

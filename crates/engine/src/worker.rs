@@ -27,6 +27,8 @@ pub fn main(descriptor: i32, parent: i32) -> Result<()> {
         Kind::ListVariables => work(board, tasks::list_variables::perform),
         Kind::MeasureStates => work(board, tasks::measure_states::perform),
         Kind::Minimize => work(board, tasks::minimize::perform),
+        Kind::Observe => work(board, tasks::observe::perform),
+        Kind::Survey => work(board, tasks::survey::perform),
         Kind::Record => work(board, tasks::record::perform),
         Kind::PlanNative => work(board, tasks::plan_native::perform),
         Kind::Replay => work(board, tasks::replay::perform),

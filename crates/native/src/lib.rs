@@ -6,6 +6,7 @@
 mod channel;
 mod channels;
 mod deaths;
+mod debugging;
 mod descriptors;
 mod dialling;
 mod files;
@@ -32,7 +33,7 @@ mod watch;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -43,6 +44,7 @@ use statewalk_machine::PostMortem;
 use statewalk_machine::native::inherit_nothing;
 use statewalk_model::text::printable;
 
+pub use debugging::debug;
 pub use plan::Plan;
 pub use recording::{Recording, record};
 pub use script::write as write_script;
@@ -68,6 +70,15 @@ pub struct Job {
     pub expects_hang: bool,
     /// Whether LeakSanitizer is asked at the end.
     pub checks_leaks: bool,
+    /// Whether a debugger takes over before the last move.
+    pub is_debugged: bool,
+}
+
+impl Job {
+    /// A process has one tracer, and both the leak check and a debugger must be that.
+    fn is_traced(&self) -> bool {
+        !self.checks_leaks && !self.is_debugged
+    }
 }
 
 /// Why a play ended.
@@ -116,17 +127,23 @@ pub struct Signs {
     pub is_deaf: bool,
 }
 
-/// Has a helper do `job`. It ends with the thread that calls this, so that must be the main one.
-pub fn play(job: &Job) -> Result<Replayed> {
+/// The helper, and the file of its standard error.
+fn start_helper() -> Result<(Child, File)> {
     // The target can reach the helper's descriptors through /proc, so the helper gets none of the
     // caller's either, not even standard error.
-    let mut complaints = File::from(memfd_create("helper", MemfdFlags::CLOEXEC)?);
+    let complaints = File::from(memfd_create("helper", MemfdFlags::CLOEXEC)?);
     let mut command = Command::new("/proc/self/exe");
     command.arg0("statewalk").args(["native", &std::process::id().to_string()]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
-    let mut helper = inherit_nothing(&mut command)
+    let helper = inherit_nothing(&mut command)
         .and_then(|()| command.spawn())
         .context("cannot start a helper; statewalk needs /proc to be mounted")?;
+    Ok((helper, complaints))
+}
+
+/// Has a helper do `job`. It ends with the thread that calls this, so that must be the main one.
+pub fn play(job: &Job) -> Result<Replayed> {
+    let (mut helper, mut complaints) = start_helper()?;
     let pipes = helper.stdin.take().zip(helper.stdout.take());
     let (mut input, mut output) = pipes.context("the helper has no pipe")?;
     let (text, (sender, receiver)) = (serde_json::to_vec(job)?, std::sync::mpsc::channel());

@@ -18,7 +18,7 @@ use crate::sandbox::Host;
 use crate::settling::{Due, LONGEST_LOOK_PERIOD, LOOK_PERIOD, QUICK_LOOK_PERIOD};
 use crate::transcript::Transcript;
 use crate::watch::Watch;
-use crate::{Ending, Job, Replayed, descriptors, leak_check, served, sockets};
+use crate::{Ending, Job, Replayed, debugging, descriptors, leak_check, served, sockets};
 
 /// How long a target that hung asleep in the emulated run must stay so here.
 const DEADLOCK_TIME: Duration = Duration::from_secs(2);
@@ -126,6 +126,9 @@ impl Player<'_> {
         for (index, made) in moves.iter().enumerate() {
             made.dials.iter().try_for_each(|at| self.channels.listen(at))?;
             self.limits.renew(&self.threads);
+            if self.job.is_debugged && Some(index) == debugging::last_move(moves) {
+                return self.hand_over(made);
+            }
             if index.checked_sub(1).is_none_or(|last| moves[last].round != made.round) {
                 self.transcript.begin_round(made.round.as_ref());
             }
@@ -164,7 +167,7 @@ impl Player<'_> {
         Ok(())
     }
 
-    fn act(&mut self, made: &Move) -> Result<(), Stop> {
+    pub(crate) fn act(&mut self, made: &Move) -> Result<(), Stop> {
         match made.action {
             Action::Start | Action::Follow => {}
             Action::Connect { connection, ref to, is_new, from } => {

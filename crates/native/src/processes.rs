@@ -66,9 +66,14 @@ fn numbers(folder: &str) -> impl Iterator<Item = i32> + use<> {
 
 /// Parents come before their children.
 pub fn all() -> Vec<i32> {
+    below(std::process::id() as i32)
+}
+
+/// The same for the descendants of any process.
+pub fn below(ancestor: i32) -> Vec<i32> {
     let parent = |id: i32| Some((id, read::<Stat>(format!("/proc/{id}/stat"))?.ppid));
     let mut others: Vec<_> = numbers("/proc").filter_map(parent).collect();
-    let (mut found, mut next) = (vec![std::process::id() as i32], 0);
+    let (mut found, mut next) = (vec![ancestor], 0);
     while let Some(&id) = found.get(next) {
         found.extend(others.extract_if(.., |other| other.1 == id).map(|other| other.0));
         next += 1;

@@ -241,7 +241,7 @@ impl Player<'_> {
     }
 
     /// Says whether anything happened.
-    fn serve(&mut self) -> bool {
+    pub(crate) fn serve(&mut self) -> bool {
         let happened = self.watch.attend(|bytes| self.transcript.add_output(bytes));
         let moved = self.channels.exchange(|bytes| {
             self.due.reply = self.due.reply.saturating_sub(bytes.len());

@@ -111,11 +111,10 @@ impl Watch {
             .with_context(|| format!("cannot enter {}{hidden}", quoted(&target.directory)))?;
         let filter = Filter::install(abi::CALL as u32, host.is_lone_root)
             .context("cannot install a seccomp filter, which a native replay needs")?;
-        // The leak check traces the target itself.
-        let first = native::spawn(&mut command, !job.checks_leaks).with_context(|| {
+        let first = native::spawn(&mut command, job.is_traced()).with_context(|| {
             format!("cannot start {} under ptrace{hidden}", quoted(&target.command[0]))
         })?;
-        if !job.checks_leaks {
+        if job.is_traced() {
             waitpid(Pid::from_raw(first.0), WaitOptions::empty())?;
             first
                 .follow()
@@ -130,10 +129,10 @@ impl Watch {
             reports: Vec::new(),
             fault: None,
             deaths: Deaths::new(job.plan.input == Input::Inetd),
-            is_traced: !job.checks_leaks,
+            is_traced: job.is_traced(),
             fatal: None,
             held: Vec::new(),
-            pause: Pause::new(!job.checks_leaks),
+            pause: Pause::new(job.is_traced()),
             status: 0,
             has_ended: false,
         })

@@ -86,3 +86,10 @@ fn distance(file: &Path, word: &str, line: u32) -> Option<usize> {
     let lines: Vec<_> = text.lines().collect();
     lines.get(..line as usize)?.iter().rev().position(|line| words(line).any(|it| it == word))
 }
+
+/// Whether `file` names `function` at or above `line`, as it does unless it is another file by now.
+pub(crate) fn is_above(file: &Path, function: &str, line: u32) -> bool {
+    // The name of a closure or a lambda ends in a word of the compiler's.
+    let mut names = words(function.split('(').next().unwrap_or(function));
+    names.any(|word| distance(file, word, line).is_some())
+}

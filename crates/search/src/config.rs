@@ -180,6 +180,8 @@ pub enum Technique {
     Repetition,
     /// Passing comparisons on what the target has unmasked or decoded.
     Encodings,
+    /// Sending a message that reaches the code in focus in other states.
+    Approaches,
 }
 
 impl Technique {
@@ -198,7 +200,9 @@ impl Technique {
             StateEntries | StateEnergy | KeyBytes | StateCover => Some(States),
             Encodings => Some(Comparisons),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
-            | Sockets | Backends | Sources | Files | Signals | Repetition => Some(Messages),
+            | Sockets | Backends | Sources | Files | Signals | Repetition | Approaches => {
+                Some(Messages)
+            }
             Comparisons | Dictionary | Messages | Trimming | States | Stages | Fields
             | Checksums | Words | References | FailingCalls | MutatorYield | Snapshots
             | StateTrials | Rewinding | Probes | Sweeps | Fills | Reordering | RandomMutants

@@ -51,5 +51,5 @@ pub use feedback::states::{Demotion, StateCounts, StateNode, StateSpace, Transit
 pub use fields::framing::split as split_session;
 pub use jobs::JobYield;
 pub use player::{Player, Surroundings};
-pub use schedule::StageStats;
+pub use schedule::{Goal, StageStats};
 pub use search::{Checkpoint, Search};

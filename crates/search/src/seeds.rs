@@ -18,6 +18,8 @@ pub enum Origin {
     Given,
     /// A given session in one message, cut into several. Snapshots between them make it cheap.
     Split,
+    /// It has failed in an earlier build. It is kept, and the search stays near it for a while.
+    Fixed,
     /// It came later, and is kept only for something new.
     Imported,
     /// It is from the corpus of the search that this one continues, and is kept likewise.

@@ -14,6 +14,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first statewalk.toml for the project in this folder
+    Init(commands::InitArgs),
     /// Run a build command with compilers that instrument the target
     Build(commands::BuildArgs),
     /// Play each seed once, with a transcript and a diagnosis
@@ -28,10 +30,10 @@ pub enum Command {
     Export(commands::ExportArgs),
     /// Show the numbers and findings of a campaign
     Status(commands::StatusArgs),
-    /// Write a campaign as one HTML page, or its findings as SARIF
+    /// Write a campaign as one HTML page, or its findings as SARIF, JUnit or Markdown
     Report(commands::ReportArgs),
     /// Play a finding or a conversation from a fresh start, or a folder of them as a test
-    Replay(commands::ReplayArgs),
+    Replay(Box<commands::ReplayArgs>),
     /// Make a finding, a conversation or a corpus smaller
     Minimize(commands::MinimizeArgs),
     /// List a target's state variables, or measure the states that a corpus reaches

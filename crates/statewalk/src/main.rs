@@ -22,6 +22,7 @@ fn main() -> ExitCode {
         Err(error) => return ExitCode::from(failure(error)),
     };
     let status = match command {
+        Command::Init(args) => commands::init(&args).map(|()| 0),
         Command::Build(args) => commands::build(&args),
         Command::Check(args) => commands::check(&args).map(verdict),
         Command::Run(args) => commands::run(&args).map(verdict),

@@ -115,3 +115,29 @@ fn gdb_is_opened_only_on_a_failure() {
     bench.statewalk("replay input --gdb --core core -- ./server").exits(0).says("no core file");
     assert!(!bench.path("core").exists());
 }
+
+fn typed(bench: &Bench, arguments: &str, commands: &str) -> Ended {
+    bench.write("typed", commands);
+    let mut replay = bench.command(arguments);
+    replay.stdin(File::open(bench.path("typed")).unwrap()).output().unwrap().into()
+}
+
+#[test]
+fn gdb_opens_in_the_frame_that_failed() {
+    let bench = bench("address");
+    bench.write("input", "HEAP");
+    typed(&bench, "replay input --gdb -- ./server", "info frame\n").exits(1).says(" in fail (");
+}
+
+#[test]
+fn a_native_target_can_be_stepped_to_its_failure() {
+    let bench = bench("address");
+    bench.write("input", "statewalk conversation 1\nsend \"FINE\"\nsend \"HEAP\"\n");
+    let commands = "print messages\nnext\ninfo line\ncontinue\nbacktrace\n";
+    let ended = typed(&bench, "replay input --native --gdb -- ./server", commands);
+    if !support::native::can_isolate(None) {
+        ended.exits(2).says("does not let statewalk isolate");
+        return;
+    }
+    ended.exits(1).says("Temporary breakpoint 1, ").says("$1 = 82").says("__asan_on_error");
+}

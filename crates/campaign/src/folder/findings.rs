@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use statewalk_symbols::Cause;
 
+use super::baseline::{STANDING, StandingRecord};
 use super::*;
-use crate::{Finding, Inferred, Needs, OtherFailure, Recheck, Verdict};
+use crate::{Counterpart, Finding, Inferred, Needs, OtherFailure, Recheck, Verdict};
 
 /// Where a finding is written before it gets its name.
-const PARTIAL_FINDING: &str = ".partial-finding";
+pub(super) const PARTIAL_FINDING: &str = ".partial-finding";
 /// Within a finding's folder: all the files of a new form, until each has taken its place.
 const REPLACEMENT: &str = ".replacement";
 
@@ -52,7 +53,7 @@ impl Campaign {
     }
 
     /// The finding that a failure with `cause` belongs to: one that still fails, if there is one.
-    fn finding_of(&self, cause: &Cause) -> Option<&FindingSummary> {
+    pub fn finding_of(&self, cause: &Cause) -> Option<&FindingSummary> {
         let same = self.findings.iter().filter(|it| it.causes().any(|own| own.is_same_bug(cause)));
         same.min_by_key(|it| (!it.is_open(), !it.causes().any(|own| own.is_same_failure(cause))))
     }
@@ -102,6 +103,9 @@ impl Campaign {
         stored::write_folder(&self.path.join(PARTIAL_FINDING), &folder, files_of(failure, &folder))
             .map_err(Error::io("write", &folder))?;
         if let Some(finding) = known.filter(|_| saved == Saved::Reopened) {
+            if finding.is_fixed() && finding.standing == Some(Standing::Known) {
+                self.set_standing(&finding.id, Some(Standing::PartlyFixed))?;
+            }
             let name = folder.file_name().unwrap_or_default().display();
             self.set_verdict(&finding.id, Verdict::Failing.because(format!("in {OTHERS}/{name}")))?;
         }
@@ -128,13 +132,20 @@ impl Campaign {
         if self.path.join(&folder).is_dir() {
             self.replace(folder.join(VERDICT), &stored::pretty(&recheck))?;
         }
+        // With no detail, it is the first failure that is back: the one that the baseline has.
+        let is_undone = recheck == Verdict::Failing.because("")
+            && self.findings[index].standing == Some(Standing::PartlyFixed);
         self.findings[index].recheck = Some(recheck);
+        if is_undone {
+            self.set_standing(id, Some(Standing::Known))?;
+        }
         Ok(())
     }
 
-    /// Drops every verdict, as they were for another build.
+    /// Drops every verdict, as they were for another build. That of a difference stands until the
+    /// two programs are compared again.
     pub fn forget_verdicts(&mut self) -> Result<(), Error> {
-        for finding in self.findings.iter_mut() {
+        for finding in self.findings.iter_mut().filter(|it| it.cause.kind != Counterpart::KIND) {
             let file = self.path.join(finding.folder()).join(VERDICT);
             if finding.recheck.take().is_some() && file.exists() {
                 fs::remove_file(&file).map_err(Error::io("remove", &file))?;
@@ -258,5 +269,7 @@ fn read_finding(folder: &Path) -> Result<Option<FindingSummary>, Error> {
             .extend(stored::read(&other.join(CAUSE))?.map(|cause| OtherFailure { folder, cause }));
     }
     let recheck = stored::unless_damaged(stored::read(&folder.join(VERDICT)))?;
-    Ok(Some(FindingSummary { id: name.to_string_lossy().into(), cause, recheck, others }))
+    let standing = stored::unless_damaged(stored::read(&folder.join(STANDING)))?;
+    let standing = standing.map(|it: StandingRecord| it.standing);
+    Ok(Some(FindingSummary { id: name.to_string_lossy().into(), cause, recheck, others, standing }))
 }

@@ -10,8 +10,19 @@ use super::*;
 
 const RECORDS: [&str; 6] = [MARKER, STATUS, TARGET, STATE_MACHINE, STATE_TREE, SCHEDULE];
 const STEPS: [&str; 4] = [CONVERSATION, EDITS, ORIGINAL, ORIGINAL_EDITS];
-const DESCRIPTIONS: [&str; 8] =
-    [REPORT, CAUSE, TARGET, NEEDS, TRANSCRIPT, VERDICT, "replay.py", "native.json"];
+const DESCRIPTIONS: [&str; 11] = [
+    REPORT,
+    CAUSE,
+    TARGET,
+    NEEDS,
+    TRANSCRIPT,
+    VERDICT,
+    "replay.py",
+    "native.json",
+    "trigger.txt",
+    baseline::STANDING,
+    crate::Counterpart::FILE,
+];
 
 /// The conversations that a campaign has kept.
 pub struct SavedCorpus {

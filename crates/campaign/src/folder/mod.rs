@@ -1,5 +1,6 @@
 //! The campaign folder. A reader sees every file and every finding whole or not at all.
 
+mod baseline;
 mod findings;
 mod lookup;
 
@@ -15,6 +16,7 @@ use statewalk_conversation::Conversation;
 
 use crate::stored::{self, Any, PARTIAL_FILE};
 use crate::{Error, FindingSummary, RecordedTarget, StateRecord, Status, dot};
+pub use baseline::{Baseline, Standing};
 pub use findings::Saved;
 pub(crate) use findings::home_of;
 use findings::read_findings;
@@ -90,6 +92,7 @@ impl Campaign {
             let text = fs::read(file).map_err(Error::io("read", file))?;
             campaign.corpus.insert(campaign.hasher.hash_one(text.as_slice()));
         }
+        campaign.list_discoveries(&files)?;
         campaign.next_entry = next_number(&list(&path.join(CORPUS))?);
         campaign.complete_findings()?;
         campaign.findings = read_findings(path)?;
@@ -146,12 +149,20 @@ impl Campaign {
         self.replace(SCHEDULE, &stored::line(schedule))
     }
 
-    /// Adds a conversation to the corpus under the next number, unless it is there already.
-    pub fn add_to_corpus(&mut self, conversation: &Conversation) -> Result<(), Error> {
+    /// Adds a conversation to the corpus under the next number, unless it is there already. One
+    /// that `is_discovery` was the first to reach an edge or a transition.
+    pub fn add_to_corpus(
+        &mut self,
+        conversation: &Conversation,
+        is_discovery: bool,
+    ) -> Result<(), Error> {
         let text = conversation.to_string();
         let hash = self.hasher.hash_one(text.as_bytes());
         if !self.corpus.contains(&hash) {
             self.replace(Path::new(CORPUS).join(numbered(self.next_entry)), &text)?;
+            if is_discovery {
+                self.add_discovery(self.next_entry)?;
+            }
             self.corpus.insert(hash);
             self.next_entry += 1;
         }

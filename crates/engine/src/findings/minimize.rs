@@ -57,15 +57,15 @@ impl Budget {
 
 /// How the smaller forms of a finding are played. Most do not fail as it does, and some loop or
 /// fill memory instead, so each gets little more effort than the finding needs.
-struct Trials<'a> {
+pub(super) struct Trials<'a> {
     cause: &'a Cause,
-    effort: Effort,
+    pub effort: Effort,
     /// The edges that the finding takes.
-    edges: HashSet<u32>,
+    pub edges: HashSet<u32>,
 }
 
 impl<'a> Trials<'a> {
-    fn of(found: &'a Confirmed) -> Self {
+    pub fn of(found: &'a Confirmed) -> Self {
         let needed = found.run.steps.iter().map(|step| step.fuel).max().unwrap_or(0);
         let effort = match found.run.outcome {
             Outcome::Failed(Failure::Hang | Failure::OutOfMemory { .. }) => Effort::Full,
@@ -130,7 +130,7 @@ impl Session {
         Ok(None)
     }
 
-    fn try_for_cause(
+    pub(super) fn try_for_cause(
         &mut self,
         candidate: &[Step],
         unchanged: usize,

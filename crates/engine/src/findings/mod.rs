@@ -13,6 +13,7 @@ mod references;
 mod settings;
 pub mod shrink;
 pub mod spellings;
+mod trigger;
 pub mod verdict;
 
 pub use ignored::Ignored;

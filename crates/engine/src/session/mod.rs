@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use statewalk_campaign::Secrets;
 use statewalk_conversation::{Conversation, Step};
 use statewalk_model::text::quoted;
-use statewalk_model::{Outcome, Role, Run, RunOptions, Target};
+use statewalk_model::{ModuleCounts, Outcome, Role, Run, RunOptions, Target};
 use statewalk_runner::{Reshaping, Runner, StartError};
 use statewalk_search::reshape;
 use statewalk_symbols::{Evidence, Inventory, Triage, build_of};
@@ -58,6 +58,24 @@ impl Session {
         let paths = self.runner.edges_by_module().filter_map(|(path, _)| path);
         let new = paths.filter(|&path| !known.contains(path) && known.insert(path.into()));
         new.flat_map(statewalk_instrument::words_of).collect()
+    }
+
+    /// Whether some module with coverage has a symbol called `name`, or any string that ends so.
+    pub fn has_name(&self, name: &str) -> bool {
+        let paths = self.runner.edges_by_module().filter_map(|(path, _)| path);
+        let mut files = paths.filter_map(|path| std::fs::read(self.runner.lasting_path(path)).ok());
+        files.any(|bytes| memchr::memmem::find(&bytes, format!("{name}\0").as_bytes()).is_some())
+    }
+
+    /// A count for each edge, divided among the programs and libraries.
+    pub fn by_module(&self, mut counts: Vec<u32>) -> Vec<ModuleCounts> {
+        counts.resize(self.runner.edge_count(), 0);
+        let mut counts = counts.into_iter();
+        let modules = self.runner.edges_by_module().map(|(path, edges)| ModuleCounts {
+            path: path.map_or("unknown code".into(), |path| path.to_string_lossy().as_ref().into()),
+            counts: counts.by_ref().take(edges).collect(),
+        });
+        modules.collect()
     }
 
     /// What the last run left behind, if it failed.

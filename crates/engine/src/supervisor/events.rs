@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use statewalk_campaign::{Campaign, Finding, Fleet, Recheck, Saved, Verdict};
+use statewalk_campaign::{
+    Campaign, Changes, Finding, FindingSummary, Fleet, Recheck, Saved, Verdict,
+};
 
 use super::{Supervisor, Update};
+use crate::comparison::Urgency;
 use crate::tasks::fuzz::{Event, News};
 
 impl Supervisor<'_> {
@@ -46,14 +49,25 @@ impl Supervisor<'_> {
             Event::Yields(yields) => self.pool.slots[slot].yields = yields,
             Event::Entry { steps, is_shared: true } => {
                 let before = self.campaign.corpus_size();
-                self.campaign.add_to_corpus(&steps)?;
+                self.campaign.add_to_corpus(&steps, true)?;
                 self.offer_entry(&steps);
+                self.comparison.iter().for_each(|it| it.offer(&steps, Urgency::Discovery));
                 // Every worker gets what the folder had already.
                 if self.campaign.corpus_size() > before {
                     self.pool.spread(slot, &News::Entry(steps));
                 }
             }
-            Event::Entry { steps, is_shared: false } => self.campaign.add_to_corpus(&steps)?,
+            Event::Entry { steps, is_shared: false } => {
+                self.campaign.add_to_corpus(&steps, false)?;
+                self.comparison.iter().for_each(|it| it.offer(&steps, Urgency::Entry));
+            }
+            Event::Sample(steps) => {
+                self.comparison.iter().for_each(|it| it.offer(&steps, Urgency::Sample))
+            }
+            Event::Reached(reached) => match &mut self.reached {
+                Some(known) => known.add(*reached),
+                None => self.reached = Some(*reached),
+            },
             Event::Suspects(all) => self.pool.slots[slot].suspects = all,
             Event::Explained(steps) => self.campaign.remove_suspect(&steps)?,
             Event::Finding { finding, is_own } => self.add_finding(slot, &finding, is_own)?,
@@ -80,6 +94,7 @@ impl Supervisor<'_> {
     fn begin(&mut self, socket: &str, build: String) -> Result<()> {
         self.started = true;
         self.campaign.set_target(&self.target.record)?;
+        Changes::forget(self.folder)?;
         let before = std::mem::replace(&mut self.status.build, build);
         self.is_rebuilt = before != self.status.build;
         if self.is_rebuilt {
@@ -88,6 +103,7 @@ impl Supervisor<'_> {
         }
         let is_rebuilt = self.is_rebuilt && !before.is_empty();
         (self.show)(Update::Started { socket, status: &self.status, is_rebuilt });
+        self.start_comparing();
         self.refresh();
         self.fleet =
             self.address.take().map(|address| Fleet::join(address, self.folder, &self.status));
@@ -105,7 +121,7 @@ impl Supervisor<'_> {
         self.pool.slots[slot].note_progress();
         let is_ignored = finding.causes().all(|cause| self.options.ignored.covers(cause));
         if finding.is_open() && !finding.cause.is_lead && !is_ignored {
-            self.has_found = true;
+            self.has_found |= finding.counts();
             self.offer_saved(&finding);
         }
         Ok(())
@@ -118,7 +134,12 @@ impl Supervisor<'_> {
         }
     }
 
-    fn add_finding(&mut self, slot: usize, failure: &Finding, is_own: bool) -> Result<()> {
+    pub(super) fn add_finding(
+        &mut self,
+        slot: usize,
+        failure: &Finding,
+        is_own: bool,
+    ) -> Result<()> {
         let (cause, steps) = (&failure.cause, &failure.conversation);
         let unsaved =
             || format!("cannot save {cause}. This conversation shows it:\n{steps}The reason");
@@ -128,7 +149,8 @@ impl Supervisor<'_> {
                     == (&cause.kind, &cause.location, cause.is_lead)
             });
         let saved = self.campaign.add_failure(failure).with_context(unsaved)?;
-        self.has_found |= !cause.is_lead;
+        let counts = self.campaign.finding_of(cause).is_some_and(FindingSummary::counts);
+        self.has_found |= counts;
         match saved {
             Saved::Known => return Ok(()),
             Saved::Joined if !is_new_place => {}
@@ -146,6 +168,7 @@ impl Supervisor<'_> {
         }
         self.offer_finding(failure.edits.as_ref().unwrap_or(steps), cause);
         if self.options.stop_on_finding
+            && counts
             && matches!(saved, Saved::New | Saved::Reopened)
             && !self.is_ending
         {

@@ -1,5 +1,6 @@
 //! Owns the folder of a campaign, and keeps its workers running.
 
+mod differences;
 mod events;
 mod fleet;
 mod pool;
@@ -16,15 +17,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use statewalk_campaign::{
-    Address, Campaign, Error, FindingSummary, Fleet, History, Secrets, Status, Verdict, WholeTarget,
+    Address, Baseline, Campaign, Counterpart, Error, FindingSummary, Fleet, History, Secrets,
+    Standing, Status, Verdict, WholeTarget,
 };
 use statewalk_conversation::Conversation;
 use statewalk_model::Target;
 use statewalk_model::text::quoted;
 
+use crate::comparison::Comparison;
 use crate::process::{ADVICE, Received};
 use crate::protocol::Notice;
-use crate::tasks::fuzz::{News, Options, StartingPoint};
+use crate::tasks::fuzz::{News, Options, Reached, StartingPoint};
 use pool::Pool;
 pub use update::Update;
 
@@ -42,6 +45,14 @@ const LEAVING: Duration = Duration::from_millis(400);
 /// The campaign ends when this many workers in a row die young in one slot.
 const YOUNG_DEATHS: u32 = 5;
 
+/// What has come of a campaign.
+pub struct Finished {
+    /// Whether a finding that counts has shown itself.
+    pub has_found: bool,
+    /// The edges that it has taken, if it was directed.
+    pub reached: Option<Reached>,
+}
+
 /// Runs one campaign.
 pub struct Supervisor<'a> {
     campaign: Campaign,
@@ -53,7 +64,13 @@ pub struct Supervisor<'a> {
     history: History,
     show: &'a mut dyn FnMut(Update<'_>),
     warned: HashSet<String>,
-    /// Whether a finding that is not ignored has shown itself.
+    baseline: Option<Baseline>,
+    /// What to compare the target with, until that has started.
+    counterpart: Option<Counterpart>,
+    comparison: Option<Comparison>,
+    /// The edges of all workers, if the campaign is directed.
+    reached: Option<Reached>,
+    /// Whether a finding that counts has shown itself.
     has_found: bool,
     /// The ids of the folder's findings that are yet to get a verdict.
     unchecked: Vec<String>,
@@ -76,8 +93,8 @@ pub struct Supervisor<'a> {
 impl<'a> Supervisor<'a> {
     /// `campaign` is the open `folder`. `show` gets all that happens.
     pub fn new(
-        campaign: Campaign,
-        folder: &'a Path,
+        (mut campaign, folder): (Campaign, &'a Path),
+        baseline: Option<Baseline>,
         target: &Target,
         mut options: Options,
         jobs: u64,
@@ -89,6 +106,7 @@ impl<'a> Supervisor<'a> {
             signal_hook::flag::register(signal, interrupted.clone())
                 .context("cannot handle signals")?;
         }
+        campaign.follow(baseline.as_ref())?;
         let mut status = carried_over(folder, show)?;
         status.seed = options.config.seed;
         status.ignored_names = options.ignored.names().into();
@@ -99,7 +117,12 @@ impl<'a> Supervisor<'a> {
         let target = WholeTarget::new(target);
         let history = History::open(folder, &target.record.program_name(), &status)?;
         Ok(Self {
-            unchecked: campaign.findings().iter().map(|finding| finding.id.clone()).collect(),
+            unchecked: campaign
+                .findings()
+                .iter()
+                .filter(|it| it.cause.kind != Counterpart::KIND)
+                .map(|it| it.id.clone())
+                .collect(),
             address,
             fleet: None,
             held: None,
@@ -112,6 +135,10 @@ impl<'a> Supervisor<'a> {
             status,
             history,
             warned: HashSet::new(),
+            baseline,
+            counterpart: None,
+            comparison: None,
+            reached: None,
             has_found: false,
             interrupted,
             start: Instant::now(),
@@ -123,10 +150,11 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Fuzzes until `time` has passed since `start`, the runs are used up or a signal comes.
-    /// Returns whether a finding showed itself.
-    pub fn run(mut self, start: Instant, time: Option<Duration>) -> Result<bool> {
+    pub fn run(mut self, start: Instant, time: Option<Duration>) -> Result<Finished> {
         self.start = start;
-        let outcome = self.watch(time.unwrap_or(Duration::MAX));
+        let time = time.unwrap_or(Duration::MAX);
+        let outcome = self.watch(time).and_then(|()| self.finish_comparing(time));
+        self.comparison = None;
         (0..self.pool.slots.len()).for_each(|slot| self.pool.end_worker(slot));
         // A target that never started must not cost an earlier campaign its numbers.
         if self.started {
@@ -139,7 +167,7 @@ impl<'a> Supervisor<'a> {
                 self.campaign.set_status(&self.status).and(self.history.finish(&self.status));
             outcome?;
             saved?;
-            return Ok(self.has_found);
+            return Ok(Finished { has_found: self.has_found, reached: self.reached });
         }
         outcome?;
         bail!("the campaign was stopped before the target had started; give it more time")
@@ -183,6 +211,7 @@ impl<'a> Supervisor<'a> {
                     self.replace(slot, "it was stuck, and was killed")?;
                 }
             }
+            self.take_differences()?;
             self.refresh();
             self.exchange_with_fleet()?;
             if self.started {
@@ -214,10 +243,19 @@ impl<'a> Supervisor<'a> {
             .flat_map(|finding| Campaign::failure_folders(&folder_of(finding)).unwrap_or_default())
             .map(|folder| Campaign::conversation_file(&folder));
         let suspects = if slot == 0 { self.campaign.suspect_files()? } else { Vec::new() };
-        let earlier = corpus.iter().cloned().chain(failed);
+        let (first, rest) =
+            self.baseline.as_ref().map_or((&[][..], &[][..]), |it| (&it.first, &it.rest));
+        let earlier = first.iter().chain(corpus).cloned().chain(failed);
+        let learnt = self.baseline.as_ref().filter(|_| !self.campaign.has_schedule());
         let unchecked = findings.iter().filter(|finding| self.unchecked.contains(&finding.id));
         let start = StartingPoint {
-            folder: self.folder.into(),
+            folder: learnt.map_or(self.folder, |baseline| &baseline.folder).into(),
+            remainder: rest
+                .iter()
+                .skip(slot)
+                .step_by(self.pool.slots.len())
+                .map(Into::into)
+                .collect(),
             earlier: earlier.map(Into::into).collect(),
             suspected: suspects.into_iter().map(Into::into).collect(),
             fatal: self.pool.fatal.iter().cloned().collect(),
@@ -225,6 +263,11 @@ impl<'a> Supervisor<'a> {
             known: (findings.iter().filter(|it| it.is_open() && !self.unchecked.contains(&it.id)))
                 .flat_map(|it| it.causes().cloned())
                 .collect(),
+            inherited: (findings
+                .iter()
+                .filter(|it| it.standing == Some(Standing::Known) && !it.is_fixed()))
+            .map(|it| (folder_of(it).into(), it.cause.clone()))
+            .collect(),
             saves_states: slot == 0,
             is_sharing: self.pool.slots.len() > 1 || self.address.is_some() || self.fleet.is_some(),
         };

@@ -61,17 +61,7 @@ pub(crate) fn perform(session: &mut Session, CountEdges { corpus }: CountEdges) 
             add(&mut later, edges(run).collect());
         }
     })?;
-    Ok(Counted { modules: by_module(session, counts), later: by_module(session, later), failures })
-}
-
-fn by_module(session: &Session, mut counts: Vec<u32>) -> Vec<ModuleCounts> {
-    counts.resize(session.runner.edge_count(), 0);
-    let mut counts = counts.into_iter();
-    let modules = session.runner.edges_by_module().map(|(path, edges)| ModuleCounts {
-        path: path.map_or("unknown code".into(), |path| path.to_string_lossy().as_ref().into()),
-        counts: counts.by_ref().take(edges).collect(),
-    });
-    modules.collect()
+    Ok(Counted { modules: session.by_module(counts), later: session.by_module(later), failures })
 }
 
 fn edges(run: &Run) -> impl Iterator<Item = u32> {

@@ -60,7 +60,10 @@ pub(crate) fn perform(session: &mut Session, task: Minimize) -> Result<Minimized
             if let Some(expected) = expected {
                 smallest.cause = smallest.cause.succeeding(expected);
             }
-            let finding = session.complete(&smallest)?;
+            let mut finding = session.complete(&smallest)?;
+            finding
+                .attachments
+                .extend((!smallest.is_ruinous()).then(|| session.explain(&smallest)));
             (finding.edits.as_ref().unwrap_or(&finding.conversation).clone(), Some(finding))
         }
         (None, None) => {

@@ -8,9 +8,11 @@ pub mod fuzz;
 pub mod list_variables;
 pub mod measure_states;
 pub mod minimize;
+pub(crate) mod observe;
 pub mod plan_native;
 pub mod record;
 pub mod replay;
+pub mod survey;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,9 +43,11 @@ pub enum Kind {
     ListVariables,
     MeasureStates,
     Minimize,
+    Observe,
     Record,
     PlanNative,
     Replay,
+    Survey,
 }
 
 /// A conversation, and what to call it.

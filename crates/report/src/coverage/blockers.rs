@@ -137,8 +137,12 @@ impl<'a> Program<'a> {
     }
 }
 
-/// `all` is what start-up and the corpus reach, and `later` what the corpus alone does.
-pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
+/// Gives `survey` the program, and each branch that has code behind an arm which no run has entered.
+fn with_blockers<T>(
+    all: &Coverage,
+    later: &Coverage,
+    survey: impl FnOnce(&Program, Vec<(Blocker, Behind)>) -> T,
+) -> T {
     let outline =
         |path: &str| Outline::of(&String::from_utf8_lossy(&read_source(path).unwrap_or_default()));
     let outlines: Vec<_> = all.files.iter().map(|file| outline(&file.path)).collect();
@@ -151,10 +155,10 @@ pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
     }
     let program = Program::new(functions);
     let obstacles = Obstacles::new(&program.functions, &outlines);
-    let (mut blockers, mut settings) = (Vec::new(), BTreeMap::<String, (Blocker, Behind)>::new());
+    let mut blockers = Vec::new();
     for (index, function) in program.functions.iter().enumerate() {
         for branch in &function.outline.branches {
-            let mut behind = program.behind(index, &function.closed_arms(branch));
+            let behind = program.behind(index, &function.closed_arms(branch));
             if behind.lines.is_empty() {
                 continue;
             }
@@ -169,8 +173,39 @@ pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
                 file: function.file.into(),
                 line: *branch.lines.start(),
             };
+            blockers.push((blocker, behind));
+        }
+    }
+    survey(&program, blockers)
+}
+
+/// For each of some unreached `lines`, the branch with the least behind it that has the line there.
+pub(super) fn of_lines(
+    all: &Coverage,
+    later: &Coverage,
+    lines: &[(&str, u32)],
+) -> Vec<Option<Blocker>> {
+    with_blockers(all, later, |program, blockers| {
+        let of_line = |&(file, line): &(&str, u32)| {
+            let has_line = |it: &Covered| it.file == file && it.outline.lines.contains(&line);
+            let function = program.functions.iter().position(has_line)?;
+            let before = blockers.iter().filter(|(_, behind)| {
+                behind.lines.contains(&(function, line)) || behind.functions.contains(&function)
+            });
+            before.map(|it| &it.0).min_by_key(|blocker| blocker.lines_behind).cloned()
+        };
+        lines.iter().map(of_line).collect()
+    })
+}
+
+/// `all` is what start-up and the corpus reach, and `later` what the corpus alone does.
+pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
+    with_blockers(all, later, |program, all| {
+        let (mut blockers, mut settings) =
+            (Vec::new(), BTreeMap::<String, (Blocker, Behind)>::new());
+        for (blocker, mut behind) in all {
             // One setting may be reached by several paths, such as `config->x` and `db.config->x`.
-            let setting = blocker.name.as_ref().filter(|_| waits_on == Obstacle::Setting);
+            let setting = blocker.name.as_ref().filter(|_| blocker.waits_on == Obstacle::Setting);
             let Some(key) = setting.and_then(|name| name.rsplit(['.', '>']).next()) else {
                 blockers.push((blocker, behind));
                 continue;
@@ -185,7 +220,7 @@ pub(super) fn rank(all: &Coverage, later: &Coverage) -> Vec<Blocker> {
             total.lines.append(&mut behind.lines);
             total.functions.append(&mut behind.functions);
         }
-    }
-    blockers.extend(settings.into_values());
-    program.order(blockers)
+        blockers.extend(settings.into_values());
+        program.order(blockers)
+    })
 }

@@ -1,6 +1,7 @@
 //! The lines and functions that a corpus reaches.
 
 mod blockers;
+mod changes;
 mod gather;
 mod html;
 mod lcov;
@@ -17,6 +18,7 @@ use statewalk_campaign::Blocker;
 use statewalk_model::ModuleCounts;
 use statewalk_model::text::printable_line;
 
+pub use changes::changes;
 pub use lcov::{LcovVersion, Tracefile};
 
 /// How many of some things were reached.

@@ -2,7 +2,9 @@
 
 mod acceptance;
 mod blockers;
+mod changes;
 mod chart;
+mod code;
 mod diagram;
 mod findings;
 mod progress;
@@ -13,18 +15,23 @@ use statewalk_model::text::{counted, grouped};
 
 use crate::html::{hint, line};
 use crate::numbers::{clock, compact, stability};
+use crate::repository::SourceRoot;
 
 const STYLE: &str = include_str!("style.css");
 /// A second defence, should text from a target ever get in as markup.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'";
 
 /// The page for a campaign. `replay` gives the command that replays a finding or a lead.
-pub fn page(campaign: &Overview, replay: &dyn Fn(&FindingSummary) -> String) -> String {
+pub fn page(
+    campaign: &Overview,
+    root: SourceRoot,
+    replay: &dyn Fn(&FindingSummary) -> String,
+) -> String {
     let (status, record) = (&campaign.status, campaign.states.as_ref());
-    let mut sections = [
+    let mut sections = vec![
         ("progress", "Progress", progress::over_time(&campaign.history)),
-        ("findings", "Findings", findings::list(&campaign.findings, replay)),
-        ("leads", "Leads", findings::list(&campaign.leads, replay)),
+        ("findings", "Findings", findings::list(&campaign.findings, root, replay)),
+        ("leads", "Leads", findings::list(&campaign.leads, root, replay)),
         ("machines", "State machines", states::machines(record)),
         ("accepted", "Accepted messages", acceptance::table(campaign.acceptance.as_ref())),
         ("unreached", "Never reached", states::unreached(record)),
@@ -35,11 +42,18 @@ pub fn page(campaign: &Overview, replay: &dyn Fn(&FindingSummary) -> String) -> 
         // They are what the reader came for.
         sections.swap(0, 1);
     }
+    if let Some(changes) = &campaign.changes {
+        sections.insert(
+            usize::from(!campaign.findings.is_empty()),
+            ("changes", "Changed lines", changes::list(changes)),
+        );
+    }
     let links: String =
         sections.iter().map(|(id, title, _)| format!("<a href=#{id}>{title}</a>")).collect();
-    let sections = sections
+    let sections: String = sections
+        .iter()
         .map(|(id, title, body)| format!("<section id={id}><h2>{title}</h2>\n{body}</section>\n"))
-        .concat();
+        .collect();
     let name = line(campaign.program.as_deref().unwrap_or("A campaign that has not started"));
     let continued = match campaign.history.last() {
         Some(last) if last.part > 1 => hint(&format!(

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use statewalk_campaign::FindingFiles;
 
 use super::message;
-use super::repository::{Repository, normalized};
-use super::stack::{Frame, Place, Source, first_stack};
+use crate::repository::{Repository, normalized};
+use crate::stack::{Frame, Place, Source, first_stack};
 
 /// The name by which locations refer to the root of the repository.
 pub(super) const ROOT: &str = "SRCROOT";

@@ -1,40 +1,23 @@
 //! Findings in SARIF 2.1.0, which code hosts and editors show beside the source.
 
 mod locations;
-mod repository;
-mod stack;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use statewalk_campaign::{FindingFiles, Overview, Verdict};
+use statewalk_campaign::{FindingFiles, Overview};
 use statewalk_model::text::printable_line;
 use statewalk_symbols::Cause;
 
+use crate::repository::{Repository, SourceRoot};
 use locations::{Locations, ROOT, Trace, uri};
-use repository::Repository;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const HELP: &str = "The finding's folder holds the conversation that makes the target fail, and \
     the report. Play it with `statewalk replay FOLDER`. After a fix, continue the campaign with \
     `statewalk run`: a finding that is proved fixed is left out of the next log.";
-
-/// What the source files in a log are named relative to. Each path must be absolute.
-#[derive(Clone, Copy, Debug)]
-pub enum SourceRoot<'a> {
-    /// This folder.
-    Given(&'a Path),
-    /// The root of the repository that has the sources.
-    Near {
-        /// The current folder, which is where the search starts.
-        current: &'a Path,
-        /// The campaign's folder.
-        campaign: &'a Path,
-    },
-}
 
 /// The log of a campaign's findings.
 #[derive(Clone, Debug)]
@@ -47,23 +30,15 @@ pub struct Sarif {
 
 /// A code host closes an alert when its result is gone, so a fixed finding has no result.
 pub fn sarif(campaign: &Overview, root: SourceRoot, is_ignored: &dyn Fn(&Cause) -> bool) -> Sarif {
-    let is_fixed = |finding: &FindingFiles| {
-        finding.summary.recheck.as_ref().is_some_and(|recheck| recheck.verdict == Verdict::Fixed)
-    };
     let findings: Vec<_> = campaign
         .findings
         .iter()
         .chain(&campaign.leads)
-        .filter(|finding| !is_fixed(finding))
+        .filter(|finding| !finding.summary.is_fixed())
         .collect();
     let traces: Vec<_> = findings.iter().map(|finding| Trace::of(finding)).collect();
-    let repository = match root {
-        SourceRoot::Given(root) => Repository::at(root),
-        SourceRoot::Near { current, campaign } => {
-            let sources: Vec<_> = traces.iter().flat_map(Trace::sources).collect();
-            Repository::find(current, campaign, &sources)
-        }
-    };
+    let repository =
+        Repository::of(root, &traces.iter().flat_map(Trace::sources).collect::<Vec<_>>());
 
     let (mut results, mut warnings) = (Vec::new(), Vec::new());
     for (finding, trace) in findings.iter().zip(&traces) {
@@ -79,6 +54,11 @@ pub fn sarif(campaign: &Overview, root: SourceRoot, is_ignored: &dyn Fn(&Cause) 
         }
         let is_ignored = finding.summary.causes().all(is_ignored);
         results.push(result(finding, &locations, campaign.program.as_deref(), is_ignored));
+    }
+    // SARIF wants this in every result of a run, or in none.
+    if results.iter().any(|result| result.get("baselineState").is_some()) {
+        let new = results.iter_mut().filter(|result| result.get("baselineState").is_none());
+        new.for_each(|result| result["baselineState"] = "new".into());
     }
     let kinds: BTreeSet<_> = findings.iter().map(|finding| &*finding.summary.cause.kind).collect();
     let log = json!({
@@ -125,11 +105,13 @@ fn result(
         finding.conversation.iter().flat_map(|it| it.lines()).any(|it| it.starts_with("variant"));
     let settings =
         if needs_settings { " It needs other settings, which its report.txt lists." } else { "" };
+    let rule = finding.report.iter().flat_map(|it| it.lines()).find(|it| it.starts_with("Rule: "));
+    let rule = rule.map(|it| format!(" {it}")).unwrap_or_default();
     let (label, folder) = (if cause.is_lead { "Lead: " } else { "" }, finding.summary.folder());
     let mut result = json!({
         "ruleId": cause.kind,
         "level": if cause.is_lead { "note" } else { "error" },
-        "message": message(&format!("{label}{} in {}. Its folder is {}.{settings}", cause.kind, cause.function, folder.display())),
+        "message": message(&format!("{label}{} in {}. Its folder is {}.{settings}{rule}", cause.kind, cause.function, folder.display())),
         "locations": [locations.primary(program)],
         "partialFingerprints": {
             "primaryLocationLineHash": line_hash(&cause.key),
@@ -139,6 +121,10 @@ fn result(
         "suppressions": Vec::from_iter(is_ignored.then_some(suppression)),
         "properties": { "id": id },
     });
+    if finding.summary.standing.is_some() {
+        let is_known = finding.summary.standing == Some(statewalk_campaign::Standing::Known);
+        result["baselineState"] = if is_known { "unchanged" } else { "updated" }.into();
+    }
     if let Some(stack) = locations.stack() {
         result["stacks"] = json!([stack]);
     }

@@ -2,6 +2,7 @@
 //!
 //! Runs from a fresh start belong to no job: the seeds, and all else in [`crate::seeds`].
 
+mod approach;
 mod batch;
 mod cover;
 mod decode;
@@ -75,6 +76,7 @@ const ORDER: &[(Technique, JobField)] = &[
     (Technique::Comparisons, |jobs| &mut jobs.solve),
     (Technique::Reordering, |jobs| &mut jobs.reorder),
     (Technique::StateCover, |jobs| &mut jobs.cover),
+    (Technique::Approaches, |jobs| &mut jobs.approach),
     (Technique::Fills, |jobs| &mut jobs.fill),
     (Technique::Sweeps, |jobs| &mut jobs.sweep),
     (Technique::KeyBytes, |jobs| &mut jobs.key_bytes),
@@ -91,7 +93,11 @@ fn suits(technique: Technique, plan: Plan) -> bool {
     match plan {
         Plan::Reorder => technique == Technique::Reordering,
         Plan::Cover { .. } => technique == Technique::StateCover,
-        Plan::Mutate => !matches!(technique, Technique::Reordering | Technique::StateCover),
+        Plan::Approach { .. } => technique == Technique::Approaches,
+        Plan::Mutate => !matches!(
+            technique,
+            Technique::Reordering | Technique::StateCover | Technique::Approaches
+        ),
     }
 }
 
@@ -101,6 +107,7 @@ pub struct Jobs {
     solve: solve::Solve,
     reorder: reorder::Reorder,
     cover: cover::Cover,
+    approach: approach::Approach,
     decode: decode::Decode,
     pub fill: fill::Fill,
     sweep: sweep::Sweep,

@@ -16,6 +16,8 @@ pub enum Plan {
     Reorder,
     /// Only trying the kinds of message, of which so many have been tried in this state before.
     Cover { tried: usize },
+    /// Only sending this step of an entry among other messages.
+    Approach { entry: usize, step: usize },
 }
 
 /// Where a batch searches. The default is a fresh start, with no entry.

@@ -3,6 +3,7 @@
 mod budget;
 mod choice;
 mod dead_ends;
+mod focus;
 mod protocol;
 mod queue;
 mod ration;
@@ -13,6 +14,7 @@ mod throttle;
 
 pub use choice::{BatchYield, Choice, Plan};
 pub use dead_ends::DeadEnds;
+pub use focus::{Focus, Goal};
 use std::collections::{BTreeMap, VecDeque};
 
 pub use budget::Budget;
@@ -70,15 +72,25 @@ pub struct Scheduler {
     /// Whether batches may have these plans.
     reorders: bool,
     covers: bool,
+    approaches: bool,
+    pub focus: Focus,
     covering: Ration,
 }
 
 impl Scheduler {
     pub fn new(config: &Config) -> Self {
         let stages = config.uses(Technique::Stages).then(|| Stages::new(config.stages.schedule));
-        let [reorders, covers] = [Technique::Reordering, Technique::StateCover]
-            .map(|it| config.uses(it) && config.uses(Technique::Transplants));
-        Self { stages, pinned: config.stages.pinned, reorders, covers, ..Self::default() }
+        let [reorders, covers, approaches] =
+            [Technique::Reordering, Technique::StateCover, Technique::Approaches]
+                .map(|it| config.uses(it) && config.uses(Technique::Transplants));
+        Self {
+            stages,
+            pinned: config.stages.pinned,
+            reorders,
+            covers,
+            approaches,
+            ..Self::default()
+        }
     }
 
     /// The points in a stage's queue.
@@ -125,6 +137,15 @@ impl Scheduler {
             return own.unwrap_or_else(|| any_entry_at(step, corpus, &self.queue, random));
         }
         let raised = self.raised.take();
+        let starts = self.approaches.then_some(|random: &mut Random| {
+            self.protocol.learn(corpus, &self.queue, states);
+            self.protocol.table.any_start(random)
+        });
+        if raised.is_none()
+            && let Some(choice) = self.focus.choose(corpus, random, starts)
+        {
+            return choice;
+        }
         if raised.is_none()
             && self.state_share.is_owed()
             && !self.states.is_empty()
@@ -251,6 +272,9 @@ impl Scheduler {
     /// Notes what came of a batch. The least served points are chosen, so one with twice the
     /// `energy` gets twice the runs in the end.
     pub fn charge(&mut self, choice: Choice, result: BatchYield, energy: f64, all_edges: usize) {
+        if self.focus.charge(result.cost) {
+            return;
+        }
         let (novelty, is_cover) =
             (self.queue.novelty(choice), matches!(choice.plan, Plan::Cover { .. }));
         self.state_share.count(result, is_cover || novelty.is_some(), all_edges);

@@ -53,6 +53,7 @@ impl<S> Search<S> {
             if matches!(reason, Reason::Seed | Reason::Coverage) {
                 queue.offer(corpus, &new, &step, edges);
             }
+            self.scheduler.focus.offer(entry, index, &step.hits);
             let (novelty, improved) = states.keep(&step.changes, &step.hits);
             let key = std::mem::take(&mut key);
             if novelty.is_some() {

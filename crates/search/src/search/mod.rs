@@ -19,7 +19,9 @@ use crate::jobs::{Batch, Context, JobYield, Jobs, Trim};
 use crate::mutate::{Donors, Mutator, Words};
 use crate::network::{Backends, Files, Sockets};
 use crate::player::Player;
-use crate::schedule::{Choice, DeadEnds, Plan, Scheduler, StageStats, Throttle, stage_of};
+use crate::schedule::{
+    Choice, DeadEnds, Focus, Goal, Plan, Scheduler, StageStats, Throttle, stage_of,
+};
 use crate::seeds::{Origin, Seeds};
 
 /// What the caller wants to be called before the target is sent anything.
@@ -153,6 +155,21 @@ impl<S> Search<S> {
         // A batch holds nodes of the tree, so the next one builds it again.
         if self.batch.is_none() {
             self.refresh_states();
+        }
+    }
+
+    /// Directs most of its runs at `goal`. Call this before the first run.
+    #[must_use]
+    pub fn with_goal(mut self, goal: Goal) -> Self {
+        self.scheduler.focus = Focus::new(goal);
+        self
+    }
+
+    /// Queues the conversation of a finding that is fixed, to search for a while around it.
+    pub fn revisit(&mut self, fixed: Conversation) {
+        let steps = Step::split_check(&fixed.steps).0;
+        if !steps.is_empty() {
+            self.seeds.push(Origin::Fixed, steps.into());
         }
     }
 

@@ -189,7 +189,7 @@ impl<S> Search<S> {
             return;
         }
         let NewFeatures { has_edge, has_count, state, progress } = new;
-        let wanted = matches!(origin, Origin::Given | Origin::Split)
+        let wanted = matches!(origin, Origin::Given | Origin::Split | Origin::Fixed)
             || has_edge
             || has_count && !self.is_full
             || state.is_some()
@@ -198,6 +198,9 @@ impl<S> Search<S> {
         if wanted && !run.tainted && !played.is_empty() {
             let is_seed = matches!(origin, Origin::Given | Origin::Imported | Origin::Earlier);
             let points = self.scheduler.queue.points.len();
+            if origin == Origin::Fixed {
+                self.scheduler.focus.revisit(self.corpus.entries.len(), played.len());
+            }
             self.keep(played, if is_seed { Reason::Seed } else { Reason::Coverage });
             if origin == Origin::Imported {
                 // The search that found it gives it its first batches.

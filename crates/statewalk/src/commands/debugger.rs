@@ -21,9 +21,9 @@ use crate::output;
 
 #[derive(Args)]
 pub struct DebuggerOptions {
-    /// Open the target in gdb, as it was when it failed
+    /// Open the target in gdb, as it was when it failed; with --native, alive and before the last step
     #[arg(long)]
-    gdb: bool,
+    pub gdb: bool,
     /// Write a core file of the target, as it was when it failed
     #[arg(long, value_name = "FILE")]
     core: Option<PathBuf>,
@@ -43,7 +43,7 @@ impl DebuggerOptions {
         Ok(())
     }
 
-    fn is_wanted(&self) -> bool {
+    pub(super) fn is_wanted(&self) -> bool {
         self.gdb || self.core.is_some()
     }
 
@@ -73,7 +73,7 @@ impl DebuggerOptions {
         let write = |piece: Vec<u8>| file.write_all(&piece).with_context(failure);
         let executed = perform_with(target, task, drop, write)?;
         let program = target.directory.join(executed.as_ref().unwrap_or(&target.command[0]));
-        let Some(kept) = kept else { return open(&program, file.path(), &target.directory) };
+        let Some(kept) = kept else { return open(&program, file.path(), target, &task.cause) };
         if kept.exists() && !kept.is_file() {
             bail!("{} is no regular file; give --core another name", quoted(&kept));
         }
@@ -83,16 +83,31 @@ impl DebuggerOptions {
             quoted(&program),
             quoted(&kept)
         ));
-        if self.gdb { open(&program, &kept, &target.directory) } else { Ok(()) }
+        if self.gdb { open(&program, &kept, target, &task.cause) } else { Ok(()) }
     }
 }
 
-/// Libraries may have been loaded by paths that start at `directory`.
-fn open(program: &Path, core: &Path, directory: &Path) -> Result<()> {
+fn open(program: &Path, core: &Path, target: &Target, cause: &Cause) -> Result<()> {
+    let location = cause.location.as_deref().unwrap_or_default();
+    run(target, |gdb| gdb.arg(program).arg(core).env("STATEWALK_LOCATION", location))
+}
+
+/// Has gdb follow the target's `processes` until one of them enters `function`.
+pub(super) fn attach(processes: &[i32], target: &Target, function: &str) -> Result<()> {
+    let processes: Vec<_> = processes.iter().map(ToString::to_string).collect();
+    let variables =
+        [("STATEWALK_PROCESSES", &*processes.join(" ")), ("STATEWALK_FUNCTION", function)];
+    run(target, |gdb| gdb.args(["-ex", "continue"]).envs(variables))
+}
+
+fn run(target: &Target, complete: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
     // Ctrl-C is for gdb.
     signal_hook::flag::register(SIGINT, Arc::default())?;
+    let mut script = tempfile::Builder::new().suffix(".py").tempfile()?;
+    script.write_all(include_bytes!("debugger.py"))?;
     let mut gdb = Command::new("gdb");
-    gdb.args(["-q", "-ex", "backtrace 20"]).arg(program).arg(core).current_dir(directory);
+    // Libraries may have been loaded by paths that start at the target's folder.
+    complete(gdb.arg("-q").arg("-x").arg(script.path()).current_dir(&target.directory));
     match gdb.status() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!("gdb is not installed; install it, or use --core FILE and another debugger")

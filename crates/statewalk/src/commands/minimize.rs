@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use statewalk_campaign::Campaign;
+use statewalk_campaign::{Campaign, Counterpart};
 use statewalk_conversation::Conversation;
 use statewalk_engine::Size;
 use statewalk_engine::tasks::Task;
@@ -50,6 +50,11 @@ fn one(args: &MinimizeArgs) -> Result<()> {
     let file = Campaign::edits_file(&args.input)
         .unwrap_or_else(|| Campaign::conversation_file(&args.input));
     let Stored { steps, target, expected, .. } = Stored::read(&file, &args.target, &args.options)?;
+    let is_difference = expected.as_ref().is_some_and(|cause| cause.kind == Counterpart::KIND);
+    ensure!(
+        !is_difference,
+        "a difference is minimized as it is found; `statewalk replay` shows it"
+    );
     match &args.out {
         Some(out) => {
             ensure!(!out.exists(), "{} exists; name a new file with -o", quoted(out));

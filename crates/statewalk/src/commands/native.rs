@@ -31,10 +31,10 @@ const NO_FAILING_CALLS: &str = "it has a `fail` step, and only statewalk can mak
 #[derive(Args)]
 pub struct NativeOptions {
     /// Play against the real program on the real kernel, in a private network and file overlay
-    #[arg(long, conflicts_with_all = ["gdb", "core"])]
+    #[arg(long, conflicts_with = "core")]
     pub native: bool,
     /// Report what LeakSanitizer finds after each conversation, or each entry of a corpus
-    #[arg(long)]
+    #[arg(long, conflicts_with = "gdb")]
     pub leaks: bool,
     /// Accept that the target runs on your own files and network, for a host with no namespaces
     #[arg(long)]
@@ -54,6 +54,7 @@ impl NativeOptions {
             detailed: true,
             expects_hang: false,
             checks_leaks: self.leaks,
+            is_debugged: false,
         }
     }
 }
@@ -64,6 +65,29 @@ pub(super) fn plan_native(
     all: Vec<Conversation>,
 ) -> Result<Vec<(Plan, Option<Cause>)>> {
     perform_with(target, &PlanNative { corpus: all }, drop, Ok)
+}
+
+/// `replay --native --gdb`. Gives the cause with which the steps fail under statewalk, if they do.
+pub(super) fn debug(
+    Stored { steps, target, expected }: Stored,
+    args: &ReplayArgs,
+) -> Result<Option<Cause>> {
+    let steps = Conversation { steps: native_checks::for_native_play(steps.steps) };
+    let (plan, emulated) =
+        plan_native(&target, vec![steps])?.pop().context("the worker gave no plan")?;
+    let Some(cause) = emulated.as_ref().or(expected.as_ref()) else {
+        output::note("the target does not fail, so gdb has nowhere to stop");
+        return Ok(None);
+    };
+    output::note(&format!(
+        "gdb stops where the last step enters {}; `continue` goes on to the failure",
+        cause.function
+    ));
+    let job = Job { is_debugged: true, ..args.native.job(&target, plan) };
+    statewalk_native::debug(&job, |processes| {
+        super::debugger::attach(processes, &target, &cause.function)
+    })?;
+    Ok(emulated)
 }
 
 /// Gives the cause of the failure, if there is one. `show` gets the transcript and the report.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use statewalk_campaign::{Campaign, Recheck, Verdict};
+use statewalk_campaign::{Campaign, Counterpart, Recheck, Verdict};
 use statewalk_engine::tasks::replay::{Replay, Replayed};
 use statewalk_engine::{Ignored, Notice};
 use statewalk_model::text::{counted, printable_line, quoted};
@@ -103,13 +103,19 @@ pub(super) fn play(
 ) -> Result<Outcome> {
     let stored = Stored::read(file, &args.target, &args.options)?;
     super::disclosure::disclose_variant(&stored.steps.steps);
+    if let Some(other) = args.against.counterpart(&stored.target, Counterpart::of(file)?)? {
+        return super::difference::play(stored, other, args, ignored, is_shown);
+    }
     let expected = stored.expected.clone();
     let folder = file.parent().filter(|folder| file == Campaign::conversation_file(folder));
     let edits = folder.and_then(Campaign::edits_file).filter(|_| expected.is_some());
     let mut played = if args.native.native {
         let show = if is_shown { output::print } else { |_: &str| {} };
-        super::native::replay(file, stored, args, show)?
-            .map_or(Replayed::Passed, |cause| Replayed::Failed(cause.into(), String::new()))
+        let cause = match args.debugger.gdb {
+            true => super::native::debug(stored, args)?,
+            false => super::native::replay(file, stored, args, show)?,
+        };
+        cause.map_or(Replayed::Passed, |cause| Replayed::Failed(cause.into(), String::new()))
     } else {
         emulated(stored, Some(file).filter(|_| edits.is_none()), args, is_shown)?
     };

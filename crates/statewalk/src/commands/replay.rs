@@ -7,6 +7,7 @@ use statewalk_model::text::printable_line;
 use super::outcome::{self, Outcome};
 use super::regression;
 use crate::options::TargetOptions;
+use crate::options::against::AgainstOptions;
 use crate::options::ignore::IgnoreOptions;
 use crate::output;
 use clap::Args;
@@ -26,6 +27,8 @@ pub struct ReplayArgs {
     pub allow_diverged: bool,
     #[command(flatten)]
     pub debugger: super::debugger::DebuggerOptions,
+    #[command(flatten)]
+    pub against: AgainstOptions,
     #[command(flatten)]
     pub options: TargetOptions,
     /// The program and its arguments [default: those recorded in the campaign]
@@ -55,7 +58,7 @@ pub fn replay(args: &ReplayArgs) -> Result<bool> {
         Outcome::Passed | Outcome::Failed(_) | Outcome::Unplayed(_) => {}
     }
     let mut outcomes = vec![first];
-    for other in folders.iter().skip(1) {
+    for other in folders.iter().skip(1).filter(|_| !(args.native.native && args.debugger.gdb)) {
         let outcome = outcome::quietly(other, args, &ignored);
         output::print(&outcome.line(other));
         outcomes.push(outcome);

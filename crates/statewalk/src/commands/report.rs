@@ -1,4 +1,4 @@
-//! `report`: a campaign as a page, or its findings as SARIF.
+//! `report`: a campaign as a page, or its findings for a code host.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,13 +21,13 @@ pub struct ReportArgs {
     /// The campaign folder
     #[arg(default_value = DEFAULT_OUT)]
     out: PathBuf,
-    /// The file to write, or - for standard output [default: OUT/report.html or OUT/findings.sarif]
+    /// The file to write, or - for standard output [default: report.html, findings.sarif, junit.xml or summary.md, in OUT]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// What to write [default: sarif if FILE ends in .sarif or .sarif.json, and otherwise html]
+    /// What to write [default: by the ending of FILE, which may be .sarif, .xml or .md, and otherwise html]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// The folder that source files in SARIF are named relative to [default: the repository's root]
+    /// The folder that source files are in, and are named relative to [default: the repository's root]
     #[arg(long, value_name = "DIR")]
     source_root: Option<PathBuf>,
     #[command(flatten)]
@@ -40,23 +40,56 @@ enum Format {
     Html,
     /// The findings, in SARIF 2.1.0
     Sarif,
+    /// The findings as tests, in JUnit's XML
+    Junit,
+    /// A summary for a pull request
+    Markdown,
+}
+
+impl Format {
+    /// The one that a file's `name` suggests.
+    fn of(name: &str) -> Self {
+        match name.trim_end_matches(".json").rsplit_once('.') {
+            Some((_, "sarif")) => Self::Sarif,
+            Some((_, "xml")) => Self::Junit,
+            Some((_, "md")) => Self::Markdown,
+            _ => Self::Html,
+        }
+    }
 }
 
 pub fn report(args: &ReportArgs) -> Result<()> {
     let campaign = Overview::read(&args.out)?;
     campaign.problems.iter().for_each(|problem| output::warning(problem));
     let name = args.output.as_deref().unwrap_or(Path::new("")).to_string_lossy().to_lowercase();
-    let named_sarif = name.ends_with(".sarif") || name.ends_with(".sarif.json");
-    let format = args.format.unwrap_or(if named_sarif { Format::Sarif } else { Format::Html });
-    let (text, default_name, print): (_, _, fn(&str)) = match format {
-        Format::Html => {
-            let replay = |it: &FindingSummary| {
-                format!("statewalk replay {}", quoted(args.out.join(it.folder())))
-            };
-            (statewalk_report::page(&campaign, &replay), "report.html", output::print)
-        }
-        Format::Sarif => (sarif(args, &campaign)?, "findings.sarif", output::print_json),
-    };
+    let ignored = [args.ignore.read()?, Ignored::from_names(campaign.status.ignored_names.clone())];
+    let is_ignored = |cause: &Cause| ignored.iter().any(|ignored| ignored.covers(cause));
+    let replay =
+        |it: &FindingSummary| format!("statewalk replay {}", quoted(args.out.join(it.folder())));
+    let current = std::env::current_dir().context("cannot find the current folder")?;
+    // The sources may have been built on another machine, so the folder need not exist.
+    let given = args.source_root.as_ref().map(|root| current.join(root));
+    let near = SourceRoot::Near { current: &current, campaign: &current.join(&args.out) };
+    let root = given.as_deref().map_or(near, SourceRoot::Given);
+    let (text, default_name, print): (_, _, fn(&str)) =
+        match args.format.unwrap_or(Format::of(&name)) {
+            Format::Html => {
+                (statewalk_report::page(&campaign, root, &replay), "report.html", output::print)
+            }
+            Format::Sarif => {
+                let log = statewalk_report::sarif(&campaign, root, &is_ignored);
+                log.warnings.iter().for_each(|warning| output::warning(warning));
+                (log.text, "findings.sarif", output::print_json)
+            }
+            Format::Junit => {
+                (statewalk_report::junit(&campaign, &is_ignored), "junit.xml", output::print)
+            }
+            Format::Markdown => (
+                statewalk_report::markdown(&campaign, &is_ignored, &replay),
+                "summary.md",
+                output::print,
+            ),
+        };
     if name == "-" {
         print(text.trim_end());
         return Ok(());
@@ -68,17 +101,4 @@ pub fn report(args: &ReportArgs) -> Result<()> {
     }
     output::note(&format!("wrote {}", quoted(&file)));
     Ok(())
-}
-
-fn sarif(args: &ReportArgs, campaign: &Overview) -> Result<String> {
-    let ignored = [args.ignore.read()?, Ignored::from_names(campaign.status.ignored_names.clone())];
-    let is_ignored = |cause: &Cause| ignored.iter().any(|ignored| ignored.covers(cause));
-    let current = std::env::current_dir().context("cannot find the current folder")?;
-    // The sources may have been built on another machine, so the folder need not exist.
-    let given = args.source_root.as_ref().map(|root| current.join(root));
-    let near = SourceRoot::Near { current: &current, campaign: &current.join(&args.out) };
-    let root = given.as_deref().map_or(near, SourceRoot::Given);
-    let log = statewalk_report::sarif(campaign, root, &is_ignored);
-    log.warnings.iter().for_each(|warning| output::warning(warning));
-    Ok(log.text)
 }

@@ -5,19 +5,21 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use statewalk_campaign::Campaign;
 use statewalk_conversation::{
     Conversation, Dictionary, ImportOptions, RawFiles, Step, read_dictionary,
 };
 use statewalk_engine::tasks::Seed;
-use statewalk_engine::tasks::fuzz::Options;
-use statewalk_engine::{Ignored, Supervisor, Update};
+use statewalk_engine::tasks::fuzz::{Options, Reached};
+use statewalk_engine::{Finished, Ignored, Supervisor, Update};
 use statewalk_model::Check;
 use statewalk_model::text::quoted;
 use statewalk_search::{Config, split_session};
 
 use super::inputs;
+use crate::options::against::AgainstOptions;
+use crate::options::change::ChangeOptions;
 use crate::options::checks::Part;
 use crate::options::ignore::IgnoreOptions;
 use crate::options::split::SplitOptions;
@@ -89,6 +91,10 @@ pub struct RunArgs {
     #[command(flatten)]
     pub variants: VariantChoices,
     #[command(flatten)]
+    pub change: ChangeOptions,
+    #[command(flatten)]
+    pub against: AgainstOptions,
+    #[command(flatten)]
     pub split: SplitOptions,
     /// The program and its arguments
     #[arg(help_heading = None, last = true, required = true)]
@@ -146,6 +152,14 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         // A step that never ends must be stopped all the same.
         ignored = Ignored::from_names([ignored.names(), &[Check::Hang.to_string()]].concat());
     }
+    let baseline = args.change.baseline(&args.out)?;
+    let direction = args.change.direction(&mut dictionary)?;
+    let focus = direction.focus.clone();
+    let counterpart = args.against.counterpart(&target, None)?;
+    ensure!(
+        counterpart.is_some() || !args.against.is_used(),
+        "--mask and --fail-on-difference need --against"
+    );
     let campaign = Campaign::open(&args.out)?;
     opened();
     let config = Config {
@@ -165,14 +179,23 @@ pub fn run_with(args: &RunArgs, opened: impl FnOnce()) -> Result<bool> {
         runs: args.runs,
         stop_on_finding: args.stop_on_finding,
         ignored,
+        direction,
+        sends_samples: counterpart.is_some(),
     };
     let mut view = View::new(&target, &args.out, !args.variants.vary.is_empty());
     let mut show = |update: Update<'_>| view.show(update);
-    let found =
-        Supervisor::new(campaign, &args.out, &target, options, args.jobs, address, &mut show)?
-            .run(start, args.time);
+    let campaign = (campaign, args.out.as_path());
+    let finished =
+        Supervisor::new(campaign, baseline, &target, options, args.jobs, address, &mut show)
+            .and_then(|it| it.against(counterpart).run(start, args.time));
     view.clear();
-    found
+    let Finished { has_found, reached } = finished?;
+    if let Some(Reached { all, later }) = reached {
+        let changes = statewalk_report::coverage::changes(&focus, &all, &later, &target.directory);
+        output::print(&crate::view::changes(&changes));
+        changes.record(&args.out)?;
+    }
+    Ok(has_found)
 }
 
 fn tokens(path: &Path) -> Result<Vec<Vec<u8>>> {

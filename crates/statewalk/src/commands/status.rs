@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
-use statewalk_campaign::{Address, Campaign, Fleet};
+use statewalk_campaign::{Address, Campaign, Changes, Fleet};
 
 use crate::options::DEFAULT_OUT;
 use crate::options::with_password;
@@ -33,6 +33,7 @@ pub fn status(args: &StatusArgs) -> Result<()> {
         output::print_json(&serde_json::to_string_pretty(&status)?);
     } else {
         output::print(&view::summary(&status, &args.out));
+        Changes::read(&args.out)?.iter().for_each(|it| output::print(&view::changes(it)));
     }
     Ok(())
 }

@@ -23,7 +23,8 @@ const DEFAULT_FILE: &str = "statewalk.toml";
 /// added to the typed ones, and each meaning takes the first value of its own kind.
 const JOIN: &str = "join";
 /// The commands that read no file. `aflnet` must mean what it means to AFLNet.
-const UNCONFIGURED: [&str; 6] = ["aflnet", "completions", "header", "man", "native", "worker"];
+const UNCONFIGURED: [&str; 7] =
+    ["aflnet", "completions", "header", "init", "man", "native", "worker"];
 /// Each option that needs another. clap's `requires` would overlook one that is in the file.
 const REQUIRES: [(&str, &str); 4] = [
     ("peer-input", "peer"),
@@ -171,6 +172,8 @@ fn shared(config: &Config, command: &Command, typed: &ArgMatches) -> Vec<Setting
         let arg = keys::of(command).find(|arg| keys::means_the_same(&setting.arg, arg))?;
         let is_of_target = arg.is_last_set() || keys::of(&of_target).any(|other| other == arg);
         let is_unused = is_recorded && is_of_target
+            // A conversation that crashes must still be replayed as such.
+            || arg.get_id() == "against" && command.get_name() != keys::MAIN_COMMAND
             || arg.is_positional() && keys::is_campaign(arg) && has_inputs(command, typed);
         (!is_unused).then(|| Setting { arg: arg.clone(), values: setting.values.clone() })
     };

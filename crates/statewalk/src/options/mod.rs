@@ -1,7 +1,10 @@
 //! The options that several commands share, and the parsers of their values.
 
+pub mod against;
+pub mod change;
 pub mod checks;
 mod date;
+mod diff;
 pub mod ignore;
 pub mod split;
 pub mod stages;
@@ -13,7 +16,7 @@ pub mod variants;
 
 use statewalk_campaign::Address;
 
-pub use target::TargetOptions;
+pub use target::{TargetOptions, plain_target};
 
 pub const DEFAULT_OUT: &str = "statewalk-out";
 /// Unlike an argument, a variable is hidden from the host's other users.

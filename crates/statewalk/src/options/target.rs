@@ -91,10 +91,17 @@ fn module(name: &str) -> Result<String, &'static str> {
     }
 }
 
+/// `command` as it would run from this shell.
+pub fn plain_target(command: &[OsString]) -> Result<Target> {
+    let mut target = Target::new(command.into()).context("cannot find the current folder")?;
+    target.environment.retain(|(name, _)| name != PASSWORD_VARIABLE);
+    Ok(target)
+}
+
 impl TargetOptions {
     /// `command` as it would run from this shell, with these options.
     pub fn target(&self, command: &[OsString]) -> Result<Target> {
-        self.apply(Target::new(command.into()).context("cannot find the current folder")?)
+        self.apply(plain_target(command)?)
     }
 
     pub fn apply(&self, mut target: Target) -> Result<Target> {

@@ -99,7 +99,12 @@ pub fn summary(status: &Status, folder: &Path) -> String {
     if !status.unsupported_calls.is_empty() {
         rows.push(("unsupported", printable_line(status.unsupported_calls.join(", "))));
     }
-    rows.push(("findings", grouped(status.findings.len() as u64)));
+    let mut findings = grouped(status.findings.len() as u64);
+    if status.findings.iter().any(|it| it.standing.is_some()) {
+        let new = status.findings.iter().filter(|it| it.counts()).count();
+        findings += &format!(" ({} new since the baseline)", grouped(new as u64));
+    }
+    rows.push(("findings", findings));
     rows.extend((!status.leads.is_empty()).then(|| ("leads", grouped(status.leads.len() as u64))));
     let mut lines: Vec<_> = rows.iter().map(|(name, value)| format!("{name:<14}{value}")).collect();
     lines.extend(stages(status));
@@ -110,6 +115,7 @@ pub fn summary(status: &Status, folder: &Path) -> String {
         lines.push(format!("\n{label}{}", finding.cause));
         lines.extend(finding.other_places().iter().map(|place| format!("    {place}")));
         lines.extend(finding.recheck.iter().map(|recheck| format!("    {recheck}")));
+        lines.extend(finding.history().map(|history| format!("    {history}")));
         lines.push(format!("    statewalk replay {folder}"));
     }
     lines.join("\n")

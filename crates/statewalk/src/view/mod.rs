@@ -1,5 +1,6 @@
 //! What a campaign looks like in a terminal or a log.
 
+mod changes;
 mod dashboard;
 mod fleet;
 mod lines;
@@ -16,6 +17,7 @@ use statewalk_model::Target;
 use statewalk_model::text::quoted;
 
 use crate::output;
+pub use changes::changes;
 use dashboard::Dashboard;
 pub use fleet::fleet;
 pub use lines::summary;

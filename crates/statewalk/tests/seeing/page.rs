@@ -52,6 +52,21 @@ fn a_real_campaign_shows_its_states_and_its_finding() {
         "findings",
         &["heap-use-after-free in answer", "send \"LOGOUT", "freed by thread"],
     );
+    shows(
+        &seen,
+        "findings",
+        &["It fails in answer", "The block was freed in", "free(", "What triggers it"],
+    );
+    shows(
+        &seen,
+        "findings",
+        &["these bytes matter: \"DRAFT", "The nearest conversation that does not fail"],
+    );
+    let text = seen["text"]["findings"].as_str().unwrap();
+    assert!(
+        ["Steps", "Stack", "It fails in", "Start-up"].map(|it| text.find(it).unwrap()).is_sorted(),
+        "{text}"
+    );
     shows(&seen, "unreached", &["No watched variable"]);
     shows(&seen, "stages", &["First edges"]);
     for state in ["GUEST", "LOGGED_IN", "DRAFTING"] {

@@ -16,6 +16,7 @@ use statewalk_symbols::Cause;
 
 pub use experiments::closes;
 use replies::Leeway;
+pub use replies::{is_date_word, is_version};
 
 use super::examine::Examined;
 use super::{counts, spellings};

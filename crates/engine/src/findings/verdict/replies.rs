@@ -127,7 +127,7 @@ fn words(line: &str) -> Vec<&str> {
     words
 }
 
-fn is_date_word(word: &str) -> bool {
+pub fn is_date_word(word: &str) -> bool {
     let word = word.trim_matches(|it: char| !it.is_ascii_alphanumeric());
     let is_capitalized = word.starts_with(|it: char| it.is_ascii_uppercase());
     let word = word.to_ascii_lowercase();
@@ -135,7 +135,7 @@ fn is_date_word(word: &str) -> bool {
 }
 
 /// Such as `1.2`, `server/2.4.1`, `v3`, `12:30`, `2027-01-15` or `5deb9ae`.
-fn is_version(word: &str) -> bool {
+pub fn is_version(word: &str) -> bool {
     let is_compound = |three: &[u8]| {
         three[0].is_ascii_digit() && b".:-/".contains(&three[1]) && three[2].is_ascii_digit()
     };

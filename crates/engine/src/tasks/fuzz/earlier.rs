@@ -53,3 +53,9 @@ pub fn checkpoint(folder: &Path, basis: &str) -> Option<Checkpoint> {
     }
     Some(saved.checkpoint)
 }
+
+/// The file with the steps of the failure in `folder`: its live form, if there is a peer for that.
+pub fn steps_file(folder: &Path, is_live: bool) -> OsString {
+    let edits = Campaign::edits_file(folder).filter(|_| is_live);
+    edits.unwrap_or_else(|| Campaign::conversation_file(folder)).into()
+}

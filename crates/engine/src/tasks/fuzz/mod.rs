@@ -3,6 +3,7 @@
 mod acceptance;
 mod backlog;
 mod checks;
+mod direction;
 mod earlier;
 mod free_lookup;
 mod inbox;
@@ -10,7 +11,9 @@ mod player;
 mod prefix;
 mod protocol;
 mod recheck;
+mod remainder;
 mod reporter;
+mod samples;
 mod share;
 mod stack_check;
 mod stages;
@@ -41,12 +44,15 @@ use acceptance::AcceptanceCheck;
 use backlog::Pace;
 use checks::accumulation::{self, Accumulation};
 use checks::{Appetite, Checks};
+use direction::Direction;
+pub use direction::{DirectionOptions, Reached};
 use inbox::Inbox;
 use player::RunnerPlayer;
 pub use protocol::Options;
 use protocol::send;
 pub(crate) use protocol::{Event, News, StartingPoint};
 use recheck::recheck;
+use remainder::Remainder;
 use reporter::Reporter;
 use stack_check::StackCheck;
 use stages::StageClock;
@@ -86,14 +92,17 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
     let StartingPoint {
         folder,
         earlier,
+        remainder,
         suspected,
         fatal,
         unchecked,
         known,
+        inherited,
         saves_states,
         is_sharing,
     } = point;
     let options = Rc::new(options);
+    let mut direction = Direction::new(session, &options.direction);
     let is_fatal = {
         let (options, fatal) = (options.clone(), Rc::<[_]>::from(fatal));
         move |steps: &Conversation| fatal.iter().any(|played| options.plays_as(steps, played))
@@ -120,12 +129,19 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         Counters { waiting: seeds.len() as u64 + behind, behind, ..Counters::default() };
     session.board.set_counters(&counters);
     let mut acceptance = saves_states.then(|| AcceptanceCheck::new(&seeds));
-    let search = start(session, &options, seeds)?;
+    let mut search = start(session, &options, seeds)?;
     let build = session.build();
     let basis = earlier::basis(&build, session, &options);
     send(Event::Started { socket: session.runner.startup().role.to_string(), build });
     let mut suspects = Suspects::new(known, options.ignored.clone());
-    recheck(session, &mut suspects, unchecked)?;
+    let fixed = recheck(session, &mut suspects, unchecked)?;
+    suspects
+        .excused
+        .extend(inherited.into_iter().filter(|it| !fixed.contains(&it.0)).map(|it| it.1));
+    let fixed =
+        fixed.iter().map(|it| earlier::steps_file(it.as_ref(), session.is_live())).collect();
+    earlier::conversations(fixed, session.secrets.clone(), &is_barred)
+        .for_each(|it| search.revisit(it));
     send(Event::Rechecked);
     for suspect in earlier::conversations(suspected, session.secrets.clone(), &is_barred) {
         if !suspect.steps.is_empty() && session.require_peer(suspect.steps.iter()).is_ok() {
@@ -135,7 +151,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
 
     let mut checkpoint = earlier::checkpoint(folder.as_ref(), &basis);
     let age = checkpoint.as_ref().map_or(0, Checkpoint::runs);
-    let (is_live, warning) = (session.is_live(), Once::new());
+    let (is_live, warning) = (session.is_live(), Rc::new(Once::new()));
     let is_unfit = move |entry: &Conversation| {
         let lacks_peer = !is_live && entry.steps.iter().any(Step::is_live);
         if lacks_peer {
@@ -145,6 +161,8 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         }
         lacks_peer || is_barred(entry)
     };
+    let mut remainder =
+        Remainder(earlier::conversations(remainder, session.secrets.clone(), is_unfit.clone()));
     let mut search =
         search.continuing(age, earlier::conversations(earlier, session.secrets.clone(), is_unfit));
     let mut sampler = Sampler::default();
@@ -173,6 +191,10 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         let (stats, run) = (search.stats(), session.runner.last_run());
         counters.exits += u64::from(run.has_exited);
         checks.observe(run, &session.board);
+        direction.iter_mut().for_each(|direction| direction.observe(run));
+        if options.sends_samples && event.is_none() {
+            samples::offer(stats.runs, run, &session.board);
+        }
         appetite.observe(run, &session.board, drafted);
         if !has_caught_up && run.has_failed_start() {
             failed_variant.call_once(|| warn(diagnosis::FAILED_VARIANT));
@@ -247,6 +269,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
                     .for_each(|it| search.learn(it, session.runner.variables()));
                 send(Event::CaughtUp);
             }
+            remainder.feed(&mut search);
         }
         counters = Counters {
             runs: stats.runs,
@@ -268,6 +291,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         session.board.set_counters(&counters);
         if counters.behind == 0 {
             reporter.report_if_due(session, &mut search, stats.cost);
+            direction.iter_mut().for_each(|direction| direction.report_if_due(session, &search));
         }
         clock.follow(&search, counters.runs.is_multiple_of(CLOCK_PERIOD));
         if let Some(stage) = pinned.take_if(|_| search.stage().is_some()) {
@@ -288,6 +312,7 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
             }
         }
     }
+    direction.iter_mut().for_each(|direction| direction.report(session, &search));
     if options.stop_on_finding && suspects.has_new {
         work_off(&mut suspects, Pace::Minimizing, &options, session, &mut search, &mut clock)?;
     }
@@ -364,6 +389,7 @@ fn start(
         .with_variants(&options.variants.given)
         .with_fixed_start(prefix)
         .with_trials()
+        .with_goal(direction::goal(session, &options.direction)?)
         .with_refused_at_start(&at_start)
         .with_words(session.new_words(&mut HashSet::new()))
         .with_memory(session.target.limits.snapshot_memory / 2);

@@ -34,6 +34,10 @@ pub struct Options {
     pub stop_on_finding: bool,
     /// The failures that do not count.
     pub ignored: Ignored,
+    /// The code to aim at.
+    pub direction: super::DirectionOptions,
+    /// Whether some of its runs are reported, to be played on a counterpart.
+    pub sends_samples: bool,
 }
 
 impl Options {
@@ -47,9 +51,12 @@ impl Options {
 /// Where the campaign stands as a worker starts.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct StartingPoint {
+    /// The folder with what the search has learnt.
     pub folder: OsString,
     /// The files of the corpus, and then those of conversations that have failed.
     pub earlier: Vec<OsString>,
+    /// The files of a baseline's corpus that can wait.
+    pub remainder: Vec<OsString>,
     /// The files of the suspects that are yet to be confirmed.
     pub suspected: Vec<OsString>,
     /// The conversations during which workers have died. They are not played again.
@@ -58,6 +65,8 @@ pub(crate) struct StartingPoint {
     pub unchecked: Vec<(String, OsString)>,
     /// The failures of the findings that have had their verdict, or are new, and still fail.
     pub known: Vec<Cause>,
+    /// The findings that fail in the baseline, each with its folder here.
+    pub inherited: Vec<(OsString, Cause)>,
     /// Whether the folder is to keep this worker's states and schedule. It keeps those of one.
     pub saves_states: bool,
     /// Whether other workers or machines share their finds with this one.
@@ -127,6 +136,10 @@ pub(crate) enum Event {
         steps: Conversation,
         is_shared: bool,
     },
+    /// A run that was not kept, for the counterpart.
+    Sample(Conversation),
+    /// The edges so far, if the campaign is directed.
+    Reached(Box<super::Reached>),
     /// The target, with the variables that the corpus has been shown to need.
     Recorded(Box<RecordedTarget>),
     Schedule(Box<Schedule>),
@@ -154,7 +167,9 @@ pub(crate) enum Event {
 /// Sends `event` with the target's secrets hidden. Those in a finding are hidden as it is made.
 pub(super) fn send(mut event: Event) {
     let conversations = match &mut event {
-        Event::Entry { steps, .. } | Event::Explained(steps) => std::slice::from_mut(steps),
+        Event::Entry { steps, .. } | Event::Explained(steps) | Event::Sample(steps) => {
+            std::slice::from_mut(steps)
+        }
         Event::Suspects(all) => all,
         _ => &mut [],
     };

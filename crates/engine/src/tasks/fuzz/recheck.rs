@@ -23,21 +23,28 @@ enum Now {
     Judged(Recheck),
 }
 
-/// Gives each of `findings`, which are ids and folders, its verdict.
+/// Gives each of `findings`, which are ids and folders, its verdict. Returns the folders of those
+/// that are fixed.
 pub fn recheck(
     session: &mut Session,
     suspects: &mut Suspects,
     findings: Vec<(String, OsString)>,
-) -> Result<()> {
-    let mut edited = Vec::new();
+) -> Result<Vec<OsString>> {
+    let (mut edited, mut fixed) = (Vec::new(), Vec::new());
     for (id, folder) in findings {
         let mut failures = Vec::new();
         for member in Campaign::failure_folders(folder.as_ref())? {
             if session.board.stop_requested() {
-                return Ok(());
+                return Ok(fixed);
             }
             let name = member.strip_prefix(&folder).unwrap_or(&member).display().to_string();
             failures.push((name, play(session, &member)?));
+        }
+        if failures
+            .iter()
+            .all(|it| matches!(&it.1, Now::Judged(it) if it.verdict == Verdict::Fixed))
+        {
+            fixed.push(folder);
         }
         // Whether a new key is this finding's depends on which of the others still have theirs.
         let has_new_key = |(_, now): &(String, Now)| matches!(now, Now::Fails(it) if !it.0.cause.is_same_bug(&it.1.cause));
@@ -47,7 +54,8 @@ pub fn recheck(
             conclude(session, suspects, id, failures)?;
         }
     }
-    edited.into_iter().try_for_each(|(id, failures)| conclude(session, suspects, id, failures))
+    edited.into_iter().try_for_each(|(id, failures)| conclude(session, suspects, id, failures))?;
+    Ok(fixed)
 }
 
 /// A finding is fixed only when all of its `failures` are.
@@ -163,8 +171,14 @@ fn outcome(
         return saved.judge(session, &steps, form, &played).map(Err);
     };
     let (now, is_last) = (failure.cause.clone(), played.run.steps.len() == steps.len());
+    let name = saved.cause.function.split(['(', '<']).next().and_then(|it| it.rsplit(':').next());
+    let is_renamed = is_last
+        && !saved.cause.may_be(&now)
+        && saved.cause.location.is_some()
+        && (&saved.cause.kind, saved.cause.is_lead) == (&now.kind, now.is_lead)
+        && name.is_some_and(|name| !session.has_name(name));
     let found = match form {
-        _ if !saved.cause.may_be(&now) => None,
+        _ if !saved.cause.may_be(&now) && !is_renamed => None,
         Form::Live => session.confirm(&steps, Some(&now))?,
         Form::Transcribed | Form::Other => Confirmed::of(steps, None, played),
     };

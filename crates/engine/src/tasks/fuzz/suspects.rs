@@ -47,6 +47,8 @@ pub struct Suspects {
     pub unreproduced: u64,
     /// Whether it has made a finding that the folder did not have as failing.
     pub has_new: bool,
+    /// The bugs that never count as such, as the baseline has them.
+    pub excused: Vec<Cause>,
 }
 
 impl Suspects {
@@ -62,6 +64,7 @@ impl Suspects {
             ignored_runs: 0,
             unreproduced: 0,
             has_new: false,
+            excused: Vec::new(),
         }
     }
 
@@ -175,7 +178,11 @@ impl Suspects {
             Work::Minimize(found) => {
                 let smallest =
                     session.minimize(&found, &mut Budget::of(AUTOMATIC_RUNS))?.unwrap_or(*found);
-                send(Event::Minimized(session.complete(&smallest)?));
+                let mut finding = session.complete(&smallest)?;
+                // An experiment with an altered target may be the end of this worker.
+                send(Event::Minimized(finding.clone()));
+                finding.attachments.push(session.explain(&smallest));
+                send(Event::Minimized(finding));
                 Attended::Other
             }
         };
@@ -242,7 +249,8 @@ impl Suspects {
             return Ok(false);
         }
         let is_first = !self.knows_bug(&found.cause);
-        self.has_new |= is_first && !found.cause.is_lead;
+        let is_excused = self.excused.iter().any(|it| it.is_same_bug(&found.cause));
+        self.has_new |= is_first && !found.cause.is_lead && !is_excused;
         self.known.push(found.cause.clone());
         // It is saved before it is minimized, as this worker may not live to the end of that.
         send(Event::Finding { finding: session.first_proof(&found)?, is_own });

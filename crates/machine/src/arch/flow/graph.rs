@@ -26,13 +26,35 @@ pub(super) fn stretches(
     counts: &[u32],
 ) -> Vec<Stretch> {
     let mut nodes = graph(instructions, edges);
-    let is_table = |next: &Instruction| next.mnemonic() == Mnemonic::Jmp && branch(next).is_none();
     spread(&mut nodes, counts);
     prune(&mut nodes);
     if !instructions.iter().any(is_table) {
         mend(&mut nodes);
     }
+    link(&mut nodes, instructions);
     nodes.into_iter().map(|node| node.stretch).collect()
+}
+
+fn is_table(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Jmp && branch(instruction).is_none()
+}
+
+/// Notes where each stretch leads. A jump through a table may lead to all that nothing else does.
+fn link(nodes: &mut [Node], instructions: &[Instruction]) {
+    let starts: Vec<u64> = nodes.iter().map(|node| node.stretch.range.start).collect();
+    let cases = nodes.iter().skip(1).filter(|node| node.predecessors.is_empty());
+    let cases: Vec<u64> = cases.map(|node| node.stretch.range.start).collect();
+    for Node { stretch, last, successors, .. } in nodes {
+        let own = &instructions[instructions.partition_point(|it| it.ip() < stretch.range.start)..];
+        let own = own.iter().take_while(|it| it.ip() < stretch.range.end);
+        let mut leads_to: Vec<u64> = own.map(Instruction::near_branch_target).collect();
+        leads_to.extend(successors.iter().map(|&next| starts[next]));
+        leads_to.extend(if is_table(last) { &cases[..] } else { &[] });
+        leads_to.retain(|&address| address != 0);
+        leads_to.sort_unstable();
+        leads_to.dedup();
+        stretch.leads_to = leads_to;
+    }
 }
 
 fn is_call(instruction: &Instruction) -> bool {
@@ -67,6 +89,7 @@ fn graph(instructions: &[Instruction], edges: &[Option<u32>]) -> Vec<Node> {
                     function: instructions[0].ip(),
                     edge,
                     count: 0,
+                    leads_to: Vec::new(),
                 },
                 is_sure: edge.is_some_and(|edge| copies[&edge] == 1),
                 has_call: is_call(next),

@@ -34,6 +34,8 @@ pub struct Stretch {
     pub edge: Option<u32>,
     /// The count of that edge, or else of the most taken edge that leads here.
     pub count: u32,
+    /// The addresses that they call, and those at which the code may go on.
+    pub leads_to: Vec<u64>,
 }
 
 /// A segment of code.

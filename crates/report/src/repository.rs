@@ -7,11 +7,25 @@ use std::path::{Component, Path, PathBuf};
 
 use statewalk_symbols::is_toolchain_source;
 
-use super::stack::Source;
 use crate::source_tree::{SourceTree, repository_around};
+use crate::stack::Source;
 
-/// The folder that a log's paths are relative to.
-pub(super) struct Repository {
+/// What the source files in a report are named relative to. Each path must be absolute.
+#[derive(Clone, Copy, Debug)]
+pub enum SourceRoot<'a> {
+    /// This folder.
+    Given(&'a Path),
+    /// The root of the repository that has the sources.
+    Near {
+        /// The current folder, which is where the search starts.
+        current: &'a Path,
+        /// The campaign's folder.
+        campaign: &'a Path,
+    },
+}
+
+/// The folder that a report's paths are relative to.
+pub(crate) struct Repository {
     root: PathBuf,
     /// The root with symbolic links resolved. A compiler may have seen either.
     real_root: PathBuf,
@@ -19,8 +33,16 @@ pub(super) struct Repository {
 }
 
 impl Repository {
+    /// The one that `root` stands for, where there are these `sources`.
+    pub fn of(root: SourceRoot, sources: &[Source]) -> Self {
+        match root {
+            SourceRoot::Given(root) => Self::at(root),
+            SourceRoot::Near { current, campaign } => Self::find(current, campaign, sources),
+        }
+    }
+
     /// `root` is absolute. It need not exist, as the sources may be on another machine.
-    pub fn at(root: &Path) -> Self {
+    fn at(root: &Path) -> Self {
         let root = normalized(root);
         let real_root = root.canonicalize().unwrap_or_else(|_| root.clone());
         Self { tree: SourceTree::new(&root), root, real_root }
@@ -28,7 +50,7 @@ impl Repository {
 
     /// The first git repository that has one of `sources`, among those around `current`, around
     /// `campaign` and around the sources themselves. The last resort is `current` itself.
-    pub fn find(current: &Path, campaign: &Path, sources: &[Source]) -> Self {
+    fn find(current: &Path, campaign: &Path, sources: &[Source]) -> Self {
         let nearby: Vec<_> =
             [current, campaign].into_iter().filter_map(repository_around).collect();
         let files = sources.iter().map(|source| source.place.file);
@@ -129,7 +151,7 @@ fn is_toolchain(file: &Path) -> bool {
 }
 
 /// Builds out of tree give paths such as `build/../src/a.c`, which no code host finds.
-pub(super) fn normalized(path: &Path) -> PathBuf {
+pub(crate) fn normalized(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     for part in path.components().filter(|&part| part != Component::CurDir) {
         if part == Component::ParentDir && (clean.file_name().is_some() || clean.has_root()) {

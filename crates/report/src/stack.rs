@@ -4,7 +4,7 @@ use std::path::Path;
 
 /// A file, with a line if one is known.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Place<'a> {
+pub(crate) struct Place<'a> {
     pub file: &'a Path,
     pub line: Option<u32>,
 }
@@ -24,14 +24,14 @@ impl<'a> Place<'a> {
 
 /// A frame that has a source file.
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub function: &'a str,
     pub place: Place<'a>,
 }
 
 /// One function on a stack.
 #[derive(Clone, Copy)]
-pub(super) struct Frame<'a> {
+pub(crate) struct Frame<'a> {
     pub function: &'a str,
     pub source: Option<Place<'a>>,
     /// The program or library. A report names it only for a frame that has no source.
@@ -56,6 +56,6 @@ impl<'a> Frame<'a> {
 }
 
 /// The stack of the failure, innermost first. Later stacks tell where memory came from.
-pub(super) fn first_stack(report: &str) -> impl Iterator<Item = Frame<'_>> {
+pub(crate) fn first_stack(report: &str) -> impl Iterator<Item = Frame<'_>> {
     report.lines().map(Frame::parse).skip_while(Option::is_none).map_while(|frame| frame)
 }

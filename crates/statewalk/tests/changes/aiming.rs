@@ -1,0 +1,72 @@
+//! `--baseline`, `--diff` and `--focus`.
+
+use crate::support::Bench;
+
+/// Sixty commands to spend runs on, of which one leads to `rare`.
+fn server(body: &str) -> String {
+    let command = |n| {
+        format!(
+            "if (starts_with(m, \"C{n:02}\")) {{ for (size_t i = 3; i < length; i++) {{ \
+             if (m[i] == 'a') seen++; if (m[i] == ';') seen += 2; if (m[i] > 'x') seen = {n}; }} return \"ok\\n\"; }}\n"
+        )
+    };
+    format!(
+        "static volatile int seen;\nPLANTED static const char *rare(const char *m, size_t length) {{\n{body}\n\
+         return length > 900 ? m : \"rare\\n\";\n}}\n\
+         static const char *handle(const char *m, size_t length) {{\n{}\
+         if (starts_with(m, \"RARE\")) return rare(m, length);\nreturn \"what\\n\";\n}}\n\
+         int main(void) {{ serve(handle); }}\n",
+        (0..60).map(command).collect::<String>()
+    )
+}
+
+/// A bench whose baseline knows every command, and whose `rare` has since been given a bug.
+fn changed() -> Bench {
+    let bench = Bench::with_server(&server(""));
+    let commands: Vec<_> =
+        (0..60).map(|n| format!("C{n:02} a;z")).chain(["RARE one two".into()]).collect();
+    std::fs::create_dir(bench.path("seeds")).unwrap();
+    commands.iter().enumerate().for_each(|(n, it)| bench.seed(&format!("seeds/{n}"), &[it]));
+    bench.shell("git init -q; git add server.c; git commit -qm first").exits(0);
+    bench.statewalk("run -i seeds -o main --seed 1 --runs 20000 -- ./server").exits(0);
+    // No comparison tells of this value, and no edge is on the way to it.
+    let bug = "static volatile char table[200];\nif (length > 8) table[hash_of(m, length) % 4001 / 4000 * 200] = 1;";
+    bench.build_server(&server(bug), "address");
+    bench
+}
+
+#[test]
+fn a_diff_or_a_focus_finds_in_few_runs_what_a_baseline_alone_does_not() {
+    let bench = changed();
+    let run = |out: &str, options: &str| {
+        bench.statewalk(&format!("run --baseline main -o {out} --seed 1 --runs 200000 --stop-on-finding {options} -- ./server"))
+    };
+    run("plain", "").exits(0);
+    run("diff", "--diff HEAD").exits(1).says("in rare").says("reached 1 of 1 changed line");
+    bench.statewalk("status diff").exits(0).says("reached      server.c:5");
+    run("function", "--focus rare").exits(1);
+    run("line", "--focus ./server.c:5").exits(1);
+
+    run("bad", "--focus nowhere").exits(2).says("--focus nowhere: the target has no code there");
+    run("bad", "--focus server.c:0").exits(2).says("write a line as FILE:120");
+    run("bad", "--diff no-such-branch").exits(2).says("needs that revision");
+    run("main/inner", "").exits(2).says("is never written to");
+    assert!(!bench.path("main/inner").exists());
+    bench
+        .statewalk("run --baseline seeds -- ./server")
+        .exits(2)
+        .says("seeds is no campaign folder");
+}
+
+#[test]
+fn a_baseline_gives_its_edges_from_a_part_of_its_corpus() {
+    let bench = changed();
+    let (main, first) = (bench.status("main"), bench.read("main/discoveries.txt").lines().count());
+    assert!(main["corpus"].as_u64().unwrap() > 2 * first as u64, "{first} of {}", main["corpus"]);
+    bench.build_server(&server(""), "address");
+    let runs = first + 20;
+    bench
+        .statewalk(&format!("run --baseline main -o out --seed 2 --runs {runs} -- ./server"))
+        .exits(0);
+    assert_eq!(bench.status("out")["edges"], main["edges"]);
+}
