@@ -142,5 +142,5 @@ fn each_command_has_a_man_page() {
     let page = bench.statewalk("man run").exits(0).says("stop\\-on\\-finding").stdout;
     bench.statewalk("man -o pages").exits(0);
     assert!(bench.files("pages").contains(&("statewalk-run.1".into(), page)));
-    bench.statewalk("man rum").exits(2).says("choose among build");
+    bench.statewalk("man rum").exits(2).says("choose among init, build");
 }

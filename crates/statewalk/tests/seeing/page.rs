@@ -60,7 +60,7 @@ fn a_real_campaign_shows_its_states_and_its_finding() {
     shows(
         &seen,
         "findings",
-        &["these bytes matter: \"DRAFT", "The nearest conversation that does not fail"],
+        &["client.state = LOGGED_IN", "The nearest conversation that does not fail"],
     );
     let text = seen["text"]["findings"].as_str().unwrap();
     assert!(
