@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use statewalk_model::text::{counted, grouped};
 
 use crate::{Blocker, Error, stored};
 
@@ -60,6 +61,12 @@ impl Changes {
     /// How many lines with code there are, of those that were `reached` or of the others.
     pub fn count(&self, reached: bool) -> u64 {
         self.changes.iter().filter(|it| it.reached == reached).map(|it| it.lines as u64).sum()
+    }
+
+    /// Such as `3 of 5 changed lines with code`, of which the first number were reached.
+    pub fn tally(&self) -> String {
+        let (reached, missed) = (self.count(true), self.count(false));
+        format!("{} of {} with code", grouped(reached), counted(reached + missed, "changed line"))
     }
 
     /// Those of the campaign in `folder`, if its latest `run` was directed.

@@ -53,6 +53,8 @@ pub struct Outside {
     /// What each system call fills the unused part of its caller's stack with, for a check. Once for
     /// each step is too little, as a sanitizer's `read` covers that part with a large frame.
     pub stack_fill: Option<u8>,
+    /// The nanoseconds that each system call takes beyond the usual, for an experiment.
+    pub call_delay: u64,
     /// How the target has left, or stopped listening, since this was last reset.
     pub departure: crate::Departure,
     pub(crate) allocators: crate::heap::Allocators,

@@ -218,7 +218,7 @@ impl Round {
                 }
                 Trap::Draw(draw) => {
                     call.outside.fuel += CALL_FUEL;
-                    self.take_time(call, CALL_TIME);
+                    self.take_time(call, CALL_TIME + call.outside.call_delay);
                     self.streaks.reads_clock = true;
                     let mut value = call
                         .kernel
@@ -302,7 +302,7 @@ impl Round {
         call.attempt = attempt;
         call.outside.fuel += CALL_FUEL;
         call.outside.calls += u64::from(!attempt.repeated);
-        self.take_time(call, CALL_TIME);
+        self.take_time(call, CALL_TIME + call.outside.call_delay);
         let reported = call.outside.report.len();
         if let Some(byte) = call.outside.stack_fill {
             call.kernel.fill_stack(call.thread, call.machine, byte);

@@ -33,7 +33,7 @@ pub use flight::{Flight, Side};
 pub use protocol::{Protocol, ResponseCodes, UnknownProtocol};
 pub use reference::{Heard, MAX_REFERENCE_BYTES, Reference};
 pub use repeat::{Counter, MAX_REPEATED_BYTES, MAX_REPEATED_STEPS, Repeat, Rounds};
-pub use rule::{Ban, Rule};
+pub use rule::{Ban, Rule, compile_pattern};
 pub use run::{Effort, FUEL_COST, Hit, ModuleCounts, Outcome, Run, RunOptions, StepRecord};
 pub use served_file::{Missing, ServedFile};
 pub use source::{DISTANT_HOST, NEIGHBOUR, OWN_ADDRESSES, Source, address_like};

@@ -40,9 +40,9 @@ pub enum Ban {
     },
 }
 
-/// Patterns match bytes, and `^` and `$` match at each line.
-fn compile(pattern: &str) -> Result<Regex, String> {
-    let mut builder = RegexBuilder::new(pattern.trim());
+/// A user's regular expression. It matches bytes, and `^` and `$` match at each line.
+pub fn compile_pattern(pattern: &str) -> Result<Regex, String> {
+    let mut builder = RegexBuilder::new(pattern);
     let built = builder.unicode(false).multi_line(true).crlf(true).build();
     let regex = built.map_err(|error| format!("{error}\nWrite a regular expression."))?;
     if regex.is_match(b"") {
@@ -64,13 +64,13 @@ impl FromStr for Rule {
         } else if let Some(pattern) = text.strip_prefix("never share ") {
             (pattern, Ban::Shared)
         } else if let Some((pattern, earlier)) = limited(" only after ") {
-            (pattern, Ban::Before(compile(earlier)?))
+            (pattern, Ban::Before(compile_pattern(earlier.trim())?))
         } else {
             let (pattern, state) = limited(" only in ").ok_or(FORMS)?;
             let (variable, value) = state.split_once('=').ok_or(FORMS)?;
             (pattern, Ban::Outside { variable: variable.trim().into(), value: value.trim().into() })
         };
-        Ok(Self { text: text.into(), pattern: compile(pattern)?, ban })
+        Ok(Self { text: text.into(), pattern: compile_pattern(pattern.trim())?, ban })
     }
 }
 

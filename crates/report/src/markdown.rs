@@ -3,13 +3,13 @@
 use statewalk_campaign::{
     ChangedLines, Changes, Counterpart, FindingFiles, FindingSummary, Overview,
 };
-use statewalk_model::text::{counted, grouped, printable, printable_line};
+use statewalk_model::text::{counted, printable, printable_line};
 
 use crate::gate::{Class, IsIgnored, classified, split_transcript};
 use crate::numbers::{clock, short_location};
 
-/// A comment on GitHub may have 65,536 characters. So a list has so many items, so many new findings
-/// show their steps, and a block has so many lines of so many characters.
+/// A comment on GitHub may have 65,536 characters. These bound the items of a list, the new findings
+/// that show their steps, and the lines and the width of a block.
 const MOST_ITEMS: usize = 20;
 const MOST_DETAILED: usize = 5;
 const MOST_LINES: usize = 20;
@@ -87,15 +87,13 @@ fn details(finding: &FindingFiles, command: &str) -> String {
 }
 
 fn changes(changes: &Changes) -> String {
-    let (reached, missed) = (changes.count(true), changes.count(false));
     let blocked: Vec<_> = changes.changes.iter().filter(|it| !it.reached).collect();
     let item = |it: &&ChangedLines| {
         format!("{} was not reached: {}", code(&it.place()), code(&it.obstacle()))
     };
     format!(
-        "\n### Changed lines\n\nReached {} of {} with code.\n\n{}",
-        grouped(reached),
-        counted(reached + missed, "changed line"),
+        "\n### Changed lines\n\nReached {}.\n\n{}",
+        changes.tally(),
         list(blocked.iter().map(item)),
     )
 }

@@ -40,6 +40,11 @@ impl Runner {
         self.fresh_role == Some(self.startup().role)
     }
 
+    /// Has each system call take `nanoseconds` longer by the target's clock.
+    pub fn delay_calls(&mut self, nanoseconds: u64) {
+        self.session.outside.call_delay = nanoseconds;
+    }
+
     /// Watches the files that the target opens, until [`Self::end_file_watch`].
     pub fn watch_files(&mut self, watch: FileWatch) {
         self.session.outside.file_watch = Some(watch);

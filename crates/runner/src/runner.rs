@@ -157,6 +157,11 @@ impl Runner {
         self.session.outside.coverage.modules()
     }
 
+    /// Where the process that ran last has the code of each file.
+    pub fn loaded_code(&self) -> Vec<statewalk_machine::Module> {
+        statewalk_machine::Module::all_of(self.session.machine.mappings())
+    }
+
     /// Whether start-up loaded any code that counts its own edges.
     pub fn is_instrumented(&self) -> bool {
         self.is_instrumented

@@ -182,6 +182,8 @@ pub enum Technique {
     Encodings,
     /// Sending a message that reaches the code in focus in other states.
     Approaches,
+    /// Bringing the operands of a comparison in the code in focus nearer to each other.
+    Boundaries,
 }
 
 impl Technique {
@@ -198,7 +200,7 @@ impl Technique {
         use Technique::*;
         match self {
             StateEntries | StateEnergy | KeyBytes | StateCover => Some(States),
-            Encodings => Some(Comparisons),
+            Encodings | Boundaries => Some(Comparisons),
             Transplants | Clients | Disconnects | Segments | Waits | Stalls | ThreadOrders
             | Sockets | Backends | Sources | Files | Signals | Repetition | Approaches => {
                 Some(Messages)

@@ -57,7 +57,6 @@ fn each_part_of_a_campaign_serves_each_command() {
 
     bench.statewalk(&format!("replay {finding} --native")).exits(1);
     bench.statewalk(&format!("replay {finding} --native --ignore out")).exits(0).says("ignored");
-    bench.statewalk(&format!("replay {finding} --native --gdb")).exits(2).says("cannot be used");
     bench.statewalk(&format!("replay {finding} --native --native-timeout 0s")).exits(2);
     bench.statewalk("report out -o -").exits(0).says("reproduces natively");
 

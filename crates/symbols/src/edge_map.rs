@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
 use addr2line::Loader;
+use object::{Object, ObjectSegment};
 use rustc_hash::{FxHashMap, FxHashSet};
 use statewalk_machine::{Stretch, stretches};
 
@@ -20,6 +21,8 @@ const LONGEST_WALK: usize = 256;
 pub struct EdgeMap {
     debug: Option<Loader>,
     stretches: Vec<Stretch>,
+    /// The addresses of each segment, and where it starts in the file.
+    segments: Vec<(Range<u64>, u64)>,
     /// For each stretch: those that follow it in its function, and all that lead to it.
     successors: Vec<Vec<usize>>,
     predecessors: Vec<Vec<usize>>,
@@ -30,6 +33,10 @@ pub struct EdgeMap {
 pub struct Focused {
     /// The edges that are taken when it runs.
     pub edges: Vec<u32>,
+    /// Where its instructions are in the file.
+    pub offsets: Vec<Range<u64>>,
+    /// The first edge of each function in the same source files.
+    pub kin: Vec<u32>,
     /// The names of the functions and files that have any.
     pub names: FxHashSet<String>,
 }
@@ -49,7 +56,12 @@ impl EdgeMap {
                 }
             }
         }
-        Ok(Self { debug: load_debug_info(path), stretches, successors, predecessors })
+        let bytes = std::fs::read(path)?;
+        let file = object::File::parse(&*bytes).map_err(io::Error::other)?;
+        let segments = (file.segments())
+            .map(|it| (it.address()..it.address().saturating_add(it.size()), it.file_range().0))
+            .collect();
+        Ok(Self { debug: load_debug_info(path), stretches, segments, successors, predecessors })
     }
 
     /// The target's functions at `address`, innermost first, each with its file and line.
@@ -131,10 +143,30 @@ impl EdgeMap {
         }
         wanted.sort_unstable();
         wanted.dedup();
+        focused.offsets = wanted.iter().filter_map(|&stretch| self.offsets_of(stretch)).collect();
+        focused.kin = self.kin_of(&wanted);
         focused.edges = wanted.into_iter().flat_map(|stretch| self.edges_of(stretch)).collect();
         focused.edges.sort_unstable();
         focused.edges.dedup();
         focused
+    }
+
+    fn offsets_of(&self, stretch: usize) -> Option<Range<u64>> {
+        let Range { start, end } = self.stretches[stretch].range;
+        let (segment, offset) = self.segments.iter().find(|it| it.0.contains(&start))?;
+        Some(start - segment.start + offset..end - segment.start + offset)
+    }
+
+    fn kin_of(&self, stretches: &[usize]) -> Vec<u32> {
+        let file_of = |it: &Stretch| self.debug.as_ref()?.find_location(it.function).ok()??.file;
+        let files: FxHashSet<_> =
+            stretches.iter().filter_map(|&it| file_of(&self.stretches[it])).collect();
+        if files.is_empty() {
+            return Vec::new();
+        }
+        let functions = self.stretches.chunk_by(|a, b| a.function == b.function);
+        let own = functions.filter(|it| file_of(&it[0]).is_some_and(|file| files.contains(file)));
+        own.filter_map(|function| function.iter().find_map(|it| it.edge)).collect()
     }
 
     /// The stretches that `links` lead to from `start`, nearest first, up to those that count an edge.

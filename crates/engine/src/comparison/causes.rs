@@ -40,10 +40,10 @@ impl Causes {
 
     /// Takes a difference that has been saved. Gives its verdict.
     pub fn recall(&mut self, pair: &mut Pair, steps: &[Step]) -> Result<Recheck> {
-        if pair.observe(steps)?.is_none() {
+        let Some(seen) = pair.observe(steps)? else {
             return Ok(Verdict::Diverged.because("the two sides can no longer be compared on it"));
-        }
-        let Some(found) = pair.compare(steps)? else { return Ok(Verdict::Fixed.because("")) };
+        };
+        let Some(found) = pair.judge(steps, seen)? else { return Ok(Verdict::Fixed.because("")) };
         // The trials show which of its edges are common.
         let smallest = minimize(pair, steps, &found)?;
         pair.compare(&smallest)?.into_iter().for_each(|found| self.add(found, &smallest));

@@ -35,7 +35,7 @@ pub struct Difference {
     at: usize,
 }
 
-/// `varied` is a run of the target with other random numbers and at another date. What changes with
+/// `varied` is a run of the target with other random numbers, at another date and pace. What changes with
 /// those, such as an id, is not compared.
 pub fn first(
     sides: [&Observation; 2],
@@ -96,6 +96,10 @@ pub fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_inclusive(|&byte| byte == b'\n')
 }
 
+pub fn was_sent(steps: &[Step], word: &[u8]) -> bool {
+    steps.iter().filter_map(Step::message).any(|it| memchr::memmem::find(it, word).is_some())
+}
+
 /// Each word, and each other byte. An id or a time is one word, as a part of it may seem steady.
 fn words(line: &[u8]) -> Vec<&[u8]> {
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"-.:_".contains(byte);
@@ -139,16 +143,10 @@ fn excerpt(bytes: &[u8], at: usize) -> &[u8] {
 impl Difference {
     /// What it has in common with others like it: all but what `steps` have put into it.
     pub fn shape(&self, steps: &[Step]) -> String {
-        let was_sent = |word: &[u8]| {
-            steps
-                .iter()
-                .filter_map(Step::message)
-                .any(|it| memchr::memmem::find(it, word).is_some())
-        };
         let of_side = |bytes: &Vec<u8>| match is_text(bytes) {
             true => {
                 let own = words(bytes).into_iter().filter(|it| it.len() > 1).take(SHAPE_WORDS);
-                own.filter(|it| !was_sent(it)).map(escape).collect::<Vec<_>>().join(" ")
+                own.filter(|it| !was_sent(steps, it)).map(escape).collect::<Vec<_>>().join(" ")
             }
             false => format!("byte {}", self.at.min(HEADER)),
         };

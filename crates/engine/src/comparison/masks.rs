@@ -2,24 +2,21 @@
 
 use std::borrow::Cow;
 
-use regex::bytes::{Regex, RegexBuilder};
+use anyhow::{Error, Result};
+use regex::bytes::Regex;
+use statewalk_model::compile_pattern;
 use statewalk_model::text::escape;
 
 use crate::findings::verdict::{is_date_word, is_version};
-
-/// As for rules, patterns match bytes, and `^` and `$` match at each line.
-pub fn compile(pattern: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(pattern).unicode(false).multi_line(true).crlf(true).build()
-}
 
 #[derive(Default)]
 pub struct Masks(Vec<Regex>);
 
 impl Masks {
     /// Says whether it is a new one.
-    pub fn add(&mut self, pattern: &str) -> Result<bool, regex::Error> {
+    pub fn add(&mut self, pattern: &str) -> Result<bool> {
         let is_new = !self.patterns().any(|known| known == pattern);
-        self.0.extend(is_new.then(|| compile(pattern)).transpose()?);
+        self.0.extend(is_new.then(|| compile_pattern(pattern)).transpose().map_err(Error::msg)?);
         Ok(is_new)
     }
 

@@ -21,7 +21,6 @@ use statewalk_conversation::Conversation;
 use statewalk_model::Target;
 
 use causes::Causes;
-pub use masks::compile as compile_mask;
 use pair::Pair;
 
 /// How many conversations of each urgency may wait.

@@ -10,15 +10,18 @@ use statewalk_model::text::{printable_line, quoted};
 use statewalk_model::{Outcome, Target};
 use statewalk_symbols::{Cause, Place, fingerprint};
 
-use super::difference::{self, Difference, lines};
+use super::difference::{self, Difference, lines, was_sent};
 use super::masks::{self, Masks};
 use super::side::Side;
 use crate::session::surroundings::fewest;
-use crate::tasks::observe::{Answer, Observation, Request};
+use crate::tasks::observe::{Answer, Observation, Observe, Request};
 use crate::transcript;
 
 /// Changes the year, the month, the day, the weekday, the hour, the minute and the second.
 const OTHER_DATE: u64 = 397 * 86_400 + 3_661;
+/// Any change of the code moves the time that a request seems to take. Calls of a millisecond show
+/// which words of a reply tell that time.
+const SLOW_CALLS: Observe = Observe { call_delay: 1_001_001 };
 
 /// A difference, and for each side the edges that it hardly takes where the two agree.
 pub struct Compared {
@@ -30,7 +33,7 @@ pub struct Pair {
     target: Target,
     counterpart: Counterpart,
     sides: [Side; 2],
-    /// The target with other random numbers, at another date. Many campaigns never need it.
+    /// The target with other random numbers, at another date and pace. Many campaigns never need it.
     varied: Option<Side>,
     masks: Masks,
     /// Those of each side. Either may send those of the other.
@@ -51,9 +54,10 @@ impl Pair {
     ) -> Result<Self> {
         let mut masks = Masks::default();
         counterpart.masks.iter().try_for_each(|it| masks.add(it).map(drop)).context("--mask")?;
-        let other = Side::start(&counterpart.beside(target), is_over).context("--against")?;
+        let other = Side::start(&counterpart.beside(target), Observe::default(), is_over)
+            .context("--against")?;
         let secrets = [target, &counterpart.beside(target)].map(Secrets::of);
-        let sides = [Side::start(target, is_over)?, other];
+        let sides = [Side::start(target, Observe::default(), is_over)?, other];
         Ok(Self {
             target: target.clone(),
             counterpart,
@@ -85,7 +89,15 @@ impl Pair {
     }
 
     pub fn compare(&mut self, steps: &[Step]) -> Result<Option<Compared>> {
-        let Some([own, other]) = self.observe(steps)? else { return Ok(None) };
+        self.observe(steps)?.map_or(Ok(None), |seen| self.judge(steps, seen))
+    }
+
+    /// The difference in what the sides have just shown of `steps`.
+    pub fn judge(
+        &mut self,
+        steps: &[Step],
+        [own, other]: [Observation; 2],
+    ) -> Result<Option<Compared>> {
         let mut found = difference::first([&own, &other], None, &self.masks);
         if found.is_some() {
             let Some(varied) = self.vary(steps)? else { return Ok(None) };
@@ -105,7 +117,7 @@ impl Pair {
                     Target { seed: self.target.seed.wrapping_add(1), ..self.target.clone() };
                 let later = Target { clock: other.clock + OTHER_DATE, ..other.clone() };
                 // Its certificate may have run out by then.
-                let start = |target| Side::start(target, &self.is_over);
+                let start = |target| Side::start(target, SLOW_CALLS, &self.is_over);
                 self.varied.insert(start(&later).or_else(|_| start(&other))?)
             }
         };
@@ -126,37 +138,40 @@ impl Pair {
         }
         let mut learnt = Vec::new();
         for steps in [vec![Step::open(0)]].iter().chain(seeds) {
-            let Some([own, other]) = self.observe(steps)? else { continue };
-            let messages = || steps.iter().filter_map(Step::message);
-            let was_sent = |word: &str| {
-                messages().any(|it| memchr::memmem::find(it, word.as_bytes()).is_some())
-            };
-            let varied = self.vary(steps)?.map_or(Vec::new(), |it| it.steps);
-            let is_own = |side: usize, word: &str| {
-                self.secrets[side].is_in_program(word.as_bytes()) && !was_sent(word)
-            };
-            for ((own, other), varied) in own.steps.iter().zip(&other.steps).zip(&varied) {
-                for (connection, own) in &own.sent {
-                    let [other, varied] = [other, varied]
-                        .map(|it| it.sent.get(connection).map_or(&[][..], Vec::as_slice));
-                    // What varies needs no mask, and a mask is stored, so it must hold no secret.
-                    let is_plain =
-                        |line: &[u8]| self.secrets.iter().all(|it| it.hide(line) == line);
-                    let all = lines(own).zip(lines(other)).zip(lines(varied));
-                    for ((own, other), _) in all
-                        .filter(|&((own, other), it)| own == it && is_plain(own) && is_plain(other))
-                    {
-                        let [own, other] = [own, other].map(|line| self.masks.apply(line));
-                        if let Some(pattern) = masks::for_versions(&own, &other, is_own)
-                            && self.masks.add(&pattern)?
-                        {
-                            learnt.push(pattern);
-                        }
-                    }
+            for [own, other] in self.steady_lines(steps)? {
+                let is_own = |side: usize, word: &str| {
+                    self.secrets[side].is_in_program(word.as_bytes())
+                        && !was_sent(steps, word.as_bytes())
+                };
+                let [own, other] = [&own, &other].map(|line| self.masks.apply(line));
+                if let Some(pattern) = masks::for_versions(&own, &other, is_own)
+                    && self.masks.add(&pattern)?
+                {
+                    learnt.push(pattern);
                 }
             }
         }
         Ok(learnt)
+    }
+
+    /// The lines of both sides' replies to `steps` that a mask could be learnt from. What varies needs
+    /// no mask, and a mask is stored, so it must hold no secret.
+    fn steady_lines(&mut self, steps: &[Step]) -> Result<Vec<[Vec<u8>; 2]>> {
+        let Some([own, other]) = self.observe(steps)? else { return Ok(Vec::new()) };
+        let varied = self.vary(steps)?.map_or(Vec::new(), |it| it.steps);
+        let is_plain = |line: &[u8]| self.secrets.iter().all(|it| it.hide(line) == line);
+        let mut steady = Vec::new();
+        for ((own, other), varied) in own.steps.iter().zip(&other.steps).zip(&varied) {
+            for (connection, own) in &own.sent {
+                let [other, varied] = [other, varied]
+                    .map(|it| it.sent.get(connection).map_or(&[][..], Vec::as_slice));
+                let all = lines(own).zip(lines(other)).zip(lines(varied));
+                let kept =
+                    all.filter(|&((own, other), it)| own == it && is_plain(own) && is_plain(other));
+                steady.extend(kept.map(|((own, other), _)| [own.into(), other.into()]));
+            }
+        }
+        Ok(steady)
     }
 
     /// The target as it is stored, with the variables without which `steps` show no difference.

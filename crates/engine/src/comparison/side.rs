@@ -16,16 +16,17 @@ const TICK: Duration = Duration::from_millis(50);
 
 pub struct Side {
     target: WholeTarget,
+    task: Observe,
     worker: Worker<Observe>,
     is_over: Arc<AtomicBool>,
 }
 
 impl Side {
     /// Its worker ends with the thread that calls this. It stops waiting once that `is_over`.
-    pub fn start(target: &Target, is_over: &Arc<AtomicBool>) -> Result<Self> {
+    pub fn start(target: &Target, task: Observe, is_over: &Arc<AtomicBool>) -> Result<Self> {
         let target = WholeTarget::new(target);
         let mut side =
-            Self { worker: Worker::spawn(&target, &Observe)?, target, is_over: is_over.clone() };
+            Self { worker: Worker::spawn(&target, &task)?, target, task, is_over: is_over.clone() };
         match side.receive()? {
             Ok(_) => Ok(side),
             Err(how) => bail!("the process that held it died during start-up ({how})\n{ADVICE}"),
@@ -41,7 +42,7 @@ impl Side {
     pub fn answer(&mut self) -> Result<Option<Answer>> {
         let answer = self.receive()?.ok();
         if answer.is_none() {
-            *self = Self::start(&self.target.restore(), &self.is_over)?;
+            *self = Self::start(&self.target.restore(), self.task, &self.is_over)?;
         }
         Ok(answer)
     }

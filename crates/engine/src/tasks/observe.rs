@@ -20,8 +20,11 @@ const LONGEST_REPLY: usize = 64 << 10;
 const MOST_VOTES: usize = 64;
 
 /// Answers each [`Request`] on its standard input, until that ends.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Observe;
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Observe {
+    /// The nanoseconds that each system call takes beyond the usual.
+    pub call_delay: u64,
+}
 
 impl Task for Observe {
     const KIND: Kind = Kind::Observe;
@@ -103,8 +106,9 @@ impl Tally {
     }
 }
 
-pub(crate) fn perform(session: &mut Session, _: Observe) -> Result<()> {
+pub(crate) fn perform(session: &mut Session, task: Observe) -> Result<()> {
     let start = session.runner.snapshot(&[]).context("the target has no first snapshot")?;
+    session.runner.delay_calls(task.call_delay);
     let (mut tally, mut rare, mut last) = (Tally::default(), Vec::new(), Vec::new());
     let mut maps = HashMap::new();
     emit(Answer::Ready);

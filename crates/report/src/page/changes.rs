@@ -1,15 +1,12 @@
 //! The lines that the campaign was directed at.
 
 use statewalk_campaign::{ChangedLines, Changes};
-use statewalk_model::text::{counted, grouped};
 
 use crate::html::{hint, line, table};
 
 const MOST_ROWS: usize = 200;
 
 pub fn list(changes: &Changes) -> String {
-    let (reached, missed) = (changes.count(true), changes.count(false));
-    let all = counted(reached + missed, "changed line");
     let mut rows: Vec<_> = changes.changes.iter().collect();
     rows.sort_by_key(|it| it.reached);
     let row = |it: &&ChangedLines| {
@@ -20,6 +17,5 @@ pub fn list(changes: &Changes) -> String {
         [format!("<code>{}</code>", line(&it.place())), result]
     };
     let rows = table("names", ["Lines", "Result"], rows.iter().take(MOST_ROWS).map(row));
-    hint(&format!("Reached {} of {all} with code.", grouped(reached)))
-        + &format!("<div class=card>{rows}</div>\n")
+    hint(&format!("Reached {}.", changes.tally())) + &format!("<div class=card>{rows}</div>\n")
 }

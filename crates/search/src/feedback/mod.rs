@@ -4,10 +4,12 @@
 //! then points to `new` and `observe`, and to the search's `keep`, `observe_seed` and
 //! `is_worth_keeping`.
 
+mod boundaries;
 mod edges;
 mod progress;
 pub mod states;
 
+pub use boundaries::{Boundaries, Boundary};
 pub use edges::EdgeSet;
 use progress::BestProgress;
 use states::{Novelty, StateSpace};

@@ -3,7 +3,7 @@
 
 use super::{Context, Job};
 use crate::draft::Route;
-use crate::mutate::WayOut;
+use crate::mutate::{OneName, WayOut};
 use crate::schedule::Plan;
 
 /// The most other messages before it, and after it.
@@ -14,6 +14,8 @@ const MOST_AFTER: usize = 2;
 
 /// Another message is one that is known to change a state variable.
 const CHANGING_CHANCE: usize = 50;
+/// Another message is one that runs other code of the same source file.
+const KIN_CHANCE: usize = 30;
 /// Another message is from its own conversation.
 const OWN_CHANCE: usize = 35;
 /// It is mutated, and so is each of the others.
@@ -26,7 +28,8 @@ const WAY_OUT_CHANCE: usize = 25;
 
 #[derive(Default)]
 pub struct Approach {
-    name: Vec<u8>,
+    name: OneName,
+    kin: Option<(usize, usize)>,
 }
 
 impl Approach {
@@ -37,34 +40,31 @@ impl Approach {
             let (material, random) = (cx.batch.material(cx.donors), &mut cx.mutator.random);
             let own = random.pick(corpus.steps(entry)).filter(|it| it.message().is_some());
             let changing = random.pick(&cx.protocol.moves.changing).map(|it| it.0.step(corpus));
-            let step = (own.filter(|_| random.chance(OWN_CHANCE)))
+            let kin = self.kin.map(|(entry, step)| &corpus.steps(entry)[step]);
+            let step = (kin.filter(|it| it.message().is_some() && random.chance(KIN_CHANCE)))
+                .or_else(|| own.filter(|_| random.chance(OWN_CHANCE)))
                 .or_else(|| changing.filter(|_| random.chance(CHANGING_CHANCE)))
                 .unwrap_or_else(|| cx.donors.draw_for(route, material.service(), random).step());
             cx.draft.push_on(route, step);
-            self.rename(cx);
+            self.name.give(cx.mutator, cx.draft);
             cx.mutator.mutate_last(cx.draft, cx.batch.material(cx.donors), OTHER_MUTATION_CHANCE);
         }
-    }
-
-    fn rename(&self, cx: &mut Context<'_>) {
-        cx.mutator.adapt(cx.draft, Some(&self.name[..]).filter(|it| !it.is_empty()));
     }
 }
 
 impl Job for Approach {
     fn next(&mut self, cx: &mut Context<'_>) -> bool {
-        let Plan::Approach { entry, step } = cx.batch.choice.plan else { return false };
+        let Plan::Approach { entry, step, kin } = cx.batch.choice.plan else { return false };
         let (material, goal) = (cx.batch.material(cx.donors), &cx.donors.corpus.steps(entry)[step]);
-        let has_one_name = cx.mutator.random.chance(ONE_NAME_CHANCE);
-        let name = has_one_name.then(|| cx.mutator.any_name(material)).flatten();
-        name.unwrap_or_default().clone_into(&mut self.name);
+        self.name.choose(ONE_NAME_CHANCE, cx.mutator, material);
+        self.kin = kin;
 
         self.wander(cx, entry, MOST_BEFORE);
         // Its own connection may be to a backend, or be a second client's.
         let route = if cx.mutator.random.coin() { cx.batch.route() } else { Route::of(goal) };
         if goal.message().is_some() {
             cx.draft.push_on(route, goal);
-            self.rename(cx);
+            self.name.give(cx.mutator, cx.draft);
             cx.mutator.mutate_last(cx.draft, cx.batch.material(cx.donors), MUTATION_CHANCE);
         } else {
             cx.draft.push(goal);

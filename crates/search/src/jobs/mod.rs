@@ -141,7 +141,7 @@ impl Jobs {
         }
         let extra_fuel = cx.batch.complete(cx.draft, cx.mutator);
         let logs = self.solve.needs_log() || self.decode.needs_log() || self.probe.has_checksum;
-        Some(cx.batch.set_options(extra_fuel, logs))
+        Some(cx.batch.set_options(extra_fuel, logs || cx.batch.choice.is_at_boundary))
     }
 
     /// Mends a checksum that `run` failed. Says whether the draft is to be played again.

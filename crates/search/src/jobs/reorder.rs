@@ -9,7 +9,7 @@ use statewalk_model::Run;
 use super::{Context, Job};
 use crate::draft::{Route, Service};
 use crate::feedback::states::Novelty;
-use crate::mutate::WayOut;
+use crate::mutate::{OneName, WayOut};
 use crate::schedule::{Plan, Ration, Sample, Situation, Values, values_after};
 
 /// The most messages in a walk, the most different ones, and the most variables that it aims at.
@@ -43,8 +43,7 @@ pub struct Reorder {
     variables: Vec<u32>,
     /// The different messages of the walk.
     used: Vec<Sample>,
-    /// The name that all of them get, unless it is empty.
-    name: Vec<u8>,
+    name: OneName,
     ration: Ration,
 }
 
@@ -101,10 +100,8 @@ impl Job for Reorder {
             if is_short { random.size(LONGEST_WALK) } else { 1 + random.below(LONGEST_WALK) };
         let different = 2 + random.below(MOST_DIFFERENT - 1);
         let is_restless = self.ration.grant(RESTLESS_CHANCE, random);
-        let has_one_name = random.chance(ONE_NAME_CHANCE);
         let material = cx.batch.material(cx.donors);
-        let name = has_one_name.then(|| cx.mutator.any_name(material)).flatten();
-        name.unwrap_or_default().clone_into(&mut self.name);
+        self.name.choose(ONE_NAME_CHANCE, cx.mutator, material);
         let (mut route, service) = (cx.batch.route(), material.service());
         for left in (0..length).rev() {
             let known = self.used.get(cx.mutator.random.below(different)).copied();
@@ -121,7 +118,7 @@ impl Job for Reorder {
             }
             self.used.extend(known.is_none().then_some(sample));
             cx.draft.push_on(route, step);
-            cx.mutator.adapt(cx.draft, Some(&self.name[..]).filter(|it| !it.is_empty()));
+            self.name.give(cx.mutator, cx.draft);
             let random = &mut cx.mutator.random;
             let way =
                 random.pick(WayOut::ALL).filter(|_| is_restless && random.chance(WAY_OUT_CHANCE));

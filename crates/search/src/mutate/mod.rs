@@ -28,6 +28,7 @@ pub use donors::Donors;
 pub use mix::SavedMix;
 pub use mutation::{Material, Mutation};
 pub use network::connection_for;
+pub use records::OneName;
 pub use replacements::Replacements;
 pub use ways_out::WayOut;
 pub use words::Words;

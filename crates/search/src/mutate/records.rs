@@ -75,6 +75,23 @@ fn any_leaf<'a>(layout: &'a Layout, random: &mut Random) -> Option<&'a Length> {
     layout.lengths.get(at)
 }
 
+/// The name or key that all messages of a run get, so that they act on the same object. It may be none.
+#[derive(Default)]
+pub struct OneName(Vec<u8>);
+
+impl OneName {
+    /// Takes one from the conversation, with this `chance` in percent.
+    pub fn choose(&mut self, chance: usize, mutator: &mut Mutator, material: Material<'_>) {
+        let name = mutator.random.chance(chance).then(|| mutator.any_name(material)).flatten();
+        name.unwrap_or_default().clone_into(&mut self.0);
+    }
+
+    /// Puts it into the draft's last message.
+    pub fn give(&self, mutator: &mut Mutator, draft: &mut Draft) {
+        mutator.adapt(draft, Some(&self.0[..]).filter(|it| !it.is_empty()));
+    }
+}
+
 impl Mutator {
     pub(super) fn mutate_fields(&mut self, message: &mut Vec<u8>, material: Material<'_>) {
         let mut piece = std::mem::take(&mut self.part);

@@ -27,6 +27,8 @@ const UPPER_CASE_CHANCE: usize = 25;
 const DASH_CHANCE: usize = 25;
 /// Chance that a borrowed line is from a reply, whose headers a request may have too.
 const REPLY_LINE_CHANCE: usize = 30;
+/// Chance that a number stays, and is only written otherwise.
+const SPELLING_CHANCE: usize = 15;
 /// The most changes in one mutant, numbers in one new tail, and copies of a repeated piece.
 const MOST_CHANGES: usize = 4;
 const MOST_NUMBERS: usize = 5;
@@ -57,6 +59,9 @@ weighted_enum! {
     }
 }
 const SEPARATORS: [&str; 12] = [",", ", ", ";", "; ", "=", "=", "/", "/", "?", "&", ":", "-"];
+/// What one parser takes before and after a number, and another does not.
+const SPELLINGS: [[&str; 2]; 8] =
+    [["+", ""], ["-", ""], ["0", ""], ["0x", ""], [" ", ""], ["", " "], ["", ".0"], ["", "e0"]];
 const BRACKETS: [[&str; 2]; 6] =
     [["\"", "\""], ["\"", "\""], ["'", "'"], ["[", "]"], ["{", "}"], ["<", ">"]];
 
@@ -273,6 +278,10 @@ impl Mutator {
     /// Adds a number near `old`, or a small one, or one at the edge of some range.
     fn add_number(&mut self, piece: &mut Vec<u8>, old: &[u8]) {
         let random = &mut self.random;
+        if !old.is_empty() && random.chance(SPELLING_CHANCE) {
+            let [before, after] = SPELLINGS[random.below(SPELLINGS.len())];
+            return piece.extend(before.as_bytes().iter().chain(old).chain(after.as_bytes()));
+        }
         let old = str::from_utf8(old).ok().and_then(|text| text.parse().ok());
         let old = i128::from(old.unwrap_or(0u64));
         let number = match random.below(8) {

@@ -16,8 +16,9 @@ pub enum Plan {
     Reorder,
     /// Only trying the kinds of message, of which so many have been tried in this state before.
     Cover { tried: usize },
-    /// Only sending this step of an entry among other messages.
-    Approach { entry: usize, step: usize },
+    /// Only sending this step of an entry among other messages. `kin` is an entry and its step that runs
+    /// other code of the same source file.
+    Approach { entry: usize, step: usize, kin: Option<(usize, usize)> },
 }
 
 /// Where a batch searches. The default is a fresh start, with no entry.
@@ -42,6 +43,8 @@ pub struct Choice {
     pub plan: Plan,
     /// The entry has just raised the measure of progress.
     pub is_raised: bool,
+    /// The batch is to come nearer to a boundary, so every run logs its comparisons.
+    pub is_at_boundary: bool,
 }
 
 impl Choice {

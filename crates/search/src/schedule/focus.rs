@@ -2,30 +2,33 @@
 //!
 //! Each edge of that code is an aim. Until the corpus takes it, batches go to the steps that come
 //! nearest. After that they go to the steps that take it, and to other ways of getting there.
+//! Each of its comparisons is an aim too, at the step that has come nearest to its boundary.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use statewalk_model::Hit;
 
 use super::{Choice, Plan};
 use crate::corpus::Corpus;
+use crate::feedback::Boundary;
 use crate::random::Random;
 use crate::tuning::{MAX_STEPS, TOURNAMENT};
 
 /// Aims get this many times what the rest of the search does, which may open another way to them.
 const SHARE_FACTOR: i64 = 3;
-/// What they have no use for is saved up for so many batches.
+/// The most batches' worth of cost that aims may save up.
 const SAVED_BATCHES: i64 = 16;
-/// So many steps are remembered for an edge. Later ones take turns in the second half.
+/// The most steps that are remembered for an edge. Later ones replace those in the second half.
 const MOST_VISITS: usize = 32;
-/// The search for the nearest edge that has been taken looks at so many.
+/// The most edges that are searched for the nearest one that has been taken.
 const FARTHEST: usize = 4096;
-/// The nearest so many stand in for an edge that has not been taken.
+/// How many of the nearest edges stand in for one that has not been taken.
 const STAND_INS: usize = 3;
 /// What all fixed findings together may cost: about ten seconds.
 const REVISITING_COST: u64 = 8_000_000_000;
-/// So many of a fixed finding's last steps are varied.
+/// How many of a fixed finding's last steps are varied.
 const REVISITED_STEPS: usize = 4;
 
 /// The code that a search is directed at.
@@ -35,6 +38,10 @@ pub struct Goal {
     pub edges: Vec<u32>,
     /// For each edge on the way there, those that a run takes just before it or in its place.
     pub neighbours: FxHashMap<u32, Vec<u32>>,
+    /// The first edge of each function in the same source files. Those often share its variables.
+    pub kin: Vec<u32>,
+    /// The low halves of its addresses.
+    pub code: Vec<Range<u32>>,
 }
 
 /// A step of an entry that has come to an aim, or near one.
@@ -49,6 +56,8 @@ enum Aim {
     Edge(u32),
     /// The visits that a fixed finding's steps are.
     Fixed(Vec<usize>),
+    /// The visit that has come nearest to it.
+    Boundary(Boundary, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +73,7 @@ enum Tactic {
 #[derive(Default)]
 pub struct Focus {
     neighbours: FxHashMap<u32, Vec<u32>>,
+    kin: Vec<u32>,
     /// Each with what its batches have cost.
     aims: Vec<(Aim, u64)>,
     visits: Vec<Visit>,
@@ -76,11 +86,11 @@ pub struct Focus {
 }
 
 impl Focus {
-    pub fn new(Goal { edges, neighbours }: Goal) -> Self {
-        let on_the_way = edges.iter().chain(neighbours.values().flatten());
+    pub fn new(Goal { edges, neighbours, kin, code: _ }: Goal) -> Self {
+        let on_the_way = edges.iter().chain(neighbours.values().flatten()).chain(&kin);
         let by_edge = on_the_way.map(|&edge| (edge, Vec::new())).collect();
         let aims = edges.into_iter().map(|edge| (Aim::Edge(edge), 0)).collect();
-        Self { neighbours, aims, by_edge, ..Self::default() }
+        Self { neighbours, kin, aims, by_edge, ..Self::default() }
     }
 
     fn add_visit(&mut self, entry: usize, step: usize) -> usize {
@@ -108,6 +118,30 @@ impl Focus {
         let last = steps.saturating_sub(REVISITED_STEPS)..steps;
         let visits = last.map(|step| self.add_visit(entry, step)).collect();
         self.aims.push((Aim::Fixed(visits), 0));
+    }
+
+    /// Takes a step of a new entry that has come nearer to `boundary` than any before.
+    pub fn follow(&mut self, boundary: Boundary, entry: usize, step: usize) {
+        let aim = Aim::Boundary(boundary, self.add_visit(entry, step));
+        // It has the next turn, as one gain is often followed by another.
+        let least = self.aims.iter().map(|it| it.1).min().unwrap_or(0).saturating_sub(1);
+        match self
+            .aims
+            .iter_mut()
+            .find(|it| matches!(it.0, Aim::Boundary(own, _) if own == boundary))
+        {
+            Some(known) => *known = (aim, least),
+            None => self.aims.push((aim, least)),
+        }
+    }
+
+    /// An entry and its step that runs some function beside the goal.
+    fn any_kin(&self, random: &mut Random) -> Option<(usize, usize)> {
+        let visit = (0..TOURNAMENT).find_map(|_| {
+            let edge = random.pick(&self.kin)?;
+            random.pick(self.by_edge.get(edge)?)
+        })?;
+        Some((self.visits[*visit].entry, self.visits[*visit].step))
     }
 
     /// The visits of `edge`, or else of one of the nearest edges that have any.
@@ -138,7 +172,7 @@ impl Focus {
         random: &mut Random,
         starts: Option<impl FnOnce(&mut Random) -> Option<(usize, usize)>>,
     ) -> Option<Choice> {
-        let is_open = |aim: &Aim| matches!(aim, Aim::Edge(_)) || self.revisited < REVISITING_COST;
+        let is_open = |aim: &Aim| !matches!(aim, Aim::Fixed(_)) || self.revisited < REVISITING_COST;
         let open =
             self.aims.iter().enumerate().filter(|(_, it)| self.credit >= 0 && is_open(&it.0));
         let mut open: Vec<_> = open.map(|(index, it)| (it.1, index)).collect();
@@ -148,6 +182,7 @@ impl Focus {
             let visits = match &self.aims[aim].0 {
                 Aim::Edge(edge) => self.nearest(*edge, random),
                 Aim::Fixed(visits) => Some(&visits[..]),
+                Aim::Boundary(_, visit) => Some(std::slice::from_ref(visit)),
             };
             let drawn = (0..TOURNAMENT).filter_map(|_| random.pick(visits?).copied());
             let visit = drawn.min_by_key(|&visit| self.visits[visit].served);
@@ -157,12 +192,26 @@ impl Focus {
             Some((aim, visit?))
         })?;
         self.current = Some((aim, visit));
+        let (kin, is_at_boundary) =
+            (self.any_kin(random), matches!(self.aims[aim].0, Aim::Boundary(..)));
         let Visit { entry, step, is_mutated, .. } = &mut self.visits[visit];
         let (own, is_live) = (Choice::at(*entry, *step), corpus.entries[*entry].is_live());
         let goes_on = !corpus.entries[*entry].metrics[*step].closed && *step + 1 < MAX_STEPS;
-        let tactics =
-            [(8, Tactic::Mutate), (2, Tactic::Before), (3, Tactic::After), (7, Tactic::Approach)];
-        Some(match (random.weighted(&tactics), starts) {
+        let tactics = match is_at_boundary {
+            true => [
+                (9, Tactic::Mutate),
+                (9, Tactic::Before),
+                (0, Tactic::After),
+                (2, Tactic::Approach),
+            ],
+            false => [
+                (8, Tactic::Mutate),
+                (2, Tactic::Before),
+                (3, Tactic::After),
+                (7, Tactic::Approach),
+            ],
+        };
+        let choice = match (random.weighted(&tactics), starts) {
             (Tactic::Before, _) if *step > 0 => {
                 let delay = random.size(*step);
                 Choice { step: *step - delay, delay, ..own }
@@ -173,14 +222,15 @@ impl Focus {
             (Tactic::Approach, Some(starts)) if !is_live => {
                 let other = random.coin().then(|| starts(random)).flatten();
                 let (from, at) = other.unwrap_or_else(|| (*entry, random.below(*step + 1)));
-                let plan = Plan::Approach { entry: *entry, step: *step };
+                let plan = Plan::Approach { entry: *entry, step: *step, kin };
                 Choice { extends: true, plan, ..Choice::at(from, at) }
             }
             _ => {
                 let first = !std::mem::replace(is_mutated, true);
                 Choice { first, is_unvisited: first, ..own }
             }
-        })
+        };
+        Some(Choice { is_at_boundary, ..choice })
     }
 
     /// Counts any batch. Says whether it was for an aim.

@@ -12,6 +12,12 @@ const LOSS: f64 = 0.007;
 /// Batches for states find edges too, so this much costs none.
 const LEAST_SHARE: f64 = 0.35;
 const MOST_SHARE: f64 = 0.5;
+/// While edges grow by more than this part for a factor of e, they grow about as time does: each new
+/// command of a large server brings hundreds. States then get only `EARLY_SHARE`.
+const FAST_GROWTH: f64 = 0.15;
+const EARLY_SHARE: f64 = 0.15;
+/// A small target's edges come in a few leaps, and soon stall.
+const FEWEST_GROWING: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -38,9 +44,15 @@ impl StateShare {
         self.spent - self.spent_at_last_edge > self.spent / 3
     }
 
+    fn grows_fast(&self, edges: usize) -> bool {
+        let fast = (FAST_GROWTH * edges as f64).max(FEWEST_GROWING);
+        self.recent_edges.is_some_and(|recent| 2.0 * recent > fast)
+    }
+
     fn share(&self, edges: usize) -> f64 {
         match self.recent_edges {
             _ if self.is_stalled() => MOST_SHARE,
+            _ if self.grows_fast(edges) => EARLY_SHARE,
             Some(recent) => (LOSS * edges as f64 / (2.0 * recent)).clamp(LEAST_SHARE, MOST_SHARE),
             None => LEAST_SHARE,
         }
@@ -60,8 +72,8 @@ impl StateShare {
         let most = i64::try_from(self.spent / 20).unwrap_or(i64::MAX).max(1);
         self.credit =
             self.credit.saturating_add((result.cost as f64 * self.share(edges)) as i64).min(most);
-        // A batch that reaches a new edge has done the work of one for coverage.
-        if is_for_states && result.edges == 0 {
+        // A batch that reaches a new edge has done the work of one for coverage, unless nearly all do.
+        if is_for_states && (result.edges == 0 || self.grows_fast(edges)) {
             self.credit = self.credit.saturating_sub_unsigned(result.cost);
         }
     }
@@ -93,7 +105,8 @@ mod tests {
 
     #[test]
     fn states_get_more_as_edges_dry_up() {
-        let shares = [2000.0, 175.0, 0.0].map(|growth| (share_with(growth) * 100.0).round());
-        assert_eq!(shares, [35.0, 40.0, 50.0]);
+        let shares =
+            [2000.0, 1000.0, 175.0, 0.0].map(|growth| (share_with(growth) * 100.0).round());
+        assert_eq!(shares, [15.0, 35.0, 40.0, 50.0]);
     }
 }

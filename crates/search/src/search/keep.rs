@@ -14,7 +14,7 @@ pub enum Reason {
     Seed,
     Coverage,
     State,
-    /// It raised the measure of progress.
+    /// It raised the measure of progress, or came nearer to a boundary.
     Progress,
 }
 

@@ -13,8 +13,8 @@ use crate::config::{Config, Technique};
 use crate::corpus::{Corpus, Entry};
 use crate::draft::{Draft, size_of_messages};
 use crate::event::{Attempt, Event, Stats};
-use crate::feedback::Feedback;
 use crate::feedback::states::StateSpace;
+use crate::feedback::{Boundaries, Feedback};
 use crate::jobs::{Batch, Context, JobYield, Jobs, Trim};
 use crate::mutate::{Donors, Mutator, Words};
 use crate::network::{Backends, Files, Sockets};
@@ -50,6 +50,7 @@ pub struct Search<S> {
     mutator: Mutator,
     scheduler: Scheduler,
     feedback: Feedback,
+    boundaries: Boundaries,
     jobs: Jobs,
     /// The bytes past which only discoveries are kept, and whether they have been reached.
     memory: u64,
@@ -89,6 +90,7 @@ impl<S> Search<S> {
             corpus: Corpus::default(),
             scheduler: Scheduler::new(&config),
             feedback: Feedback::new(&config),
+            boundaries: Boundaries::default(),
             jobs: Jobs::default(),
             memory: u64::MAX,
             is_full: false,
@@ -161,6 +163,9 @@ impl<S> Search<S> {
     /// Directs most of its runs at `goal`. Call this before the first run.
     #[must_use]
     pub fn with_goal(mut self, goal: Goal) -> Self {
+        if self.config.uses(Technique::Boundaries) {
+            self.boundaries = Boundaries::new(goal.code.clone());
+        }
         self.scheduler.focus = Focus::new(goal);
         self
     }

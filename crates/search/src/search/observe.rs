@@ -118,6 +118,9 @@ impl<S> Search<S> {
                     return;
                 }
                 jobs.observe(&mut cx, run);
+                if !new.has_count && new.state.is_none() && new.progress.is_none() {
+                    self.keep_if_nearer(run);
+                }
                 self.observe_mutant(&purpose, run, new);
             }
             Purpose::Rerun => {
@@ -137,6 +140,23 @@ impl<S> Search<S> {
         self.batch.iter_mut().for_each(|batch| batch.raised = raised);
         if raised.is_some() {
             self.feedback.progress.best = progress;
+        }
+    }
+
+    /// Keeps a mutant that has come nearer to a boundary, and has the focus go on from it.
+    fn keep_if_nearer(&mut self, run: &Run) {
+        let Some(batch) = self.batch.as_ref().filter(|_| !is_lost(run) && !run.tainted) else {
+            return;
+        };
+        let Some((boundary, last)) = self.boundaries.approach(run) else { return };
+        let played = ExecutedStep::all(&self.draft.steps()[..=last], run);
+        if let Some(last) = played.len().checked_sub(1) {
+            self.scheduler.focus.follow(
+                boundary,
+                self.corpus.entries.len(),
+                batch.choice.step + last,
+            );
+            self.keep(played, Reason::Progress);
         }
     }
 

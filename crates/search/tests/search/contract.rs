@@ -187,7 +187,7 @@ fn techniques_are_named() {
          references, transplants, clients, disconnects, segments, waits, stalls, thread-orders, \
          failing-calls, mutator-yield, snapshots, rewinding, probes, sweeps, fills, reordering, \
          random-mutants, sockets, backends, sources, files, signals, plaintext, repetition, \
-         encodings"
+         encodings, approaches, boundaries"
     );
 }
 

@@ -3,8 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use statewalk_campaign::Counterpart;
-use statewalk_engine::comparison::compile_mask;
-use statewalk_model::Target;
+use statewalk_model::{Target, compile_pattern};
 
 use super::shell_words;
 
@@ -30,13 +29,7 @@ fn command(text: &str) -> Result<Words, String> {
 }
 
 fn mask(pattern: &str) -> Result<String, String> {
-    match compile_mask(pattern) {
-        Ok(regex) if regex.is_match(b"") => {
-            Err("it matches where there is no text; narrow it".into())
-        }
-        Ok(_) => Ok(pattern.into()),
-        Err(error) => Err(format!("{error}\nWrite a regular expression.")),
-    }
+    compile_pattern(pattern).map(|_| pattern.into())
 }
 
 impl AgainstOptions {

@@ -93,9 +93,13 @@ fn module(name: &str) -> Result<String, &'static str> {
 
 /// `command` as it would run from this shell.
 pub fn plain_target(command: &[OsString]) -> Result<Target> {
-    let mut target = Target::new(command.into()).context("cannot find the current folder")?;
+    Target::new(command.into()).map(without_password).context("cannot find the current folder")
+}
+
+/// A target may print its environment, and that would go into transcripts.
+fn without_password(mut target: Target) -> Target {
     target.environment.retain(|(name, _)| name != PASSWORD_VARIABLE);
-    Ok(target)
+    target
 }
 
 impl TargetOptions {
@@ -104,9 +108,8 @@ impl TargetOptions {
         self.apply(plain_target(command)?)
     }
 
-    pub fn apply(&self, mut target: Target) -> Result<Target> {
-        // A target may print its environment, and that would go into transcripts.
-        target.environment.retain(|(name, _)| name != PASSWORD_VARIABLE);
+    pub fn apply(&self, target: Target) -> Result<Target> {
+        let mut target = without_password(target);
         target.listen = self.listen.unwrap_or(target.listen);
         target.limits.memory = self.memory_limit.unwrap_or(target.limits.memory);
         target.limits.fuel = self.hang_budget.unwrap_or(target.limits.fuel);

@@ -1,15 +1,13 @@
 //! Which changed lines a campaign has reached, in plain lines.
 
 use statewalk_campaign::Changes;
-use statewalk_model::text::{counted, grouped, printable_line};
+use statewalk_model::text::printable_line;
 
 /// `changes.json` has them all.
 const MOST_LISTED: usize = 40;
 
 pub fn changes(changes: &Changes) -> String {
-    let (reached, missed) = (changes.count(true), changes.count(false));
-    let all = counted(reached + missed, "changed line");
-    let mut lines = vec![format!("\nreached {} of {all} with code", grouped(reached))];
+    let mut lines = vec![format!("\nreached {}", changes.tally())];
     // What was missed is what the reader can act on.
     let mut listed: Vec<_> = changes.changes.iter().collect();
     listed.sort_by_key(|it| it.reached);

@@ -22,6 +22,16 @@ PLANTED static const char *relay(const char *text) {
     sendto(backend, text, strlen(text), 0, (void *)&address, sizeof address);
     return close(backend), "200 sent\n";
 }
+static const char *timed(void) {
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+#ifdef TIDY
+    getppid();
+#endif
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    long took = (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec;
+    return sprintf(reply, "200 took %ld us\n", took / 1000), reply;
+}
 static const char *handle(const char *message, size_t length) {
     unsigned id;
 #ifdef TIDY
@@ -30,6 +40,7 @@ static const char *handle(const char *message, size_t length) {
 #endif
     getrandom(&id, sizeof id, 0);
     if (starts_with(message, "ID")) return sprintf(reply, "200 id=%x at %ld\n", id, time(NULL)), reply;
+    if (starts_with(message, "TIMED")) return timed();
     if (starts_with(message, "VERSION")) return "200 server " VERSION " here\n";
     if (starts_with(message, "NAME")) return "200 called " NAME "\n";
     if (starts_with(message, "SIZE ")) return size(message + 5);
@@ -62,7 +73,7 @@ fn builds() -> Bench {
         let flags = format!(r#"{flags} -DVERSION='"{version}"' -DNAME='"{called}"' -o {name}"#);
         bench.compile(&bench.path("server.c"), "address", &flags);
     }
-    bench.seed("seed", &["VERSION", "ID", "SIZE 12", "RELAY a/b", "NAME"]);
+    bench.seed("seed", &["VERSION", "ID", "SIZE 12", "RELAY a/b", "NAME", "TIMED"]);
     bench
 }
 

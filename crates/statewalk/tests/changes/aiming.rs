@@ -70,3 +70,16 @@ fn a_baseline_gives_its_edges_from_a_part_of_its_corpus() {
         .exits(0);
     assert_eq!(bench.status("out")["edges"], main["edges"]);
 }
+
+#[test]
+fn a_new_check_is_tried_at_its_limit() {
+    // The sum stands nowhere in the message, and no edge tells one sum from another.
+    let bug = "static volatile char table[3000];\nunsigned sum = 0;\n\
+               for (size_t i = 4; i < 20 && length >= 20; i++) sum += (unsigned char)m[i];\n\
+               if (sum <= sizeof table) table[sum] = 1;";
+    let bench = Bench::with_server(&server(bug));
+    bench.seed("seed", &["RARE one two three four"]);
+    let run = "run -i seed --focus rare --seed 1 --runs 30000 --stop-on-finding";
+    bench.statewalk(&format!("{run} -o with -- ./server")).exits(1).says("in rare");
+    bench.statewalk(&format!("{run} -o without --without boundaries -- ./server")).exits(0);
+}

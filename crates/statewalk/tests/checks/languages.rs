@@ -75,6 +75,13 @@ fn python_has_findings_and_leads_and_a_fix_is_proved() {
     let replay = format!("replay {}", bench.findings("out")[0].1);
     bench.write("shelf.py", &format!("# Lines move.\n{source}"));
     bench.statewalk(&replay).exits(1).says("KeyError").says("shelf.py:15").omits("warning");
+    // The same steps now fail in a function of another name, and the old one is still there.
+    let moved = source.replace("shelf[name] -= 1", "check(name)");
+    bench.write("shelf.py", &format!("def check(name):\n    return name[99]\n{moved}"));
+    bench
+        .statewalk(&format!("{run} --baseline out -o next -- /usr/bin/python3 shelf.py"))
+        .exits(1)
+        .says("finding: exception in check");
     bench.write("shelf.py", &source.replace("shelf[name] -= 1", "shelf.pop(name, 0)"));
     bench.statewalk(&replay).exits(0).says("\nfixed");
 }

@@ -32,9 +32,10 @@ pub struct Direction {
 impl Direction {
     /// None if there is no focus. Nothing must have been played yet, so that the last run is start-up.
     pub fn new(session: &Session, options: &DirectionOptions) -> Option<Self> {
-        let mut direction = Self { others: Vec::new(), due: 0 };
+        let mut direction =
+            (!options.focus.is_empty()).then(|| Self { others: Vec::new(), due: 0 })?;
         direction.add(session.runner.last_run());
-        (!options.focus.is_empty()).then_some(direction)
+        Some(direction)
     }
 
     fn add(&mut self, run: &Run) {
@@ -98,6 +99,7 @@ impl Reached {
 /// The edges of the focus, in the modules that the target starts with.
 pub fn goal(session: &Session, options: &DirectionOptions) -> Result<Goal> {
     let (mut goal, mut first, mut missing) = (Goal::default(), 0, options.required.clone());
+    let loaded = session.runner.loaded_code();
     for (path, count) in session.runner.edges_by_module().filter(|_| !options.focus.is_empty()) {
         let map = path.and_then(|it| EdgeMap::read(&session.runner.lasting_path(it), count).ok());
         if let Some(map) = map {
@@ -108,6 +110,13 @@ pub fn goal(session: &Session, options: &DirectionOptions) -> Result<Goal> {
             let neighbours = map.neighbours(&focused.edges).into_iter();
             goal.neighbours.extend(neighbours.map(|(edge, near)| (first + edge, moved(near))));
             goal.edges.extend(moved(focused.edges));
+            goal.kin.extend(moved(focused.kin));
+            for module in loaded.iter().filter(|it| Some(&*it.path) == path) {
+                let own = module.offset..module.offset + (module.end - module.start);
+                let address = |offset: u64| (module.start + (offset - own.start)) as u32;
+                let within = focused.offsets.iter().filter(|it| own.contains(&it.start));
+                goal.code.extend(within.map(|it| address(it.start)..address(it.end)));
+            }
         }
         first += count as u32;
     }

@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::Result;
 use statewalk_campaign::{Campaign, Recheck, Verdict, Whereabouts};
 use statewalk_conversation::{Step, read_conversation};
-use statewalk_model::RunOptions;
 use statewalk_model::text::date;
+use statewalk_model::{Check, RunOptions};
+use statewalk_symbols::Cause;
 
 use super::protocol::{Event, send};
 use super::suspects::Suspects;
@@ -150,6 +151,20 @@ fn play(session: &mut Session, folder: &Path) -> Result<Now> {
     }
 }
 
+/// Whether the function of `old` is gone from the target, and `now` is such a failure in another.
+fn is_renamed(session: &Session, old: &Cause, now: &Cause) -> bool {
+    let is_there = |cause: &Cause| {
+        let name = cause.function.split(['(', '<']).next().and_then(|it| it.rsplit(':').next());
+        name.is_none_or(|name| session.has_name(name))
+    };
+    // An interpreter's file has none of its program's names, but for those that it shares by chance.
+    let is_compiled = old.kind != Check::Exception.to_string() && is_there(now);
+    old.location.is_some()
+        && (&old.kind, old.is_lead) == (&now.kind, now.is_lead)
+        && is_compiled
+        && !is_there(old)
+}
+
 /// The failure, if it may be the saved one, and otherwise the verdict.
 fn outcome(
     session: &mut Session,
@@ -171,12 +186,8 @@ fn outcome(
         return saved.judge(session, &steps, form, &played).map(Err);
     };
     let (now, is_last) = (failure.cause.clone(), played.run.steps.len() == steps.len());
-    let name = saved.cause.function.split(['(', '<']).next().and_then(|it| it.rsplit(':').next());
-    let is_renamed = is_last
-        && !saved.cause.may_be(&now)
-        && saved.cause.location.is_some()
-        && (&saved.cause.kind, saved.cause.is_lead) == (&now.kind, now.is_lead)
-        && name.is_some_and(|name| !session.has_name(name));
+    let is_renamed =
+        is_last && !saved.cause.may_be(&now) && is_renamed(session, &saved.cause, &now);
     let found = match form {
         _ if !saved.cause.may_be(&now) && !is_renamed => None,
         Form::Live => session.confirm(&steps, Some(&now))?,

@@ -109,8 +109,9 @@ impl Suspects {
         let sightings = self.sightings.entry((cause.key.clone(), cause.stack.clone())).or_default();
         *sightings += 1;
         if sightings.is_power_of_two() {
-            // The run has shown what any other failure costs.
-            let need = if evidence.failure == Failure::Hang { need } else { 0 };
+            // A hang or an experiment may take seconds for each play, so it waits until that is affordable.
+            let is_slow = matches!(evidence.failure, Failure::Hang | Failure::Violation { .. });
+            let need = if is_slow { need } else { 0 };
             let conversation = conversation.clone();
             self.add(Suspect { conversation, cause: Some(cause), stage, need });
         }
