@@ -68,6 +68,8 @@ pub struct Job {
     pub detailed: bool,
     /// Whether the emulated run hung. Only then is a target that sleeps looked at.
     pub expects_hang: bool,
+    /// Whether the limits that the target sets on its own memory hold.
+    pub keeps_memory_limits: bool,
     /// Whether LeakSanitizer is asked at the end.
     pub checks_leaks: bool,
     /// Whether a debugger takes over before the last move.

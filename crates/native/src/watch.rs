@@ -109,7 +109,7 @@ impl Watch {
         };
         std::env::set_current_dir(&target.directory)
             .with_context(|| format!("cannot enter {}{hidden}", quoted(&target.directory)))?;
-        let filter = Filter::install(abi::CALL as u32, host.is_lone_root)
+        let filter = Filter::install(abi::CALL as u32, host.is_lone_root, !job.keeps_memory_limits)
             .context("cannot install a seccomp filter, which a native replay needs")?;
         let first = native::spawn(&mut command, job.is_traced()).with_context(|| {
             format!("cannot start {} under ptrace{hidden}", quoted(&target.command[0]))

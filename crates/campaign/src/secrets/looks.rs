@@ -1,6 +1,7 @@
 //! Guesses whether a value is a secret. The guess only ever withholds more: what is stored at all
 //! is decided by experiment.
 
+use std::ops::Range;
 use std::path::Path;
 
 /// A name that holds one of these is that of a secret.
@@ -26,10 +27,35 @@ pub fn is_path(value: &str, directory: &Path) -> bool {
 
 /// Whether the `value` of the variable or option `name` looks secret.
 pub fn looks_secret(name: &str, value: &str) -> bool {
+    !secret_parts(name, value).is_empty()
+}
+
+/// What looks secret of `value`: all of it, or else only its random words, as in a commit's message.
+pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
+    if is_named_secret(name, value) {
+        return Vec::from_iter(Some(0..value.len()));
+    }
+    let mut end = 0;
+    let placed = words(value).map(|word| {
+        let start = end + value[end..].find(word).unwrap_or(0);
+        end = start + word.len();
+        (word, start..end)
+    });
+    let random: Vec<_> = placed.filter(|it| looks_random(it.0)).map(|it| it.1).collect();
+    // A key in base64 has signs that cut it into words, of which only some look random.
+    let is_key =
+        value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=-_.".contains(&byte));
+    if is_key && !random.is_empty() { Vec::from_iter(Some(0..value.len())) } else { random }
+}
+
+fn is_named_secret(name: &str, value: &str) -> bool {
     let has_login = value.split_once('@').is_some_and(|(before, _)| before.contains(':'));
     // This is `NAME:PASSWORD`, and neither a host with its port, a URL nor a list of options.
     let is_login = value.split_once(':').is_some_and(|(name, rest)| {
-        !name.contains(['=', '/']) && !rest.starts_with('/') && rest.contains(char::is_alphabetic)
+        !name.contains(['=', '/'])
+            && !rest.starts_with(['/', ' '])
+            && !rest.contains("::")
+            && rest.contains(char::is_alphabetic)
     });
     // Connection strings, URLs and JSON name their own parts.
     let mut inner_names = value.split_inclusive(['=', ':', ' ']).filter_map(|part| {
@@ -39,7 +65,6 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
         || has_login
         || is_login
         || inner_names.any(|name| is_secret_name(name) || name.eq_ignore_ascii_case("bearer"))
-        || words(value).any(looks_random)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

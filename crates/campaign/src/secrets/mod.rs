@@ -115,8 +115,8 @@ impl Secrets {
     fn pieces_at(&self, text: &[u8], exposure: Exposure) -> Option<(&Value, Vec<Remnant>)> {
         let found = self.starts.get(text.first_chunk()?)?.iter().filter_map(|&(index, start)| {
             let value = &self.values[index];
-            let mut pieces = remnants::follow(&value.bytes, start, text);
-            pieces.truncate(if matches!(value.hiding, Hiding::Pieces) { usize::MAX } else { 1 });
+            let most = if matches!(value.hiding, Hiding::Pieces) { usize::MAX } else { 1 };
+            let pieces: Vec<_> = remnants::follow(&value.bytes, start, text).take(most).collect();
             let last = pieces.last()?;
             let length: usize = pieces.iter().map(|it| it.range.len()).sum();
             let is_most = pieces.len() > 1
@@ -134,6 +134,8 @@ impl Secrets {
         let is_edge = |at: usize| !value.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
         let is_word = is_edge(range.start.wrapping_sub(1)) && is_edge(range.end);
         let is_telling = match value.hiding {
+            // A mutation may leave only the start of a short secret.
+            Hiding::Pieces if !is_whole && range.len() >= telling_part(value.bytes.len()) => true,
             _ if range.len() < SHORTEST => false,
             Hiding::Nothing => false,
             Hiding::Whole => match exposure {
@@ -142,15 +144,14 @@ impl Secrets {
                 Exposure::Command => false,
             },
             Hiding::Pieces if is_whole && range.len() >= NEVER_COMMON => return true,
-            // One changed byte leaves half of a short secret in one piece.
-            Hiding::Pieces => {
-                is_whole || is_word || range.len() >= SHORTEST_PIECE.min(value.bytes.len() / 2)
-            }
+            Hiding::Pieces => is_whole || is_word,
             Hiding::Encoded(telling) => {
                 range.len() >= telling.min(value.bytes.len().max(SHORTEST_PIECE))
             }
         };
-        is_telling && !self.is_in_program(&value.bytes[range.clone()])
+        is_telling
+            && (is_whole || value.is_secret_at(range))
+            && !self.is_in_program(&value.bytes[range.clone()])
     }
 
     /// Whether the value called `name` is an argument, or a variable that the program names.
@@ -262,6 +263,11 @@ impl Secrets {
     }
 }
 
+/// How many bytes of a secret of `length` are hidden wherever they stand: over a third of a short one.
+fn telling_part(length: usize) -> usize {
+    (length / 3 + 1).clamp(SHORTEST - 1, SHORTEST_PIECE)
+}
+
 fn map_bytes(steps: &[Step], change: impl Fn(&[u8]) -> Vec<u8>) -> Vec<Step> {
     let mut steps = steps.to_vec();
     for step in &mut steps {
@@ -346,6 +352,25 @@ mod tests {
     fn a_harmless_variable_that_the_program_does_not_name_stays_in_a_message() {
         let secrets = secrets("./none", &[("USER", "anonymous")]);
         assert_eq!(secrets.hide(b"USER anonymous"), b"USER anonymous");
+    }
+
+    #[test]
+    fn the_plain_words_of_a_text_with_a_hash_in_it_are_no_secret() {
+        let variables = [
+            ("CI_COMMIT_MESSAGE", "fix: revert 1f2e3d4c, on which RELEASE depends"),
+            ("JOB", "6f1d0a9e-77b1:suite::native$what_it_depends_on"),
+        ];
+        let secrets = secrets("./none", &variables);
+        for plain in ["RELEASE\n", "Depends on: time", "suite"] {
+            assert_eq!(secrets.hide_text(plain, Exposure::Output), plain);
+        }
+        assert_eq!(secrets.hide(b"1f2e3d4c"), b"${statewalk:env:CI_COMMIT_MESSAGE:12..20}");
+    }
+
+    #[test]
+    fn over_a_third_of_a_short_secret_is_hidden() {
+        let secrets = secrets("./none --password=zq15open", &[]);
+        assert_eq!(secrets.hide(b"zq1! zq!"), b"${statewalk:arg:--password:0..3}! zq!");
     }
 
     #[test]

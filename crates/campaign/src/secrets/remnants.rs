@@ -17,18 +17,20 @@ pub(super) struct Remnant {
 }
 
 /// The pieces of `secret` in `text`, if the text starts with the secret's bytes from `start` on.
-pub(super) fn follow(secret: &[u8], start: usize, text: &[u8]) -> Vec<Remnant> {
-    let piece = |at: usize, start: usize| {
+pub(super) fn follow(secret: &[u8], start: usize, text: &[u8]) -> impl Iterator<Item = Remnant> {
+    let piece = move |at: usize, start: usize| {
         let length = secret.get(start..)?.iter().zip(text.get(at..)?).take_while(|(a, b)| a == b);
         Some(Remnant { at, range: start..start + length.count() })
             .filter(|it| it.range.len() >= SHORTEST)
     };
-    let next = |last: &Remnant| {
+    let next = move |last: &Remnant| {
         let (at, start) = (last.at + last.range.len(), last.range.end);
         let places = (at..=at + MOST_INSERTED)
             .flat_map(|at| (start..=start + MOST_REMOVED).map(move |start| (at, start)));
         // The first of the longest.
         places.filter_map(|(at, start)| piece(at, start)).min_by_key(|it| !it.range.len())
     };
-    std::iter::successors(piece(0, start), next).collect()
+    // `successors` would look for the second piece even if only the first is wanted.
+    let later = std::iter::once_with(move || std::iter::successors(piece(0, start), next).skip(1));
+    piece(0, start).into_iter().chain(later.flatten())
 }

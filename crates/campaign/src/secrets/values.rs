@@ -1,5 +1,6 @@
 //! Lists the values that a target is given, each with the name by which a reference finds it.
 
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 use base64::Engine;
@@ -7,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use statewalk_model::Target;
 use statewalk_symbols::hexadecimal;
 
-use super::looks::{is_path, looks_secret};
+use super::looks::{is_path, secret_parts};
 
 /// How much of a value is hidden.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +28,16 @@ pub(super) struct Value {
     pub name: String,
     pub bytes: Vec<u8>,
     pub hiding: Hiding,
+    /// Where it looks secret, unless it does so everywhere.
+    parts: Option<Vec<Range<usize>>>,
+}
+
+impl Value {
+    /// Whether the piece at `range` has some of what looks secret.
+    pub fn is_secret_at(&self, range: &Range<usize>) -> bool {
+        let overlaps = |part: &Range<usize>| part.start < range.end && range.start < part.end;
+        self.parts.as_ref().is_none_or(|parts| parts.iter().any(overlaps))
+    }
 }
 
 /// Those in the environment and the arguments of `target` and its peer.
@@ -41,13 +52,16 @@ pub(super) fn of(target: &Target) -> Vec<Value> {
             name.push('+');
         }
         let text = String::from_utf8_lossy(bytes);
-        let hiding = match looks_secret(&String::from_utf8_lossy(label), &text) {
+        let parts = secret_parts(&String::from_utf8_lossy(label), &text);
+        let hiding = match !parts.is_empty() {
             _ if is_path(&text, &target.directory) => Hiding::Nothing,
             true => Hiding::Pieces,
             false => Hiding::Whole,
         };
         all.extend(encodings(&name, bytes, hiding == Hiding::Pieces));
-        all.push(Value { name, bytes: bytes.into(), hiding });
+        // The places are those of the text, which other bytes move.
+        let parts = Some(parts).filter(|_| text.len() == bytes.len());
+        all.push(Value { name, bytes: bytes.into(), hiding, parts });
     };
     for (name, value) in &target.environment {
         add("env", name.as_bytes(), name.as_bytes(), value.as_bytes());
@@ -70,6 +84,7 @@ fn encodings(name: &str, bytes: &[u8], is_secret: bool) -> impl Iterator<Item = 
         name: format!("{name}/{form}"),
         bytes: text.into(),
         hiding: if is_secret { Hiding::Encoded(telling) } else { Hiding::Nothing },
+        parts: None,
     };
     let in_base64 = (0..3_usize).map(move |before| {
         let text = STANDARD_NO_PAD.encode([&[0; 2][..before], bytes].concat());

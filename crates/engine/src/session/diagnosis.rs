@@ -42,7 +42,7 @@ pub fn failed_start(error: &StartError, target: &Target, triage: &mut Triage) ->
             "Name an x86-64 Linux executable that --user may run and that no --file hides.".into()
         }
         StartFailure::Load(_) => {
-            "After `--`, name an x86-64 Linux executable, as in ./server.".into()
+            "Name an x86-64 Linux executable, as in ./server.".into()
         }
         StartFailure::Exited(_) => "Run the same command by itself to check its arguments and \
             configuration. If it puts itself in the background, add its option for staying in \

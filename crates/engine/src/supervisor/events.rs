@@ -25,7 +25,10 @@ impl Supervisor<'_> {
                 self.unchecked.clear();
                 self.start_workers(1..self.pool.slots.len())?;
             }
-            Event::CaughtUp if slot == 0 => self.pool.forget_edges(),
+            Event::CaughtUp if slot == 0 => {
+                self.has_caught_up = true;
+                self.pool.forget_edges();
+            }
             Event::UnsupportedCall(name) if !self.status.unsupported_calls.contains(&name) => {
                 self.status.unsupported_calls.push(name);
             }

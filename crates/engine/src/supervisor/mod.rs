@@ -72,6 +72,8 @@ pub struct Supervisor<'a> {
     reached: Option<Reached>,
     /// Whether a finding that counts has shown itself.
     has_found: bool,
+    /// Whether the first worker has played the corpus that it started from.
+    has_caught_up: bool,
     /// The ids of the folder's findings that are yet to get a verdict.
     unchecked: Vec<String>,
     /// Where to meet other machines, until the target has started.
@@ -140,6 +142,7 @@ impl<'a> Supervisor<'a> {
             comparison: None,
             reached: None,
             has_found: false,
+            has_caught_up: false,
             interrupted,
             start: Instant::now(),
             started: false,
@@ -167,6 +170,13 @@ impl<'a> Supervisor<'a> {
                 self.campaign.set_status(&self.status).and(self.history.finish(&self.status));
             outcome?;
             saved?;
+            let is_cut_short =
+                self.options.runs.is_none() && !self.has_caught_up && !self.has_found;
+            if is_cut_short && self.baseline.is_some() {
+                bail!(
+                    "the campaign ended before it had played the baseline, so nothing new was tried; give it more time"
+                );
+            }
             return Ok(Finished { has_found: self.has_found, reached: self.reached });
         }
         outcome?;

@@ -53,8 +53,9 @@ pub struct Filter(OwnedFd);
 
 impl Filter {
     /// Filters this thread, which must make no such call itself, and all that it starts. With
-    /// `fakes_ids`, changes of user, group and owner succeed and do nothing.
-    pub fn install(own_call: u32, fakes_ids: bool) -> io::Result<Self> {
+    /// `fakes_ids`, changes of user, group and owner succeed and do nothing. With `lifts_limits`,
+    /// so does setting a limit on memory, which no sanitizer's shadow fits in.
+    pub fn install(own_call: u32, fakes_ids: bool, lifts_limits: bool) -> io::Result<Self> {
         let op = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
         let load = |offset| op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0);
         let unless = |value, skip| op(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value, skip);
@@ -71,6 +72,24 @@ impl Filter {
         }
         for call in CHANGES_OF_ID.into_iter().filter(|_| fakes_ids) {
             code.extend([unless(call as u32, 1), give(libc::SECCOMP_RET_ERRNO)]);
+        }
+        if lifts_limits {
+            // glibc's `setrlimit` is `prlimit64` with no place for the old limit, and its `getrlimit` has one.
+            let (old, succeed) = (ARGUMENTS + 8 * 3, give(libc::SECCOMP_RET_ERRNO));
+            code.extend([
+                unless(libc::SYS_prlimit64 as u32, 9),
+                load(old),
+                unless(0, 7),
+                load(old + 4),
+                unless(0, 5),
+            ]);
+            code.extend([
+                load(ARGUMENTS + 8),
+                unless(libc::RLIMIT_DATA, 1),
+                succeed,
+                unless(libc::RLIMIT_AS, 1),
+                succeed,
+            ]);
         }
         code.push(allow);
         let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };

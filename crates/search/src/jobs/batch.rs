@@ -40,6 +40,8 @@ pub struct Batch {
     pub(super) forgiven: u64,
     /// The entry with which the batch has raised the measure of progress, which ends it.
     pub raised: Option<usize>,
+    /// A mutant has come nearer to a boundary than the step that the batch mutates for that.
+    pub is_surpassed: bool,
 }
 
 impl Batch {
@@ -97,6 +99,7 @@ impl Batch {
             result: BatchYield::default(),
             forgiven: 0,
             raised: None,
+            is_surpassed: false,
         };
         mutator.fields.begin(&batch.message, &[]);
         mutator.weigh_mutations(batch.material(donors));
@@ -118,6 +121,7 @@ impl Batch {
 
     pub fn is_over(&self) -> bool {
         self.raised.is_some()
+            || self.is_surpassed
             || self.runs >= self.budget.runs
             || self.result.cost - self.forgiven >= self.budget.cost
     }

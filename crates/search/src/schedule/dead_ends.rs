@@ -11,6 +11,9 @@ use crate::feedback::{EdgeSet, is_lost, last_hits};
 use crate::player::Player;
 use crate::tuning::{DEAD_END_SHARE, LEAST_RERUN_FUEL, MOST_DEAD_ENDS};
 
+/// After this many runs in a row have been let through and have failed, they get half their share.
+const IN_VAIN: u64 = 256;
+
 #[derive(Default)]
 pub struct DeadEnds {
     edges: Vec<u32>,
@@ -23,6 +26,8 @@ pub struct DeadEnds {
     /// What those runs have cost, and the edges by which they came.
     cost: u64,
     paths: EdgeSet,
+    /// How many have failed since one survived.
+    failed: u64,
     /// The edges that the player is yet to open again.
     opened: Vec<u32>,
     /// How many edges the corpus had at the last look.
@@ -78,7 +83,9 @@ impl DeadEnds {
     /// Takes the result of any run. One that was let through and survived opens its dead end.
     pub fn observe(&mut self, run: &Run) {
         let Some(tested) = self.tested.take() else { return };
-        self.cost = self.cost.saturating_add(run.cost);
+        let weight = if self.failed < IN_VAIN { 1 } else { 2 };
+        self.cost = self.cost.saturating_add(run.cost.saturating_mul(weight));
+        self.failed = if is_lost(run) { self.failed + 1 } else { 0 };
         if !is_lost(run) {
             self.opened.extend(self.edges.extract_if(.., |edge| *edge == tested));
         }

@@ -122,7 +122,10 @@ impl Focus {
 
     /// Takes a step of a new entry that has come nearer to `boundary` than any before.
     pub fn follow(&mut self, boundary: Boundary, entry: usize, step: usize) {
-        let aim = Aim::Boundary(boundary, self.add_visit(entry, step));
+        let visit = self.add_visit(entry, step);
+        // The step differs little from one that has had its probes and its sweep.
+        self.visits[visit].is_mutated = true;
+        let aim = Aim::Boundary(boundary, visit);
         // It has the next turn, as one gain is often followed by another.
         let least = self.aims.iter().map(|it| it.1).min().unwrap_or(0).saturating_sub(1);
         match self
@@ -194,6 +197,7 @@ impl Focus {
         self.current = Some((aim, visit));
         let (kin, is_at_boundary) =
             (self.any_kin(random), matches!(self.aims[aim].0, Aim::Boundary(..)));
+        let is_fixed = matches!(self.aims[aim].0, Aim::Fixed(_));
         let Visit { entry, step, is_mutated, .. } = &mut self.visits[visit];
         let (own, is_live) = (Choice::at(*entry, *step), corpus.entries[*entry].is_live());
         let goes_on = !corpus.entries[*entry].metrics[*step].closed && *step + 1 < MAX_STEPS;
@@ -230,7 +234,10 @@ impl Focus {
                 Choice { first, is_unvisited: first, ..own }
             }
         };
-        Some(Choice { is_at_boundary, ..choice })
+        // A fixed finding failed in its last step, whichever step has the number that is to be varied.
+        let end = if is_fixed && !choice.extends { corpus.steps(*entry).len() - 1 } else { 0 };
+        let delay = choice.delay.max(end.saturating_sub(choice.step));
+        Some(Choice { is_at_boundary, delay, ..choice })
     }
 
     /// Counts any batch. Says whether it was for an aim.

@@ -145,12 +145,13 @@ impl<S> Search<S> {
 
     /// Keeps a mutant that has come nearer to a boundary, and has the focus go on from it.
     fn keep_if_nearer(&mut self, run: &Run) {
-        let Some(batch) = self.batch.as_ref().filter(|_| !is_lost(run) && !run.tainted) else {
+        let Some(batch) = self.batch.as_mut().filter(|_| !is_lost(run) && !run.tainted) else {
             return;
         };
         let Some((boundary, last)) = self.boundaries.approach(run) else { return };
         let played = ExecutedStep::all(&self.draft.steps()[..=last], run);
         if let Some(last) = played.len().checked_sub(1) {
+            batch.is_surpassed = batch.choice.is_at_boundary;
             self.scheduler.focus.follow(
                 boundary,
                 self.corpus.entries.len(),

@@ -53,6 +53,7 @@ impl NativeOptions {
             timeout: self.native_timeout.unwrap_or(DEFAULT_TIMEOUT),
             detailed: true,
             expects_hang: false,
+            keeps_memory_limits: false,
             checks_leaks: self.leaks,
             is_debugged: false,
         }
@@ -79,11 +80,18 @@ pub(super) fn debug(
         output::note("the target does not fail, so gdb has nowhere to stop");
         return Ok(None);
     };
+    let job = args.native.job(&target, plan);
+    // gdb would wait for ever for a function that the real target does not come to.
+    if cause.kind.parse::<Check>().is_err() {
+        let played = statewalk_native::play(&job)?;
+        let failure = judge(&played, Some(cause), &mut Triage::new(&target.directory));
+        failure.context("the real target does not fail, so gdb has nowhere to stop\n`replay --native` shows what it does, and `replay --gdb` opens the emulated failure.")?;
+    }
     output::note(&format!(
         "gdb stops where the last step enters {}; `continue` goes on to the failure",
         cause.function
     ));
-    let job = Job { is_debugged: true, ..args.native.job(&target, plan) };
+    let job = Job { is_debugged: true, ..job };
     statewalk_native::debug(&job, |processes| {
         super::debugger::attach(processes, &target, &cause.function)
     })?;
@@ -104,6 +112,10 @@ pub(super) fn replay(
         plan_native(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);
     job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang" && !has_check);
+    // A target that bounds its own memory may not have such a finding at all.
+    job.keeps_memory_limits = emulated.as_ref().is_some_and(|cause| {
+        ["out-of-memory", Check::Amplification.name(), Check::Flood.name()].contains(&&*cause.kind)
+    });
     let mut triage = Triage::new(&target.directory);
     let mut attempt = |job: &Job| -> Result<_> {
         let played = statewalk_native::play(job)?;

@@ -1,8 +1,9 @@
 //! `--against`: another build or implementation to compare the target with.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use statewalk_campaign::Counterpart;
+use statewalk_model::text::quoted;
 use statewalk_model::{Target, compile_pattern};
 
 use super::shell_words;
@@ -49,7 +50,16 @@ impl AgainstOptions {
         if counterpart.command.is_empty() {
             return Ok(None);
         }
-        counterpart.beside(target).program().map_err(|why| anyhow!(why)).context("--against")?;
+        let program = counterpart
+            .beside(target)
+            .program()
+            .map_err(|why| anyhow!(why))
+            .context("--against")?;
+        ensure!(
+            target.directory.join(&program).is_file(),
+            "--against: there is no program {}; build it, or correct its path",
+            quoted(&program)
+        );
         counterpart.masks.extend_from_slice(&self.mask);
         counterpart.is_strict = self.fail_on_difference;
         Ok(Some(counterpart))

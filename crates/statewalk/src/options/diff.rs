@@ -50,7 +50,7 @@ impl Diff {
             .with_context(|| format!("{option} must be run in a git repository"))?;
         let root = Path::new(OsStr::from_bytes(root.trim_ascii_end())).canonicalize()?;
         let base = git(&root, &["merge-base", "--end-of-options", revision, "HEAD"]).with_context(|| {
-            format!("{option} needs that revision and its history; fetch them, as with `git fetch --unshallow`")
+            format!("{option} needs that revision and its history; check its name, and in a shallow clone run `git fetch --unshallow`")
         })?;
         let base = String::from_utf8_lossy(base.trim_ascii());
         let mut diff = Self::parse(

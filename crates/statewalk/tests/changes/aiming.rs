@@ -30,7 +30,7 @@ fn changed() -> Bench {
     bench.shell("git init -q; git add server.c; git commit -qm first").exits(0);
     bench.statewalk("run -i seeds -o main --seed 1 --runs 20000 -- ./server").exits(0);
     // No comparison tells of this value, and no edge is on the way to it.
-    let bug = "static volatile char table[200];\nif (length > 8) table[hash_of(m, length) % 4001 / 4000 * 200] = 1;";
+    let bug = "static volatile char table[200];\nif (length > 8) table[hash_of(m, length) % 20011 / 20010 * 200] = 1;";
     bench.build_server(&server(bug), "address");
     bench
 }
@@ -79,7 +79,27 @@ fn a_new_check_is_tried_at_its_limit() {
                if (sum <= sizeof table) table[sum] = 1;";
     let bench = Bench::with_server(&server(bug));
     bench.seed("seed", &["RARE one two three four"]);
-    let run = "run -i seed --focus rare --seed 1 --runs 30000 --stop-on-finding";
+    let run = "run -i seed --focus rare --seed 1 --runs 100000 --stop-on-finding";
     bench.statewalk(&format!("{run} -o with -- ./server")).exits(1).says("in rare");
     bench.statewalk(&format!("{run} -o without --without boundaries -- ./server")).exits(0);
+}
+
+#[test]
+fn an_incomplete_fix_is_caught_by_varying_an_earlier_step() {
+    let source = |limit: u32| {
+        format!(
+            "static volatile char table[16];\nstatic unsigned place;\n\
+             PLANTED static void mark(void) {{ if (place < {limit}) table[place % 24] = 1; }}\n\
+             static const char *handle(const char *m, size_t length) {{\n\
+             if (starts_with(m, \"AT \")) {{ place = (unsigned)atoi(m + 3); return \"ok\\n\"; }}\n\
+             if (length >= 9 && hash_of(m, 9) == hash_of(\"MARK HERE\", 9)) mark();\n\
+             return \"what\\n\";\n}}\nint main(void) {{ serve(handle); }}\n"
+        )
+    };
+    let bench = Bench::with_server(&source(100_000));
+    bench.seed("seed", &["AT 257", "MARK HERE"]);
+    bench.statewalk("run -i seed -o main --seed 1 --runs 1 -- ./server").exits(1);
+    bench.build_server(&source(256), "address");
+    let run = "run --baseline main -o out --seed 1 --runs 5000 --without comparisons,messages";
+    bench.statewalk(&format!("{run} -- ./server")).exits(1).says("in mark");
 }

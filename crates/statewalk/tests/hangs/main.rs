@@ -96,7 +96,8 @@ fn a_failure_on_every_unknown_command_does_not_hide_a_deep_bug() {
         found.sort_by_key(|it| it.ends_with("store"));
         assert_eq!(found, [&format!("{shallow} in reject"), "heap-buffer-overflow in store"]);
         // Thousands of runs come to the failure, and nearly all are stopped before it.
-        assert!(bench.status("both")["failures"].as_u64().unwrap() < 1_500, "{fault}");
+        let failures = bench.status("both")["failures"].as_u64().unwrap();
+        assert!(failures < 1_500, "{fault}: {failures}");
     }
 }
 

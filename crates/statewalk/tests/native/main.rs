@@ -146,6 +146,22 @@ fn only_what_a_conversation_leaks_is_reported() {
 }
 
 #[test]
+fn a_limit_on_memory_that_no_sanitizer_fits_in_is_lifted() {
+    let bench = Bench::with_server(
+        r#"#include <sys/mman.h>
+        #include <sys/resource.h>
+        static const char *handle(const char *m, size_t length) {
+            setrlimit(RLIMIT_DATA, &(struct rlimit){1 << 23, 1 << 23});
+            if (mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) abort();
+            return length ? m : "";
+        }
+        int main(void) { serve(handle); }"#,
+    );
+    bench.write("seed", "statewalk conversation 1\nsend \"GO\"\n");
+    bench.statewalk("replay seed --native -- ./server").exits(1).says("abort in handle");
+}
+
+#[test]
 fn a_report_names_what_the_finding_depends_on() {
     let head = "#include <pthread.h>\n#include <sys/random.h>\n#include <time.h>
         static volatile int ran; void *work(void *none) { ran = 1; return none; }";

@@ -83,8 +83,9 @@ fn twenty_secrets_are_in_no_file_and_on_no_server() {
     }
     let shared = redis.ask(&["XRANGE", "statewalk:{a}:finds", "-", "+"], b"")
         + &redis.ask(&["HGETALL", "statewalk:{a}:members"], b"");
-    // Two letters of a secret, with nothing more of it, are in any text by chance.
-    let has_mark = shared.split("zq").skip(1).any(|rest| rest.starts_with(char::is_numeric));
+    // As in the files. A mutation may put any one digit after two letters, which are too few to hide.
+    let is_marked = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_digit).count() == 2;
+    let has_mark = shared.split("zq").skip(1).any(is_marked);
     assert!(shared.contains("${statewalk:env:API_TOKEN") && !has_mark, "{shared}");
 
     // Any token serves, but only the one key.

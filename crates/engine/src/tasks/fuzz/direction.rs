@@ -122,7 +122,7 @@ pub fn goal(session: &Session, options: &DirectionOptions) -> Result<Goal> {
     }
     if let Some(name) = missing.first() {
         bail!(
-            "--focus {name}: the target has no code there\n\
+            "--focus {name}: the target has no code there, or on those lines\n\
              Name a function, or a source file and a line in a function, and build with `statewalk build`."
         );
     } else if goal.edges.is_empty() && !options.focus.is_empty() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use statewalk_conversation::Step;
+use statewalk_model::Target;
 use statewalk_search::Entry;
 
 use super::protocol::{Event, send};
@@ -53,19 +54,47 @@ impl VariableCheck {
             let count = affordable.count();
             self.waiting.splice(..0, batch.drain(count..));
             usual.truncate(count);
-            let is_usual = |session: &mut Session| {
-                let varied = behaviour(session, &batch);
-                varied
-                    .is_some_and(|all| all.iter().map(|it| &it.1).eq(usual.iter().map(|it| &it.1)))
-            };
-            let more = session.needed_variables(&self.needed, is_usual);
-            if !more.is_empty() {
-                self.needed.extend(more);
-                send(Event::Recorded(session.record_with(&self.needed).into()));
-            }
+            self.add_needed(session, &batch, &usual);
         }
         self.share.charge(session.runner.spent() - before);
     }
+
+    /// Plays the whole `batch` with the variables that are known to be needed. The search among the
+    /// others takes dozens of starts, and so plays only the first conversation that has differed.
+    fn add_needed(
+        &mut self,
+        session: &mut Session,
+        mut batch: &[Vec<Step>],
+        mut usual: &[(u64, Behaviour)],
+    ) {
+        while !batch.is_empty() {
+            let known = Target { environment: self.needed.clone(), ..session.target.clone() };
+            let first = session.as_target(known, |session| first_difference(session, batch, usual));
+            let Some(at) = first else { return };
+            let is_usual = |session: &mut Session| {
+                first_difference(session, &batch[at..=at], &usual[at..=at]).is_none()
+            };
+            let more = session.needed_variables(&self.needed, is_usual);
+            if more.is_empty() {
+                return;
+            }
+            self.needed.extend(more);
+            send(Event::Recorded(session.record_with(&self.needed).into()));
+            (batch, usual) = (&batch[at + 1..], &usual[at + 1..]);
+        }
+    }
+}
+
+/// The first conversation that does not behave as `usual`.
+fn first_difference(
+    session: &mut Session,
+    stored: &[Vec<Step>],
+    usual: &[(u64, Behaviour)],
+) -> Option<usize> {
+    let Some(now) = behaviour(session, stored).filter(|_| session.runner.has_usual_role()) else {
+        return Some(0);
+    };
+    now.iter().zip(usual).position(|(now, usual)| now.1 != usual.1)
 }
 
 /// The edges and the replies of a run.
