@@ -146,6 +146,7 @@ impl Machine {
     /// Runs a thread in the live address space until it traps.
     pub fn run(&mut self, context: &mut Context) -> Trap {
         let mut ticked = false;
+        self.memory.may_differ = true;
         loop {
             let exit = self.enter_past_hook(context);
             if let Exit::Fault(fault) = exit

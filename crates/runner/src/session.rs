@@ -30,7 +30,7 @@ const FEWEST_TICKS: u64 = 40;
 const TICK_COST: u64 = 25_000_000;
 /// About how many nanoseconds these take.
 const RUN_COST: u64 = 4_000;
-const FAULT_COST: u64 = 2_000;
+const FAULT_COST: u64 = 4_000;
 /// This many first writes depend more on earlier runs than on this one, and are not charged.
 const FREE_FAULTS: usize = 64;
 /// What marks an error among a sanitizer's warnings.

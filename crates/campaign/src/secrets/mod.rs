@@ -115,7 +115,11 @@ impl Secrets {
     fn pieces_at(&self, text: &[u8], exposure: Exposure) -> Option<(&Value, Vec<Remnant>)> {
         let found = self.starts.get(text.first_chunk()?)?.iter().filter_map(|&(index, start)| {
             let value = &self.values[index];
-            let most = if matches!(value.hiding, Hiding::Pieces) { usize::MAX } else { 1 };
+            let most = match value.hiding {
+                Hiding::Pieces => usize::MAX,
+                _ if value.bytes.get(start..start + SHORTEST) == text.get(..SHORTEST) => 1,
+                _ => return None,
+            };
             let pieces: Vec<_> = remnants::follow(&value.bytes, start, text).take(most).collect();
             let last = pieces.last()?;
             let length: usize = pieces.iter().map(|it| it.range.len()).sum();

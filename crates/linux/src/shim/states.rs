@@ -17,6 +17,8 @@ use crate::Kernel;
 /// The most variables that a target can report by name, and the longest name.
 const MOST_REPORTED: usize = 4096;
 const LONGEST_NAME: u64 = 256;
+/// How many earlier assignments are searched for one to the same object.
+const RECENT: usize = 16;
 
 /// The variables of every module seen, and their changes.
 #[derive(Debug, Default)]
@@ -128,6 +130,7 @@ impl States {
     /// Empties the log. It was written by the active process of `kernel`, which has this id.
     pub(super) fn collect(&mut self, kernel: &Kernel, process: i32, machine: &mut Machine) {
         let count = std::mem::take(&mut control(machine).state_count) as usize;
+        let first = self.assignments.len();
         for index in 0..count {
             let Some(&LoggedState { key, mut value, source }) = control(machine).states.get(index)
             else {
@@ -147,7 +150,9 @@ impl States {
             };
             let Some(variable) = variable else { continue };
             let object = place.map(|place| ObjectId { process, variable, place });
-            let last = self.assignments.last().filter(|last| index > 0 && last.object == object);
+            // A loop assigns the same few variables again and again.
+            let last =
+                self.assignments[first..].iter().rev().take(RECENT).find(|it| it.object == object);
             let stored = last.map_or_else(|| kernel.stored_at(place?, machine), |last| last.stored);
             let mut before = place
                 .filter(|_| LoggedState::is_before(source))

@@ -57,6 +57,7 @@ impl Memory {
     /// Part of one page that the guest may write.
     fn open_piece(&mut self, piece: &Range<u64>) -> &mut [u8] {
         let page = page_of(piece.start);
+        self.may_differ = true;
         match self.hot.get_mut(&page) {
             Some(hot) => self.policy.touch(&mut hot.usage),
             None => self.heat(&(page..page + PAGE), self.space.mappings.protection_at(page)),
@@ -119,7 +120,9 @@ impl Memory {
         } else {
             PAGE
         };
-        let range = page..mapping.backed_end().min(page + stride);
+        let limit = mapping.backed_end().min(page + LARGEST_STRIDE);
+        let known = self.policy.companions(page, limit);
+        let range = page..limit.min(page + stride).max(known);
         self.heat(&range, mapping.protection);
         if range.end - range.start >= POPULATED_STRIDE {
             self.host.populate(&range);

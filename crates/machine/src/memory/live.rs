@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::eviction::{BURST, Policy, Usage};
+use super::eviction::{BURST, Idle, Policy, Usage};
 use super::frame::{Frame, Page, ZEROS};
 use super::host::Host;
 use super::shortcuts::Sites;
@@ -26,6 +26,8 @@ pub(super) struct Hot {
     /// What `space` says the page holds. None is zeros, in anonymous memory.
     clean: Option<Frame>,
     open: bool,
+    /// Whether `clean` has changed since the page was last restored.
+    is_stale: bool,
     pub usage: Usage,
 }
 
@@ -49,6 +51,8 @@ pub(crate) struct Memory {
     hot_runs: usize,
     /// The pages that the last write fault opened.
     pub(super) last_fault: Range<u64>,
+    /// Whether a hot page may have been written since the last capture or activation.
+    pub may_differ: bool,
 }
 
 impl Memory {
@@ -63,6 +67,7 @@ impl Memory {
             added: 0,
             hot_runs: 0,
             last_fault: 0..0,
+            may_differ: false,
         })
     }
 
@@ -102,7 +107,9 @@ impl Memory {
     }
 
     pub fn capture(&mut self) -> Space {
-        self.commit(&(0..USER_END));
+        if std::mem::take(&mut self.may_differ) {
+            self.commit(&(0..USER_END));
+        }
         self.added = 0;
         self.space.clone()
     }
@@ -113,18 +120,23 @@ impl Memory {
         }
         self.policy.tick();
         self.transition(space.clone());
-        let (mut idle, mut runs, mut next) = (false, 0, 0);
+        let (mut idle, mut runs, mut next) = (Idle::default(), 0, 0);
+        let may_differ = std::mem::take(&mut self.may_differ);
         for (&address, hot) in &mut self.hot {
-            // SAFETY: the page is open.
-            if hot.open && scan::restore(unsafe { self.host.page(address) }, hot.clean()) {
-                self.policy.touch(&mut hot.usage);
+            let is_stale = std::mem::take(&mut hot.is_stale);
+            if hot.open && (may_differ || is_stale) {
+                // SAFETY: the page is open.
+                let differed = scan::restore(unsafe { self.host.page(address) }, hot.clean());
+                if differed && !is_stale {
+                    self.policy.touch(&mut hot.usage);
+                }
             }
-            idle |= self.policy.is_idle(hot.usage);
+            idle.pass(address, hot.usage, hot.open, &self.policy);
             runs += usize::from(address != next);
             next = address + PAGE;
         }
-        if idle {
-            self.evict(|policy, hot| policy.is_idle(hot.usage));
+        for span in idle.into_spans() {
+            self.evict_within(&span, |_, _| true);
         }
         (self.heated, self.added, self.hot_runs, self.last_fault) = (0, 0, runs, 0..0);
     }
@@ -263,7 +275,7 @@ impl Memory {
         for (address, frame) in pages {
             let clean = frame.or_else(|| self.backing_frame(address));
             match self.hot.get_mut(&address) {
-                Some(hot) => hot.clean = clean,
+                Some(hot) => (hot.clean, hot.is_stale) = (clean, true),
                 None if clean.is_none() => dropped.push(address),
                 None => cold.push((address, clean)),
             }
@@ -312,8 +324,8 @@ impl Memory {
     }
 
     fn park(&mut self, address: u64, clean: Option<Frame>) {
-        let usage = self.policy.admit(address);
-        self.hot.insert(address, Hot { clean, open: false, usage });
+        let usage = self.policy.admit(address, false);
+        self.hot.insert(address, Hot { clean, open: false, is_stale: false, usage });
     }
 
     /// What an unwritten page holds, unless that is zeros.
@@ -349,7 +361,11 @@ impl Memory {
                 all_parked &= !hot.open;
                 if !std::mem::replace(&mut hot.open, true) {
                     // SAFETY: the page has just been opened.
-                    scan::restore(unsafe { self.host.page(address) }, hot.clean());
+                    let differed = scan::restore(unsafe { self.host.page(address) }, hot.clean());
+                    // A page that was parked with its mapping still holds what the guest wrote.
+                    if differed && hot.usage.is_written {
+                        self.policy.touch(&mut hot.usage);
+                    }
                 }
             }
             if self.hot_runs < MOST_HOT_RUNS {
@@ -373,8 +389,8 @@ impl Memory {
                 self.added += usize::from(saved.is_none());
                 self.heated += 1;
                 let clean = saved.or_else(|| self.backing_frame(address));
-                self.hot
-                    .insert(address, Hot { clean, open: true, usage: self.policy.admit(address) });
+                let usage = self.policy.admit(address, true);
+                self.hot.insert(address, Hot { clean, open: true, is_stale: false, usage });
             }
         }
         self.host.protect(range, protection);
@@ -383,6 +399,8 @@ impl Memory {
     /// Saves and protects the hot set, before it splits the host's mappings into too many.
     fn cool_open_pages(&mut self) {
         self.capture();
+        // The write that is about to be made comes after that.
+        self.may_differ = true;
         self.evict(|_, hot| hot.open);
         self.hot_runs = 0;
     }

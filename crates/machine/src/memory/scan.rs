@@ -45,7 +45,8 @@ pub(super) fn restore(live: &mut Page, saved: &Page) -> bool {
 fn nonzero_bytes(line: &[u8; 64]) -> u64 {
     // SAFETY: every x86-64 processor has SSE2, and the loads stay inside the line.
     unsafe {
-        let parts = [0, 16, 32, 48].map(|at| _mm_loadu_si128(line.as_ptr().add(at).cast()));
+        let load = |at: usize| _mm_loadu_si128(line.as_ptr().add(at).cast());
+        let parts = [load(0), load(16), load(32), load(48)];
         let zeros =
             |part| u64::from(_mm_movemask_epi8(_mm_cmpeq_epi8(part, _mm_setzero_si128())) as u16);
         let any = _mm_or_si128(_mm_or_si128(parts[0], parts[1]), _mm_or_si128(parts[2], parts[3]));

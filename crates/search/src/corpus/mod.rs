@@ -35,6 +35,11 @@ impl Entry {
         self.metrics.iter().any(Metrics::is_slow)
     }
 
+    /// What it costs to play it from the start.
+    pub fn cost(&self) -> u64 {
+        self.metrics.iter().map(|step| step.cost).sum()
+    }
+
     /// The changes of state in each step.
     pub fn changes(&self) -> impl Iterator<Item = &[StateChange]> {
         self.changes.iter().map(|it| &**it)

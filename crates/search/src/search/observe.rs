@@ -333,8 +333,19 @@ impl<S> Search<S> {
             (first_point..all.len()).rfind(|&at| all[at].step == step && all[at].novelty.is_none());
         let alone =
             seeds::session_alone(&entries[entries.len() - 1], step, &mut self.mutator.fields);
-        if let Some((point, alone)) = point.zip(alone) {
-            self.seeds.push(Origin::Isolated { point, edges }, alone);
+        // A walk through states may well meet a command that needs none of them.
+        let is_for_states = self.batch.as_ref().is_some_and(|batch| {
+            batch.choice.plan != Plan::Mutate
+                || self.scheduler.queue.novelty(batch.choice).is_some()
+        });
+        let bare = match self.corpus.steps(entries.len() - 1).get(step) {
+            Some(Step::Send { bytes, .. }) if is_for_states && step > 0 => {
+                Some(vec![Step::send(bytes.clone())])
+            }
+            _ => None,
+        };
+        for (point, steps) in [alone, bare].into_iter().filter_map(|steps| point.zip(steps)) {
+            self.seeds.push(Origin::Isolated { point, edges }, steps);
         }
     }
 }

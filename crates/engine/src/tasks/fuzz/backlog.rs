@@ -13,6 +13,8 @@ const MILLISECOND: u64 = 1_000_000;
 /// A suspect of unknown cost is played once this much time has been saved up for confirming.
 /// Every suspect may cost at least this much before it is stopped.
 pub const COSTLY: u64 = 500 * MILLISECOND;
+/// A lead that would cost more to minimize is left as it is at the end, and the search goes on.
+const LAST_LEAD_COST: u64 = 2_000 * MILLISECOND;
 
 /// A conversation that may be a finding.
 pub struct Suspect {
@@ -89,7 +91,11 @@ impl Backlog {
             let limit = confirming.filter(|&credit| credit < u64::MAX).map(|it| it.max(COSTLY));
             return Some(Work::Confirm(self.suspects.remove(0), limit));
         }
-        let is_due = self.unminimized.first().is_some_and(|&(need, _)| Some(need) <= minimizing);
-        is_due.then(|| Work::Minimize(self.unminimized.remove(0).1))
+        let is_due = |(need, found): &(u64, Box<Confirmed>)| match pace {
+            Pace::All if found.cause.is_lead => *need <= LAST_LEAD_COST,
+            _ => Some(*need) <= minimizing,
+        };
+        let due = self.unminimized.iter().position(is_due)?;
+        Some(Work::Minimize(self.unminimized.remove(due).1))
     }
 }

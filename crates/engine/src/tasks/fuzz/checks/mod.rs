@@ -7,7 +7,8 @@ mod preparation;
 mod samples;
 mod trial;
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -32,6 +33,8 @@ const SHARE: Share = Share::new(3, 400_000_000);
 const BATCH_COST: u64 = 10 * SWITCH_COST;
 /// What may be spent beyond the share when a campaign is about to end.
 const LAST_COST: u64 = 500_000_000;
+/// About how often a trial plays its conversation.
+const PLAYS: u64 = 8;
 /// The index of a lane's queue of random samples.
 const SAMPLES: usize = 2;
 /// So many random samples wait for one trial.
@@ -56,6 +59,8 @@ struct Lane {
 
 pub struct Checks {
     lanes: Vec<Lane>,
+    /// The entries that were too dear at their turn, cheapest first: what each needs, its lane and its index.
+    dear: BinaryHeap<Reverse<(u64, usize, usize)>>,
     payloads: Payloads,
     samples: Samples,
     share: Share,
@@ -91,6 +96,7 @@ impl Checks {
             trials.into_iter().map(|trial| Lane { trial, queues: Default::default(), spent: 0 });
         Self {
             lanes: lanes.collect(),
+            dear: BinaryHeap::new(),
             payloads: Payloads::default(),
             samples: Samples::new(),
             share: SHARE,
@@ -140,6 +146,11 @@ impl Checks {
         (searched, is_ending): (u64, bool),
     ) -> Result<()> {
         let allowance = self.share.allowance(searched) + if is_ending { LAST_COST } else { 0 };
+        let credit = allowance.saturating_sub(self.share.spent());
+        if let Some(&Reverse((_, lane, index))) = self.dear.peek().filter(|it| it.0.0 <= credit) {
+            self.dear.pop();
+            self.lanes[lane].queues[0].push_front(Waiting::Entry(index));
+        }
         let has_batch = self.share.credit(searched) >= Some(BATCH_COST);
         let is_due = has_batch || allowance >= self.last_allowance + BATCH_COST;
         if !is_due || self.next(allowance).is_none() {
@@ -152,6 +163,14 @@ impl Checks {
         {
             let before = session.runner.spent();
             let waiting = self.lanes[lane].queues[queue].pop_front();
+            // An experiment plays its entry many times over, so a dear entry waits until that is affordable.
+            if let Some(Waiting::Entry(index)) = waiting {
+                let need = corpus[index].cost().saturating_mul(PLAYS);
+                if need > (allowance - self.share.spent().min(allowance)).max(BATCH_COST) {
+                    self.dear.push(Reverse((need, lane, index)));
+                    continue;
+                }
+            }
             let steps = match &waiting {
                 Some(Waiting::Entry(index)) => &corpus[*index].conversation.steps[..],
                 Some(Waiting::Sample(steps)) => steps,
