@@ -7,6 +7,7 @@ use statewalk_conversation::Step;
 use statewalk_model::{Effort, Failure, Outcome, Run, RunOptions};
 use statewalk_symbols::{Cause, Evidence};
 
+use super::minimize::needs_allocations;
 use crate::session::Session;
 use crate::session::surroundings::UsedFiles;
 
@@ -55,8 +56,9 @@ impl Session {
         }
         // Recording allocations moves addresses, which can hide an error or change its kind.
         let plain = self.attempt(steps, false)?;
-        let is_better =
-            detailed.failure.is_none() || plain.failure.as_ref().is_some_and(as_expected);
+        // Without its stack, an old leak would pass for a new one.
+        let is_named = |it: &Shown| as_expected(it) && !needs_allocations(&it.cause.kind);
+        let is_better = detailed.failure.is_none() || plain.failure.as_ref().is_some_and(is_named);
         let mut examined = if is_better { plain } else { detailed };
         // A lead in the place of a finding does not keep that from being fixed.
         examined.failure.take_if(|it| it.cause.is_lead && expected.is_some_and(|it| !it.is_lead));

@@ -19,8 +19,9 @@ use crate::HostError;
 /// Each mapping, and each run of hot pages, takes up to two of the host's 65,530 mappings.
 const MOST_MAPPINGS: usize = 16_000;
 const MOST_HOT_RUNS: usize = 10_000;
-/// From this many pages on, it is cheaper to have Linux drop them than to clear them.
-const LONG_RUN: u64 = 32 * PAGE;
+/// From this many pages on, Linux is told to drop them. Fewer are cleared and kept, as a page that
+/// must be allocated again costs ten times as much.
+const LONG_RUN: u64 = 1024 * PAGE;
 
 pub(super) struct Hot {
     /// What `space` says the page holds. None is zeros, in anonymous memory.

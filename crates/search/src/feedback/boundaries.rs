@@ -26,9 +26,12 @@ fn distance(comparison: &Comparison) -> Option<(Boundary, u64)> {
     let [first, second] = [0, 1].map(|index| {
         comparison.operand(index).iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
     });
-    let exact = first.abs_diff(second);
-    let dropped = (u64::BITS - exact.leading_zeros()).saturating_sub(PRECISION);
-    Some(((comparison.site, first > second), exact >> dropped << dropped))
+    Some(((comparison.site, first > second), first.abs_diff(second)))
+}
+
+fn rounded(distance: u64) -> u64 {
+    let dropped = (u64::BITS - distance.leading_zeros()).saturating_sub(PRECISION);
+    distance >> dropped << dropped
 }
 
 impl Boundaries {
@@ -43,8 +46,8 @@ impl Boundaries {
         self.code[..after].last().is_some_and(|range| site <= range.end)
     }
 
-    /// Notes a boundary to which `run` has come nearer than any before. Gives it and its step.
-    pub fn approach(&mut self, run: &Run) -> Option<(Boundary, usize)> {
+    /// Notes a boundary to which `run` has come nearer than any before. Gives it, the distance and the step.
+    pub fn approach(&mut self, run: &Run) -> Option<(Boundary, u64, usize)> {
         if self.code.is_empty() {
             return None;
         }
@@ -60,7 +63,7 @@ impl Boundaries {
                     .filter(is_nearer);
                 Some((step, nearer.min_by_key(|it| it.1)?))
             })?;
-        self.nearest.insert(boundary, distance);
-        Some((boundary, step))
+        self.nearest.insert(boundary, rounded(distance));
+        Some((boundary, distance, step))
     }
 }

@@ -33,7 +33,8 @@ impl Coding {
         }
     }
 
-    fn write(self, value: usize, buffer: &mut [u8; 24]) -> &[u8] {
+    /// `value` in this coding, cut to its width.
+    pub fn write(self, value: usize, buffer: &mut [u8; 24]) -> &[u8] {
         let mut rest = &mut buffer[..];
         // Every number fits.
         _ = match self {

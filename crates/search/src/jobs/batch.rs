@@ -121,7 +121,7 @@ impl Batch {
 
     pub fn is_over(&self) -> bool {
         self.raised.is_some()
-            || self.is_surpassed
+            || self.is_surpassed && self.runs >= 2 * super::leap::LEAPS
             || self.runs >= self.budget.runs
             || self.result.cost - self.forgiven >= self.budget.cost
     }

@@ -168,6 +168,8 @@ impl Job for Decode {
         let is_searched = self.knows_encoding
             || cx.batch.choice.first
             || self.batches.is_multiple_of(SEARCHED_BATCHES);
+        // The batches at a boundary are short, and this would take all of each.
+        let is_searched = is_searched && cx.batch.choice.to_boundary.is_none();
         self.phase = if is_searched { Phase::Watch } else { Phase::Done };
         self.tests = 0;
         self.message.clear();

@@ -8,6 +8,7 @@ mod cover;
 mod decode;
 mod fill;
 mod key_bytes;
+mod leap;
 mod mutate;
 mod probe;
 mod reorder;
@@ -77,6 +78,7 @@ const ORDER: &[(Technique, JobField)] = &[
     (Technique::Reordering, |jobs| &mut jobs.reorder),
     (Technique::StateCover, |jobs| &mut jobs.cover),
     (Technique::Approaches, |jobs| &mut jobs.approach),
+    (Technique::Boundaries, |jobs| &mut jobs.leap),
     (Technique::Fills, |jobs| &mut jobs.fill),
     (Technique::Sweeps, |jobs| &mut jobs.sweep),
     (Technique::KeyBytes, |jobs| &mut jobs.key_bytes),
@@ -108,6 +110,7 @@ pub struct Jobs {
     reorder: reorder::Reorder,
     cover: cover::Cover,
     approach: approach::Approach,
+    leap: leap::Leap,
     decode: decode::Decode,
     pub fill: fill::Fill,
     sweep: sweep::Sweep,
@@ -141,7 +144,7 @@ impl Jobs {
         }
         let extra_fuel = cx.batch.complete(cx.draft, cx.mutator);
         let logs = self.solve.needs_log() || self.decode.needs_log() || self.probe.has_checksum;
-        Some(cx.batch.set_options(extra_fuel, logs || cx.batch.choice.is_at_boundary))
+        Some(cx.batch.set_options(extra_fuel, logs || cx.batch.choice.to_boundary.is_some()))
     }
 
     /// Mends a checksum that `run` failed. Says whether the draft is to be played again.

@@ -43,8 +43,8 @@ pub struct Choice {
     pub plan: Plan,
     /// The entry has just raised the measure of progress.
     pub is_raised: bool,
-    /// The batch is to come nearer to a boundary, so every run logs its comparisons.
-    pub is_at_boundary: bool,
+    /// How far the entry is from a boundary, if the batch is to come nearer. Every run then logs its comparisons.
+    pub to_boundary: Option<u64>,
 }
 
 impl Choice {

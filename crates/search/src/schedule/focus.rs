@@ -56,8 +56,8 @@ enum Aim {
     Edge(u32),
     /// The visits that a fixed finding's steps are.
     Fixed(Vec<usize>),
-    /// The visit that has come nearest to it.
-    Boundary(Boundary, usize),
+    /// With the visit that has come nearest to it, and how near that is.
+    Boundary(Boundary, usize, u64),
 }
 
 #[derive(Clone, Copy)]
@@ -121,17 +121,17 @@ impl Focus {
     }
 
     /// Takes a step of a new entry that has come nearer to `boundary` than any before.
-    pub fn follow(&mut self, boundary: Boundary, entry: usize, step: usize) {
+    pub fn follow(&mut self, (boundary, distance): (Boundary, u64), entry: usize, step: usize) {
         let visit = self.add_visit(entry, step);
         // The step differs little from one that has had its probes and its sweep.
         self.visits[visit].is_mutated = true;
-        let aim = Aim::Boundary(boundary, visit);
+        let aim = Aim::Boundary(boundary, visit, distance);
         // It has the next turn, as one gain is often followed by another.
         let least = self.aims.iter().map(|it| it.1).min().unwrap_or(0).saturating_sub(1);
         match self
             .aims
             .iter_mut()
-            .find(|it| matches!(it.0, Aim::Boundary(own, _) if own == boundary))
+            .find(|it| matches!(it.0, Aim::Boundary(own, ..) if own == boundary))
         {
             Some(known) => *known = (aim, least),
             None => self.aims.push((aim, least)),
@@ -185,7 +185,7 @@ impl Focus {
             let visits = match &self.aims[aim].0 {
                 Aim::Edge(edge) => self.nearest(*edge, random),
                 Aim::Fixed(visits) => Some(&visits[..]),
-                Aim::Boundary(_, visit) => Some(std::slice::from_ref(visit)),
+                Aim::Boundary(_, visit, _) => Some(std::slice::from_ref(visit)),
             };
             let drawn = (0..TOURNAMENT).filter_map(|_| random.pick(visits?).copied());
             let visit = drawn.min_by_key(|&visit| self.visits[visit].served);
@@ -195,13 +195,16 @@ impl Focus {
             Some((aim, visit?))
         })?;
         self.current = Some((aim, visit));
-        let (kin, is_at_boundary) =
-            (self.any_kin(random), matches!(self.aims[aim].0, Aim::Boundary(..)));
+        let kin = self.any_kin(random);
+        let to_boundary = match self.aims[aim].0 {
+            Aim::Boundary(.., distance) => Some(distance),
+            Aim::Edge(_) | Aim::Fixed(_) => None,
+        };
         let is_fixed = matches!(self.aims[aim].0, Aim::Fixed(_));
         let Visit { entry, step, is_mutated, .. } = &mut self.visits[visit];
         let (own, is_live) = (Choice::at(*entry, *step), corpus.entries[*entry].is_live());
         let goes_on = !corpus.entries[*entry].metrics[*step].closed && *step + 1 < MAX_STEPS;
-        let tactics = match is_at_boundary {
+        let tactics = match to_boundary.is_some() {
             true => [
                 (9, Tactic::Mutate),
                 (9, Tactic::Before),
@@ -237,7 +240,7 @@ impl Focus {
         // A fixed finding failed in its last step, whichever step has the number that is to be varied.
         let end = if is_fixed && !choice.extends { corpus.steps(*entry).len() - 1 } else { 0 };
         let delay = choice.delay.max(end.saturating_sub(choice.step));
-        Some(Choice { is_at_boundary, delay, ..choice })
+        Some(Choice { to_boundary, delay, ..choice })
     }
 
     /// Counts any batch. Says whether it was for an aim.

@@ -148,12 +148,12 @@ impl<S> Search<S> {
         let Some(batch) = self.batch.as_mut().filter(|_| !is_lost(run) && !run.tainted) else {
             return;
         };
-        let Some((boundary, last)) = self.boundaries.approach(run) else { return };
+        let Some((boundary, distance, last)) = self.boundaries.approach(run) else { return };
         let played = ExecutedStep::all(&self.draft.steps()[..=last], run);
         if let Some(last) = played.len().checked_sub(1) {
-            batch.is_surpassed = batch.choice.is_at_boundary;
+            batch.is_surpassed = batch.choice.to_boundary.is_some();
             self.scheduler.focus.follow(
-                boundary,
+                (boundary, distance),
                 self.corpus.entries.len(),
                 batch.choice.step + last,
             );

@@ -103,3 +103,23 @@ fn an_incomplete_fix_is_caught_by_varying_an_earlier_step() {
     let run = "run --baseline main -o out --seed 1 --runs 5000 --without comparisons,messages";
     bench.statewalk(&format!("{run} -- ./server")).exits(1).says("in mark");
 }
+
+#[test]
+fn a_leak_of_the_baseline_is_not_found_anew_without_its_stack() {
+    let bench = Bench::with_server(
+        "PLANTED static void lose(void) { char *volatile block = malloc(24); block = NULL; (void)block; }\n\
+         static const char *handle(const char *m, size_t length) {\n\
+         if (starts_with(m, \"LOSE\")) lose();\nreturn length ? \"ok\\n\" : \"\";\n}\n\
+         int main(void) { serve(handle); }\n",
+    );
+    bench.seed("seed", &["LOSE"]);
+    bench
+        .statewalk("run -i seed -o main --seed 1 --runs 200 -- ./server")
+        .exits(1)
+        .says("memory-leak in lose");
+    bench.write("checked", "statewalk conversation 6\nsend \"LOSE it\"\ncheck memory-leak\n");
+    bench
+        .statewalk("run --baseline main -i checked -o out --seed 1 --runs 200 -- ./server")
+        .exits(0)
+        .omits("unknown");
+}

@@ -161,8 +161,10 @@ pub(crate) fn perform(session: &mut Session, Fuzz { options, start: point }: Fuz
         }
         lacks_peer || is_barred(entry)
     };
-    let mut remainder =
-        Remainder(earlier::conversations(remainder, session.secrets.clone(), is_unfit.clone()));
+    let mut remainder = Remainder::new(
+        earlier::conversations(remainder, session.secrets.clone(), is_unfit.clone()),
+        direction.is_some(),
+    );
     let mut search =
         search.continuing(age, earlier::conversations(earlier, session.secrets.clone(), is_unfit));
     let mut sampler = Sampler::default();
