@@ -122,7 +122,11 @@ impl Secrets {
             };
             let pieces: Vec<_> = remnants::follow(&value.bytes, start, text).take(most).collect();
             let last = pieces.last()?;
-            let length: usize = pieces.iter().map(|it| it.range.len()).sum();
+            // A word of the protocol is no part of a secret that happens to start with it.
+            let is_own = |it: &&Remnant| {
+                it.range.len() < SHORTEST || !self.is_in_program(&value.bytes[it.range.clone()])
+            };
+            let length: usize = pieces.iter().filter(is_own).map(|it| it.range.len()).sum();
             let is_most = pieces.len() > 1
                 && length > SHORTEST.max(value.bytes.len() / 2)
                 && !self.is_in_program(&text[..last.at + last.range.len()]);
@@ -368,6 +372,8 @@ mod tests {
         for plain in ["RELEASE\n", "Depends on: time", "suite"] {
             assert_eq!(secrets.hide_text(plain, Exposure::Output), plain);
         }
+        let listed = super::tests::secrets("./none", &[("PASSED_ON", "httpd_lib")]);
+        assert_eq!(listed.hide(b"http like"), b"http like");
         assert_eq!(secrets.hide(b"1f2e3d4c"), b"${statewalk:env:CI_COMMIT_MESSAGE:12..20}");
     }
 

@@ -50,7 +50,9 @@ const PARTIAL_WAIT_CHANCE: usize = 10;
 /// A stalled client hangs up rather than reads on, with replies still queued for it.
 const STALL_CLOSE_CHANCE: usize = 35;
 /// Only the order of threads changes, since one step may keep several threads busy.
-const LONE_ORDER_CHANCE: usize = 30;
+const LONE_ORDER_CHANCE: usize = 15;
+/// The racing step is a copy, as two threads in the same code are likeliest to meet.
+const RACE_COPY_CHANCE: usize = 70;
 /// The racing step is on another connection, as one thread mostly serves one connection.
 const RACE_CLIENT_CHANCE: usize = 85;
 /// A new client repeats this conversation's login. Another's may be as a different user.
@@ -239,7 +241,7 @@ impl Mutator {
         draft.push(step);
         if self.hangs_up(CLOSE_CHANCE) {
             draft.push(&Step::Close { connection: other.connection() });
-        } else if self.random.coin() {
+        } else if self.random.chance(RACE_COPY_CHANCE) {
             draft.push_on(other, step);
         } else {
             self.borrow(draft, other, material, 0);

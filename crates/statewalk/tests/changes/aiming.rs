@@ -30,7 +30,7 @@ fn changed() -> Bench {
     bench.shell("git init -q; git add server.c; git commit -qm first").exits(0);
     bench.statewalk("run -i seeds -o main --seed 1 --runs 20000 -- ./server").exits(0);
     // No comparison tells of this value, and no edge is on the way to it.
-    let bug = "static volatile char table[200];\nif (length > 8) table[hash_of(m, length) % 20011 / 20010 * 200] = 1;";
+    let bug = "static volatile char table[200];\nif (length > 8) table[hash_of(m, length) % 4001 / 4000 * 200] = 1;";
     bench.build_server(&server(bug), "address");
     bench
 }
