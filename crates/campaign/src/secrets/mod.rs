@@ -372,7 +372,7 @@ mod tests {
         for plain in ["RELEASE\n", "Depends on: time", "suite"] {
             assert_eq!(secrets.hide_text(plain, Exposure::Output), plain);
         }
-        let listed = super::tests::secrets("./none", &[("PASSED_ON", "httpd_lib")]);
+        let listed = super::tests::secrets("./none", &[("PASSED_ON", "httpd_libs")]);
         assert_eq!(listed.hide(b"http like"), b"http like");
         assert_eq!(secrets.hide(b"1f2e3d4c"), b"${statewalk:env:CI_COMMIT_MESSAGE:12..20}");
     }
