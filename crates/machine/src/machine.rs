@@ -318,7 +318,7 @@ impl Machine {
         self.memory.resident_bytes()
     }
 
-    /// The pages that the next activation must check.
+    /// The pages that an activation checks once a guest has run.
     pub fn hot_pages(&self) -> usize {
         self.memory.hot_pages()
     }

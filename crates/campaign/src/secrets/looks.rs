@@ -42,19 +42,19 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Range<usize>> {
         (word, start..end)
     });
     let random: Vec<_> = placed.filter(|it| looks_random(it.0)).map(|it| it.1).collect();
-    // A key in base64 has signs that cut it into words, of which only some look random.
-    let is_key =
-        value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=-_.".contains(&byte));
-    if is_key && !random.is_empty() { Vec::from_iter(Some(0..value.len())) } else { random }
+    // The signs in a key or a password cut it into words, of which only some look random.
+    let is_prose = value.contains(char::is_whitespace);
+    if is_prose || random.is_empty() { random } else { Vec::from_iter(Some(0..value.len())) }
 }
 
 fn is_named_secret(name: &str, value: &str) -> bool {
     let has_login = value.split_once('@').is_some_and(|(before, _)| before.contains(':'));
-    // This is `NAME:PASSWORD`, and neither a host with its port, a URL nor a list of options.
+    // This is `NAME:PASSWORD`, and neither a host with its port, a URL nor a list of options,
+    // nor a heading and its sentence.
     let is_login = value.split_once(':').is_some_and(|(name, rest)| {
         !name.contains(['=', '/'])
-            && !rest.starts_with(['/', ' '])
-            && !rest.contains("::")
+            && !rest.starts_with('/')
+            && !(rest.starts_with(' ') && rest.trim().contains(' '))
             && rest.contains(char::is_alphabetic)
     });
     // Connection strings, URLs and JSON name their own parts.
@@ -98,6 +98,8 @@ mod tests {
             ("BLOB", "https://host.example/b?sig=sesame"),
             ("REGISTRY", r#"{"auths":{"r":{"auth":"sesame"}}}"#),
             ("--user", "admin:sesame"),
+            ("--user", "admin:open::sesame"),
+            ("HEADER", "X-Access: sesame"),
             ("HEADER", "Bearer sesame"),
             ("X", "ghp_a1b2c3d4e5"),
         ] {

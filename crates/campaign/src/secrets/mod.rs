@@ -366,12 +366,13 @@ mod tests {
     fn the_plain_words_of_a_text_with_a_hash_in_it_are_no_secret() {
         let variables = [
             ("CI_COMMIT_MESSAGE", "fix: revert 1f2e3d4c, on which RELEASE depends"),
-            ("JOB", "6f1d0a9e-77b1:suite::native$what_it_depends_on"),
+            ("ADMIN", "Tr0ub4dor&horse!staple"),
         ];
         let secrets = secrets("./none", &variables);
-        for plain in ["RELEASE\n", "Depends on: time", "suite"] {
+        for plain in ["RELEASE\n", "Depends on: time"] {
             assert_eq!(secrets.hide_text(plain, Exposure::Output), plain);
         }
+        assert_eq!(secrets.hide(b"horse!staple"), b"${statewalk:env:ADMIN:10..22}");
         let listed = super::tests::secrets("./none", &[("PASSED_ON", "httpd_libs")]);
         assert_eq!(listed.hide(b"http like"), b"http like");
         assert_eq!(secrets.hide(b"1f2e3d4c"), b"${statewalk:env:CI_COMMIT_MESSAGE:12..20}");

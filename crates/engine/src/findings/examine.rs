@@ -56,7 +56,8 @@ impl Session {
         }
         // Recording allocations moves addresses, which can hide an error or change its kind.
         let plain = self.attempt(steps, false)?;
-        // Without its stack, an old leak would pass for a new one.
+        // Only the detailed play has the stack of a leak, without which an old one passes for a new one.
+        // So the plain play's leak counts only if the detailed play does not fail at all.
         let is_named = |it: &Shown| as_expected(it) && !needs_allocations(&it.cause.kind);
         let is_better = detailed.failure.is_none() || plain.failure.as_ref().is_some_and(is_named);
         let mut examined = if is_better { plain } else { detailed };

@@ -89,7 +89,7 @@ impl Policy {
         self.now += 1;
     }
 
-    /// For a page that `is_written`, or that only gets other contents.
+    /// Starts the usage of a page that becomes hot: as it `is_written`, or as its space changes.
     pub fn admit(&mut self, page: u64, is_written: bool) -> Usage {
         let record = self.records.remove(&page).filter(|last| self.now - last <= SOON);
         Usage { last: self.now, is_earned: record.is_some(), is_written }
@@ -105,7 +105,8 @@ impl Policy {
         usage.last == self.now && !usage.is_earned
     }
 
-    /// The end of the pages from `page` on that were last written together, or else of that one.
+    /// The end of the span to open at a fault in `page`. That is the page, and the neighbours up to
+    /// `limit` that were last written in the same run.
     pub fn companions(&self, page: u64, limit: u64) -> u64 {
         let last = self.records.get(&page);
         let mut later = (page + PAGE..limit).step_by(PAGE as usize);

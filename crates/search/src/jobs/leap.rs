@@ -1,4 +1,4 @@
-//! Changes a message by just as much as a comparison in focus lacks of its boundary. If that compares
+//! Changes a message by the distance between the operands of a comparison in focus. If that compares
 //! a length, or a number in the message, one such leap arrives where small mutations take many steps.
 
 use super::{Context, Job};
@@ -32,7 +32,7 @@ impl Job for Leap {
         // The compiler writes `<= 128` as `< 129`, so the last value to pass may be one short.
         let amount = (distance as usize).saturating_add(random.below(3)).saturating_sub(1).max(1);
         let (at, goes_up) = (random.below(original.len()), random.coin());
-        let is_length = amount <= HUGE_MESSAGE && random.coin();
+        let is_length = original.len().saturating_add(amount) <= HUGE_MESSAGE && random.coin();
         let codings = [
             Coding::Big(2),
             Coding::Little(2),

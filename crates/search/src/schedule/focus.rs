@@ -237,7 +237,7 @@ impl Focus {
                 Choice { first, is_unvisited: first, ..own }
             }
         };
-        // A fixed finding failed in its last step, whichever step has the number that is to be varied.
+        // A fixed finding failed in its last step, so every mutant is played to the end.
         let end = if is_fixed && !choice.extends { corpus.steps(*entry).len() - 1 } else { 0 };
         let delay = choice.delay.max(end.saturating_sub(choice.step));
         Some(Choice { to_boundary, delay, ..choice })

@@ -167,7 +167,8 @@ impl Checks {
             if let Some(Waiting::Entry(index)) = waiting {
                 let need = corpus[index].cost().saturating_mul(PLAYS);
                 if need > (allowance - self.share.spent().min(allowance)).max(BATCH_COST) {
-                    self.dear.push(Reverse((need, lane, index)));
+                    // It must still be affordable once the change of snapshot is paid for.
+                    self.dear.push(Reverse((need.saturating_add(SWITCH_COST), lane, index)));
                     continue;
                 }
             }
