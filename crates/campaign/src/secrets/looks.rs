@@ -52,9 +52,10 @@ fn is_named_secret(name: &str, value: &str) -> bool {
     // This is `NAME:PASSWORD`, and neither a host with its port, a URL nor a list of options,
     // nor a heading and its sentence.
     let is_login = value.split_once(':').is_some_and(|(name, rest)| {
+        let is_sentence = rest.starts_with(' ') && rest.trim().contains(' ');
         !name.contains(['=', '/'])
             && !rest.starts_with('/')
-            && !(rest.starts_with(' ') && rest.trim().contains(' '))
+            && !is_sentence
             && rest.contains(char::is_alphabetic)
     });
     // Connection strings, URLs and JSON name their own parts.
