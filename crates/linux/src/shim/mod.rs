@@ -1,6 +1,7 @@
 //! The kernel's side of the shim in instrumented programs: fuel, edge counters and states.
 
 mod blocks;
+mod copies;
 mod facts;
 mod flights;
 mod handlers;

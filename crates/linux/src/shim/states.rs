@@ -8,6 +8,7 @@ use statewalk_model::Connection;
 use statewalk_model::abi::{CHANGES_PER_VARIABLE, LoggedState};
 use statewalk_model::states::{Change, Kind, Selection, Shape, Variable, key};
 
+use super::copies::Copies;
 use super::handlers::{Handlers, is_code};
 use super::objects::{ObjectId, fitted};
 use super::settling::Assignment;
@@ -17,8 +18,6 @@ use crate::Kernel;
 /// The most variables that a target can report by name, and the longest name.
 const MOST_REPORTED: usize = 4096;
 const LONGEST_NAME: u64 = 256;
-/// How many earlier assignments are searched for one to the same object.
-const RECENT: usize = 16;
 
 /// The variables of every module seen, and their changes.
 #[derive(Debug, Default)]
@@ -34,6 +33,7 @@ pub struct States {
     pub(super) assignments: Vec<Assignment>,
     /// For each word of flags, the number and the variable of each named bit.
     pub(super) bits: FxHashMap<u32, Vec<(u32, u32)>>,
+    copies: Copies,
     handlers: Handlers,
     by_key: FxHashMap<u64, u32>,
     facts: Facts,
@@ -130,7 +130,7 @@ impl States {
     /// Empties the log. It was written by the active process of `kernel`, which has this id.
     pub(super) fn collect(&mut self, kernel: &Kernel, process: i32, machine: &mut Machine) {
         let count = std::mem::take(&mut control(machine).state_count) as usize;
-        let first = self.assignments.len();
+        self.copies.clear();
         for index in 0..count {
             let Some(&LoggedState { key, mut value, source }) = control(machine).states.get(index)
             else {
@@ -150,10 +150,8 @@ impl States {
             };
             let Some(variable) = variable else { continue };
             let object = place.map(|place| ObjectId { process, variable, place });
-            // A loop assigns the same few variables again and again.
-            let last =
-                self.assignments[first..].iter().rev().take(RECENT).find(|it| it.object == object);
-            let stored = last.map_or_else(|| kernel.stored_at(place?, machine), |last| last.stored);
+            let look = |place| self.copies.stored(variable, place, || kernel.stored_at(place, machine));
+            let Ok(stored) = place.map_or(Ok(None), look) else { continue };
             let mut before = place
                 .filter(|_| LoggedState::is_before(source))
                 .map_or(0, |it| fitted(value as u64, it));
