@@ -1,4 +1,4 @@
-//! The conversations that wait to be played from a fresh start.
+//! The whole conversations that wait to be played.
 
 use std::collections::VecDeque;
 
@@ -35,7 +35,7 @@ pub enum Origin {
 
 impl Origin {
     /// Whether the search has made it from its own runs.
-    fn is_own(self) -> bool {
+    pub fn is_own(self) -> bool {
         matches!(self, Self::Derived | Self::Isolated { .. })
     }
 }

@@ -100,6 +100,9 @@ impl Entry {
     }
 }
 
+/// What the search derives from its runs begins like one of so many of its latest finds.
+const NEWEST: usize = 256;
+
 #[derive(Default)]
 pub struct Corpus {
     pub entries: Vec<Entry>,
@@ -131,6 +134,13 @@ impl Corpus {
     /// and the fixed steps.
     pub fn fixed_count(&self, start: &[Step]) -> usize {
         Variant::split(start).0.len() + self.fixed.len()
+    }
+
+    /// One of the newest entries that begins with the most of `steps`, and with how many.
+    pub fn longest_start(&self, steps: &[Step]) -> Option<(usize, usize)> {
+        let shared = |entry| self.steps(entry).iter().zip(steps).take_while(|(a, b)| a == b).count();
+        let newest = self.entries.len().saturating_sub(NEWEST)..self.entries.len();
+        newest.map(|entry| (entry, shared(entry))).max_by_key(|it| it.1).filter(|it| it.1 > 0)
     }
 
     pub fn steps(&self, entry: usize) -> &[Step] {

@@ -1,6 +1,6 @@
 //! The strategies that make runs from one snapshot, and the order in which they get their turn.
 //!
-//! Runs from a fresh start belong to no job: the seeds, and all else in [`crate::seeds`].
+//! Whole conversations belong to no job: the seeds, and all else in [`crate::seeds`].
 
 mod approach;
 mod batch;

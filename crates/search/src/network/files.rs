@@ -47,9 +47,9 @@ impl Files {
         steps: &[Step],
         run: &Run,
     ) -> Vec<Vec<Step>> {
-        if prefix.is_empty()
+        if !self.trials.is_empty()
             && let Some(Trial { name, with_files }) =
-                self.trials.remove(&FxBuildHasher.hash_one(steps))
+                self.trials.remove(&FxBuildHasher.hash_one([prefix, steps].concat()))
         {
             let mut missing = run.steps.last().into_iter().flat_map(|record| &record.missing);
             return if missing.any(|it| it.name == name) { with_files } else { Vec::new() };

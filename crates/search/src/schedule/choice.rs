@@ -48,7 +48,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub(super) fn at(entry: usize, step: usize) -> Self {
+    pub fn at(entry: usize, step: usize) -> Self {
         Self { entry: Some(entry), step, ..Self::default() }
     }
 

@@ -25,9 +25,9 @@ impl<S> Search<S> {
         // The best progress is raised by `observe`, which knows the run.
         let Feedback { edges, states, progress: _ } = feedback;
         let (queue, entry) = (&mut self.scheduler.queue, corpus.entries.len());
-        let choice = self.batch.as_ref().map(|batch| batch.choice).unwrap_or_default();
-        let (parent, mutated_at) = (choice.entry.map(|at| &corpus.entries[at]), choice.step);
-        let mut new = parent.map_or_else(Entry::default, |parent| parent.prefix(mutated_at));
+        let (start, mutated_at) = (self.parent.map(|at| &corpus.entries[at]), self.prefix.len());
+        let mut new = start.map_or_else(Entry::default, |start| start.prefix(mutated_at));
+        let parent = start.filter(|_| self.batch.is_some());
         (new.is_seed, new.mutated_at) = (reason == Reason::Seed, mutated_at);
         let covers = steps.iter().any(|step| edges.any_new(&step.hits));
         let first_edge = steps.iter().position(|step| edges.any_new_edge(&step.hits));

@@ -45,6 +45,8 @@ pub struct Search<S> {
     snapshot: Option<S>,
     prefix: Vec<Step>,
     prefix_id: u64,
+    /// An entry that begins with those steps.
+    parent: Option<usize>,
     config: Config,
     corpus: Corpus,
     mutator: Mutator,
@@ -86,6 +88,7 @@ impl<S> Search<S> {
             snapshot: None,
             prefix: Vec::new(),
             prefix_id: 0,
+            parent: None,
             mutator,
             corpus: Corpus::default(),
             scheduler: Scheduler::new(&config),
@@ -343,15 +346,7 @@ impl<S> Search<S> {
                 self.feedback.states.quota.pace(self.age());
                 self.check_memory();
             }
-            self.mutator.mix.current = None;
-            self.draft.clear();
-            let (variant, steps) = Variant::split(&steps);
-            self.draft.extend(variant);
-            if !steps.starts_with(&self.corpus.fixed) {
-                self.draft.extend(&self.corpus.fixed);
-            }
-            self.draft.extend(steps);
-            self.move_to(Choice::default(), player, before);
+            self.draft_seed(origin, &steps, player, before);
             let stops_at_dead_ends =
                 matches!(origin, Origin::Starter | Origin::Derived | Origin::Isolated { .. });
             let options = RunOptions { stops_at_dead_ends, ..RunOptions::default() };
@@ -360,6 +355,28 @@ impl<S> Search<S> {
         self.start_batch(player, before);
         let options = self.next_run().expect("every plan has a job with a first run");
         (Purpose::Mutant, options)
+    }
+
+    /// Drafts a whole conversation. One of the search's own goes on from an entry that begins alike,
+    /// as a login may cost a hundred times what follows it.
+    fn draft_seed(
+        &mut self,
+        origin: Origin,
+        steps: &[Step],
+        player: &mut impl Player<Snapshot = S>,
+        before: Before<'_>,
+    ) {
+        let (variant, steps) = Variant::split(steps);
+        let fixed = if steps.starts_with(&self.corpus.fixed) { &[][..] } else { &self.corpus.fixed };
+        let steps = [variant, fixed, steps].concat();
+        let known = steps.split_last().filter(|_| origin.is_own());
+        let known = known.and_then(|(_, start)| self.corpus.longest_start(start));
+        if !known.is_some_and(|(entry, step)| self.move_to(Choice::at(entry, step), player, before)) {
+            self.move_to(Choice::default(), player, before);
+        }
+        self.mutator.mix.current = None;
+        self.draft.clear();
+        self.draft.extend(&steps[self.prefix.len()..]);
     }
 
     fn start_batch(&mut self, player: &mut impl Player<Snapshot = S>, before: Before<'_>) {
@@ -406,6 +423,7 @@ impl<S> Search<S> {
         player: &mut impl Player<Snapshot = S>,
         before: Before<'_>,
     ) -> bool {
+        self.parent = choice.entry;
         let entry = choice.entry.map(|at| &self.corpus.entries[at]);
         self.feedback.states.move_to(entry.map_or(&[], |it| &it.changes[..choice.step]));
         let prefix = entry.map_or(&[][..], |it| &it.conversation.steps[..choice.step]);

@@ -205,7 +205,8 @@ impl<S> Search<S> {
             };
             if let Some(step) = played.iter().position(has_edges).filter(|_| !run.tainted) {
                 self.keep(played, Reason::Coverage);
-                self.scheduler.queue.supersede(point, self.corpus.entries.len() - 1, step);
+                let (entry, step) = (self.corpus.entries.len() - 1, self.prefix.len() + step);
+                self.scheduler.queue.supersede(point, entry, step);
             }
             return;
         }
