@@ -7,7 +7,7 @@ use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use statewalk_conversation::{Conversation, Edit, Step};
+use statewalk_conversation::{Conversation, Edit, Reference, Step};
 use statewalk_machine::SharedBuffer;
 use statewalk_search::{Attempt, StateCounts};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
@@ -22,12 +22,15 @@ const STEPS: usize = 4096;
 const STEPS_CAPACITY: usize = 16 << 20;
 const TASK: usize = STEPS + STEPS_CAPACITY;
 
-/// Each step is one of these, its connection, a 32-bit length and that many bytes.
+/// Each record is one of these, its connection, a 32-bit length and that many bytes.
 const SEND: u8 = 0;
 const INPUT: u8 = 1;
 const REPLACE: u8 = 2;
+/// Two records of these kinds make a `refer`.
+const REFER_NAME: u8 = 3;
+const REFER_AFTER: u8 = 4;
 /// The rarer steps are lines of a conversation file.
-const LINE: u8 = 3;
+const LINE: u8 = 5;
 
 /// A worker's totals.
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -203,18 +206,32 @@ fn encode(step: &Step, out: &mut Vec<u8>) {
         Step::Send { connection, bytes } => record(SEND, *connection, bytes),
         Step::Input(bytes) => record(INPUT, 0, bytes),
         Step::Forward(Edit::Replace(bytes)) => record(REPLACE, 0, bytes),
+        Step::Refer(reference) => {
+            record(REFER_NAME, 0, &reference.name);
+            record(REFER_AFTER, 0, &reference.after);
+        }
         _ => record(LINE, 0, step.to_string().as_bytes()),
     }
 }
 
-fn decode(rest: &mut &[u8]) -> Option<Step> {
+/// The next record's tag, connection and bytes.
+fn take_record<'a>(rest: &mut &'a [u8]) -> Option<(u8, u8, &'a [u8])> {
     let (&[tag, connection, length @ ..], after) = rest.split_first_chunk::<6>()?;
     let (bytes, after) = after.split_at_checked(u32::from_le_bytes(length) as usize)?;
     *rest = after;
+    Some((tag, connection, bytes))
+}
+
+fn decode(rest: &mut &[u8]) -> Option<Step> {
+    let (tag, connection, bytes) = take_record(rest)?;
     Some(match tag {
         SEND => Step::Send { connection, bytes: bytes.into() },
         INPUT => Step::Input(bytes.into()),
         REPLACE => Step::Forward(Edit::Replace(bytes.into())),
+        REFER_NAME => {
+            let (_, _, after) = take_record(rest)?;
+            Step::Refer(Box::new(Reference { name: bytes.into(), after: after.into() }))
+        }
         LINE => {
             let file = [Conversation::default().to_string().as_bytes(), bytes].concat();
             Conversation::parse(&file).ok()?.steps.pop()?
@@ -233,6 +250,7 @@ mod tests {
         let first = [Step::send("a"), Step::Close { connection: 2 }, Step::open(2)];
         let second = [
             Step::Wait { milliseconds: 9 },
+            Step::Refer(Box::new(Reference { name: "c".into(), after: "id=".into() })),
             Step::send(""),
             Step::FORWARD,
             Step::Input("b".into()),
