@@ -238,7 +238,12 @@ impl Memory {
         if hot_pages > BURST {
             self.evict_within(range, |_, _| true);
         }
+        // Opening a page restores it.
+        let had_open_pages = self.hot.range(range.clone()).any(|(_, hot)| hot.open);
         self.transition(next);
+        if !had_open_pages {
+            return;
+        }
         for (&address, hot) in self.hot.range_mut(range.clone()).filter(|(_, hot)| hot.open) {
             // SAFETY: the page is open.
             if scan::restore(unsafe { self.host.page(address) }, hot.clean()) {

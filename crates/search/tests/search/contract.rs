@@ -261,3 +261,14 @@ fn a_step_with_no_bytes_does_not_hold_the_search() {
         assert!(first.runs > 20_000, "{bare}: {} runs", first.runs);
     }
 }
+
+#[test]
+fn a_derived_conversation_goes_on_from_an_entry_that_begins_alike() {
+    let seeds = vec![conversation(&["NEXT", "NEXT", "abc"])];
+    let (mut search, mut mock) = (Search::new(seeded(0), seeds, vec![]), Mock::new(maze));
+    search.step(&mut mock);
+    let derived = conversation(&["NEXT", "NEXT", "\x01", "NEXT"]);
+    search.add_find(derived.steps.clone());
+    assert_eq!(search.step(&mut mock), Some(Event::Added { index: 1 }));
+    assert_eq!((&search.corpus()[1].conversation, mock.last.messages), (&derived, 2));
+}
