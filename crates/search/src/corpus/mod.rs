@@ -138,7 +138,8 @@ impl Corpus {
 
     /// One of the newest entries that begins with the most of `steps`, and with how many.
     pub fn longest_start(&self, steps: &[Step]) -> Option<(usize, usize)> {
-        let shared = |entry| self.steps(entry).iter().zip(steps).take_while(|(a, b)| a == b).count();
+        let shared =
+            |entry| self.steps(entry).iter().zip(steps).take_while(|(a, b)| a == b).count();
         let newest = self.entries.len().saturating_sub(NEWEST)..self.entries.len();
         newest.map(|entry| (entry, shared(entry))).max_by_key(|it| it.1).filter(|it| it.1 > 0)
     }

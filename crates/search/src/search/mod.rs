@@ -367,11 +367,13 @@ impl<S> Search<S> {
         before: Before<'_>,
     ) {
         let (variant, steps) = Variant::split(steps);
-        let fixed = if steps.starts_with(&self.corpus.fixed) { &[][..] } else { &self.corpus.fixed };
+        let fixed =
+            if steps.starts_with(&self.corpus.fixed) { &[][..] } else { &self.corpus.fixed };
         let steps = [variant, fixed, steps].concat();
         let known = steps.split_last().filter(|_| origin.is_own());
         let known = known.and_then(|(_, start)| self.corpus.longest_start(start));
-        if !known.is_some_and(|(entry, step)| self.move_to(Choice::at(entry, step), player, before)) {
+        if !known.is_some_and(|(entry, step)| self.move_to(Choice::at(entry, step), player, before))
+        {
             self.move_to(Choice::default(), player, before);
         }
         self.mutator.mix.current = None;
