@@ -1,5 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2034
 # The first release without CVE-2021-3449.
-# shellcheck source=/dev/null
-source "$here/openssl-1.1.1j/recipe.sh"
+twin_of openssl-1.1.1j
 version=111.15.0

@@ -1,6 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2034
 # Without Debian's patches, so with CVE-2023-51713.
-# shellcheck source=/dev/null
-source "$here/proftpd/recipe.sh"
+twin_of proftpd
 unpatched=yes
-files=proftpd
