@@ -47,6 +47,11 @@ class Build:
         small = {f"{self.folder}/{it}.pem": f"{self.folder}/small-{it}.pem" for it in ("cert", "key")}
         return [small.get(word, word) for word in self.lines("command")]
 
+    @property
+    def options(self) -> list[str]:
+        """statewalk's own. In a trial's namespace everyone is root, and some servers refuse that."""
+        return self.lines("options") or ["--user", str(os.getuid())]
+
     def modules(self, subject: Subject) -> list[Path]:
         return sorted((self.folder / "source").glob(subject.modules)) if subject.modules else []
 

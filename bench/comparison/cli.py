@@ -10,13 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
 
-from . import results
+from . import bug_results, results
+from .bug import Bug
+from .bug_trial import BugTrial
 from .builds import PEERS, Workshop
 from .fuzzers import ABLATIONS, Fuzzer
 from .inputs import Seeds
+from .known_bugs import BUGS
 from .measure import Trial
 from .shell import REPOSITORY, Failure, need, run
-from .subjects import BUGS, SUBJECTS
+from .subjects import SUBJECTS
 
 ABLATED = ("mosquitto", "lighttpd")
 PARTS = ("coverage", "ablations", "bugs")
@@ -54,40 +57,60 @@ def arguments() -> argparse.Namespace:
     option = parser.add_argument
     option("--quick", action="store_true", help="one trial of 10 s on mosquitto, for coverage alone")
     option("--parts", type=among(PARTS), help=f"some of {','.join(PARTS)}")
-    option("--subjects", type=among([*SUBJECTS, *BUGS]), help="only these")
-    option("--fuzzers", type=among(["statewalk", *PEERS]), default=["statewalk", *PEERS], help="only these")
+    option("--subjects", type=among([*SUBJECTS]), help="only these, and no bug but those of --bugs")
+    option("--bugs", type=among([*BUGS, "tuned", "untuned"]), help="only these known bugs, or those that are tuned or untuned")
+    option("--fuzzers", type=among(["statewalk", *PEERS]), help="only these (all, but for a bug only its best rival)")
     option("--add", type=added, action="append", default=[], metavar="NAME=PATH", help="a fuzzer with AFLNet's command line")
     option("--trials", type=count, help="of each fuzzer on each subject (3)")
     option("--seconds", type=count, help="of each trial (60)")
-    option("--bug-trials", type=count, default=1, help="for each known bug (1)")
+    option("--bug-trials", type=count, default=3, help="of statewalk on each known bug (3)")
+    option("--rival-trials", type=count, default=1, help="of a rival on each known bug (1)")
     option("--bug-seconds", type=count, default=300, help="the most for each (300)")
     option("--jobs", type=count, help="trials at a time, on a core each (all cores)")
     option("--build-only", action="store_true", help="stop after building")
     option("--out", type=Path, default=cache / "compare/results", help="the folder for trials and results")
     chosen = parser.parse_args()
-    usual = {"parts": PARTS, "subjects": [*SUBJECTS, *BUGS], "trials": 3, "seconds": 60}
+    usual = {"parts": PARTS, "trials": 3, "seconds": 60}
     quick = {"parts": ["coverage"], "subjects": ["mosquitto"], "trials": 1, "seconds": 10}
     for key, value in (quick if chosen.quick else usual).items():
         setattr(chosen, key, getattr(chosen, key) or value)
+    if not chosen.subjects and not chosen.bugs:
+        chosen.subjects, chosen.bugs = [*SUBJECTS], [*BUGS]
     return chosen
 
 
-def plan(chosen: argparse.Namespace) -> list[Trial]:
-    fuzzers = [*map(Fuzzer, chosen.fuzzers), *chosen.add]
+def plan_coverage(chosen: argparse.Namespace) -> list[Trial]:
+    fuzzers = [*map(Fuzzer, chosen.fuzzers or ["statewalk", *PEERS]), *chosen.add]
     trials = []
-    for name in chosen.subjects:
-        subject = {**SUBJECTS, **BUGS}[name]
-        own = fuzzers if ("bugs" if name in BUGS else "coverage") in chosen.parts else []
+    for name in chosen.subjects or []:
+        own = fuzzers if "coverage" in chosen.parts else []
         if "ablations" in chosen.parts and name in ABLATED:
             own = list(dict.fromkeys([Fuzzer("statewalk"), *own, *map(Fuzzer, ABLATIONS)]))
-        numbers, seconds = (chosen.bug_trials, chosen.bug_seconds) if name in BUGS else (chosen.trials, chosen.seconds)
         trials += [
-            Trial(name, subject, fuzzer, number, seconds, chosen.out.resolve())
-            for number in range(1, numbers + 1)
+            Trial(name, SUBJECTS[name], fuzzer, number, chosen.seconds, chosen.out.resolve())
+            for number in range(1, chosen.trials + 1)
             for fuzzer in own
-            if fuzzer.runs_on(subject)
+            if fuzzer.runs_on(SUBJECTS[name])
         ]
     return trials
+
+
+def chosen_bugs(chosen: argparse.Namespace) -> list[Bug]:
+    names = set(chosen.bugs or []) if "bugs" in chosen.parts else set()
+    return [bug for bug in BUGS.values() if names & {bug.name, "tuned" if bug.is_tuned else "untuned"}]
+
+
+def plan_bug(bug: Bug, chosen: argparse.Namespace) -> list[BugTrial]:
+    able = ["statewalk", *(rival.name for rival in bug.rivals)]
+    fuzzers = [Fuzzer(name) for name in able if name in (chosen.fuzzers or able[:2])]
+    # An added fuzzer gets no limit, so it can see only what a sanitizer reports.
+    if bug.subject.protocol and any(not rival.limits for rival in bug.rivals):
+        fuzzers += chosen.add
+    return [
+        BugTrial(bug.name, bug.subject, fuzzer, number, chosen.bug_seconds, chosen.out.resolve(), bug)
+        for fuzzer in fuzzers
+        for number in range(1, (chosen.bug_trials if fuzzer.is_statewalk else chosen.rival_trials) + 1)
+    ]
 
 
 def find_statewalk() -> Path:
@@ -125,30 +148,46 @@ def each(trials: list[Trial], verb: str, jobs: int | None, action: Callable[[Tri
         pool.shutdown(cancel_futures=True)
 
 
+def prepare(trials: list[Trial], workshop: Workshop) -> dict[str, Seeds]:
+    """The seeds of each subject or bug that has all its builds. One that fails does not stop the others."""
+    seeds = {}
+    for name in dict.fromkeys(trial.name for trial in trials):
+        own = [trial for trial in trials if trial.name == name]
+        try:
+            for trial in own:
+                trial.build(workshop)
+            seeds[name] = Seeds(workshop, own[0].subject, own[0].results / "seeds" / name)
+        except Failure as failure:
+            print(f"error: {name}: {failure}", file=sys.stderr)
+    return seeds
+
+
 def compare(chosen: argparse.Namespace) -> bool:
-    need("clang", "llvm-cov", "llvm-profdata", "llvm-symbolizer", "gnuplot", "ip", "unshare", "taskset")
-    need(*(["afl-fuzz"] if "afl++" in chosen.fuzzers else []))
-    if re.search(r"[\s:,]", str(chosen.out.resolve())):
+    out = chosen.out.resolve()
+    if re.search(r"[\s:,]", str(out)):
         raise Failure("ASan's options cannot hold a path with a blank, a colon or a comma; give another --out")
-    trials = plan(chosen)
+    bugs = chosen_bugs(chosen)
+    measured, timed = plan_coverage(chosen), [trial for bug in bugs for trial in plan_bug(bug, chosen)]
+    trials = [*measured, *timed]
     if not trials:
-        raise Failure("those parts have no trial on those subjects; choose others")
+        raise Failure("those parts have no trial on those subjects or bugs; choose others")
+    need("clang", "llvm-cov", "llvm-profdata", "llvm-symbolizer", "gnuplot", "ip", "unshare", "taskset")
+    need(*(["afl-fuzz"] if any(trial.fuzzer.name == "afl++" for trial in trials) else []))
     workshop = Workshop(chosen.cache, find_statewalk())
     workshop.compiled("board", ".so")
-    seeds = {}
-    for trial in trials:
-        for kind in [trial.fuzzer.kind_of_build] + ["ruler"] * (trial.name in SUBJECTS):
-            workshop.build(kind, trial.subject)
-        if trial.name not in seeds:
-            seeds[trial.name] = Seeds(workshop, trial.subject, trial.results / "seeds" / trial.name)
+    seeds = prepare(trials, workshop)
+    is_whole = all(trial.name in seeds for trial in trials)
     if chosen.build_only:
-        return True
+        return is_whole
     # Nothing is measured while a fuzzer runs, so that each has the same neighbours.
-    waiting = [trial for trial in trials if not trial.stored("run")]
-    is_whole = each(waiting, "running", chosen.jobs, lambda trial, core: trial.run(workshop, seeds[trial.name], core))
-    waiting = [it for it in trials if it.name in SUBJECTS and it.stored("run") and not it.stored("measure")]
+    waiting = [trial for trial in trials if trial.name in seeds and not trial.stored("run")]
+    is_whole &= each(waiting, "running", chosen.jobs, lambda trial, core: trial.run(workshop, seeds[trial.name], core))
+    waiting = [it for it in measured if it.name in seeds and it.stored("run") and not it.stored("measure")]
     is_whole &= each(waiting, "measuring", chosen.jobs, lambda trial, _: trial.measure(workshop))
-    print(f"\n{results.write(trials, chosen.out.resolve())}\nThe results are in {chosen.out}.")
+    text = "\n".join(filter(None, [*results.write(measured, out), *bug_results.tables(bugs, timed)]))
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "results.md").write_text(text)
+    print(f"\n{text}\nThe results are in {chosen.out}.")
     return is_whole
 
 

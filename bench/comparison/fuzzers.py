@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -59,17 +60,18 @@ class Fuzzer:
     def runs_on(self, subject: Subject) -> bool:
         return self.is_statewalk or subject.port > 0 and not (subject.forks and self.name == "libfuzzer")
 
-    def launch(self, workshop: Workshop, subject: Subject, seeds: Seeds, out: Path, seed: int) -> Launch:
-        """It runs until it is interrupted."""
+    def launch(
+        self, workshop: Workshop, subject: Subject, seeds: Seeds, out: Path, seed: int,
+        options: Sequence[str] = (), limits: Mapping[str, str] | None = None,
+    ) -> Launch:
+        """It runs until it is interrupted. `options` are for statewalk, and `limits` for libFuzzer or AFL++."""
         build = workshop.build(self.kind_of_build, subject)
         if self.is_statewalk:
             without = ["--without", ABLATIONS[self.name]] if self.name in ABLATIONS else []
-            # In its namespace everyone is root, and some servers refuse that.
-            user = build.lines("options") or ["--user", str(os.getuid())]
-            options = [*user, *seeds.options, *without, "--seed", str(seed)]
+            options = [*build.options, *seeds.options, *options, *without, "--seed", str(seed)]
             command: list[Word] = [workshop.statewalk, "run", "-i", seeds.conversations, "-o", out / "out"]
             return Launch([*command, *options, "--", *build.command], out / "out/corpus")
-        launch = self.launch_other(workshop, subject, build, shutil.copytree(seeds.streams, out / "in"), seed)
+        launch = self.launch_other(workshop, subject, build, shutil.copytree(seeds.streams, out / "in"), seed, limits or {})
         launch.variables |= {
             "ASAN_OPTIONS": f"{SANITIZER}:log_path={out}/report",
             "BENCH_REPORT": f"{out}/report.chroot",
@@ -79,7 +81,9 @@ class Fuzzer:
         }
         return launch
 
-    def launch_other(self, workshop: Workshop, subject: Subject, build: Build, seeds: Path, seed: int) -> Launch:
+    def launch_other(
+        self, workshop: Workshop, subject: Subject, build: Build, seeds: Path, seed: int, limits: Mapping[str, str]
+    ) -> Launch:
         out = seeds.parent
         program, *arguments = [*build.command, *subject.arguments]
         if self.path:
@@ -96,9 +100,14 @@ class Fuzzer:
             # Its timer's signal would reach the server, and large blocks are the server's business.
             options = "-timeout=0 -rss_limit_mb=0 -malloc_limit_mb=0 -close_fd_mask=3 -print_final_stats=1".split()
             options += [f"-artifact_prefix={out}/", f"-stop_file={out}/stop"]
+            # Of two values for one option, it takes the later.
+            options += map("=".join, limits.items())
             return Launch([target[0], *options, seeds, *target[1:]], seeds, stop_file=out / "stop")
-        command = ["afl-fuzz", "-i", seeds, "-o", out / "out", "-s", str(seed), "-c", "0", "-t", "1000"]
-        return Launch([*command, "--", *target], out / "out/default/queue")
+        limits = {"-t": "1000", **limits}
+        command = ["afl-fuzz", "-i", seeds, "-o", out / "out", "-s", str(seed), "-c", "0"]
+        command += [word for limit in limits.items() for word in limit]
+        # Otherwise it saves only an input that takes a second.
+        return Launch([*command, "--", *target], out / "out/default/queue", {"AFL_HANG_TMOUT": limits["-t"]})
 
     def count(self, out: Path) -> tuple[int, int]:
         """The runs and the messages of a trial that is over. A stream counts as one message."""

@@ -36,7 +36,7 @@ class Seeds:
             run([workshop.statewalk, *record, "--", *build.command])
         # The others have one connection for each input.
         sessions = emptied(folder / "sessions")
-        for file in self.conversations.iterdir():
+        for file in (build.folder / subject.tcp_seeds if subject.tcp_seeds else self.conversations).iterdir():
             head, _, steps = file.read_text().partition("\n")
             for number, session in enumerate(steps.split("\nclose\nopen\n")):
                 (sessions / f"{file.name}-{number}").write_text(f"{head}\n{session}\n")
@@ -59,15 +59,20 @@ def as_conversations(streams: list[Path], is_continuous: bool) -> Iterator[str]:
     steps: list[str] = []
     size = 0
     for file in streams:
-        text = "".join(ESCAPES[byte] for byte in file.read_bytes()[:LONGEST_MESSAGE])
+        text = send(file)
         size += len(text) + 32
         if steps and (not is_continuous or len(steps) + 4 > MOST_STEPS or size > MOST_BYTES):
             yield conversation(steps)
             steps, size = [], len(text) + 32
-        steps += ["open", f'send "{text}"', "shutdown", "close"]
+        steps += ["open", text, "shutdown", "close"]
     if steps:
         yield conversation(steps)
 
 
-def conversation(steps: list[str]) -> str:
-    return "\n".join(["statewalk conversation 2", *steps, ""])
+def send(stream: Path) -> str:
+    """The step that sends a file."""
+    return 'send "' + "".join(ESCAPES[byte] for byte in stream.read_bytes()[:LONGEST_MESSAGE]) + '"'
+
+
+def conversation(steps: list[str], version: int = 2) -> str:
+    return "\n".join([f"statewalk conversation {version}", *steps, ""])

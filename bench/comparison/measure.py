@@ -1,10 +1,8 @@
 """One trial from start to result. Each half is stored when it is whole, so a comparison can resume."""
 
 import json
-import re
 import shutil
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ from .builds import Workshop
 from .fuzzers import Fuzzer
 from .inputs import Seeds, as_conversations
 from .ruler import Ruler
-from .shell import Failure, emptied, run
+from .shell import Failure, emptied
 from .subjects import Subject
 from .trial import fuzz
 
@@ -42,19 +40,21 @@ class Trial:
         (self.folder / "partial").write_text(json.dumps(record))
         (self.folder / "partial").rename(self.folder / f"{name}.json")
 
+    def build(self, workshop: Workshop) -> None:
+        for kind in (self.fuzzer.kind_of_build, "ruler"):
+            workshop.build(kind, self.subject)
+
     def run(self, workshop: Workshop, seeds: Seeds, core: int) -> None:
         out = emptied(self.folder)
         launch = self.fuzzer.launch(workshop, self.subject, seeds, out, self.number)
-        watch = BugWatch(out, self.subject.bug[1])
         build = workshop.build(self.fuzzer.kind_of_build, self.subject)
-        start = fuzz(launch, build, out, core, self.seconds, lambda: watch.look() is not None)
+        start = fuzz(launch, build, out, core, self.seconds, lambda: False)
         runs, messages = self.fuzzer.count(out)
         files = [file for file in launch.corpus.iterdir() if file.is_file()]
-        found = watch.look()
-        if not found and (runs == 0 or not files):
+        if runs == 0 or not files:
             raise Failure(f"{self.fuzzer.name} made no run on {self.name}: see {out / 'log'}")
         corpus = sorted((max(0.0, it.stat().st_mtime - start), str(it.relative_to(out))) for it in files)
-        self.store("run", {"runs": runs, "messages": messages, "corpus": corpus, "found": found and found - start})
+        self.store("run", {"runs": runs, "messages": messages, "corpus": corpus})
 
     def measure(self, workshop: Workshop) -> None:
         corpus = [(time, self.folder / name) for time, name in (self.stored("run") or {})["corpus"]]
@@ -89,38 +89,3 @@ class Trial:
                 curve[-1] = continuous
         shutil.rmtree(ruler.folder)
         self.store("measure", {**result, "curve": curve})
-
-
-class BugWatch:
-    """Looks through a trial's sanitizer reports for one that matches a pattern."""
-
-    def __init__(self, out: Path, pattern: str) -> None:
-        self.out, self.pattern = out, pattern
-        self.sizes: dict[Path, int] = {}
-        self.found: float | None = None
-
-    def look(self) -> float | None:
-        """The time of day at which it was written, if there is one."""
-        if not self.pattern or self.found:
-            return self.found
-        for file in [file for it in ("report.*", "crash-*", "out/findings/*/report.txt") for file in self.out.glob(it)]:
-            about = file.stat()
-            if self.sizes.get(file) != about.st_size:
-                self.sizes[file] = about.st_size
-                # libFuzzer saves the input there, and has the report written to its own log.
-                text = self.out / "log" if file.name.startswith("crash-") else file
-                reports = text.read_text(errors="replace").split("==ERROR")
-                if any(re.search(self.pattern, symbolized(report), re.DOTALL) for report in reports):
-                    self.found = about.st_mtime
-        return self.found
-
-
-def symbolized(report: str) -> str:
-    """The report, followed by the functions of its first frames that have no name."""
-    frames = re.findall(r"#\d+ 0x\w+ +\((/\S+)\+(0x\w+)\)", report)[:8]
-    return report + functions(*map(" ".join, frames))
-
-
-@cache
-def functions(*frames: str) -> str:
-    return run(["llvm-symbolizer", *frames]) if frames else ""

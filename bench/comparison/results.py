@@ -1,14 +1,15 @@
-"""Writes the tables, the plots and ProFuzzBench's results.csv."""
+"""The results for coverage: the tables, the plots and ProFuzzBench's results.csv."""
 
 import csv
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from pathlib import Path
 from statistics import median
 
 from .builds import has_harness
 from .fuzzers import ABLATIONS
+from .markdown import table
 from .measure import Record, Trial
 from .shell import run
 
@@ -23,10 +24,6 @@ def grouped(trials: Sequence[Trial]) -> Groups:
             record = {**ran, **(trial.stored("measure") or {}), "trial": trial}
             groups.setdefault((trial.name, trial.fuzzer.name), []).append(record)
     return groups
-
-
-def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *rows])
 
 
 def branches(record: Record) -> float:
@@ -97,16 +94,6 @@ def ratios(groups: Groups) -> str:
     return table([*head, "Fastest peer on the server", "Times that peer's runs/s"], rows)
 
 
-def bugs(groups: Groups) -> str:
-    def times(records: list[Record]) -> str:
-        return ", ".join(f"{it['found']:.0f} s" if it["found"] else f"over {it['trial'].seconds} s" for it in records)
-
-    fuzzers = list(dict.fromkeys(fuzzer for _, fuzzer in groups))
-    names = {name: records[0]["trial"].subject.bug[0] for (name, _), records in groups.items()}
-    rows = ([bug, name, *(times(groups.get((name, it), [])) or "no trial" for it in fuzzers)] for name, bug in names.items())
-    return table(["Bug", "Subject", *fuzzers], rows)
-
-
 def write_csv(groups: Groups, file: Path) -> None:
     with file.open("w", newline="") as opened:
         writer = csv.writer(opened, lineterminator="\n")
@@ -141,14 +128,11 @@ def plot(groups: Groups, file: Path) -> None:
     run(["gnuplot", file.with_suffix(".gnuplot")], folder=file.parent)
 
 
-def write(trials: Sequence[Trial], folder: Path) -> str:
-    """Returns the tables."""
+def write(trials: Sequence[Trial], folder: Path) -> list[str]:
+    """Writes the plots and results.csv, and returns the tables."""
     groups = grouped([trial for trial in trials if trial.stored("measure")])
-    known = grouped([trial for trial in trials if trial.subject.bug[0]])
-    parts = [ratios(groups), details(groups)] if groups else []
-    if groups:
-        write_csv(groups, folder / "results.csv")
-        plot(groups, folder / "branches.svg")
-    text = "\n".join(part for part in [*parts, bugs(known) if known else ""] if part)
-    (folder / "results.md").write_text(text)
-    return text
+    if not groups:
+        return []
+    write_csv(groups, folder / "results.csv")
+    plot(groups, folder / "branches.svg")
+    return [ratios(groups), details(groups)]

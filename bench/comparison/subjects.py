@@ -7,9 +7,9 @@ from dataclasses import dataclass
 class Subject:
     recipe: str
     # The name of the executable that its build links.
-    program: str
+    program: str = ""
     # The TCP port that the other fuzzers use, or 0 if it has none.
-    port: int
+    port: int = 0
     # Its protocol, as AFLNet calls it.
     protocol: str = ""
     # The options with which the ruler counts its main states.
@@ -27,8 +27,8 @@ class Subject:
     client_input: str = "GET / HTTP/1.0\n\n"
     # The files that it loads after start-up, within its source.
     modules: str = ""
-    # A known bug's name, and a pattern for its symbolized report.
-    bug: tuple[str, str] = ("", "")
+    # The folder of its recipe that has seeds for the other fuzzers, if its own are not for TCP.
+    tcp_seeds: str = ""
 
 
 def only(variables: str) -> tuple[str, ...]:
@@ -57,26 +57,4 @@ SUBJECTS = {
         "proftpd", "proftpd", 21, "FTP", ("--protocol", "ftp"), flags=NO_RETRY_PAUSE, configuration=NO_DELAYS, forks=True
     ),
     "openssl": Subject("openssl-1.1.0f", "openssl", 4433, "TLS", only("hand_state"), client=S_CLIENT),
-}
-
-BUGS = {
-    "openssl-1.0.1e": Subject(
-        "openssl-1.0.1e", "openssl", 4433, "TLS", client=S_CLIENT,
-        bug=("CVE-2014-0160", r"heap-buffer-overflow.*tls1_process_heartbeat"),
-    ),
-    "openssl-1.1.1j": Subject(
-        "openssl-1.1.1j", "openssl", 4433, "TLS", client=S_CLIENT, client_input="R\n",
-        bug=("CVE-2021-3449", r"(?i)segv.*tls12_shared_sigalgs"),
-    ),
-    "proftpd-unfixed": Subject(
-        "proftpd-unfixed", "proftpd", 21, "FTP", flags=NO_RETRY_PAUSE, configuration=NO_DELAYS, forks=True,
-        bug=("CVE-2023-51713", r"buffer-overflow.*make_ftp_cmd"),
-    ),
-    "mosquitto-unfixed": Subject(
-        "mosquitto-unfixed", "mosquitto", 1883, "MQTT", bug=("CVE-2024-8376", r"heap-use-after-free")
-    ),
-    "libcoap-proxy": Subject(
-        "libcoap-proxy", "coap-server", 0,
-        bug=("CVE-2023-30362", r"buffer-overflow.*coap_send_internal"),
-    ),
 }

@@ -1,0 +1,113 @@
+"""The benchmark's bugs, all long fixed. docs/internals/comparison.md says how to add one."""
+
+from dataclasses import replace
+
+from .bug import Bug, Check, Rival
+from .subjects import SUBJECTS, Subject
+
+AFL, HONGGFUZZ, LIBFUZZER = Rival("afl++"), Rival("honggfuzz"), Rival("libfuzzer")
+NO_COMPARISON = "nothing fails, and none compares two builds"
+
+
+def like(name: str, recipe: str) -> Subject:
+    """Another build of a subject that the rivals already run."""
+    return replace(SUBJECTS[name], recipe=recipe)
+
+
+TABLE = (
+    Bug(
+        "CVE-2014-0160", "OpenSSL", "out of bounds",
+        like("openssl", "openssl-1.0.1e"), twin="openssl-1.0.1e-fixed",
+        check=Check(r"heap-buffer-overflow.*tls1_process_heartbeat"),
+        rivals=(LIBFUZZER, AFL, HONGGFUZZ),
+    ),
+    Bug(
+        "CVE-2021-3449", "OpenSSL", "null pointer",
+        # On the line R, s_client renegotiates.
+        replace(like("openssl", "openssl-1.1.1j"), client_input="R\n"), twin="openssl-1.1.1k",
+        check=Check(r"(?i)segv.*tls12_shared_sigalgs"),
+        rivals=(LIBFUZZER, AFL, HONGGFUZZ),
+    ),
+    Bug(
+        "CVE-2023-51713", "proftpd", "out of bounds",
+        like("proftpd", "proftpd-unfixed"), twin="proftpd",
+        check=Check(r"buffer-overflow.*make_ftp_cmd"),
+        rivals=(HONGGFUZZ, AFL),
+    ),
+    Bug(
+        "CVE-2023-30362", "libcoap", "out of bounds",
+        Subject("libcoap-proxy", "coap-server", 5683, tcp_seeds="tcp-seeds"), twin="libcoap-proxy-fixed",
+        check=Check(r"buffer-overflow.*coap_send_internal"),
+        rivals=(AFL, HONGGFUZZ, LIBFUZZER),
+    ),
+    Bug(
+        "CVE-2024-8376", "mosquitto", "use after free",
+        like("mosquitto", "mosquitto-unfixed"), twin="mosquitto",
+        # It shows in several functions, all on the tree of subscriptions.
+        check=Check(r"heap-use-after-free.*\bsub__"),
+        rivals=(AFL, HONGGFUZZ, LIBFUZZER),
+    ),
+    Bug(
+        "CVE-2024-3935", "mosquitto", "double free",
+        Subject("mosquitto-bridge-unfixed"), twin="mosquitto-bridge",
+        check=Check(r"(double-free|use-after-free).*bridge__remap_topic_in"),
+        why_no_rival="it comes from a server that the broker dials, and the netdriver is only a client",
+    ),
+    Bug(
+        "CVE-2023-28366", "mosquitto", "excess memory",
+        Subject("mosquitto-greedy"), twin="mosquitto",
+        check=Check(r"^flood .* send__pubrec"),
+        why_no_rival="it needs a client that stays and does not read, and the netdriver reads and leaves",
+    ),
+    Bug(
+        "CVE-2023-0809", "mosquitto", "excess memory",
+        like("mosquitto", "mosquitto-greedy"), twin="mosquitto",
+        check=Check(r"^amplification in packet__read"),
+        # statewalk's own limit. No other rival has one that works with ASan and leaves a trace.
+        rivals=(Rival("libfuzzer", {"-malloc_limit_mb": "64"}, saves="oom-*"),),
+    ),
+    Bug(
+        "CVE-2021-41039", "mosquitto", "excess work",
+        like("mosquitto", "mosquitto-greedy"), twin="mosquitto",
+        check=Check(r"^amplification in mosquitto_property_check_all"),
+        # About the work from which statewalk has a lead, and the longest input that its check takes.
+        rivals=(Rival("afl++", {"-t": "20", "-G": "65536"}, saves="out/default/hangs/id*"),),
+    ),
+    Bug(
+        "CVE-2021-34434", "mosquitto", "wrong acceptance",
+        Subject("mosquitto-dynsec-unfixed"), twin="mosquitto-dynsec",
+        # After the prefix, nobody has the right to hear the broker's uptime.
+        prefix="revocation", options=("--rule", r"never send \d+ seconds"),
+        check=Check(r"^rule .*SYS/broker/uptime"),
+        why_no_rival="nothing fails, and none looks at replies",
+    ),
+    Bug(
+        "CVE-2022-40468", "tinyproxy", "disclosure",
+        Subject("tinyproxy-unfixed", "tinyproxy", 8888, "HTTP"), twin="tinyproxy-template",
+        # ASan sees it too, when the uninitialized URL has no end.
+        check=Check(r"buffer-overflow.*indicate_http_error|^disclosure .*You asked for"),
+        rivals=(HONGGFUZZ, AFL, LIBFUZZER),
+    ),
+    Bug(
+        "CVE-2024-28182", "nghttp2", "excess work",
+        Subject("nghttp2-unfixed"), twin="nghttp2",
+        check=Check(r"^flood .*EXPECT_CONTINUATION"),
+        why_no_rival="memory does not grow, and work only as the input does, so no limit tells it from a long request",
+    ),
+    Bug(
+        "CVE-2023-51766", "exim", "wrong parsing",
+        Subject("exim-unfixed"), twin="exim", is_compared=True,
+        # A line of one dot has a bare LF before or after it, and the unfixed build replies.
+        check=Check(r'the target +sends "\d{3}', messages=r"\\n\.\\n|(?<!\\r)\\n\.\\r\\n"),
+        why_no_rival=NO_COMPARISON,
+    ),
+    Bug(
+        "CVE-2021-32715", "hyper", "wrong parsing",
+        Subject("hyper-unfixed"), twin="hyper", is_compared=True,
+        # A Content-Length starts with a plus sign, and the fixed build answers 400.
+        check=Check(r'the other +sends "HTTP/1\.\d 400', messages=r"(?i)content-length:( |\\t)*\+\d"),
+        why_no_rival=NO_COMPARISON,
+    ),
+)
+
+BUGS = {bug.name: bug for bug in TABLE}
