@@ -73,7 +73,8 @@ class Fuzzer:
             return Launch([*command, *options, "--", *build.command], out / "out/corpus")
         launch = self.launch_other(workshop, subject, build, shutil.copytree(seeds.streams, out / "in"), seed, limits or {})
         launch.variables |= {
-            "ASAN_OPTIONS": f"{SANITIZER}:log_path={out}/report",
+            # ASan reads all three. honggfuzz and AFL++ fill those that are unset, and would divert or silence reports.
+            **{f"{it}_OPTIONS": f"{SANITIZER}:handle_abort=1:log_path={out}/report" for it in ("ASAN", "LSAN", "UBSAN")},
             "BENCH_REPORT": f"{out}/report.chroot",
             "HFND_TCP_PORT": str(subject.port),
             "BENCH_MODULES": os.pathsep.join(map(str, build.modules(subject))),

@@ -50,7 +50,8 @@ TABLE = (
     Bug(
         "CVE-2024-3935", "mosquitto", "double free",
         Subject("mosquitto-bridge-unfixed"), twin="mosquitto-bridge",
-        check=Check(r"(double-free|use-after-free).*bridge__remap_topic_in"),
+        # ASan's name for it depends on which call meets the freed block first.
+        check=Check(r"freed in bridge__remap_topic_in"),
         why_no_rival="it comes from a server that the broker dials, and the netdriver is only a client",
     ),
     Bug(
@@ -78,7 +79,7 @@ TABLE = (
         Subject("mosquitto-dynsec-unfixed"), twin="mosquitto-dynsec",
         # After the prefix, nobody has the right to hear the broker's uptime.
         prefix="revocation", options=("--rule", r"never send \d+ seconds"),
-        check=Check(r"^rule .*SYS/broker/uptime"),
+        check=Check(r"^Rule: never send"),
         why_no_rival="nothing fails, and none looks at replies",
     ),
     Bug(
