@@ -62,9 +62,9 @@ def shares(rows: Sequence[Row]) -> list[str]:
         found = sum(map(is_found, among))
         return f"{found} of {len(among)} ({found / len(among):.0%})" if among else ""
 
-    # A bug that no rival can see is one that the rivals miss. One that they were not asked to try is not.
     own = [row for row in rows if row.own]
-    theirs = [row for row in rows if row.theirs or not row.bug.rivals]
+    # A bug that no rival can see is one that the rivals miss. If they were not asked to try one, they have no share.
+    theirs = rows if all(row.theirs for row in rows if row.bug.rivals) else []
     both = [row for row in own if row.theirs]
     return [
         share(own, lambda row: any(hits(row.own))),

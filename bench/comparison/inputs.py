@@ -36,7 +36,7 @@ class Seeds:
             run([workshop.statewalk, *record, "--", *build.command])
         # The others have one connection for each input.
         sessions = emptied(folder / "sessions")
-        for file in (build.folder / subject.tcp_seeds if subject.tcp_seeds else self.conversations).iterdir():
+        for file in self.conversations.iterdir():
             head, _, steps = file.read_text().partition("\n")
             for number, session in enumerate(steps.split("\nclose\nopen\n")):
                 (sessions / f"{file.name}-{number}").write_text(f"{head}\n{session}\n")

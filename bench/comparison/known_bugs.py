@@ -6,6 +6,7 @@ from .bug import Bug, Check, Rival
 from .subjects import SUBJECTS, Subject
 
 AFL, HONGGFUZZ, LIBFUZZER = Rival("afl++"), Rival("honggfuzz"), Rival("libfuzzer")
+NO_BACKEND = "it comes from a server that the target dials, and the netdriver is only a client"
 NO_COMPARISON = "nothing fails, and none compares two builds"
 
 
@@ -36,9 +37,9 @@ TABLE = (
     ),
     Bug(
         "CVE-2023-30362", "libcoap", "out of bounds",
-        Subject("libcoap-proxy", "coap-server", 5683, tcp_seeds="tcp-seeds"), twin="libcoap-proxy-fixed",
+        Subject("libcoap-proxy"), twin="libcoap-proxy-fixed",
         check=Check(r"buffer-overflow.*coap_send_internal"),
-        rivals=(AFL, HONGGFUZZ, LIBFUZZER),
+        why_no_rival=NO_BACKEND,
     ),
     Bug(
         "CVE-2024-8376", "mosquitto", "use after free",
@@ -52,7 +53,7 @@ TABLE = (
         Subject("mosquitto-bridge-unfixed"), twin="mosquitto-bridge",
         # ASan's name for it depends on which call meets the freed block first.
         check=Check(r"freed in bridge__remap_topic_in"),
-        why_no_rival="it comes from a server that the broker dials, and the netdriver is only a client",
+        why_no_rival=NO_BACKEND,
     ),
     Bug(
         "CVE-2023-28366", "mosquitto", "excess memory",

@@ -27,8 +27,6 @@ class Subject:
     client_input: str = "GET / HTTP/1.0\n\n"
     # The files that it loads after start-up, within its source.
     modules: str = ""
-    # The folder of its recipe that has seeds for the other fuzzers, if its own are not for TCP.
-    tcp_seeds: str = ""
 
 
 def only(variables: str) -> tuple[str, ...]:
