@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 // Above the worker's executable, and clear of all that statewalk gives to targets.
-#define BOARD ((struct board *)0x700000000000)
+#define BOARD ((struct board *)0x680000000000)
 enum { MOST_MODULES = 63 };
 
 struct board {
