@@ -24,3 +24,32 @@ fn a_prefix_starts_every_entry() {
     bench.statewalk("run --prefix fatal -o out -- ./server").exits(2).says("nothing can follow");
     bench.statewalk("run --prefix out/corpus -o out -- ./server").exits(2).says("one conversation");
 }
+
+/// It hangs up on each client after one message.
+const CURT: &str = r#"
+#include <netinet/in.h>
+#include <unistd.h>
+int main(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(7777)};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) || listen(listener, 4))
+        return 1;
+    for (char line[64];;) {
+        int client = accept(listener, 0, 0);
+        if (read(client, line, sizeof line) > 0 && write(client, "bye\n", 4) < 0)
+            shutdown(client, SHUT_RDWR);
+        close(client);
+    }
+}
+"#;
+
+#[test]
+fn only_the_first_connection_must_outlast_a_prefix() {
+    let bench = Bench::new();
+    bench.write("curt.c", CURT);
+    bench.compile(&bench.path("curt.c"), "address", "-o server");
+    bench.write("first", "statewalk conversation 1\nsend \"a\"\n");
+    bench.statewalk("run --prefix first --runs 50 -- ./server").exits(2).says("nothing can follow");
+    bench.write("other", "statewalk conversation 1\nsend \"a\"\nsend 1 \"b\"\n");
+    bench.statewalk("run --prefix other --seed 1 --runs 50 -o out -- ./server").exits(0);
+}

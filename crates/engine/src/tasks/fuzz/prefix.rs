@@ -20,10 +20,10 @@ pub fn effective(
     );
     let run = session.run_fresh(prefix, RunOptions::default(), false)?;
     let played = prefix.iter().zip(&run.steps);
-    let is_turned_away = played
-        .clone()
-        .next_back()
-        .is_some_and(|(step, record)| record.closed && step.message().is_some());
+    // Another client, such as an administrator, may well be gone by the end.
+    let is_turned_away = played.clone().next_back().is_some_and(|(step, record)| {
+        record.closed && step.message().is_some() && step.connection().is_none_or(|it| it == 0)
+    });
     ensure!(
         run.outcome == Outcome::Completed && !is_turned_away,
         "the target ends or hangs up during --prefix, so nothing can follow it; see why with `statewalk check -i` on that file"

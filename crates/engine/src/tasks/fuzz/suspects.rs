@@ -85,6 +85,12 @@ impl Suspects {
             || same().count() >= Campaign::MOST_FAILURES
     }
 
+    /// How many suspects of new bugs wait. An experiment that adds one has done what it is for, so it is
+    /// not charged: it may cost minutes of its check's share.
+    pub fn new_bugs(&self) -> usize {
+        self.backlog.suspects().len()
+    }
+
     fn waiting(&self) -> impl Iterator<Item = &Suspect> {
         self.backlog.suspects().iter().chain(self.repeats.suspects())
     }

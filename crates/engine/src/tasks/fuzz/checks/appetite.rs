@@ -41,8 +41,12 @@ pub struct Appetite {
     limit: Option<AmplificationLimit>,
     /// For the hash of a step's edges, the logarithm of its highest cost.
     records: HashMap<u64, u32>,
-    /// The conversations that have broken a record, with their costs, the dearest last.
-    costly: Vec<(u64, Conversation)>,
+    /// The conversations that have broken a record by their work.
+    costly: Records,
+    /// Those that have by their memory. They have a share of their own, as one climb for work can
+    /// cost as much as thousands of theirs.
+    greedy: Records,
+    memory_share: Share,
     /// The pieces that have been multiplied, each as the first byte of its message, its own first
     /// byte, its length and its last byte.
     pieces: HashSet<[u8; 4]>,
@@ -54,19 +58,54 @@ pub struct Appetite {
     reserve: u64,
 }
 
-/// The cost of the last step of `run`, in parts of `limit`.
-fn cost(run: &Run, limit: AmplificationLimit) -> u64 {
+/// Conversations with their costs, the dearest last.
+type Records = Vec<(u64, Conversation)>;
+
+/// The work and the memory of the last step of `run`, in parts of `limit`.
+fn parts(run: &Run, limit: AmplificationLimit) -> (u64, u64) {
     let part = |used: u64, limit: u64| used.saturating_mul(WHOLE) / limit.max(1);
-    run.steps.last().map_or(0, |it| part(it.fuel, limit.fuel).max(part(it.reserved, limit.memory)))
+    run.steps
+        .last()
+        .map_or((0, 0), |it| (part(it.fuel, limit.fuel), part(it.reserved, limit.memory)))
+}
+
+fn cost(run: &Run, limit: AmplificationLimit) -> u64 {
+    let (work, memory) = parts(run, limit);
+    work.max(memory)
+}
+
+/// Does a `climb`, and has the check judge its summit. Gives what that is to be charged.
+fn ascend(
+    session: &mut Session,
+    suspects: &mut Suspects,
+    climb: impl FnOnce(&mut Session) -> Option<Conversation>,
+) -> u64 {
+    let (before, bugs) = (session.runner.spent(), suspects.new_bugs());
+    if let Some(mut summit) = climb(session) {
+        summit.steps.push(Step::Check(Check::Amplification));
+        session.play_whole(&summit.steps);
+        suspects.judge(session, &summit, None);
+    }
+    if suspects.new_bugs() == bugs { session.runner.spent() - before } else { 0 }
 }
 
 impl Appetite {
     pub fn new(session: &Session) -> Self {
         let checks = &session.target.checks;
         let limit = checks.has(Check::Amplification).then_some(checks.amplification);
-        let (records, costly, pieces, repeating) = Default::default();
-        let (share, reserve) = (SHARE, LAST_COST);
-        Self { limit, records, costly, pieces, repeating, is_costly_next: true, share, reserve }
+        let (records, costly, greedy, pieces, repeating) = Default::default();
+        Self {
+            limit,
+            records,
+            costly,
+            greedy,
+            memory_share: SHARE,
+            pieces,
+            repeating,
+            is_costly_next: true,
+            share: SHARE,
+            reserve: LAST_COST,
+        }
     }
 
     /// Takes each run of the search, whose steps `board` has. So many were `drafted` for it.
@@ -91,9 +130,10 @@ impl Appetite {
                 (board.running(), drafted.saturating_sub(run.steps.len()));
             conversation.steps.truncate(conversation.steps.len().saturating_sub(unplayed));
             if matches!(conversation.steps.last(), Some(Step::Send { .. })) {
-                let place = self.costly.partition_point(|(other, _)| *other < cost);
-                self.costly.insert(place, (cost, conversation));
-                self.costly.drain(..self.costly.len().saturating_sub(MOST_WAITING));
+                let (work, memory) = parts(run, limit);
+                let list = if memory > work { &mut self.greedy } else { &mut self.costly };
+                list.insert(list.partition_point(|(other, _)| *other < cost), (cost, conversation));
+                list.drain(..list.len().saturating_sub(MOST_WAITING));
             }
         }
     }
@@ -128,6 +168,25 @@ impl Appetite {
         self.repeating.iter().any(|queue| !queue.is_empty())
     }
 
+    fn climb_for_memory(
+        &mut self,
+        session: &mut Session,
+        suspects: &mut Suspects,
+        (searched, is_ending): (u64, bool),
+    ) {
+        let allowance =
+            self.memory_share.allowance(searched) + if is_ending { LAST_COST } else { 0 };
+        let is_due = allowance >= self.memory_share.spent().saturating_add(BATCH_COST);
+        let Some(limit) = self.limit.filter(|_| is_due) else { return };
+        while self.memory_share.spent() < allowance
+            && !session.board.stop_requested()
+            && let Some((_, it)) = self.greedy.pop()
+        {
+            let climb = |session: &mut Session| Climb::new(session, it, limit)?.by_numbers();
+            self.memory_share.charge(ascend(session, suspects, climb));
+        }
+    }
+
     /// Climbs as far as its share allows when the search has cost `searched`, and if the campaign
     /// `is_ending`, some more.
     pub fn climb_if_due(
@@ -136,6 +195,7 @@ impl Appetite {
         suspects: &mut Suspects,
         (searched, is_ending): (u64, bool),
     ) {
+        self.climb_for_memory(session, suspects, (searched, is_ending));
         let is_due =
             is_ending && self.reserve > 0 || self.share.credit(searched) >= Some(BATCH_COST);
         let Some(limit) = self.limit.filter(|_| is_due) else { return };
@@ -144,26 +204,15 @@ impl Appetite {
             if !(has_share || is_ending && self.reserve > 0) {
                 return;
             }
-            let before = session.runner.spent();
             self.is_costly_next =
                 !self.has_pieces() || !self.is_costly_next && !self.costly.is_empty();
-            let summit = match self.is_costly_next {
-                true => self
-                    .costly
-                    .pop()
-                    .and_then(|(_, it)| Climb::new(session, it, limit)?.by_numbers()),
-                false => self.repeating.iter_mut().find_map(VecDeque::pop_front).and_then(
-                    |(it, piece)| {
-                        Climb::new(session, Rc::unwrap_or_clone(it), limit)?.by_size(piece)
-                    },
-                ),
-            };
-            if let Some(mut summit) = summit {
-                summit.steps.push(Step::Check(Check::Amplification));
-                session.play_whole(&summit.steps);
-                suspects.judge(session, &summit, None);
-            }
-            let spent = session.runner.spent() - before;
+            let spent = ascend(session, suspects, |session| match self.is_costly_next {
+                true => Climb::new(session, self.costly.pop()?.1, limit)?.by_numbers(),
+                false => {
+                    let (it, piece) = self.repeating.iter_mut().find_map(VecDeque::pop_front)?;
+                    Climb::new(session, Rc::unwrap_or_clone(it), limit)?.by_size(piece)
+                }
+            });
             match has_share {
                 true => self.share.charge(spent),
                 false => self.reserve = self.reserve.saturating_sub(spent),

@@ -161,7 +161,6 @@ impl Checks {
         while let Some((lane, queue)) = self.next(allowance)
             && !session.board.stop_requested()
         {
-            let before = session.runner.spent();
             let waiting = self.lanes[lane].queues[queue].pop_front();
             // An experiment plays its entry many times over, so a dear entry waits until that is affordable.
             if let Some(Waiting::Entry(index)) = waiting {
@@ -177,10 +176,13 @@ impl Checks {
                 Some(Waiting::Sample(steps)) => steps,
                 None => break,
             };
+            let (before, bugs) = (session.runner.spent(), suspects.new_bugs());
             self.lanes[lane].trial.play(session, steps, &mut self.payloads, suspects)?;
-            let spent = session.runner.spent() - before;
-            self.lanes[lane].spent += spent;
-            self.share.charge(spent);
+            if suspects.new_bugs() == bugs {
+                let spent = session.runner.spent() - before;
+                self.lanes[lane].spent += spent;
+                self.share.charge(spent);
+            }
         }
         Ok(())
     }
