@@ -122,9 +122,13 @@ impl Secrets {
             };
             let pieces: Vec<_> = remnants::follow(&value.bytes, start, text).take(most).collect();
             let last = pieces.last()?;
-            // A word of the protocol is no part of a secret that happens to start with it.
+            // A word of the protocol is no part of a secret that happens to start with it, unless the
+            // secret's other end is there too.
+            let has_both_ends = start == 0 && last.range.end == value.bytes.len();
             let is_own = |it: &&Remnant| {
-                it.range.len() < SHORTEST || !self.is_in_program(&value.bytes[it.range.clone()])
+                has_both_ends
+                    || it.range.len() < SHORTEST
+                    || !self.is_in_program(&value.bytes[it.range.clone()])
             };
             let length: usize = pieces.iter().filter(is_own).map(|it| it.range.len()).sum();
             let is_most = pieces.len() > 1
@@ -382,6 +386,13 @@ mod tests {
     fn over_a_third_of_a_short_secret_is_hidden() {
         let secrets = secrets("./none --password=zq15open", &[]);
         assert_eq!(secrets.hide(b"zq1! zq!"), b"${statewalk:arg:--password:0..3}! zq!");
+    }
+
+    #[test]
+    fn a_word_of_the_program_counts_where_both_ends_of_a_secret_are_left() {
+        let secrets = secrets("./none --password=zq15http", &[]);
+        let hidden = "${statewalk:arg:--password:0..2}65536${statewalk:arg:--password:4..8}";
+        assert_eq!(secrets.hide_text("zq65536http", Exposure::Message), hidden);
     }
 
     #[test]
