@@ -44,12 +44,15 @@ int main(void) {
 "#;
 
 #[test]
-fn only_the_first_connection_must_outlast_a_prefix() {
+fn a_prefix_may_end_with_a_hang_up_on_another_connection() {
     let bench = Bench::new();
     bench.write("curt.c", CURT);
     bench.compile(&bench.path("curt.c"), "address", "-o server");
     bench.write("first", "statewalk conversation 1\nsend \"a\"\n");
     bench.statewalk("run --prefix first --runs 50 -- ./server").exits(2).says("nothing can follow");
     bench.write("other", "statewalk conversation 1\nsend \"a\"\nsend 1 \"b\"\n");
-    bench.statewalk("run --prefix other --seed 1 --runs 50 -o out -- ./server").exits(0);
+    bench.write("seed", "statewalk conversation 1\nsend \"own\"\n");
+    bench.statewalk("run --prefix other -i seed --seed 1 --runs 50 -o out -- ./server").exits(0);
+    let (_, entry) = bench.files("out/corpus").into_iter().next().unwrap();
+    assert!(entry.ends_with("send 1 \"b\"\nopen\nsend \"own\"\n"), "{entry}");
 }

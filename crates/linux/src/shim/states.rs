@@ -150,8 +150,9 @@ impl States {
             };
             let Some(variable) = variable else { continue };
             let object = place.map(|place| ObjectId { process, variable, place });
-            let look =
-                |place| self.copies.stored(variable, place, || kernel.stored_at(place, machine));
+            let look = |place| {
+                self.copies.stored(variable, place, value, || kernel.stored_at(place, machine))
+            };
             let Ok(stored) = place.map_or(Ok(None), look) else { continue };
             let mut before = place
                 .filter(|_| LoggedState::is_before(source))

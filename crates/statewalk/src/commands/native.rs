@@ -60,6 +60,11 @@ impl NativeOptions {
     }
 }
 
+/// A target that bounds its own memory may not have such a finding at all.
+fn is_of_memory(cause: &Cause) -> bool {
+    ["out-of-memory", Check::Amplification.name(), Check::Flood.name()].contains(&&*cause.kind)
+}
+
 /// The plan of each conversation, and how it fails under statewalk.
 pub(super) fn plan_native(
     target: &Target,
@@ -80,7 +85,7 @@ pub(super) fn debug(
         output::note("the target does not fail, so gdb has nowhere to stop");
         return Ok(None);
     };
-    let job = args.native.job(&target, plan);
+    let job = Job { keeps_memory_limits: is_of_memory(cause), ..args.native.job(&target, plan) };
     // gdb would wait for ever for a function that the real target does not come to.
     if cause.kind.parse::<Check>().is_err() {
         let played = statewalk_native::play(&job)?;
@@ -112,10 +117,7 @@ pub(super) fn replay(
         plan_native(&target, vec![steps])?.pop().context("the worker gave no plan")?;
     let mut job = args.native.job(&target, plan);
     job.expects_hang = emulated.as_ref().is_some_and(|cause| cause.kind == "hang" && !has_check);
-    // A target that bounds its own memory may not have such a finding at all.
-    job.keeps_memory_limits = emulated.as_ref().is_some_and(|cause| {
-        ["out-of-memory", Check::Amplification.name(), Check::Flood.name()].contains(&&*cause.kind)
-    });
+    job.keeps_memory_limits = emulated.as_ref().is_some_and(is_of_memory);
     let mut triage = Triage::new(&target.directory);
     let mut attempt = |job: &Job| -> Result<_> {
         let played = statewalk_native::play(job)?;

@@ -28,9 +28,9 @@ pub struct ReplayArgs {
     #[command(flatten)]
     pub debugger: super::debugger::DebuggerOptions,
     #[command(flatten)]
-    pub against: AgainstOptions,
-    #[command(flatten)]
     pub options: TargetOptions,
+    #[command(flatten)]
+    pub against: AgainstOptions,
     /// The program and its arguments [default: those recorded in the campaign]
     #[arg(help_heading = None, last = true)]
     pub target: Vec<OsString>,

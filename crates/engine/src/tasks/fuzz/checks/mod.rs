@@ -146,9 +146,12 @@ impl Checks {
         (searched, is_ending): (u64, bool),
     ) -> Result<()> {
         let allowance = self.share.allowance(searched) + if is_ending { LAST_COST } else { 0 };
-        let credit = allowance.saturating_sub(self.share.spent());
-        if let Some(&Reverse((_, lane, index))) = self.dear.peek().filter(|it| it.0.0 <= credit) {
+        let mut credit = allowance.saturating_sub(self.share.spent());
+        while let Some(&Reverse((need, lane, index))) = self.dear.peek()
+            && need <= credit
+        {
             self.dear.pop();
+            credit -= need;
             self.lanes[lane].queues[0].push_front(Waiting::Entry(index));
         }
         let has_batch = self.share.credit(searched) >= Some(BATCH_COST);
