@@ -29,6 +29,8 @@ class Rival:
     limits: Mapping[str, str] = field(default_factory=dict)
     # ... and a pattern for the files of its trial's folder in which it saves inputs over that limit.
     saves: str = ""
+    # For a bug that the sanitizer reports only on request: those options.
+    sanitizer: str = ""
 
 
 @dataclass(frozen=True)

@@ -75,9 +75,9 @@ def shares(rows: Sequence[Row]) -> list[str]:
     ]
 
 
-def tables(bugs: Sequence[Bug], trials: Sequence[BugTrial]) -> list[str]:
+def tables(bugs: Sequence[Bug], trials: Sequence[BugTrial]) -> dict[str, str]:
     if not bugs:
-        return []
+        return {}
     rows = [Row.of(bug, trials) for bug in bugs]
     head = ["Bug", "Program", "Kind", "Set", "statewalk", "Reported as", "Best rival", "Its time"]
     sets = {
@@ -89,7 +89,7 @@ def tables(bugs: Sequence[Bug], trials: Sequence[BugTrial]) -> list[str]:
         "Set", "Bugs", "statewalk, in any trial", "statewalk, in every trial", "Best rival",
         "Where both ran: statewalk's first trial", "The rival's first trial",
     ]
-    return [
-        table(head, (row.cells() for row in rows)),
-        table(totals, ([name, str(len(among)), *shares(among)] for name, among in sets.items())),
-    ]
+    return {
+        "bugs": table(head, (row.cells() for row in rows)),
+        "shares": table(totals, ([name, str(len(among)), *shares(among)] for name, among in sets.items())),
+    }

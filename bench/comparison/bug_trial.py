@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from .bug import Bug, Rival
 from .builds import Workshop
+from .fuzzers import sanitizer_variables
 from .inputs import Seeds
 from .judge import Judge
 from .measure import Trial
@@ -17,6 +18,10 @@ from .trial import fuzz
 class BugTrial(Trial):
     bug: Bug
 
+    @property
+    def is_done(self) -> bool:
+        return self.stored("run") is not None
+
     def build(self, workshop: Workshop) -> None:
         workshop.build(self.fuzzer.kind_of_build, self.subject)
         workshop.build("statewalk", Subject(self.bug.twin))
@@ -28,6 +33,8 @@ class BugTrial(Trial):
         prefix = ["--prefix", str(judge.unfixed.folder / self.bug.prefix)] if self.bug.prefix else []
         options = [*self.bug.options, *prefix, *judge.against]
         launch = self.fuzzer.launch(workshop, self.subject, seeds, out, self.number, options, rival.limits)
+        if rival.sanitizer:
+            launch.variables |= sanitizer_variables(out, rival.sanitizer)
         if self.fuzzer.is_statewalk:
             watch = watch_campaign(out, judge)
         else:

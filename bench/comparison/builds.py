@@ -16,7 +16,7 @@ COMPILERS = {
     " -mllvm -runtime-counter-relocation -Qunused-arguments",
     "honggfuzz": "clang -O1 -g1 -fsanitize=address"
     " -fsanitize-coverage=trace-pc-guard,trace-cmp,trace-div,indirect-calls",
-    "libfuzzer": "clang -O1 -g1 -fsanitize=address,fuzzer-no-link",
+    "libfuzzer": "clang -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,fuzzer-no-link",
     "afl++": "env AFL_QUIET=1 AFL_USE_ASAN=1 AFL_LLVM_CMPLOG=1 afl-clang-fast",
 }
 # ASan's own `crypt` makes `configure` think that no library is needed.
@@ -51,6 +51,21 @@ class Build:
     def options(self) -> list[str]:
         """statewalk's own. In a trial's namespace everyone is root, and some servers refuse that."""
         return self.lines("options") or ["--user", str(os.getuid())]
+
+    @property
+    def configuration(self) -> str | None:
+        return next((word for word in self.command if word.endswith(".conf")), None)
+
+    def command_with(self, configuration: str | None) -> list[str]:
+        return [configuration if configuration and word == self.configuration else word for word in self.command]
+
+    def rivals_command(self, subject: Subject, folder: Path) -> list[str]:
+        """The command with what an expert adds. A changed configuration is written to `folder`."""
+        changed = None
+        if subject.configuration and self.configuration:
+            changed = folder / Path(self.configuration).name
+            changed.write_text(Path(self.configuration).read_text() + subject.configuration)
+        return [*self.command_with(str(changed) if changed else None), *subject.arguments]
 
     def modules(self, subject: Subject) -> list[Path]:
         return sorted((self.folder / "source").glob(subject.modules)) if subject.modules else []
@@ -137,9 +152,6 @@ class Workshop:
                     (cache / shared).symlink_to(self.cache / shared)
             variables = {**self.variables(kind, subject), "STATEWALK_CACHE": str(cache)}
             run([REPOSITORY / "tests/subjects/build", subject.recipe], variables)
-            if kind not in ("statewalk", "ruler") and subject.configuration:
-                with next(built.folder.glob("*.conf")).open("a") as file:
-                    file.write(subject.configuration)
         if has_harness(kind, subject) and not (built.folder / "harness").exists():
             words = f"{COMPILERS[kind]} -O2 -I include {NATIVE}/openssl.c {self.main_of(kind)}"
             run([*words.split(), "libssl.a", "libcrypto.a", "-o", "../harness"], folder=built.folder / "source")

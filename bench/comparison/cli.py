@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
 
-from . import bug_results, results
+from . import bug_results, results, variants
 from .bug import Bug
 from .bug_trial import BugTrial
 from .builds import PEERS, Workshop
@@ -18,11 +18,11 @@ from .fuzzers import ABLATIONS, Fuzzer
 from .inputs import Seeds
 from .known_bugs import BUGS
 from .measure import Trial
-from .shell import REPOSITORY, Failure, need, run
+from .shell import REPOSITORY, Failure, emptied, need, run
 from .subjects import SUBJECTS
 
 ABLATED = ("mosquitto", "lighttpd")
-PARTS = ("coverage", "ablations", "bugs")
+PARTS = ("coverage", "variants", "ablations", "bugs")
 
 
 def among(choices: Sequence[str]) -> Callable[[str], list[str]]:
@@ -63,6 +63,8 @@ def arguments() -> argparse.Namespace:
     option("--add", type=added, action="append", default=[], metavar="NAME=PATH", help="a fuzzer with AFLNet's command line")
     option("--trials", type=count, help="of each fuzzer on each subject (3)")
     option("--seconds", type=count, help="of each trial (60)")
+    option("--vary-trials", type=count, default=1, help="with --vary, and of the best rival beside it (1)")
+    option("--vary-seconds", type=count, default=300, help="of each of those (300)")
     option("--bug-trials", type=count, default=3, help="of statewalk on each known bug (3)")
     option("--rival-trials", type=count, default=1, help="of a rival on each known bug (1)")
     option("--bug-seconds", type=count, default=300, help="the most for each (300)")
@@ -83,7 +85,8 @@ def plan_coverage(chosen: argparse.Namespace) -> list[Trial]:
     fuzzers = [*map(Fuzzer, chosen.fuzzers or ["statewalk", *PEERS]), *chosen.add]
     trials = []
     for name in chosen.subjects or []:
-        own = fuzzers if "coverage" in chosen.parts else []
+        # Only their coverage says which rival is to run beside --vary.
+        own = fuzzers if {"coverage", "variants"} & {*chosen.parts} else []
         if "ablations" in chosen.parts and name in ABLATED:
             own = list(dict.fromkeys([Fuzzer("statewalk"), *own, *map(Fuzzer, ABLATIONS)]))
         trials += [
@@ -104,7 +107,7 @@ def plan_bug(bug: Bug, chosen: argparse.Namespace) -> list[BugTrial]:
     able = ["statewalk", *(rival.name for rival in bug.rivals)]
     fuzzers = [Fuzzer(name) for name in able if name in (chosen.fuzzers or able[:2])]
     # An added fuzzer gets no limit, so it can see only what a sanitizer reports.
-    if bug.subject.protocol and any(not rival.limits for rival in bug.rivals):
+    if bug.subject.protocol and any(not rival.limits and not rival.sanitizer for rival in bug.rivals):
         fuzzers += chosen.add
     return [
         BugTrial(bug.name, bug.subject, fuzzer, number, chosen.bug_seconds, chosen.out.resolve(), bug)
@@ -123,27 +126,25 @@ def find_statewalk() -> Path:
     raise Failure("STATEWALK names no program; correct it, or unset it")
 
 
-def each(trials: list[Trial], verb: str, jobs: int | None, action: Callable[[Trial, int], None]) -> bool:
+def each(trials: list[Trial], verb: str, jobs: int | None, action: Callable[[Trial, int], None]) -> None:
     """Gives each trial a core. One that fails is named, and does not stop the others."""
     cores: SimpleQueue[int] = SimpleQueue()
     for core in sorted(os.sched_getaffinity(0))[:jobs]:
         cores.put(core)
 
-    def one(trial: Trial) -> bool:
+    def one(trial: Trial) -> None:
         core = cores.get()
         print(f"{verb} {trial.folder.name}", flush=True)
         try:
             action(trial, core)
-            return True
         except Failure as failure:
             print(f"error: {trial.folder.name}: {failure}", file=sys.stderr)
-            return False
         finally:
             cores.put(core)
 
     pool = ThreadPoolExecutor(cores.qsize())
     try:
-        return all(list(pool.map(one, trials)))
+        list(pool.map(one, trials))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -162,6 +163,28 @@ def prepare(trials: list[Trial], workshop: Workshop) -> dict[str, Seeds]:
     return seeds
 
 
+def complete(trials: list[Trial], workshop: Workshop, chosen: argparse.Namespace) -> bool:
+    """Builds, runs and measures what is not done. Every first trial comes before any second."""
+    waiting = sorted((it for it in trials if not it.is_done), key=lambda it: it.number)
+    seeds = prepare(waiting, workshop)
+    ready = [it for it in waiting if it.name in seeds]
+    if chosen.build_only:
+        return ready == waiting
+    # Nothing is measured while a fuzzer runs, so that each has the same neighbours.
+    each([it for it in ready if not it.stored("run")], "running", chosen.jobs, lambda it, core: it.run(workshop, seeds[it.name], core))
+    each([it for it in ready if it.stored("run") and not it.is_done], "measuring", chosen.jobs, lambda it, _: it.measure(workshop))
+    return all(it.is_done for it in trials)
+
+
+def publish(tables: dict[str, str], out: Path) -> None:
+    folder = emptied(out / "tables")
+    for name, text in tables.items():
+        (folder / f"{name}.md").write_text(text)
+    text = "\n".join(filter(None, tables.values()))
+    (out / "results.md").write_text(text)
+    print(f"\n{text}\nThe results are in {out}.")
+
+
 def compare(chosen: argparse.Namespace) -> bool:
     out = chosen.out.resolve()
     if re.search(r"[\s:,]", str(out)):
@@ -175,19 +198,11 @@ def compare(chosen: argparse.Namespace) -> bool:
     need(*(["afl-fuzz"] if any(trial.fuzzer.name == "afl++" for trial in trials) else []))
     workshop = Workshop(chosen.cache, find_statewalk())
     workshop.compiled("board", ".so")
-    seeds = prepare(trials, workshop)
-    is_whole = all(trial.name in seeds for trial in trials)
-    if chosen.build_only:
-        return is_whole
-    # Nothing is measured while a fuzzer runs, so that each has the same neighbours.
-    waiting = [trial for trial in trials if trial.name in seeds and not trial.stored("run")]
-    is_whole &= each(waiting, "running", chosen.jobs, lambda trial, core: trial.run(workshop, seeds[trial.name], core))
-    waiting = [it for it in measured if it.name in seeds and it.stored("run") and not it.stored("measure")]
-    is_whole &= each(waiting, "measuring", chosen.jobs, lambda trial, _: trial.measure(workshop))
-    text = "\n".join(filter(None, [*results.write(measured, out), *bug_results.tables(bugs, timed)]))
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "results.md").write_text(text)
-    print(f"\n{text}\nThe results are in {chosen.out}.")
+    is_whole = complete(trials, workshop, chosen)
+    varied, beside = variants.plan(measured if "variants" in chosen.parts else [], chosen.vary_trials, chosen.vary_seconds)
+    is_whole &= complete([*varied, *beside], workshop, chosen)
+    if not chosen.build_only:
+        publish(results.write(measured, out) | variants.tables(varied, beside) | bug_results.tables(bugs, timed), out)
     return is_whole
 
 

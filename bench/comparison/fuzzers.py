@@ -18,12 +18,20 @@ SANITIZER = (
     "detect_leaks=0:symbolize=0:malloc_context_size=0:detect_stack_use_after_return=0"
     ":abort_on_error=1:allocator_may_return_null=1:allow_user_segv_handler=0:handle_segv=2"
 )
+ONE_SOCKET = ("--listen", "tcp")
+BEYOND_RIVALS = "sockets,backends,sources,files,signals"
 ABLATIONS = {
     "no-states": "states",
     "no-stages": "stages",
     "no-snapshots": "snapshots",
     "fork": "rewinding",
 }
+
+
+def sanitizer_variables(out: Path, *further: str) -> dict[str, str]:
+    """ASan reads all three. honggfuzz and AFL++ fill those that are unset, and would divert or silence reports."""
+    options = ":".join([SANITIZER, "handle_abort=1", f"log_path={out}/report", *further])
+    return {f"{it}_OPTIONS": options for it in ("ASAN", "LSAN", "UBSAN")}
 
 
 @dataclass
@@ -67,14 +75,11 @@ class Fuzzer:
         """It runs until it is interrupted. `options` are for statewalk, and `limits` for libFuzzer or AFL++."""
         build = workshop.build(self.kind_of_build, subject)
         if self.is_statewalk:
-            without = ["--without", ABLATIONS[self.name]] if self.name in ABLATIONS else []
-            options = [*build.options, *seeds.options, *options, *without, "--seed", str(seed)]
-            command: list[Word] = [workshop.statewalk, "run", "-i", seeds.conversations, "-o", out / "out"]
-            return Launch([*command, *options, "--", *build.command], out / "out/corpus")
+            options = ["-i", str(seeds.conversations), *build.options, *seeds.options, *options]
+            return self.launch_statewalk(workshop, options, build.command, out, seed)
         launch = self.launch_other(workshop, subject, build, shutil.copytree(seeds.streams, out / "in"), seed, limits or {})
         launch.variables |= {
-            # ASan reads all three. honggfuzz and AFL++ fill those that are unset, and would divert or silence reports.
-            **{f"{it}_OPTIONS": f"{SANITIZER}:handle_abort=1:log_path={out}/report" for it in ("ASAN", "LSAN", "UBSAN")},
+            **sanitizer_variables(out),
             "BENCH_REPORT": f"{out}/report.chroot",
             "HFND_TCP_PORT": str(subject.port),
             "BENCH_MODULES": os.pathsep.join(map(str, build.modules(subject))),
@@ -82,11 +87,24 @@ class Fuzzer:
         }
         return launch
 
+    def launch_on_a_par(self, workshop: Workshop, subject: Subject, seeds: Seeds, out: Path, seed: int) -> Launch:
+        """statewalk gets only what the rivals have: their seeds, their configuration and their one socket."""
+        if not self.is_statewalk:
+            return self.launch(workshop, subject, seeds, out, seed)
+        build = workshop.build(self.kind_of_build, subject)
+        options = ["-i", str(seeds.sessions), *build.options, *seeds.options, *ONE_SOCKET, "--without", BEYOND_RIVALS]
+        return self.launch_statewalk(workshop, options, build.rivals_command(subject, out), out, seed)
+
+    def launch_statewalk(self, workshop: Workshop, options: list[str], server: list[str], out: Path, seed: int) -> Launch:
+        without = ["--without", ABLATIONS[self.name]] if self.name in ABLATIONS else []
+        command: list[Word] = [workshop.statewalk, "run", "-o", out / "out", "--seed", str(seed)]
+        return Launch([*command, *options, *without, "--", *server], out / "out/corpus")
+
     def launch_other(
         self, workshop: Workshop, subject: Subject, build: Build, seeds: Path, seed: int, limits: Mapping[str, str]
     ) -> Launch:
         out = seeds.parent
-        program, *arguments = [*build.command, *subject.arguments]
+        program, *arguments = build.rivals_command(subject, out)
         if self.path:
             options = f"-d -m none -t 1000+ -D 10000 -E -K -R -N tcp://127.0.0.1/{subject.port}".split()
             command: list[Word] = [self.path, "-i", seeds, "-o", out / "out", *options, "-P", subject.protocol]

@@ -21,7 +21,7 @@ def peer_options(subject: Subject) -> list[str]:
 
 
 class Seeds:
-    """A subject's seeds: as conversations, and with the messages of each session in one stream."""
+    """A subject's seeds: as they are, as sessions of one connection, and with each session in one stream."""
 
     def __init__(self, workshop: Workshop, subject: Subject, folder: Path) -> None:
         build = workshop.build("statewalk", subject)
@@ -35,15 +35,17 @@ class Seeds:
             record = ["record", "-o", str(self.conversations), *self.options[:-1]]
             run([workshop.statewalk, *record, "--", *build.command])
         # The others have one connection for each input.
-        sessions = emptied(folder / "sessions")
+        self.sessions = sessions = emptied(folder / "sessions")
         for file in self.conversations.iterdir():
             head, _, steps = file.read_text().partition("\n")
             for number, session in enumerate(steps.split("\nclose\nopen\n")):
                 (sessions / f"{file.name}-{number}").write_text(f"{head}\n{session}\n")
         run([workshop.statewalk, "export", sessions, "-o", self.streams, "--format", "replayable"])
         for file in self.streams.iterdir():
-            framed = (struct.pack(">H", len(it)) * subject.is_framed + it for it in messages(file))
-            file.write_bytes(b"".join(list(framed)))
+            framed = [struct.pack(">H", len(it)) * subject.is_framed + it for it in messages(file)]
+            file.write_bytes(b"".join(framed))
+            if not subject.client:
+                (sessions / file.stem).write_text(conversation([*map(send, framed)]))
 
 
 def messages(replayable: Path) -> Iterator[bytes]:
@@ -59,7 +61,7 @@ def as_conversations(streams: list[Path], is_continuous: bool) -> Iterator[str]:
     steps: list[str] = []
     size = 0
     for file in streams:
-        text = send(file)
+        text = send(file.read_bytes())
         size += len(text) + 32
         if steps and (not is_continuous or len(steps) + 4 > MOST_STEPS or size > MOST_BYTES):
             yield conversation(steps)
@@ -69,9 +71,8 @@ def as_conversations(streams: list[Path], is_continuous: bool) -> Iterator[str]:
         yield conversation(steps)
 
 
-def send(stream: Path) -> str:
-    """The step that sends a file."""
-    return 'send "' + "".join(ESCAPES[byte] for byte in stream.read_bytes()[:LONGEST_MESSAGE]) + '"'
+def send(message: bytes) -> str:
+    return 'send "' + "".join(ESCAPES[byte] for byte in message[:LONGEST_MESSAGE]) + '"'
 
 
 def conversation(steps: list[str], version: int = 2) -> str:

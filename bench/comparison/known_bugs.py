@@ -110,6 +110,44 @@ TABLE = (
         check=Check(r'the other +sends "HTTP/1\.\d 400', messages=r"(?i)content-length:( |\\t)*\+\d"),
         why_no_rival=NO_COMPARISON,
     ),
+    Bug(
+        "CVE-2023-49606", "tinyproxy", "use after free",
+        Subject("tinyproxy-forward-unfixed", "tinyproxy", 8888, "HTTP"), twin="tinyproxy-forward",
+        check=Check(r"heap-use-after-free.*remove_connection_headers"),
+        rivals=(HONGGFUZZ, AFL, LIBFUZZER), is_tuned=False,
+    ),
+    Bug(
+        "CVE-2023-3592", "mosquitto", "leak",
+        like("mosquitto", "mosquitto-greedy"), twin="mosquitto",
+        check=Check(r"(^memory-leak|LeakSanitizer).*will__read"),
+        # No other rival looks for leaks while its server runs.
+        rivals=(Rival("libfuzzer", sanitizer="detect_leaks=1:malloc_context_size=8"),), is_tuned=False,
+    ),
+    Bug(
+        "CVE-2022-0367", "libmodbus", "out of bounds",
+        Subject("libmodbus-unfixed", "modbus-server", 1502), twin="libmodbus",
+        # It writes to whatever lies before the registers.
+        check=Check(r"(?i)(heap-|segv).*write.*modbus_reply"),
+        rivals=(AFL, HONGGFUZZ, LIBFUZZER), is_tuned=False,
+    ),
+    Bug(
+        "CVE-2023-33476", "minidlna", "out of bounds",
+        Subject("minidlna-unfixed", "minidlnad", 8200, "HTTP"), twin="minidlna",
+        check=Check(r"memmove.*ProcessHttpQuery_upnphttp"),
+        rivals=(HONGGFUZZ, AFL, LIBFUZZER), is_tuned=False,
+    ),
+    Bug(
+        "CVE-2024-51741", "Redis", "assertion",
+        Subject("redis-unfixed", "redis-server", 6379), twin="redis",
+        check=Check(r"sdsCatPatternString"),
+        rivals=(HONGGFUZZ, AFL, LIBFUZZER), is_tuned=False,
+    ),
+    Bug(
+        "CVE-2024-10525", "mosquitto", "out of bounds",
+        Subject("mosquitto-sub-unfixed"), twin="mosquitto-sub",
+        check=Check(r"heap-buffer-overflow.*my_subscribe_callback"),
+        why_no_rival="the target is a client, and so is the netdriver", is_tuned=False,
+    ),
 )
 
 BUGS = {bug.name: bug for bug in TABLE}

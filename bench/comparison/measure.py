@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .builds import Workshop
-from .fuzzers import Fuzzer
-from .inputs import Seeds, as_conversations
+from .fuzzers import ONE_SOCKET, Fuzzer, Launch
+from .inputs import Seeds, as_conversations, peer_options
 from .ruler import Ruler
 from .shell import Failure, emptied
 from .subjects import Subject
@@ -32,6 +32,10 @@ class Trial:
     def folder(self) -> Path:
         return self.results / "trials" / f"{self.name}-{self.fuzzer.name}-{self.seconds}s-{self.number}"
 
+    @property
+    def is_done(self) -> bool:
+        return self.stored("measure") is not None
+
     def stored(self, name: str) -> Record | None:
         file = self.folder / f"{name}.json"
         return dict(json.loads(file.read_text())) if file.exists() else None
@@ -44,9 +48,12 @@ class Trial:
         for kind in (self.fuzzer.kind_of_build, "ruler"):
             workshop.build(kind, self.subject)
 
+    def launch(self, workshop: Workshop, seeds: Seeds) -> Launch:
+        return self.fuzzer.launch_on_a_par(workshop, self.subject, seeds, self.folder, self.number)
+
     def run(self, workshop: Workshop, seeds: Seeds, core: int) -> None:
         out = emptied(self.folder)
-        launch = self.fuzzer.launch(workshop, self.subject, seeds, out, self.number)
+        launch = self.launch(workshop, seeds)
         build = workshop.build(self.fuzzer.kind_of_build, self.subject)
         start = fuzz(launch, build, out, core, self.seconds, lambda: False)
         runs, messages = self.fuzzer.count(out)
@@ -56,10 +63,14 @@ class Trial:
         corpus = sorted((max(0.0, it.stat().st_mtime - start), str(it.relative_to(out))) for it in files)
         self.store("run", {"runs": runs, "messages": messages, "corpus": corpus})
 
+    def corpus(self) -> list[tuple[float, Path]]:
+        """The entries that were written in time, each with its age in the trial."""
+        return [(time, self.folder / name) for time, name in (self.stored("run") or {})["corpus"] if time <= self.seconds]
+
     def measure(self, workshop: Workshop) -> None:
-        corpus = [(time, self.folder / name) for time, name in (self.stored("run") or {})["corpus"]]
-        corpus = [(time, file) for time, file in corpus if time <= self.seconds]
-        ruler = Ruler(workshop, self.subject, self.fuzzer.is_statewalk, self.folder / "ruler")
+        corpus, folder = self.corpus(), self.folder / "ruler"
+        options = [*ONE_SOCKET, *(peer_options(self.subject) if self.fuzzer.is_statewalk else [])]
+        ruler = Ruler(workshop, self.subject, folder, options, lambda build: build.rivals_command(self.subject, folder))
 
         def contents(files: list[Path], is_continuous: bool = False) -> list[bytes]:
             if self.fuzzer.keeps_streams:

@@ -17,11 +17,11 @@ Groups = dict[tuple[str, str], list[Record]]
 
 
 def grouped(trials: Sequence[Trial]) -> Groups:
-    """The records of the trials that are over, by subject and fuzzer."""
+    """The records of the trials that have been measured, by subject and fuzzer."""
     groups: Groups = {}
     for trial in trials:
-        if ran := trial.stored("run"):
-            record = {**ran, **(trial.stored("measure") or {}), "trial": trial}
+        if (ran := trial.stored("run")) and (measured := trial.stored("measure")):
+            record = {**ran, **measured, "trial": trial}
             groups.setdefault((trial.name, trial.fuzzer.name), []).append(record)
     return groups
 
@@ -64,34 +64,45 @@ def shown(ratio: float) -> str:
     return "" if math.isnan(ratio) else f"{ratio:.3g}"
 
 
+def best_rival(name: str, groups: Groups) -> str | None:
+    """The one with the most branches on that subject."""
+    rivals = rivals_on(name, groups)
+    return max(rivals, key=lambda rival: median(map(branches, rivals[rival]))) if rivals else None
+
+
+def rivals_on(name: str, groups: Groups) -> dict[str, list[Record]]:
+    return {it: all for (other, it), all in groups.items() if other == name and it not in ("statewalk", *ABLATIONS)}
+
+
 def ratios(groups: Groups) -> str:
-    """statewalk against the best of the peers, by the medians."""
+    """statewalk against the best and the fastest of the rivals, by the medians."""
     rows: list[list[str]] = []
     columns: list[tuple[float, float, float]] = []
     for (name, fuzzer), own in groups.items():
-        peers = {it: all for (other, it), all in groups.items() if other == name and it not in ("statewalk", *ABLATIONS)}
-        if fuzzer != "statewalk" or not peers:
+        rivals, best = rivals_on(name, groups), best_rival(name, groups)
+        if fuzzer != "statewalk" or not best:
             continue
-        best = max(peers, key=lambda peer: median(map(branches, peers[peer])))
-        goal = median(map(branches, peers[best]))
-        # Only the replay afresh has a curve, so that says when the peer was done.
-        ours, theirs = time_to(goal, own), time_to(median(it["afresh"] for it in peers[best]), peers[best])
+        goal = median(map(branches, rivals[best]))
+        lead = median(map(branches, own)) / goal - 1
+        # Only the replay afresh has a curve, so that says when the rival was done.
+        sooner = time_to(median(it["afresh"] for it in rivals[best]), rivals[best]) / time_to(goal, own)
         speeds = {
-            peer: median(map(rate("runs"), records))
-            for peer, records in peers.items()
-            if not has_harness(peer, own[0]["trial"].subject)
+            rival: median(map(rate("runs"), records))
+            for rival, records in rivals.items()
+            if not has_harness(rival, own[0]["trial"].subject)
         }
-        fastest = max(speeds, key=lambda peer: speeds[peer], default="")
+        fastest = max(speeds, key=lambda rival: speeds[rival], default="")
         speed = median(map(rate("runs"), own)) / speeds.get(fastest, math.nan)
-        columns.append((median(map(branches, own)) / goal - 1, theirs / ours, speed))
-        times = f"{theirs:.3g} s and " + (f"{ours:.3g} s" if ours < math.inf else "never")
-        rows.append([name, best, f"{columns[-1][0]:+.1%}", times, f"{theirs / ours:.3g}", fastest, shown(speed)])
+        columns.append((lead, sooner, speed))
+        rows.append([
+            name, spread(own, branches), f"{best}, {spread(rivals[best], branches)}", f"{lead:+.1%}", shown(sooner),
+            spread(own, rate("runs")), fastest and f"{fastest}, {spread(rivals[fastest], rate('runs'))}", shown(speed),
+        ])
     if not rows:
         return ""
     lead, sooner, speed = (median([it for it in column if not math.isnan(it)] or [math.nan]) for column in zip(*columns))
-    rows.append(["median", "", f"{lead:+.1%}", "", f"{sooner:.3g}", "", shown(speed)])
-    head = ["Subject", "Best peer", "Lead in branches", "Peer's and statewalk's time to the peer's branches", "Times sooner"]
-    return table([*head, "Fastest peer on the server", "Times that peer's runs/s"], rows)
+    rows.append(["median", "", "", f"{lead:+.1%}", shown(sooner), "", "", shown(speed)])
+    return table(["Subject", "Branches", "Best rival", "Lead", "Times sooner", "Runs/s", "Fastest rival", "Ratio"], rows)
 
 
 def write_csv(groups: Groups, file: Path) -> None:
@@ -128,11 +139,10 @@ def plot(groups: Groups, file: Path) -> None:
     run(["gnuplot", file.with_suffix(".gnuplot")], folder=file.parent)
 
 
-def write(trials: Sequence[Trial], folder: Path) -> list[str]:
-    """Writes the plots and results.csv, and returns the tables."""
-    groups = grouped([trial for trial in trials if trial.stored("measure")])
-    if not groups:
-        return []
+def write(trials: Sequence[Trial], folder: Path) -> dict[str, str]:
+    """Writes the plots and results.csv, and returns the tables by name."""
+    if not (groups := grouped(trials)):
+        return {}
     write_csv(groups, folder / "results.csv")
     plot(groups, folder / "branches.svg")
-    return [ratios(groups), details(groups)]
+    return {"rivals": ratios(groups), "fuzzers": details(groups)}

@@ -4,12 +4,12 @@ import json
 import os
 import struct
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from .builds import Build, Workshop
-from .inputs import conversation, peer_options
+from .inputs import conversation
 from .shell import Word, emptied, run
 from .subjects import Subject
 
@@ -31,11 +31,13 @@ class Coverage:
 class Ruler:
     """Adds up the counters of all that it has played since it was last reset."""
 
-    def __init__(self, workshop: Workshop, subject: Subject, is_statewalk: bool, folder: Path) -> None:
+    def __init__(
+        self, workshop: Workshop, subject: Subject, folder: Path, options: list[str], server: Callable[[Build], list[str]]
+    ) -> None:
+        """`options` and the command that `server` gives a build are those under which the corpus was made."""
         self.workshop, self.subject, self.folder = workshop, subject, emptied(folder)
         self.build = workshop.build("ruler", subject)
-        self.is_statewalk = is_statewalk
-        self.options = peer_options(subject) if is_statewalk else ["--listen", "tcp"]
+        self.options, self.server = options, server
         self.reset()
         self.replay([conversation(["together"]).encode()])
         board = self.board.read_bytes()
@@ -66,17 +68,6 @@ class Ruler:
             (inputs / f"{number:06}").write_bytes(content)
         options = [*build.lines("options"), *self.options, *options]
         return [self.workshop.statewalk, "states", "--json", "-i", inputs, *options, "--", *self.server(build)]
-
-    def server(self, build: Build) -> list[str]:
-        """Its command, with the arguments and configuration under which the corpus was made."""
-        command = build.command
-        if self.is_statewalk:
-            return command
-        if self.subject.configuration:
-            own = next(build.folder.glob("*.conf"))
-            (self.folder / own.name).write_text(own.read_text() + self.subject.configuration)
-            command[command.index(str(own))] = str(self.folder / own.name)
-        return [*command, *self.subject.arguments]
 
     def coverage(self) -> Coverage:
         with self.board.open("rb") as file:

@@ -64,18 +64,18 @@ def watch_reports(out: Path, judge: Judge) -> Watch:
 
     def examine(file: Path) -> str | None:
         # libFuzzer saves the input there, and has the report written to its own log.
-        text = out / "log" if file.name.startswith("crash-") else file
+        text = out / "log" if file.name.startswith(("crash-", "leak-")) else file
         reports = text.read_text(errors="replace").split("==ERROR")
         return "crash" if any(judge.bug.check.matches(symbolized(it)) for it in reports) else None
 
-    return Watch(out, ("report.*", "crash-*"), examine)
+    return Watch(out, ("report.*", "crash-*", "leak-*"), examine)
 
 
 def watch_inputs(out: Path, judge: Judge, pattern: str) -> Watch:
     """For inputs that took a rival over a limit. It cannot tell why they did, so statewalk's check does."""
 
     def examine(file: Path) -> str | None:
-        return "over its limit" if judge.shows_bug(conversation([send(file), "check amplification"], 6)) else None
+        return "over its limit" if judge.shows_bug(conversation([send(file.read_bytes()), "check amplification"], 6)) else None
 
     return Watch(out, [pattern], examine)
 

@@ -15,6 +15,7 @@ class Subject:
     # The options with which the ruler counts its main states.
     states: tuple[str, ...] = ()
     # The compiler's flags, arguments and configuration that an expert would add for the other fuzzers.
+    # Where coverage is compared, statewalk gets the last two as well.
     flags: str = ""
     arguments: tuple[str, ...] = ()
     configuration: str = ""
@@ -27,6 +28,8 @@ class Subject:
     client_input: str = "GET / HTTP/1.0\n\n"
     # The files that it loads after start-up, within its source.
     modules: str = ""
+    # The recipe for `--vary`, if another one builds more of what a setting may turn on.
+    fuller_recipe: str = ""
 
 
 def only(variables: str) -> tuple[str, ...]:
@@ -37,6 +40,8 @@ S_CLIENT = "openssl s_client -connect 127.0.0.1:4433 -tls1_2 -cipher DEFAULT@SEC
 NO_DELAYS = "DelayEngine off\nMaxLoginAttempts none\n"
 # proftpd sleeps for 200 ms after each interrupted call, such as by the end of a session's process.
 NO_RETRY_PAUSE = "-DPR_TUNABLE_EINTR_RETRY_INTERVAL=0"
+# Only a fuzzer that sets the clock could make it jump.
+NO_RESTART = 'server.feature-flags = ("server.clock-jump-restart" => 0)\n'
 
 SUBJECTS = {
     "mosquitto": Subject(
@@ -45,7 +50,8 @@ SUBJECTS = {
     # AFLNet does not know its protocol, and FTP is the nearest: lines.
     "memcached": Subject("memcached", "memcached", 11211, "FTP", only("conn_states")),
     "lighttpd": Subject(
-        "lighttpd", "lighttpd", 8080, "HTTP", only("request_state_t,h2state"), modules="out/build/*.so"
+        "lighttpd", "lighttpd", 8080, "HTTP", only("request_state_t,h2state"), configuration=NO_RESTART,
+        modules="out/build/*.so", fuller_recipe="lighttpd-modules",
     ),
     # With -d it serves TCP without forking.
     "dnsmasq": Subject(
