@@ -53,6 +53,7 @@ fn a_prefix_may_end_with_a_hang_up_on_another_connection() {
     bench.write("other", "statewalk conversation 1\nsend \"a\"\nsend 1 \"b\"\n");
     bench.write("seed", "statewalk conversation 1\nsend \"own\"\n");
     bench.statewalk("run --prefix other -i seed --seed 1 --runs 50 -o out -- ./server").exits(0);
-    let (_, entry) = bench.files("out/corpus").into_iter().next().unwrap();
-    assert!(entry.ends_with("send 1 \"b\"\nopen\nsend \"own\"\n"), "{entry}");
+    let corpus = bench.files("out/corpus");
+    let played = "send 1 \"b\"\nopen\nsend \"own\"\n";
+    assert!(corpus.iter().any(|(_, entry)| entry.ends_with(played)), "{corpus:?}");
 }
