@@ -119,7 +119,8 @@ TABLE = (
     Bug(
         "CVE-2023-3592", "mosquitto", "leak",
         like("mosquitto", "mosquitto-greedy"), twin="mosquitto",
-        check=Check(r"(^memory-leak|LeakSanitizer).*will__read"),
+        # What is lost is a property of the will.
+        check=Check(r"^(memory-leak|Direct leak).*property__read_all.*will__read"),
         # No other rival looks for leaks while its server runs.
         rivals=(Rival("libfuzzer", sanitizer="detect_leaks=1:malloc_context_size=8"),), is_tuned=False,
     ),

@@ -65,7 +65,8 @@ def watch_reports(out: Path, judge: Judge) -> Watch:
     def examine(file: Path) -> str | None:
         # libFuzzer saves the input there, and has the report written to its own log.
         text = out / "log" if file.name.startswith(("crash-", "leak-")) else file
-        reports = text.read_text(errors="replace").split("==ERROR")
+        # One report may list several leaks.
+        reports = re.split(r"==ERROR|(?=Direct leak)", text.read_text(errors="replace"))
         return "crash" if any(judge.bug.check.matches(symbolized(it)) for it in reports) else None
 
     return Watch(out, ("report.*", "crash-*", "leak-*"), examine)
