@@ -20,6 +20,8 @@ trap 'rm -rf "$scratch"' EXIT
 
 # For jq: a field of a list of trials, as its median and range.
 medians='def spread(f): map(f) | sort | "\(.[length / 2 | floor]) (\(.[0]) to \(.[-1]))";'
+# For jq: a number, rounded and with commas between its thousands.
+grouped='def grouped: round | tostring | gsub("(?<digit>[0-9])(?=([0-9]{3})+$)"; "\(.digit),");'
 
 # Sets `command` to a subject's command line, and `options` to what statewalk needs for it.
 subject() {

@@ -144,3 +144,14 @@ fn each_command_has_a_man_page() {
     assert!(bench.files("pages").contains(&("statewalk-run.1".into(), page)));
     bench.statewalk("man rum").exits(2).says("choose among init, build");
 }
+
+#[test]
+fn the_help_lists_the_targets_options_under_the_first_heading() {
+    let bench = Bench::new();
+    for command in ["run", "check", "replay"] {
+        let help = bench.statewalk(&format!("{command} --help")).exits(0).stdout;
+        let (before, _) = help.split_once("--memory-limit <").unwrap();
+        let heading = before.lines().rfind(|line| line.starts_with(char::is_uppercase));
+        assert_eq!(heading, Some("Options:"), "in the help of {command}");
+    }
+}

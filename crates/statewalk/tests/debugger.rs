@@ -141,3 +141,27 @@ fn a_native_target_can_be_stepped_to_its_failure() {
     }
     ended.exits(1).says("Temporary breakpoint 1, ").says("$1 = 82").says("__asan_on_error");
 }
+
+#[test]
+fn a_native_target_keeps_its_own_limit_for_a_finding_about_memory() {
+    let bench = Bench::new();
+    bench.build_server(
+        r#"#include <sys/mman.h>
+        #include <sys/resource.h>
+        PLANTED static const char *handle(const char *message, size_t length) {
+            setrlimit(RLIMIT_DATA, &(struct rlimit){1 << 23, 1 << 23});
+            char *block = mmap(0, 1 << 27, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            if (block != MAP_FAILED) memset(block, 1, 1 << 27), sleep(1);
+            return length ? message : "";
+        }
+        int main(void) { serve(handle); }"#,
+        "none",
+    );
+    bench.write("input", "GO");
+    bench.statewalk("replay input --memory-limit 64M -- ./server").exits(1).says("out-of-memory");
+    let ended = typed(&bench, "replay input --memory-limit 64M --native --gdb -- ./server", "");
+    ended.exits(2).says(match support::native::can_isolate(None) {
+        true => "the real target does not fail",
+        false => "does not let statewalk isolate",
+    });
+}
