@@ -15,6 +15,7 @@ from .measure import Trial
 from .results import best_rival, grouped, spread
 from .results import branches as branches_of_rival
 from .ruler import Ruler
+from .shell import Failure
 
 SUFFIX = "-varied"
 
@@ -25,10 +26,10 @@ class VariedTrial(Trial):
         return self.fuzzer.launch(workshop, self.subject, seeds, self.folder, self.number, ["--vary", varied])
 
     def measure(self, workshop: Workshop) -> None:
-        # A variant names the file that it edits, and places in it.
-        edited = workshop.build("statewalk", self.subject).configuration
-        options = peer_options(self.subject)
-        ruler = Ruler(workshop, self.subject, self.folder / "ruler", options, lambda build: build.command_with(edited))
+        # A variant names the file that it edits, from the folder that the target started in, and places in it.
+        fuzzed = workshop.build("statewalk", self.subject)
+        options = [*peer_options(self.subject), "--directory", str(fuzzed.folder)]
+        ruler = Ruler(workshop, self.subject, self.folder / "ruler", options, lambda it: it.command_with(fuzzed.configuration))
 
         def reach(conversations: Sequence[str]) -> int:
             ruler.reset()
@@ -40,6 +41,8 @@ class VariedTrial(Trial):
         usual = conversation(["together"])
         # To read a setting is no merit of the search, so what only the variants' starts reach is taken off.
         of_starts = reach([usual, *(conversation([it, "together"], 5) for it in variants)]) - reach([usual])
+        if variants and of_starts <= 0:
+            raise Failure(f"no variant has an effect on the ruler's build: try `statewalk check -i` on {ruler.folder / 'inputs'}")
         result = {"branches": reach(entries) - of_starts, "of_starts": of_starts, "variants": len(variants)}
         status = json.loads((self.folder / "out/status.json").read_text())
         shutil.rmtree(ruler.folder)
