@@ -26,7 +26,7 @@ class VariedTrial(Trial):
         return self.fuzzer.launch(workshop, self.subject, seeds, self.folder, self.number, ["--vary", varied])
 
     def measure(self, workshop: Workshop) -> None:
-        # A variant names the file that it edits, from the folder that the target started in, and places in it.
+        # A variant edits its file by a relative path and by offsets, so the ruler needs the same folder and the same file.
         fuzzed = workshop.build("statewalk", self.subject)
         options = [*peer_options(self.subject), "--directory", str(fuzzed.folder)]
         ruler = Ruler(workshop, self.subject, self.folder / "ruler", options, lambda it: it.command_with(fuzzed.configuration))
